@@ -1,0 +1,1 @@
+"""The lifecycle, the store, the scheduler and the front ends."""

@@ -1,0 +1,197 @@
+"""Everything that can be done to a ticket."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from orchestrator.lifecycle.record import NOTHING_USED, Setup
+from schemas.actions import Action, Actions
+from schemas.reports import Report
+from schemas.signals import Signal, Verdict
+from schemas.usage import Limits, Usage
+from schemas.values import JsonObject
+from schemas.work import CheckResult
+
+# From people.
+
+
+@dataclass(frozen=True)
+class Answer:
+    attention: int
+    values: JsonObject
+    by: str
+
+
+@dataclass(frozen=True)
+class Approve:
+    attention: int
+    by: str
+    note: str | None = None
+    edit: JsonObject = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Reject:
+    attention: int
+    by: str
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class Say:
+    text: str
+    by: str
+    human: bool = True
+    now: bool = False
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+    by: str
+
+
+@dataclass(frozen=True)
+class Pause:
+    by: str
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class Resume:
+    by: str
+
+
+@dataclass(frozen=True)
+class Stop:
+    by: str
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class Retry:
+    by: str
+
+
+# From the scheduler.
+
+
+@dataclass(frozen=True)
+class Judge:
+    revision: int
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class Tick:
+    """Fire the timers that are due. `verdicts` are today's, for the Attentions whose time is up."""
+
+    revision: int
+    verdicts: dict[int, Verdict]
+
+
+@dataclass(frozen=True)
+class Claim:
+    owner: str
+    setup: Setup
+    limits: Limits
+
+
+@dataclass(frozen=True)
+class Interrupt:
+    turn: int
+    reason: str
+
+
+# From a turn, fenced by its number.
+
+
+@dataclass(frozen=True)
+class Output:
+    """What a turn has printed and used since it last wrote."""
+
+    lines: tuple[tuple[Literal["printed", "progressed", "noted"], str], ...] = ()
+    usage: Usage = NOTHING_USED
+
+
+@dataclass(frozen=True)
+class Progress:
+    turn: int
+    output: Output
+    launched: bool
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    turn: int
+    output: Output
+    read: int
+    state: JsonObject | None
+    append: tuple[Any, ...]
+    actions: Actions
+
+
+@dataclass(frozen=True)
+class Request:
+    """Put an action to the gate, with the verdict on the signal that it raises."""
+
+    turn: int
+    output: Output
+    action: Action
+    signal: Signal
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class Reported:
+    """`report` is None where the turn only left because the gate suspended it."""
+
+    report: Report | None
+    read: int
+    suspended: bool = False
+    over_limit: str | None = None
+
+
+@dataclass(frozen=True)
+class Checked:
+    results: tuple[CheckResult, ...]
+
+
+@dataclass(frozen=True)
+class CutShort:
+    """A turn that ended with no report: it has read no input and finished no action."""
+
+    how: Literal["not_launched", "broke", "interrupted", "crashed", "over_limit"]
+    reason: str
+
+
+Ending = Reported | Checked | CutShort
+
+
+@dataclass(frozen=True)
+class EndTurn:
+    """Sent only once the turn's processes are gone."""
+
+    turn: int
+    output: Output
+    ending: Ending
+
+
+Command = (
+    Answer
+    | Approve
+    | Reject
+    | Say
+    | Note
+    | Pause
+    | Resume
+    | Stop
+    | Retry
+    | Judge
+    | Tick
+    | Claim
+    | Interrupt
+    | Progress
+    | Checkpoint
+    | Request
+    | EndTurn
+)

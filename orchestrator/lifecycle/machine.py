@@ -1,0 +1,58 @@
+"""The two ways in: make a ticket, and apply a command to one."""
+
+from datetime import datetime
+from typing import assert_never
+
+from orchestrator.lifecycle import commands as c
+from orchestrator.lifecycle import controls, messages, replies, turns, verdicts
+from orchestrator.lifecycle.draft import Change, Draft, Stale
+from orchestrator.lifecycle.record import Record
+from schemas.tickets import NewTicket
+
+
+def submit(number: int, spec: NewTicket, by: str, now: datetime) -> Change:
+    draft = Draft(Record(id=number, spec=spec, created_at=now, updated_at=now), now)
+    draft.log("submitted", spec.title, by)
+    draft.raise_signal("submit", spec.title)
+    return draft.change
+
+
+def apply(ticket: Record, command: c.Command, now: datetime) -> Change:
+    """Never alters `ticket`, so a command that raises has changed nothing."""
+    draft = Draft(ticket, now)
+    match command:
+        case c.Judge():
+            verdicts.judge(draft, command)
+        case c.Claim():
+            turns.claim(draft, command)
+        case c.Progress() | c.Checkpoint() | c.Request():
+            turns.write(draft, command)
+        case c.EndTurn():
+            turns.end(draft, command)
+        case c.Interrupt():
+            if not ticket.is_live(command.turn):
+                raise Stale
+            draft.cancel_turn(command.reason)
+        case c.Tick():
+            verdicts.tick(draft, command)
+        case c.Answer():
+            replies.answer(draft, command)
+        case c.Approve():
+            replies.approve(draft, command)
+        case c.Reject():
+            replies.reject(draft, command)
+        case c.Say():
+            messages.say(draft, command)
+        case c.Note():
+            draft.log("noted", command.text, command.by)
+        case c.Pause():
+            controls.pause(draft, command)
+        case c.Resume():
+            controls.resume(draft, command)
+        case c.Stop():
+            controls.stop(draft, command)
+        case c.Retry():
+            controls.retry(draft, command)
+        case _:
+            assert_never(command)
+    return draft.change

@@ -1,0 +1,211 @@
+"""A turn as the ticket sees it: claimed, writing under its number, and ended."""
+
+from typing import Any, assert_never
+
+from orchestrator.lifecycle import gate
+from orchestrator.lifecycle.commands import (
+    Checked,
+    Checkpoint,
+    Claim,
+    CutShort,
+    EndTurn,
+    Output,
+    Progress,
+    Reported,
+    Request,
+)
+from orchestrator.lifecycle.draft import BIDE, Draft, Stale
+from orchestrator.lifecycle.phases import is_runnable
+from orchestrator.lifecycle.record import NOTHING_USED, Idle, LiveTurn
+from schemas.inputs import Recovery
+from schemas.reports import Ask, Blocked, Failed, Ready, Report, Waiting
+from schemas.usage import Hold, Usage
+from schemas.values import JsonObject
+from schemas.work import Work
+
+CRASHES = 3
+
+
+def claim(draft: Draft, command: Claim) -> None:
+    ticket, limits = draft.ticket, command.limits
+    if not is_runnable(ticket):
+        raise Stale
+    ticket.setup = command.setup
+    ticket.released = ticket.redeliver = False
+    if ticket.last_message > ticket.inputs_read and ticket.stage == "check":
+        ticket.stage = "work"
+    if ticket.stage == "work" and not ticket.delivery():
+        if ticket.used.turns >= limits.turns:
+            _over_limit(draft, f"Took {ticket.used.turns} turns (limits.turns is {limits.turns})")
+            return
+        if spent := limits.spent(ticket.used):
+            _over_limit(draft, spent)
+            return
+        draft.use(Usage(turns=1))
+    ticket.turns += 1
+    ticket.turn = LiveTurn(number=ticket.turns, owner=command.owner, started_at=draft.now)
+    purpose = "" if ticket.stage == "work" else f" ({ticket.stage})"
+    draft.log("started", f"turn {ticket.turns}{purpose}", turn=ticket.turns, stage=ticket.stage)
+
+
+def _over_limit(draft: Draft, reason: str) -> None:
+    draft.raise_signal("limit", f"{reason} since a person last wrote. A reply grants the same again.")
+
+
+def write(draft: Draft, command: Progress | Checkpoint | Request) -> None:
+    if not draft.ticket.is_live(command.turn):
+        raise Stale
+    if not isinstance(command, Progress) or command.launched:
+        _launched(draft)
+    _keep(draft, command.output)
+    if isinstance(command, Checkpoint):
+        _save(draft, command.read, command.state, command.append)
+        gate.settle(draft.ticket, command.actions)
+    elif isinstance(command, Request):
+        draft.change.gate = gate.request(draft, command)
+
+
+def _launched(draft: Draft) -> None:
+    ticket = draft.ticket
+    ticket.has_run = True
+    ticket.failed_launches = 0
+    if wait := ticket.delivery():
+        draft.close(wait, "withdrawn", BIDE, "the executor has started")
+
+
+def _keep(draft: Draft, output: Output) -> None:
+    for type, text in output.lines:
+        draft.log(type, text, draft.ticket.spec.executor)
+    if output.usage is not NOTHING_USED:
+        draft.use(output.usage)
+
+
+def _save(draft: Draft, read: int, state: JsonObject | None, append: tuple[Any, ...]) -> None:
+    draft.ticket.inputs_read = read
+    if state is not None:
+        draft.ticket.state = state
+    draft.ticket.journal += len(append)
+    draft.change.journal = append
+
+
+def end(draft: Draft, command: EndTurn) -> None:
+    ticket, ending = draft.ticket, command.ending
+    turn = ticket.turn
+    if turn is None or turn.number != command.turn:
+        raise Stale
+    ticket.turn = None
+    _keep(draft, command.output)
+    if turn.cancelled and not (isinstance(ending, CutShort) and ending.how == "crashed"):
+        ending = CutShort("interrupted", turn.cancelled)
+    match ending:
+        case CutShort():
+            _cut_short(draft, ending)
+        case Reported():
+            _reported(draft, ending)
+        case Checked():
+            _checked(draft, ending)
+        case _:
+            assert_never(ending)
+
+
+def _cut_short(draft: Draft, ending: CutShort) -> None:
+    ticket, reason = draft.ticket, ending.reason
+    gate.settle(ticket, "cut_off")
+    draft.log("interrupted", reason, how=ending.how)
+    if ending.how in ("broke", "over_limit"):
+        _launched(draft)
+    ticket.redeliver = ticket.delivery() is not None
+    if ticket.outcome or ticket.signal or any(wait.attention.kind != "delivery" for wait in ticket.waits):
+        return
+    match ending.how:
+        case "not_launched" if ticket.has_run and ticket.inputs > ticket.inputs_read:
+            ticket.redeliver = False
+            ticket.failed_launches += 1
+            draft.raise_signal("delivery", reason, attempt=ticket.failed_launches)
+        case "not_launched" | "broke":
+            _setback(draft, Failed(error=reason))
+        case "over_limit":
+            _over_limit(draft, reason)
+        case "crashed" if ticket.crashes + 1 >= CRASHES:
+            ticket.crashes = 0
+            _launched(draft)
+            _setback(draft, Failed(error=f"The scheduler died during {CRASHES} turns of this ticket in a row."))
+        case "crashed" | "interrupted":
+            ticket.crashes += ending.how == "crashed"
+            if ticket.stage == "work":
+                draft.give(Recovery(reason=f"The last turn was cut short: {reason}."))
+
+
+def _reported(draft: Draft, ending: Reported) -> None:
+    ticket, report = draft.ticket, ending.report
+    _launched(draft)
+    gate.settle(ticket, "finished")
+    ticket.crashes = 0
+    if report is None:
+        return
+    _save(draft, ending.read, report.state, report.append)
+    draft.log("reported", _headline(report), ticket.spec.executor, report=report.type)
+    if ticket.signal or (ending.suspended and not isinstance(report, Ask)):
+        return
+    if not isinstance(report, Failed) and not ending.suspended:
+        ticket.grants = ()
+    if not isinstance(report, Blocked | Failed):
+        ticket.setbacks = 0
+    match report:
+        case Ask():
+            draft.raise_signal("question", report.prompt, form=report.form)
+        case Failed(retry_at=until) if until and until > draft.now:
+            draft.change.hold = Hold(cause="quota", executor=ticket.spec.executor, reason=report.error, until=until)
+        case Ready() | Blocked() | Failed() if ticket.last_message > ticket.inputs_read:
+            draft.log("woken", "a person's message is unread, so it gets another turn")
+        case Blocked() | Failed():
+            _setback(draft, report)
+        case _ if ending.over_limit:
+            _over_limit(draft, ending.over_limit)
+        case Ready():
+            ticket.work = Work(summary=report.summary, result=report.result)
+            if ticket.setup and ticket.setup.has_checks:
+                ticket.stage = "check"
+            else:
+                _offer(draft, ticket.work)
+        case Waiting():
+            if ticket.inputs == ticket.inputs_read:
+                ticket.idle = Idle(until=report.until)
+
+
+def _headline(report: Report) -> str:
+    match report:
+        case Ready(summary=text) | Blocked(reason=text) | Failed(error=text) if text:
+            return f"{report.type}: {text}"
+        case Waiting(until=until) if until:
+            return f"waiting until {until.isoformat(timespec='seconds')}"
+        case _:
+            return report.type
+
+
+def _setback(draft: Draft, report: Blocked | Failed) -> None:
+    draft.ticket.setbacks += 1
+    attempt = draft.ticket.setbacks
+    if isinstance(report, Blocked):
+        draft.raise_signal("blocked", report.reason, attempt=attempt)
+    else:
+        transient = report.transient or report.retry_at is not None
+        draft.raise_signal("failed", report.error, attempt=attempt, transient=transient)
+
+
+def _checked(draft: Draft, ending: Checked) -> None:
+    ticket = draft.ticket
+    assert ticket.work is not None
+    ticket.stage = "work"
+    ticket.crashes = 0
+    for result in ending.results:
+        draft.log("checked", f"{result.name} {'passed' if result.passed else 'failed'}", **result.model_dump())
+    ticket.work = ticket.work.model_copy(update={"checks": ending.results})
+    if ticket.last_message <= ticket.inputs_read:
+        ticket.failed_checks += not all(result.passed for result in ending.results)
+        _offer(draft, ticket.work)
+
+
+def _offer(draft: Draft, work: Work) -> None:
+    attempt = max(draft.ticket.failed_checks, 1)
+    draft.raise_signal("ready", work.summary, checks=work.checks, attempt=attempt)

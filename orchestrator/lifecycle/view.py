@@ -1,0 +1,59 @@
+"""A ticket as people and programs see it."""
+
+from collections.abc import Sequence
+
+from orchestrator.lifecycle.masking import mask
+from orchestrator.lifecycle.phases import phase
+from orchestrator.lifecycle.record import Record
+from schemas.actions import Action
+from schemas.attentions import Attention
+from schemas.tickets import Ticket
+from schemas.usage import Hold
+
+
+def view(ticket: Record, holds: Sequence[Hold] = ()) -> Ticket:
+    spec, work, secrets = ticket.spec, ticket.work, ticket.secrets
+    return Ticket(
+        id=ticket.id,
+        key=spec.key,
+        title=spec.title,
+        body=spec.body,
+        data=spec.data,
+        executor=spec.executor,
+        labels=list(spec.labels),
+        priority=spec.priority,
+        phase=phase(ticket),
+        state=mask(ticket.state, secrets),
+        result=mask(work.result, secrets) if work else None,
+        summary=mask(work.summary, secrets) if work else "",
+        attentions=[_masked(wait.attention, secrets) for wait in ticket.waits],
+        waiting_for=_waiting_for(ticket, holds),
+        unread=ticket.inputs - ticket.inputs_read,
+        activity=ticket.activity,
+        turns=ticket.turns,
+        usage=ticket.usage,
+        workspace=ticket.setup.workspace if ticket.setup else None,
+        created_at=ticket.created_at,
+        updated_at=ticket.updated_at,
+    )
+
+
+def _masked(attention: Attention, secrets: tuple[str, ...]) -> Attention:
+    if not secrets or attention.action is None:
+        return attention
+    return attention.model_copy(update={"action": Action(**mask(attention.action.model_dump(), secrets))})
+
+
+def _waiting_for(ticket: Record, holds: Sequence[Hold]) -> str | None:
+    if ticket.outcome or ticket.waits:
+        return None
+    if ticket.turn:
+        return "its last turn to end" if ticket.turn.cancelled else None
+    if ticket.idle:
+        until = ticket.idle.until
+        return f"a message, or {until.astimezone():%Y-%m-%d %H:%M:%S}" if until else "a message"
+    if ticket.not_before:
+        return f"a retry at {ticket.not_before.astimezone():%H:%M:%S}"
+    if hold := next((hold for hold in holds if hold.executor in (None, ticket.spec.executor)), None):
+        return f"a hold to lift. {hold.describe()}"
+    return "a verdict" if ticket.signal else "a slot"

@@ -1,0 +1,51 @@
+"""Durations as people write them: `30s`, `4h`, `1h 30m`, `7 days`."""
+
+import re
+from datetime import timedelta
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, PlainSerializer
+
+_UNITS = {
+    spelling: seconds
+    for spellings, seconds in {
+        "ms": 0.001,
+        "s sec secs second seconds": 1,
+        "m min mins minute minutes": 60,
+        "h hr hrs hour hours": 3600,
+        "d day days": 86400,
+        "w week weeks": 604800,
+    }.items()
+    for spelling in spellings.split()
+}
+_TERM = re.compile(r"\s*(\d{1,12}(?:\.\d+)?)\s*([a-z]+)\s*")
+_LONGEST = timedelta(days=36500)
+
+
+def parse_duration(written: Any) -> timedelta:
+    if isinstance(written, timedelta):
+        return written
+    text = str(written).lower()
+    terms = _TERM.findall(text)
+    if text.strip() != "0" and (not terms or _TERM.sub("", text) or any(u not in _UNITS for _, u in terms)):
+        raise ValueError(f'{written!r} is not a duration. Write a number and a unit, such as "30s" or "4h".')
+    seconds = sum(float(number) * _UNITS[unit] for number, unit in terms)
+    if seconds > _LONGEST.total_seconds():
+        raise ValueError(f"{written!r} is over 100 years. Write a shorter duration.")
+    return timedelta(seconds=seconds)
+
+
+def roughly(duration: timedelta) -> str:
+    """The duration in its largest unit, for display."""
+    seconds = max(duration.total_seconds(), 0)
+    for unit in "dhm":
+        if seconds >= _UNITS[unit]:
+            return f"{seconds // _UNITS[unit]:.0f}{unit}"
+    return f"{seconds:.1g}s" if 0.1 <= seconds < 1 else f"{seconds:.0f}s"
+
+
+Duration = Annotated[
+    timedelta,
+    BeforeValidator(parse_duration),
+    PlainSerializer(lambda duration: f"{duration.total_seconds():.3f}s", when_used="json"),
+]

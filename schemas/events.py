@@ -1,0 +1,48 @@
+"""A ticket's append-only history."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from schemas.values import JsonObject, Value
+
+EventType = Literal[
+    "submitted",
+    "judged",
+    "notified",
+    "started",
+    "printed",
+    "progressed",
+    "allowed",
+    "refused",
+    "reported",
+    "checked",
+    "interrupted",
+    "asked",
+    "answered",
+    "approved",
+    "rejected",
+    "released",
+    "expired",
+    "withdrawn",
+    "said",
+    "noted",
+    "paused",
+    "retried",
+    "woken",
+    "ended",
+]
+
+
+class Event(Value):
+    """What happened, when, and by whom."""
+
+    ticket: int
+    number: int
+    at: datetime
+    type: EventType
+    by: str
+    text: str
+    attention: str | None = None
+    data: JsonObject = Field(default_factory=dict)

@@ -1,0 +1,194 @@
+"""Forms: flat JSON Schema objects, as in MCP elicitation."""
+
+import json
+from datetime import datetime
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, Literal
+from urllib.parse import urlsplit
+
+from schemas import sizes
+from schemas.errors import BideError, suggest
+from schemas.values import JsonObject, Value
+
+if TYPE_CHECKING:
+    from jsonschema.protocols import Validator
+
+TEXT_FORM: JsonObject = {
+    "type": "object",
+    "properties": {"text": {"type": "string", "minLength": 1}},
+    "required": ["text"],
+}
+MASK = "********"
+_TYPES = ("string", "number", "integer", "boolean", "array")
+
+
+class Option(Value):
+    value: Any
+    title: str
+
+
+class FormField(Value):
+    name: str
+    title: str
+    description: str
+    type: Literal["string", "number", "integer", "boolean", "array"]
+    format: str | None
+    options: tuple[Option, ...]
+    required: bool
+    default: Any
+    """None where there is none."""
+
+    @property
+    def secret(self) -> bool:
+        return self.format == "password"
+
+
+def flatten(form: JsonObject) -> JsonObject:
+    """The form with Pydantic's `$ref` and optional `anyOf` written out. Refuses what is not flat."""
+    sizes.check_size(form, "The form", sizes.TEXT)
+    flat: JsonObject = json.loads(_flatten(json.dumps(form)))
+    return flat
+
+
+@lru_cache(maxsize=128)
+def _flatten(text: str) -> str:
+    from jsonschema import Draft202012Validator, SchemaError
+
+    form = json.loads(text)
+    try:
+        Draft202012Validator.check_schema(form)
+    except SchemaError as error:
+        raise _invalid_form(f"at {error.json_path}, {error.message:.200}") from None
+    if form.get("type", "object") != "object" or "properties" not in form:
+        raise _invalid_form('it needs "type": "object" and "properties"')
+    definitions = form.get("$defs", {})
+    properties = {name: _flat_field(name, field, definitions) for name, field in form["properties"].items()}
+    if unknown := [name for name in form.get("required", ()) if name not in properties]:
+        raise _invalid_form(f"it requires {unknown[0]!r}, which is not among its properties")
+    kept = {key: form[key] for key in ("title", "description", "required") if key in form}
+    return json.dumps({"type": "object", **kept, "properties": properties})
+
+
+def _flat_field(name: str, field: Any, definitions: JsonObject) -> JsonObject:
+    flat = _inline(field, definitions)
+    if flat.get("type") == "array":
+        flat["items"] = _inline(flat.get("items"), definitions)
+        if not _options(flat["items"]):
+            raise _invalid_form(f"the list {name!r} needs options to choose from, as items.enum")
+    elif options := _options(flat):
+        flat.setdefault("type", "string" if isinstance(options[0].value, str) else "number")
+    if flat.get("type") not in _TYPES or _refers(flat):
+        raise _invalid_form(f"the field {name!r} must be text, a number, a boolean, or a choice")
+    return flat
+
+
+def _inline(field: Any, definitions: JsonObject) -> JsonObject:
+    if not isinstance(field, dict):
+        return {}
+    flat = {key: value for key, value in field.items() if (key, value) != ("default", None)}
+    if len(kinds := [kind for kind in flat.get("anyOf", ()) if kind != {"type": "null"}]) == 1:
+        del flat["anyOf"]
+        flat = _inline(kinds[0], definitions) | flat
+    if isinstance(target := definitions.get(flat.get("$ref", "").removeprefix("#/$defs/")), dict):
+        del flat["$ref"]
+        flat = {key: value for key, value in target.items() if key != "title"} | flat
+    return flat
+
+
+def _refers(schema: Any) -> bool:
+    if isinstance(schema, dict):
+        return "$ref" in schema or "$dynamicRef" in schema or _refers(list(schema.values()))
+    return isinstance(schema, list) and any(map(_refers, schema))
+
+
+def _invalid_form(cause: str) -> BideError:
+    return BideError("invalid_input", f"The form is not valid: {cause}. A form is a flat JSON Schema object.")
+
+
+def _options(schema: JsonObject) -> tuple[Option, ...]:
+    if "enum" in schema:
+        titles = schema.get("enumNames")
+        if not isinstance(titles, list) or len(titles) != len(schema["enum"]):
+            titles = schema["enum"]
+        return tuple(Option(value=v, title=str(t)) for v, t in zip(schema["enum"], titles, strict=True))
+    choices = schema.get("oneOf") or schema.get("anyOf") or [schema]
+    if not all(isinstance(choice, dict) and "const" in choice for choice in choices):
+        return ()
+    return tuple(Option(value=c["const"], title=str(c.get("title", c["const"]))) for c in choices)
+
+
+def fields(form: JsonObject | None) -> list[FormField]:
+    """The fields of a flattened form. No form is one field of text."""
+    form = form or TEXT_FORM
+    return [
+        FormField(
+            name=name,
+            title=schema.get("title", name),
+            description=schema.get("description", ""),
+            type=schema["type"],
+            format=schema.get("format"),
+            options=_options(schema["items"] if schema["type"] == "array" else schema),
+            required=name in form.get("required", ()),
+            default=schema.get("default"),
+        )
+        for name, schema in form["properties"].items()
+    ]
+
+
+def fill(form: JsonObject | None, values: JsonObject) -> JsonObject:
+    """The values with the form's defaults added, if they fit it."""
+    known = {field.name: field for field in fields(form)}
+    if unknown := [name for name in values if name not in known]:
+        raise BideError("invalid_answer", f"The form has no field {unknown[0]!r}. {suggest(unknown[0], known)}")
+    filled = {}
+    for name, field in known.items():
+        if name in values or field.default is not None:
+            filled[name] = check_value(form, field, values.get(name, field.default))
+        elif field.required:
+            raise BideError("invalid_answer", f"{name} is required. Give {expected(field)}.")
+    return filled
+
+
+def check_value(form: JsonObject | None, field: FormField, value: Any) -> Any:
+    schema = (form or TEXT_FORM)["properties"][field.name]
+    error = next(_validator(json.dumps(schema)).iter_errors(value), None)
+    if error is None:
+        return int(value) if field.type == "integer" else value
+    if field.secret:
+        cause = f"the value does not meet its {error.validator} ({error.validator_value})"
+    elif field.options and error.validator in ("enum", "oneOf", "anyOf", "const"):
+        cause = f"{error.instance!r:.80} is not offered"
+    else:
+        cause = error.message.replace(repr(error.instance), f"{error.instance!r:.80}")
+    raise BideError("invalid_answer", f"{field.name}: {cause}. Give {expected(field)}.")
+
+
+def expected(field: FormField) -> str:
+    if field.options:
+        offered = ", ".join(str(option.value) for option in field.options)
+        return f"any of: {offered}" if field.type == "array" else f"one of: {offered}"
+    formats = {
+        "date": "a date, as 2030-01-31",
+        "date-time": "a time, as 2030-01-31T09:00:00Z",
+        "email": "an email address",
+        "uri": "a URL",
+    }
+    types = {"string": "text", "number": "a number", "integer": "a whole number", "boolean": "yes or no"}
+    return formats.get(field.format or "", types[field.type])
+
+
+@lru_cache(maxsize=512)
+def _validator(schema: str) -> "Validator":
+    from jsonschema import Draft202012Validator, FormatChecker
+
+    formats = FormatChecker(["date", "email"])
+    formats.checks("uri", ValueError)(lambda v: not isinstance(v, str) or bool(urlsplit(v).scheme))
+    formats.checks("date-time", ValueError)(
+        lambda v: not isinstance(v, str) or datetime.fromisoformat(v).tzinfo is not None
+    )
+    return Draft202012Validator(json.loads(schema), format_checker=formats)
+
+
+def secret_names(form: JsonObject | None) -> list[str]:
+    properties = (form or TEXT_FORM)["properties"]
+    return [name for name, schema in properties.items() if schema.get("format") == "password"]

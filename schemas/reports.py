@@ -1,0 +1,52 @@
+"""How a turn ends. A report is a claim: only a verdict turns it into a wait or an outcome."""
+
+from typing import Any, Literal
+
+from schemas.values import JsonObject, Moment, Value
+
+
+class _Report(Value):
+    state: JsonObject | None = None
+    append: tuple[Any, ...] = ()
+
+
+class Ask(_Report):
+    """A question for a person. With no form, the answer's values are `{"text": ...}`."""
+
+    type: Literal["ask"] = "ask"
+    prompt: str
+    form: JsonObject | None = None
+
+
+class Ready(_Report):
+    """The work is done."""
+
+    type: Literal["ready"] = "ready"
+    summary: str = ""
+    result: Any = None
+
+
+class Blocked(_Report):
+    """The work cannot go on until a person does something."""
+
+    type: Literal["blocked"] = "blocked"
+    reason: str
+
+
+class Failed(_Report):
+    """The turn went wrong. `retry_at` holds the whole executor until its quota is back."""
+
+    type: Literal["failed"] = "failed"
+    error: str
+    transient: bool = False
+    retry_at: Moment | None = None
+
+
+class Waiting(_Report):
+    """Nothing to do until an input arrives, or `until`."""
+
+    type: Literal["waiting"] = "waiting"
+    until: Moment | None = None
+
+
+Report = Ask | Ready | Blocked | Failed | Waiting

@@ -1,0 +1,80 @@
+"""Signals, the strength ladder, and verdicts."""
+
+from datetime import timedelta
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from schemas.durations import Duration
+from schemas.values import AnyCase, JsonObject, Value
+from schemas.work import CheckResult
+
+On = Literal["submit", "action", "question", "ready", "blocked", "failed", "delivery", "limit", "pause", "stop"]
+Strength = Literal["none", "notify", "soft", "hard", "stop"]
+OnTimeout = Literal["proceed", "expire", "refuse"]
+WorkspaceKind = Literal["directory", "project"]
+
+_LADDER = ("none", "notify", "soft", "hard", "refuse", "stop")
+_SOFT_LADDER = ("proceed", "expire", "refuse")
+
+
+class Signal(Value):
+    """Anything that could hold or end a ticket, with the facts that it is judged on."""
+
+    on: Annotated[On, AnyCase]
+    ticket: int | None = None
+    executor: str | None = None
+    executor_kind: str | None = None
+    labels: tuple[str, ...] = ()
+    workspace: str | None = None
+    """None means the project itself."""
+    workspace_kind: WorkspaceKind = "project"
+    text: str = ""
+    """The title, prompt, summary, reason or error."""
+
+    tool: str | None = None
+    args: JsonObject = Field(default_factory=dict)
+    paths: tuple[str, ...] = ()
+    lines: int | None = None
+    """Lines added and removed, if there is a diff."""
+    form: JsonObject | None = None
+    checks: tuple[CheckResult, ...] = ()
+
+    cause: Literal["expiry", "dependency", "cut_off"] | None = None
+    attempt: int = 1
+    """How many in a row with no person involved, this one included."""
+    transient: bool = False
+    retries: int = 3
+
+
+class Verdict(Value):
+    """The Evaluator's judgement of a signal."""
+
+    strength: Strength
+    refuse: bool = False
+    rule: str
+    reason: str = ""
+    timeout: Duration | None = None
+    on_timeout: OnTimeout | None = None
+    delay: Duration | None = None
+    """Back-off before the next turn."""
+    policy: str = ""
+    """The version of the policy that gave it."""
+
+    @property
+    def word(self) -> str:
+        return "refuse" if self.refuse else self.strength
+
+    @property
+    def waits(self) -> bool:
+        return self.word in ("soft", "hard")
+
+    @property
+    def lets_through(self) -> bool:
+        """Whether the signal proceeds if no person ever looks."""
+        return self.word in ("none", "notify") or (self.word == "soft" and self.on_timeout == "proceed")
+
+    def rank(self) -> tuple[int, int, timedelta]:
+        """The place on the ladder: the strongest verdict has the highest rank."""
+        soft = _SOFT_LADDER.index(self.on_timeout) if self.on_timeout else 0
+        return _LADDER.index(self.word), soft, self.timeout or timedelta()

@@ -1,0 +1,92 @@
+"""Tickets as they are submitted, as executors see them, and as people see them."""
+
+import unicodedata
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field
+
+from schemas.attentions import Attention
+from schemas.inputs import Message
+from schemas.usage import Usage
+from schemas.values import JsonObject, Value
+
+Phase = Literal[
+    "ended/succeeded",
+    "ended/failed",
+    "ended/cancelled",
+    "person/delivery",
+    "person/answer",
+    "person/review",
+    "person/blocked",
+    "person/failed",
+    "idle",
+    "working/queued",
+    "working",
+]
+
+
+def _name(text: str) -> str:
+    name = unicodedata.normalize("NFC", text.strip())
+    if not name:
+        raise ValueError("must not be empty.")
+    if len(name) > 500:
+        raise ValueError("is longer than 500 characters. Shorten it.")
+    if "\0" in name:
+        raise ValueError("contains a NUL character. Remove it.")
+    return name
+
+
+Name = Annotated[str, Field(min_length=0), AfterValidator(_name)]
+
+
+class NewTicket(Value):
+    title: Name
+    body: str = ""
+    data: JsonObject = Field(default_factory=dict)
+    executor: str
+    labels: Annotated[tuple[Name, ...], Field(max_length=100)] = ()
+    priority: Annotated[int, Field(ge=-1_000_000, le=1_000_000)] = 0
+    key: Name | None = None
+
+
+class Brief(Value):
+    """The part of a ticket that its executor is given."""
+
+    id: int
+    title: str
+    body: str
+    data: JsonObject
+
+
+class Ticket(Brief):
+    """A ticket as it stood when it was read."""
+
+    key: str | None
+    executor: str
+    labels: list[str]
+    priority: int
+    phase: Phase
+    state: JsonObject
+    result: Any
+    summary: str
+    attentions: list[Attention]
+    """The open ones."""
+    waiting_for: str | None
+    """Why it is not running, when that is not a person."""
+    unread: int
+    """Inputs that the executor has yet to read."""
+    activity: str
+    turns: int
+    usage: Usage
+    workspace: str | None
+    created_at: datetime
+    updated_at: datetime
+
+
+class Card(Value):
+    """What a person needs in front of them to reply to an Attention."""
+
+    attention: Attention
+    ticket: Ticket
+    unread: tuple[Message, ...] = ()

@@ -1,0 +1,122 @@
+"""Values as people type them, forgiven wherever only one reading is possible."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+from schemas.errors import BideError, suggest
+from schemas.forms import FormField, expected, fields
+from schemas.sizes import parse_json
+from schemas.values import JsonObject
+
+_BOOLEANS = dict.fromkeys(("y", "yes", "true", "on", "1", "是"), True) | dict.fromkeys(
+    ("n", "no", "false", "off", "0", "否"), False
+)
+
+
+def fold(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).replace("\ufeff", "").casefold().split())
+
+
+def read_answer(form: JsonObject | None, words: Sequence[str]) -> JsonObject:
+    """`FIELD=VALUE` words, or bare text for a form of one field."""
+    known = {field.name: field for field in fields(form)}
+    if len(known) == 1 and words:
+        (only,) = known.values()
+        name, equals, _ = words[0].partition("=")
+        free_text = only.type == "string" and not only.options
+        if not equals or (fold(name) != fold(only.name) and (form is None or (free_text and not _is_word(name)))):
+            return {only.name: read_value(only, " ".join(words))}
+    return {name: read_value(known[name], text) for name, text in _pairs(words, list(known)).items()}
+
+
+def _is_word(text: str) -> bool:
+    return re.fullmatch(r"\w+", text) is not None
+
+
+def read_edits(args: JsonObject, words: Sequence[str]) -> JsonObject:
+    """`FIELD=VALUE` words, each read as the type that the argument has now."""
+    edits: JsonObject = {}
+    for name, text in _pairs(words, list(args)).items():
+        match args[name]:
+            case str():
+                edits[name] = text
+            case bool():
+                edits[name] = _BOOLEANS.get(fold(text), text)
+            case int() | float():
+                edits[name] = _number(name, text)
+            case _:
+                edits[name] = parse_json(text, f"The new value of {name}")
+    return edits
+
+
+def _pairs(words: Sequence[str], names: list[str]) -> dict[str, str]:
+    pairs = {}
+    for word in words:
+        typed, equals, text = word.partition("=")
+        if not equals:
+            raise BideError("invalid_answer", f"Write each value as FIELD=VALUE. The fields: {', '.join(names)}.")
+        found = [typed] if typed in names else [name for name in names if fold(name) == fold(typed)]
+        if len(found) != 1:
+            raise BideError("invalid_answer", f"There is no field {typed!r}. {suggest(typed, names)}")
+        if found[0] in pairs:
+            raise BideError("invalid_answer", f"{found[0]} is given twice. Give it once.")
+        pairs[found[0]] = text
+    return pairs
+
+
+def read_value(field: FormField, text: str) -> Any:
+    """What cannot be read is returned as it is, for the form's own check to refuse."""
+    if field.secret:
+        return text
+    if field.type == "array":
+        return _choices(field, text)
+    if field.options:
+        return _choice(field, text)
+    if field.type == "boolean":
+        return _BOOLEANS.get(fold(text), text)
+    if field.type in ("number", "integer"):
+        return _number(field.name, text)
+    return text.strip()
+
+
+def _choices(field: FormField, text: str) -> Any:
+    if text.lstrip().startswith("["):
+        return parse_json(text, field.name)
+    if (whole := _choice(field, text)) in [option.value for option in field.options]:
+        return [whole]
+    chosen = [_choice(field, item) for item in re.split(r"[,，、;]", text) if item.strip()]
+    return [item for index, item in enumerate(chosen) if item not in chosen[:index]]
+
+
+def _choice(field: FormField, text: str) -> Any:
+    options = field.options
+    for found in (
+        [option for option in options if str(option.value) == text.strip()],
+        [option for option in options if fold(text) in (fold(str(option.value)), fold(option.title))],
+        [option for option in options if fold(text) in ("y", "n") and _same_boolean(text, option.title)],
+    ):
+        if len(found) > 1:
+            raise BideError("invalid_answer", f"{field.name}: {text!r} fits two options. Give {expected(field)}.")
+        if found:
+            return found[0].value
+    return text.strip()
+
+
+def _same_boolean(text: str, title: str) -> bool:
+    return _BOOLEANS.get(fold(title)) is _BOOLEANS[fold(text)]
+
+
+def _number(name: str, text: str) -> Any:
+    plain = fold(text).replace("−", "-")
+    if re.fullmatch(r"[+-]?[\d.]+,[\d.,]+", plain):
+        raise BideError(
+            "invalid_answer",
+            f"{name}: the comma in {text!r} could mark thousands or decimals. Write it as 1234 or 1.5.",
+        )
+    if re.fullmatch(r"[+-]?\d{1,100}", plain):
+        return int(plain)
+    if re.fullmatch(r"[+-]?(\d{1,100}\.?\d*|\.\d+)(e[+-]?\d{1,2})?", plain):
+        return float(plain)
+    return text

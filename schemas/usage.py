@@ -1,0 +1,65 @@
+"""What tickets use up, how much they may, and the holds that stop all claims."""
+
+from datetime import datetime, timedelta
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from schemas.durations import Duration, roughly
+from schemas.values import Value, Written
+
+Count = Annotated[int, Field(ge=1)]
+
+
+class Usage(Value):
+    turns: int = 0
+    actions: int = 0
+    tokens: int = 0
+    cost: float = 0
+    seconds: float = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            turns=self.turns + other.turns,
+            actions=self.actions + other.actions,
+            tokens=self.tokens + other.tokens,
+            cost=self.cost + other.cost,
+            seconds=self.seconds + other.seconds,
+        )
+
+
+class Limits(Written):
+    """The allowance of a ticket since a person last wrote to it."""
+
+    turns: Count = 50
+    actions: Count = 500
+    tokens: Count = 10_000_000
+    cost: Annotated[float, Field(gt=0)] = 25
+    time: Duration = timedelta(hours=4)
+    silence: Duration = timedelta(minutes=30)
+    repeats: Count = 3
+
+    def spent(self, used: Usage) -> str | None:
+        """The limit that stops a running turn, if one is reached."""
+        if used.tokens >= self.tokens:
+            return f"Used {used.tokens:,} tokens (limits.tokens is {self.tokens:,})"
+        if used.cost >= self.cost:
+            return f"Cost {used.cost:.2f} (limits.cost is {self.cost:g})"
+        if used.seconds >= self.time.total_seconds():
+            return f"Ran for {roughly(timedelta(seconds=used.seconds))} (limits.time is {roughly(self.time)})"
+        return None
+
+
+class Hold(Value):
+    """A reason not to start turns."""
+
+    cause: Literal["quota", "budget", "pause"]
+    executor: str | None = None
+    """None holds every executor."""
+    reason: str
+    until: datetime | None = None
+
+    def describe(self) -> str:
+        scope = f"Executor {self.executor}" if self.executor else "All work"
+        end = f"{self.until.astimezone():%Y-%m-%d %H:%M}" if self.until else "`bide resume --all`"
+        return f"{scope} is held until {end}: {self.reason}"

@@ -1,0 +1,79 @@
+"""Bases and field types that every value shares."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+
+from schemas.errors import BideError, Code, suggest
+
+JsonObject = dict[str, Any]
+Clock = Callable[[], datetime]
+M = TypeVar("M", bound=BaseModel)
+
+
+class Value(BaseModel):
+    # Deferred, because a command uses few of these and building all of them slows its start.
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class Written(Value):
+    """A table that a person types: keys in any letter case, and a suggestion for a misspelled one."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, table: Any) -> Any:
+        if not isinstance(table, dict):
+            return table
+        valid = [field.alias or name for name, field in cls.model_fields.items()]
+        folded = {}
+        for key, value in table.items():
+            name = str(key).strip().lower().replace("-", "_")
+            if name not in valid:
+                raise ValueError(f"unknown key {key!r}. {suggest(name, valid)}")
+            if name in folded:
+                raise ValueError(f"the key {name!r} is given twice. Remove one.")
+            folded[name] = value
+        return folded
+
+
+def _fold(word: Any) -> Any:
+    return word.strip().lower() if isinstance(word, str) else word
+
+
+def _in_utc(moment: datetime) -> datetime:
+    try:
+        return moment.astimezone(UTC)
+    except (OverflowError, OSError):
+        raise ValueError("that time is out of range") from None
+
+
+AnyCase = BeforeValidator(_fold)
+OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+Moment = Annotated[datetime, AfterValidator(_in_utc)]
+"""A time with no zone is local time."""
+
+
+def explain(error: ValidationError) -> str:
+    """The first problem, as `key: cause`."""
+    problem = error.errors(include_url=False)[0]
+    key = ".".join(str(step) for step in problem["loc"])
+    if problem["type"] == "value_error":
+        cause = problem["msg"].removeprefix("Value error, ")
+    elif problem["type"] == "missing":
+        cause = "this is required."
+    elif problem["type"] == "extra_forbidden":
+        cause = "unknown field. Remove it."
+    else:
+        expected = problem["msg"].replace("Input should", "should").replace("valid tuple", "list")
+        cause = f"{expected}, not {problem['input']!r:.80}."
+    return f"{key}: {cause}" if key else cause
+
+
+def parse(model: type[M], value: Any, where: str, code: Code = "invalid_input") -> M:
+    """Validate what came from outside, naming `where` it came from if it is wrong."""
+    try:
+        return model.model_validate(value)
+    except ValidationError as error:
+        raise BideError(code, f"{where}: {explain(error)}") from None

@@ -1,0 +1,66 @@
+"""The lines of the stdio protocol."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from schemas.actions import Action, Actions
+from schemas.inputs import Input
+from schemas.reports import Ask, Blocked, Failed, Ready, Report, Waiting
+from schemas.tickets import Brief
+from schemas.values import JsonObject, Value
+
+
+class TurnLine(Value):
+    type: Literal["turn"] = "turn"
+    ticket: Brief
+    state: JsonObject
+    journal: list[Any]
+    inputs: list[Input]
+
+
+class InputsReply(Value):
+    type: Literal["inputs"] = "inputs"
+    inputs: list[Input]
+
+
+class ProgressLine(Value):
+    type: Literal["progress"] = "progress"
+    text: str
+
+
+class UsageLine(Value):
+    type: Literal["usage"] = "usage"
+    tokens: Annotated[int, Field(ge=0, le=10**12)] | None = None
+    cost: Annotated[float, Field(ge=0, le=10**12)] | None = None
+
+
+class CheckpointLine(Value):
+    type: Literal["checkpoint"] = "checkpoint"
+    state: JsonObject | None = None
+    append: tuple[Any, ...] = ()
+    actions: Actions = "finished"
+
+
+class InputsLine(Value):
+    type: Literal["inputs"] = "inputs"
+
+
+class ActionLine(Action):
+    type: Literal["action"] = "action"
+
+
+Request = ProgressLine | UsageLine | CheckpointLine | InputsLine | ActionLine
+LINES: dict[str, type[Request | Report]] = {
+    "progress": ProgressLine,
+    "usage": UsageLine,
+    "checkpoint": CheckpointLine,
+    "inputs": InputsLine,
+    "action": ActionLine,
+    "ask": Ask,
+    "ready": Ready,
+    "blocked": Blocked,
+    "failed": Failed,
+    "waiting": Waiting,
+}
+"""What a program may write, by its `type`."""
