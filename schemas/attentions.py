@@ -37,6 +37,8 @@ class Attention(Value):
     closed_at: datetime | None = None
     closed_by: str | None = None
     resolution: Resolution | None = None
+    edited: bool = False
+    """It was approved only with other arguments."""
 
     @property
     def number(self) -> int:
@@ -53,7 +55,11 @@ class Attention(Value):
             case "approval" | "review":
                 return [f"bide approve {self.id}", f'bide reject {self.id} --note "..."']
             case "blocked" | "failed":
-                return [f'bide say {self.ticket} "..."', f"bide resume {self.ticket}", f"bide stop {self.ticket}"]
+                return [
+                    f'bide say {self.ticket} "..."',
+                    f"bide resume {self.ticket}",
+                    f"bide stop {self.ticket}",
+                ]
             case "delivery":
                 return [f"bide resume {self.ticket}", f"bide stop {self.ticket}"]
 

@@ -1,10 +1,12 @@
 """Durations as people write them: `30s`, `4h`, `1h 30m`, `7 days`."""
 
 import re
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, PlainSerializer
+
+from schemas.errors import BideError
 
 _UNITS = {
     spelling: seconds
@@ -49,3 +51,15 @@ Duration = Annotated[
     BeforeValidator(parse_duration),
     PlainSerializer(lambda duration: f"{duration.total_seconds():.3f}s", when_used="json"),
 ]
+
+
+def read_duration(written: str, where: str) -> timedelta:
+    """For a flag, where a bare number is seconds."""
+    try:
+        return parse_duration(f"{written}s" if written.replace(".", "", 1).isdigit() else written)
+    except ValueError as error:
+        raise BideError("invalid_input", f"{where}: {error}") from None
+
+
+def time_ago(written: str | None) -> datetime | None:
+    return datetime.now(UTC) - read_duration(written, "--since") if written else None

@@ -35,8 +35,7 @@ def check_size(value: Any, what: str, limit: int) -> None:
     if size > limit:
         raise BideError(
             "too_large",
-            f"{what} is {size:,} bytes, over the limit of {limit // MEGABYTE} MB. "
-            "Put it in a file and pass the path.",
+            f"{what} is {size:,} bytes, over the limit of {limit // MEGABYTE} MB. Put it in a file and pass the path.",
         )
 
 

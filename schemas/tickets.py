@@ -74,8 +74,9 @@ class Ticket(Brief):
     """The open ones."""
     waiting_for: str | None
     """Why it is not running, when that is not a person."""
+    inputs: int
     unread: int
-    """Inputs that the executor has yet to read."""
+    """How many of its inputs the executor has yet to read."""
     activity: str
     turns: int
     usage: Usage

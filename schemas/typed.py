@@ -31,6 +31,13 @@ def read_answer(form: JsonObject | None, words: Sequence[str]) -> JsonObject:
     return {name: read_value(known[name], text) for name, text in _pairs(words, list(known)).items()}
 
 
+def read_values(written: str | None) -> JsonObject:
+    values = parse_json(written.removeprefix("\ufeff"), "--values") if written is not None else {}
+    if not isinstance(values, dict):
+        raise BideError("invalid_answer", '--values must be an object, such as {"text": "yes"}.')
+    return values
+
+
 def _is_word(text: str) -> bool:
     return re.fullmatch(r"\w+", text) is not None
 

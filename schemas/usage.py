@@ -50,6 +50,20 @@ class Limits(Written):
         return None
 
 
+class Budget(Written):
+    """What the whole project may use in one local day."""
+
+    cost: Annotated[float, Field(gt=0)] | None = None
+    tokens: Count | None = None
+
+    def spent(self, tokens: int, cost: float) -> str | None:
+        if self.cost and cost >= self.cost:
+            return f"today's budget is spent (cost {cost:.2f}; budget.cost is {self.cost:g})"
+        if self.tokens and tokens >= self.tokens:
+            return f"today's budget is spent ({tokens:,} tokens; budget.tokens is {self.tokens:,})"
+        return None
+
+
 class Hold(Value):
     """A reason not to start turns."""
 

@@ -1,5 +1,6 @@
 """The lines of the stdio protocol."""
 
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -17,11 +18,16 @@ class TurnLine(Value):
     state: JsonObject
     journal: list[Any]
     inputs: list[Input]
+    now: datetime
 
 
 class InputsReply(Value):
     type: Literal["inputs"] = "inputs"
     inputs: list[Input]
+
+
+class SavedReply(Value):
+    type: Literal["saved"] = "saved"
 
 
 class ProgressLine(Value):

@@ -109,7 +109,7 @@ class Interrupt:
 class Output:
     """What a turn has printed and used since it last wrote."""
 
-    lines: tuple[tuple[Literal["printed", "progressed", "noted"], str], ...] = ()
+    lines: tuple[tuple[Literal["printed", "progressed"], str], ...] = ()
     usage: Usage = NOTHING_USED
 
 

@@ -109,7 +109,9 @@ class Draft:
 
     def close(self, wait: Wait, resolution: Resolution, by: str, text: str = "", **data: Any) -> None:
         status = _STATUS.get(resolution, "resolved")
-        self.revise(wait, status=status, resolution=resolution, closed_by=by, closed_at=self.now)
+        self.revise(
+            wait, status=status, resolution=resolution, closed_by=by, closed_at=self.now, edited=bool(data.get("edit"))
+        )
         self.log(resolution, text, by, wait.attention.id, **data)
 
     def cancel_turn(self, reason: str) -> None:

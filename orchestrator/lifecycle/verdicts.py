@@ -135,9 +135,7 @@ def refuse(draft: Draft, signal: Signal, attention: Attention | None, by: str, r
 
 def grant(draft: Draft, attention: Attention, approved: Action, by: str, note: str | None) -> None:
     assert attention.action is not None
-    draft.ticket.grants += (
-        Grant(asked=attention.action.digest(), action=approved, by=by, attention=attention.id),
-    )
+    draft.ticket.grants += (Grant(asked=attention.action.digest(), action=approved, by=by, attention=attention.id),)
     draft.give(Decision(attention=attention.id, approved=True, note=note, action=approved))
 
 
@@ -164,9 +162,7 @@ def tick(draft: Draft, command: Tick) -> None:
 def _time_out(draft: Draft, wait: Wait, today: Verdict) -> None:
     """The Attention's own terms apply, unless it was to proceed and today's policy is stricter."""
     attention = wait.attention
-    verdict = Verdict(
-        strength="soft", rule=attention.rule, reason=attention.reason, on_timeout=attention.on_timeout
-    )
+    verdict = Verdict(strength="soft", rule=attention.rule, reason=attention.reason, on_timeout=attention.on_timeout)
     if verdict.lets_through and not today.lets_through:
         verdict = today
     by = by_rule(verdict)

@@ -26,8 +26,9 @@ def view(ticket: Record, holds: Sequence[Hold] = ()) -> Ticket:
         state=mask(ticket.state, secrets),
         result=mask(work.result, secrets) if work else None,
         summary=mask(work.summary, secrets) if work else "",
-        attentions=[_masked(wait.attention, secrets) for wait in ticket.waits],
+        attentions=[masked(wait.attention, secrets) for wait in ticket.waits],
         waiting_for=_waiting_for(ticket, holds),
+        inputs=ticket.inputs,
         unread=ticket.inputs - ticket.inputs_read,
         activity=ticket.activity,
         turns=ticket.turns,
@@ -38,7 +39,7 @@ def view(ticket: Record, holds: Sequence[Hold] = ()) -> Ticket:
     )
 
 
-def _masked(attention: Attention, secrets: tuple[str, ...]) -> Attention:
+def masked(attention: Attention, secrets: tuple[str, ...]) -> Attention:
     if not secrets or attention.action is None:
         return attention
     return attention.model_copy(update={"action": Action(**mask(attention.action.model_dump(), secrets))})
