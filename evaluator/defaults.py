@@ -1,0 +1,57 @@
+"""The verdict where no rule matches."""
+
+from datetime import timedelta
+
+from evaluator.parts import FILE_TOOLS, Part
+from evaluator.places import Places
+from schemas.signals import Signal, Verdict
+
+SEND_BACKS = 3
+_OUTPUT_SENT_BACK = 8000
+_PROCEED = Verdict(strength="none", rule="default")
+_ASK = Verdict(strength="hard", rule="default")
+PERSONAL = {"pause": _ASK, "stop": Verdict(strength="stop", rule="default")}
+"""A person's own signals. No rule changes these, so they hold even while the policy is broken."""
+
+
+def default(signal: Signal, part: Part, places: Places) -> Verdict:
+    match signal.on:
+        case "submit":
+            return _PROCEED
+        case "action" | "ready" if signal.executor_kind == "shell":
+            return _PROCEED
+        case "action" if is_routine(part, places):
+            return _PROCEED
+        case "failed" if signal.transient and signal.attempt <= signal.retries:
+            return Verdict(strength="none", rule="default", reason=f"Retry {signal.attempt} of {signal.retries}.")
+        case "delivery":
+            return Verdict(
+                strength="soft",
+                rule="default",
+                reason="bide keeps trying.",
+                timeout=back_off(signal),
+                on_timeout="proceed",
+            )
+        case _:
+            return PERSONAL.get(signal.on, _ASK)
+
+
+def is_routine(part: Part, places: Places) -> bool:
+    """A read inside the workspace, or a change inside one that is the ticket's own."""
+    if part.tool not in FILE_TOOLS or part.path is None or part.relative is None or places.is_data(part.path):
+        return False
+    return part.tool == "read" or places.is_own
+
+
+def back_off(signal: Signal) -> timedelta:
+    first = 2 if signal.on == "delivery" else 1
+    return timedelta(seconds=min(first * 2 ** min(signal.attempt - 1, 6), 60))
+
+
+def send_back(signal: Signal) -> Verdict | None:
+    """Failing work goes back with the output. A shell command could not read it, and would only run again."""
+    failures = [check for check in signal.checks if not check.passed]
+    if not failures or signal.attempt > SEND_BACKS or signal.executor_kind == "shell":
+        return None
+    reasons = [f"The check {check.name!r} failed:\n{check.output[-_OUTPUT_SENT_BACK:]}" for check in failures]
+    return Verdict(strength="none", refuse=True, rule="checks", reason="\n\n".join(reasons))

@@ -1,0 +1,89 @@
+"""What is at least `hard`, whatever the rules say."""
+
+import re
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+
+from evaluator.parts import Part
+from evaluator.places import Places
+from schemas import forms
+from schemas.errors import BideError
+from schemas.signals import Signal, Verdict
+
+UNATTENDED = 3
+_READERS = {
+    *("cat", "head", "tail", "less", "wc", "ls", "stat", "file", "du", "diff", "grep", "egrep", "rg"),
+    *("echo", "printf", "test", "tree", "cut", "nl"),
+}
+_GIT_READERS = {"add", "blame", "commit", "diff", "grep", "log", "ls-files", "show", "status"}
+
+
+def guard(name: str, reason: str) -> Verdict:
+    return Verdict(strength="hard", rule=f"guard:{name}", reason=reason)
+
+
+def guards(signal: Signal, parts: Sequence[Part], places: Places, verdict: Verdict) -> Iterator[Verdict]:
+    """`verdict` is what the rules and the defaults came to."""
+    if signal.on == "question" and verdict.lets_through:
+        try:
+            forms.fill(signal.form, {})
+        except BideError as error:
+            yield guard("no-default", f"The form's defaults do not answer it: {error}")
+    if failing := [check.name for check in signal.checks if not check.passed]:
+        yield guard("failing-checks", f"Checks are failing: {', '.join(failing)}.")
+    if signal.on == "limit":
+        yield guard("limit", "Only a person can grant more.")
+    if signal.on in ("blocked", "failed"):
+        if signal.cause:
+            yield guard(signal.cause.replace("_", "-"), "Only a person can let it go on.")
+        allowed = max(UNATTENDED, signal.retries if signal.transient else 0)
+        if signal.attempt > allowed and verdict.lets_through:
+            yield guard("in-a-row", f"It has been blocked or failed {signal.attempt} times in a row.")
+    if signal.on == "action" and signal.cause == "cut_off" and not _harmless_twice(signal, parts):
+        yield guard("cut-off", "This was cut off midway, and may have taken effect. Approve to run it again.")
+    for part in parts:
+        if part.unclear:
+            yield guard("unclear", part.unclear)
+        if part.words[:1] == ("bide",):
+            yield guard("runs-bide", "It runs bide itself.")
+        if protected := _protected_file(part, places):
+            yield guard("protected-file", f"It may write {protected}, which belongs to bide or to git.")
+
+
+def _harmless_twice(signal: Signal, parts: Sequence[Part]) -> bool:
+    return signal.tool in ("read", "edit") and all(part.relative is not None for part in parts)
+
+
+def _protected_file(part: Part, places: Places) -> str | None:
+    if part.path and part.tool != "read":
+        wipes = part.tool == "delete" and places.holds_the_project(part.path)
+        return part.relative or str(part.path) if wipes or places.is_protected(part.path) else None
+    if not part.words or _only_reads(part.words):
+        return None
+    removes = part.words[0] in ("rm", "mv")
+    for word in part.words[1:]:
+        name = re.sub(r"^[\w-]+=", "", word)
+        if not name or len(name) > 1024 or word.startswith(("--exclude", "--ignore")):
+            continue
+        for folder in part.folders:
+            path = places.resolve(name, folder)
+            if places.is_protected(path) or (removes and places.holds_the_project(path)):
+                return name
+            if path.parent == places.project and any(fnmatchcase(n, path.name) for n in places.protected_names()):
+                return name
+    return None
+
+
+def _only_reads(words: tuple[str, ...]) -> bool:
+    program, *arguments = words
+    if any(word.startswith("--output") for word in arguments):
+        return False
+    match program:
+        case "git":
+            return bool(_GIT_READERS.intersection(arguments[:1]))
+        case "find":
+            return not any(word.startswith(("-delete", "-exec", "-ok", "-fprint", "-fls")) for word in arguments)
+        case "sed":
+            return not any(re.match(r"-[a-zA-Z]*i|--in-place", word) for word in arguments)
+        case _:
+            return program in _READERS and not (program == "tree" and "-o" in arguments)

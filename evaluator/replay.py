@@ -1,0 +1,90 @@
+"""What a candidate policy would have done with the signals in history."""
+
+from dataclasses import dataclass, field
+
+from schemas.attentions import Attention
+from schemas.signals import Signal, Verdict
+
+_EXAMPLES = 3
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """A signal in history, its verdict, and the Attention that it opened, if any."""
+
+    signal: Signal
+    verdict: Verdict
+    attention: Attention | None
+
+    def _by_a_person(self) -> Attention | None:
+        attention = self.attention
+        return attention if attention and not (attention.closed_by or "").startswith("rule ") else None
+
+    @property
+    def was_rejected(self) -> bool:
+        """An approval with edits is a rejection of what was asked."""
+        attention = self._by_a_person()
+        return attention is not None and (attention.resolution == "rejected" or attention.edited)
+
+    @property
+    def was_approved(self) -> bool:
+        attention = self._by_a_person()
+        return attention is not None and attention.resolution == "approved" and not attention.edited
+
+
+@dataclass(frozen=True)
+class Overruled:
+    """Something that a person rejected, and that would now pass."""
+
+    attention: str
+    by: str | None
+    text: str
+    rule: str
+
+
+@dataclass
+class Difference:
+    on: str
+    before: str
+    after: str
+    rule: str
+    count: int = 0
+    examples: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Replay:
+    """Grows with the kinds of difference and with what people rejected, not with the signals."""
+
+    rejected_would_pass: list[Overruled] = field(default_factory=list)
+    signals: int = 0
+    changed: int = 0
+    interruptions_saved: int = 0
+    interruptions_added: int = 0
+    differences: list[Difference] = field(default_factory=list)
+
+    def add(self, recorded: Recorded, now: Verdict) -> None:
+        signal, then, attention = recorded.signal, recorded.verdict, recorded.attention
+        self.signals += 1
+        if attention and recorded.was_rejected and now.lets_through:
+            self.rejected_would_pass.append(Overruled(attention.id, attention.closed_by, signal.text[:500], now.rule))
+        if _shown(then) == _shown(now):
+            return
+        self.changed += 1
+        self.interruptions_saved += then.waits and not now.waits
+        self.interruptions_added += now.waits and not then.waits
+        difference = self._difference(Difference(signal.on, _shown(then), _shown(now), now.rule))
+        difference.count += 1
+        if len(difference.examples) < _EXAMPLES:
+            difference.examples.append(f"ticket {signal.ticket}: {signal.text[:200]}")
+
+    def _difference(self, new: Difference) -> Difference:
+        for known in self.differences:
+            if (known.on, known.before, known.after, known.rule) == (new.on, new.before, new.after, new.rule):
+                return known
+        self.differences.append(new)
+        return new
+
+
+def _shown(verdict: Verdict) -> str:
+    return f"soft, then {verdict.on_timeout}" if verdict.on_timeout else verdict.word

@@ -1,0 +1,209 @@
+"""What `policy.toml` may say."""
+
+from datetime import timedelta
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from schemas.durations import Duration
+from schemas.signals import OnTimeout, Signal, Strength, Verdict
+from schemas.values import AnyCase, JsonObject, OneOrMany, Written
+from schemas.work import CheckResult
+
+Judged = Literal["submit", "action", "question", "ready", "blocked", "failed", "delivery", "limit"]
+"""The signals that rules apply to: all but a person's `pause` and `stop`."""
+Globs = Annotated[tuple[str, ...], OneOrMany, Field(min_length=1)]
+
+_REFUSABLE = ("submit", "action", "question", "ready")
+_APPLIES_TO = {
+    "tool": ("action",),
+    "command": ("action",),
+    "args": ("action",),
+    "path": ("action", "ready"),
+    "min_lines": ("action", "ready"),
+    "max_lines": ("action", "ready"),
+}
+
+
+class Outcome(Written):
+    """What a rule does. A Python policy returns one, or a dict with the same keys."""
+
+    strength: Annotated[Strength, AnyCase] | None = None
+    refuse: bool = False
+    reason: str = ""
+    timeout: Duration | None = None
+    on_timeout: Annotated[OnTimeout, AnyCase] | None = None
+
+    @model_validator(mode="after")
+    def _is_one_outcome(self) -> Self:
+        if self.refuse == (self.strength is not None):
+            raise ValueError("strength: give either a strength or `refuse = true`, and not both.")
+        if self.strength == "soft" and (self.timeout is None or self.timeout <= timedelta()):
+            raise ValueError('timeout: a soft wait needs one, such as `timeout = "4h"`.')
+        for key in ("timeout", "on_timeout"):
+            if self.strength != "soft" and getattr(self, key) is not None:
+                raise ValueError(f'{key}: only a soft wait has one. Remove it, or set `strength = "soft"`.')
+        return self
+
+    def check_for(self, on: str) -> None:
+        if on not in _REFUSABLE and (self.refuse or self.on_timeout == "refuse"):
+            key = "refuse" if self.refuse else "on_timeout"
+            raise ValueError(f"{key}: a {on} signal cannot be refused. Give it a strength, such as hard or stop.")
+
+    def verdict(self, rule: str) -> Verdict:
+        return Verdict(
+            strength=self.strength or "none",
+            refuse=self.refuse,
+            rule=rule,
+            reason=self.reason,
+            timeout=self.timeout,
+            on_timeout=(self.on_timeout or "expire") if self.strength == "soft" else None,
+        )
+
+
+class Comparison(Written):
+    lt: float | None = None
+    le: float | None = None
+    gt: float | None = None
+    ge: float | None = None
+
+    @model_validator(mode="after")
+    def _compares(self) -> Self:
+        if not self.model_fields_set:
+            raise ValueError("give one of lt, le, gt and ge.")
+        return self
+
+    def holds(self, number: float) -> bool:
+        return (
+            (self.lt is None or number < self.lt)
+            and (self.le is None or number <= self.le)
+            and (self.gt is None or number > self.gt)
+            and (self.ge is None or number >= self.ge)
+        )
+
+
+def _expected_value(value: Any) -> Any:
+    if isinstance(value, dict):
+        return Comparison.model_validate(value)
+    if not isinstance(value, str | int | float):
+        raise ValueError("give a glob, a number, true or false, or a comparison such as { lt = 50 }.")
+    return value
+
+
+Expected = Annotated[tuple[Annotated[Any, BeforeValidator(_expected_value)], ...], OneOrMany]
+
+
+class Conditions(Written):
+    executor: Globs | None = None
+    label: Globs | None = None
+    tool: Globs | None = None
+    command: Globs | None = None
+    path: Globs | None = None
+    args: dict[str, Expected] | None = None
+    min_lines: Annotated[int, Field(ge=0)] | None = None
+    max_lines: Annotated[int, Field(ge=0)] | None = None
+
+    def check_apply_to(self, on: str, prefix: str = "") -> None:
+        for key, signals in _APPLIES_TO.items():
+            if getattr(self, key) is not None and on not in signals:
+                raise ValueError(f"{prefix}{key}: applies to {' and '.join(signals)}, not to {on}. Remove it.")
+        if self.command and (self.path or self.tool in (("read",), ("edit",), ("delete",), ("fetch",))):
+            raise ValueError(f"{prefix}command: only a shell command has one, and it has no path. Write two rules.")
+
+
+class Rule(Conditions, Outcome):
+    name: Annotated[str, Field(min_length=1)]
+    on: Annotated[tuple[Annotated[Judged, AnyCase], ...], OneOrMany, Field(min_length=1)]
+    unless: Conditions | None = None
+
+    @model_validator(mode="after")
+    def _fits_its_signals(self) -> Self:
+        if self.unless and not self.unless.model_fields_set:
+            raise ValueError("unless: is empty, so the rule would never match. Give it a condition.")
+        for on in self.on:
+            self.check_for(on)
+            self.check_apply_to(on)
+            if self.unless:
+                self.unless.check_apply_to(on, "unless.")
+        return self
+
+    @cached_property
+    def gives(self) -> Verdict:
+        return self.verdict(self.name)
+
+
+class Sample(Written):
+    """A signal as a person spells it, in an example or for `policy eval`."""
+
+    on: Annotated[Judged | Literal["pause", "stop"], AnyCase]
+    ticket: int | None = None
+    executor: str | None = None
+    label: Annotated[tuple[str, ...], OneOrMany] = ()
+    labels: tuple[str, ...] = ()
+    tool: str | None = None
+    command: str | None = None
+    path: Annotated[tuple[str, ...], OneOrMany] = ()
+    paths: tuple[str, ...] = ()
+    args: JsonObject = Field(default_factory=dict)
+    lines: int | None = None
+    text: str = ""
+    form: JsonObject | None = None
+    checks: tuple[CheckResult, ...] = ()
+    transient: bool = False
+    attempt: int = 1
+
+    @model_validator(mode="after")
+    def _names_its_tool(self) -> Self:
+        if self.on == "action" and self.tool is None and self.command is None:
+            raise ValueError("tool: an action needs a tool, or a command.")
+        if self.on != "action" and (self.tool or self.command or self.args):
+            raise ValueError(f"on: only an action has a tool, a command or args, and this is {self.on}.")
+        return self
+
+    def signal(self) -> Signal:
+        args, paths = dict(self.args), self.path + self.paths
+        if self.command is not None:
+            args["command"] = self.command
+        if self.on == "action" and paths:
+            args |= {"path": paths[0]} if len(paths) == 1 else {"paths": list(paths)}
+        return Signal(
+            tool=self.tool or ("shell" if self.on == "action" else None),
+            args=args,
+            paths=paths if self.on == "ready" else (),
+            labels=self.label + self.labels,
+            **self.model_dump(
+                include={
+                    "on",
+                    "ticket",
+                    "executor",
+                    "lines",
+                    "text",
+                    "form",
+                    "checks",
+                    "transient",
+                    "attempt",
+                }
+            ),
+        )
+
+
+class Example(Sample):
+    name: str | None = None
+    expect: Annotated[Literal[Strength, "refuse"], AnyCase]
+
+
+class PolicyFile(Written):
+    """The top level. Rules and examples are read one by one, so that an error can name its own."""
+
+    python: Annotated[tuple[str, ...], OneOrMany] = ()
+    rule: Annotated[tuple[JsonObject, ...], OneOrMany] = ()
+    example: Annotated[tuple[JsonObject, ...], OneOrMany] = ()
+    defaults: dict[Annotated[Judged, AnyCase], Outcome] = Field(default_factory=dict)
+
+    @field_validator("defaults")
+    @classmethod
+    def _fit_their_signals(cls, defaults: dict[Judged, Outcome]) -> dict[Judged, Outcome]:
+        for on, outcome in defaults.items():
+            outcome.check_for(on)
+        return defaults
