@@ -1,0 +1,112 @@
+"""The whole contract between bide and an executor: `Executor.run(turn) -> Report`."""
+
+import asyncio
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Annotated, Any, Protocol
+
+from pydantic import BeforeValidator, Field
+
+from schemas.actions import Action, Actions, Gate
+from schemas.durations import Duration
+from schemas.inputs import Input
+from schemas.reports import Report
+from schemas.signals import WorkspaceKind
+from schemas.tickets import Brief
+from schemas.usage import Limits
+from schemas.values import AnyCase, JsonObject, OneOrMany, Written
+
+ENTRY_POINTS = "bide.executors"
+
+
+def _as_a_list(command: Any) -> Any:
+    if isinstance(command, str):
+        raise ValueError(f"write it as a list, such as {command.split() or ['make']!r}.".replace("'", '"'))
+    return command
+
+
+Argv = Annotated[tuple[str, ...], BeforeValidator(_as_a_list), Field(min_length=1)]
+
+
+class LaunchError(Exception):
+    """The executor could not be started, so it has seen none of its inputs."""
+
+
+class ProtocolError(Exception):
+    """The executor broke off or made no sense. The turn fails, having read and finished nothing."""
+
+
+class Process(Protocol):
+    """A process of the turn. Once it exits or the turn ends, so do all its descendants."""
+
+    stdin: asyncio.StreamWriter
+    stdout: asyncio.StreamReader
+
+    async def wait(self) -> int: ...
+
+    async def end(self) -> None: ...
+
+    def tail(self) -> str:
+        """The last of what it wrote to the log."""
+
+
+class Channel(Protocol):
+    """The part of a turn that can be had from another process, over the stdio protocol."""
+
+    ticket: Brief
+    state: JsonObject
+    journal: list[Any]
+    inputs: list[Input]
+
+    def now(self) -> datetime:
+        """The scheduler's time."""
+
+    async def new_inputs(self) -> list[Input]:
+        """Those that arrived during this turn and were not yet given."""
+
+    async def gate(self, action: Action) -> Gate:
+        """On `suspend`, return None from `run`, and ask for the same action in a later turn."""
+
+    async def checkpoint(
+        self, state: JsonObject | None = None, append: Sequence[Any] = (), actions: Actions = "finished"
+    ) -> None:
+        """Durable on return. The inputs given so far now count as read."""
+
+    async def progress(self, text: str) -> None: ...
+
+    async def usage(self, tokens: int = 0, cost: float = 0) -> None:
+        """Add to what the ticket has used."""
+
+
+class Turn(Channel, Protocol):
+    """One leased run on a ticket."""
+
+    project: Path
+    workspace: Path
+
+    def locate(self, command: Sequence[str]) -> list[str]:
+        """The command with the project's paths made absolute. Raises LaunchError if it has no program."""
+
+    async def start_process(
+        self, command: Sequence[str], *, env: Mapping[str, str] | None = None, piped: bool = False
+    ) -> Process:
+        """Start it in the workspace. Its standard error goes to the log, and its output too unless `piped`."""
+
+
+class Executor(Written):
+    """A kind of executor. Its fields are the keys of its table in `bide.toml`."""
+
+    kind: Annotated[str, AnyCase]
+    workspace: Annotated[WorkspaceKind, AnyCase] = "directory"
+    retries: Annotated[int, Field(ge=0)] = 3
+    slots: Annotated[int, Field(ge=1)] | None = None
+    linger: Duration = timedelta()
+    env: dict[str, str] = Field(default_factory=dict)
+    checks: Annotated[tuple[str, ...], OneOrMany] = ()
+    limits: Limits = Limits.model_construct()
+
+    @abstractmethod
+    async def run(self, turn: Turn) -> Report | None:
+        """None only after the gate has said `suspend`."""

@@ -1,0 +1,78 @@
+"""The process that runs one turn of a flow, speaking the stdio protocol to the scheduler."""
+
+import asyncio
+import sys
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from executors.python.flow import run_flow
+from executors.python.loading import claim_stdio, describe, enter_project, load_function
+from schemas import wire
+from schemas.actions import Action, Actions, Gate
+from schemas.inputs import Input
+from schemas.values import JsonObject, Value
+
+
+class Pipe:
+    """A `Channel` to the scheduler. It blocks, since a job makes one call at a time."""
+
+    def __init__(self) -> None:
+        self._reader, self._writer = claim_stdio()
+        turn = wire.TurnLine.model_validate_json(self._read())
+        self.ticket, self.state, self.journal, self.inputs = (
+            turn.ticket,
+            turn.state,
+            turn.journal,
+            turn.inputs,
+        )
+        self._ahead = turn.now - datetime.now(UTC)
+
+    def now(self) -> datetime:
+        return datetime.now(UTC) + self._ahead
+
+    def send(self, line: Value) -> None:
+        self._writer.write(line.model_dump_json().encode() + b"\n")
+        self._writer.flush()
+
+    def _read(self) -> bytes:
+        return self._reader.readline() or sys.exit("The scheduler has gone.")
+
+    def _ask(self, line: Value) -> bytes:
+        self.send(line)
+        return self._read()
+
+    async def new_inputs(self) -> list[Input]:
+        return wire.InputsReply.model_validate_json(self._ask(wire.InputsLine())).inputs
+
+    async def gate(self, action: Action) -> Gate:
+        return Gate.model_validate_json(self._ask(wire.ActionLine(**dict(action))))
+
+    async def checkpoint(
+        self, state: JsonObject | None = None, append: Sequence[Any] = (), actions: Actions = "finished"
+    ) -> None:
+        self._ask(wire.CheckpointLine(state=state, append=tuple(append), actions=actions))
+
+    async def progress(self, text: str) -> None:
+        self.send(wire.ProgressLine(text=text))
+
+    async def usage(self, tokens: int = 0, cost: float = 0) -> None:
+        self.send(wire.UsageLine(tokens=tokens, cost=cost))
+
+
+def main(project: Path, target: str) -> None:
+    pipe = Pipe()
+    enter_project(project)
+    try:
+        function = load_function(project, target)
+    except Exception as error:
+        sys.exit(f"Could not load {target}. {describe(error)}")
+    # The first line tells the scheduler that the flow has launched.
+    pipe.send(wire.ProgressLine(text=""))
+    if report := asyncio.run(run_flow(function, pipe)):
+        pipe.send(report)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), sys.argv[2])

@@ -1,0 +1,38 @@
+"""A flow in a child process, or in the caller's own."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from pydantic import field_validator
+
+from executors.protocol import Executor, Turn
+from executors.python.flow import run_flow
+from executors.python.loading import split_target
+from executors.stdio import converse
+from schemas.reports import Report
+
+
+class Python(Executor):
+    target: str
+    python: str | None = None
+
+    @field_validator("target")
+    @classmethod
+    def _names_a_function(cls, target: str) -> str:
+        split_target(target)
+        return target
+
+    async def run(self, turn: Turn) -> Report | None:
+        interpreter = turn.locate([self.python])[0] if self.python else sys.executable
+        return await converse(turn, [interpreter, "-P", "-m", "executors.python.child", str(turn.project), self.target])
+
+
+class Function(Executor):
+    """A function handed to `Orchestrator.open`."""
+
+    kind: str = "python"
+    function: Callable[..., Any]
+
+    async def run(self, turn: Turn) -> Report | None:
+        return await run_flow(self.function, turn)

@@ -1,0 +1,150 @@
+"""What a flow is handed: the ticket, and the calls that survive a wait."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from functools import lru_cache
+from typing import Any, TypeVar, overload
+
+from pydantic import BaseModel, ValidationError
+
+from executors.python.replay import Replay, as_json
+from schemas.actions import Action
+from schemas.durations import parse_duration
+from schemas.reports import Ask, Blocked, Ready, Waiting
+from schemas.values import JsonObject, explain
+
+Form = TypeVar("Form", bound=BaseModel)
+
+
+class Job:
+    """One ticket, as a Python flow sees it. Await one call at a time."""
+
+    def __init__(self, replay: Replay) -> None:
+        self._replay, self._channel, self._journal = replay, replay.channel, replay.journal
+        self.ticket = replay.channel.ticket
+        self.inputs = replay.channel.inputs
+        """What has arrived since the flow last saved its progress."""
+
+    @property
+    def state(self) -> JsonObject:
+        """The ticket's blackboard. Changes to it are saved with each step and each report."""
+        return self._channel.state
+
+    async def step(self, name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Run the function once. Later turns get its result from the journal, as JSON."""
+        with self._replay.call("step", name) as entry:
+            if entry is None:
+                entry = await self._replay.run("step", name, lambda: function(*args, **kwargs), "finished")
+            return entry["value"]
+
+    async def act(
+        self, tool: str, args: JsonObject, function: Callable[[JsonObject], Any], *, diff: str | None = None
+    ) -> Any:
+        """Put an action to the gate, then call `function` once with the approved arguments."""
+        action = Action(tool=tool, args=as_json(args, f"The arguments of {tool}"), diff=diff)
+        name = f"{tool}\0{action.digest()}"
+        with self._replay.call("act", name) as entry:
+            if entry is None:
+                gate = await self._channel.gate(action)
+                if gate.outcome == "suspend":
+                    self._replay.unwind(None)
+                if gate.outcome == "refuse":
+                    self._replay.refused("act", name, gate.reason)
+                entry = await self._replay.run("act", name, lambda: function(gate.args), "cut_off")
+            return entry["value"]
+
+    @overload
+    async def ask(self, prompt: str, form: None = None) -> str: ...
+    @overload
+    async def ask(self, prompt: str, form: type[Form]) -> Form: ...
+    @overload
+    async def ask(self, prompt: str, form: JsonObject) -> JsonObject: ...
+    async def ask(self, prompt: str, form: type[BaseModel] | JsonObject | None = None) -> Any:
+        """Ask a person. A Pydantic model gives an instance, a JSON Schema a dict, and no form text."""
+        schema = _schema_of(form) if isinstance(form, type) else form
+        shape = json.dumps(sorted(schema.get("properties", ())) if schema else None)
+        name = f"{prompt}\0{hashlib.sha256(shape.encode()).hexdigest()[:16]}"
+        with self._replay.call("ask", name) as entry:
+            values = entry["value"] if entry else self._answer(name, prompt, schema, form)
+            if isinstance(form, type):
+                return form.model_validate(values)
+            return values["text"] if form is None else values
+
+    def _answer(self, name: str, prompt: str, schema: JsonObject | None, form: object) -> Any:
+        for at, reply in self._journal.replies("answer", "refused").items():
+            if reply["type"] == "refused":
+                self._replay.refused("ask", name, reply["reason"], at)
+            try:
+                if isinstance(form, type) and issubclass(form, BaseModel):
+                    form.model_validate(reply["values"])
+            except ValidationError as error:
+                prompt = f"{prompt}\n\nThe last answer was not accepted. {explain(error)}"
+            else:
+                return self._replay.done("ask", name, reply["values"], at)
+        self._replay.wait("ask", name, Ask(prompt=prompt, form=schema))
+
+    async def blocked(self, reason: str) -> str:
+        """Wait until a person releases the ticket. Returns what they wrote, which may be nothing."""
+        with self._replay.call("blocked", "") as entry:
+            if entry:
+                return str(entry["value"])
+            if self._journal.wait() is None:
+                self._replay.wait("blocked", "", Blocked(reason=reason))
+            said = {at: item["text"] for at, item in self._journal.replies("message").items() if item["human"]}
+            return str(self._replay.done("blocked", "", "\n".join(filter(None, said.values())), *said))
+
+    async def review(self, result: Any, *, summary: str = "") -> str:
+        """Offer the result. If it is accepted the ticket ends here; otherwise returns the changes asked for."""
+        with self._replay.call("review", "") as entry:
+            if entry:
+                return str(entry["value"])
+            asked = {
+                at: item.get("text") or item.get("note") or item.get("reason") or ""
+                for at, item in self._journal.replies("message", "decision", "refused").items()
+                if item.get("human", True)
+            }
+            if not asked:
+                self._replay.wait("review", "", ready(result, summary))
+            return str(self._replay.done("review", "", "\n".join(filter(None, asked.values())), *asked))
+
+    async def receive(self, timeout: timedelta | float | str | None = None) -> str | None:
+        """The next message, from a person or a machine, or None at the timeout (seconds, if a number)."""
+        with self._replay.call("receive", "") as entry:
+            if entry:
+                return None if entry["value"] is None else str(entry["value"])
+            self._journal.add_inputs(await self._channel.new_inputs())
+            for at, message in self._journal.unused("message").items():
+                if message["text"]:
+                    return str(self._replay.done("receive", "", message["text"], at))
+            now = self._channel.now()
+            if wait := self._journal.wait():
+                until = datetime.fromisoformat(wait["until"]) if wait["until"] else None
+            elif isinstance(timeout, int | float):
+                until = now + timedelta(seconds=timeout)
+            else:
+                until = None if timeout is None else now + parse_duration(timeout)
+            if until and until <= now:
+                self._replay.done("receive", "", None)
+                return None
+            self._replay.wait("receive", "", Waiting(until=until), until=until.isoformat() if until else None)
+
+    async def progress(self, text: str) -> None:
+        """Add a line to the ticket's history."""
+        await self._channel.progress(text)
+
+    async def usage(self, tokens: int = 0, cost: float = 0) -> None:
+        """Count towards the ticket's limits. Call it inside a step, or each turn counts it again."""
+        await self._channel.usage(tokens, cost)
+
+
+def ready(result: Any, summary: str = "") -> Ready:
+    plain = as_json(result, "The result")
+    stated = plain.get("summary") if isinstance(plain, dict) else plain
+    return Ready(summary=summary or (stated if isinstance(stated, str) else ""), result=plain)
+
+
+@lru_cache(maxsize=256)
+def _schema_of(model: type[BaseModel]) -> JsonObject:
+    return model.model_json_schema()

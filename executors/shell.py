@@ -1,0 +1,39 @@
+"""Any program: exit 0 is ready, anything else failed."""
+
+import json
+import shlex
+
+from executors.protocol import Argv, Executor, Turn
+from schemas.actions import Action
+from schemas.reports import Blocked, Failed, Ready, Report
+
+_LARGEST_VARIABLE = 120_000
+"""Linux refuses to start a program with one over 128 KiB."""
+
+
+class Shell(Executor):
+    command: Argv
+
+    async def run(self, turn: Turn) -> Report | None:
+        # Before the gate, so that a missing program spends no approval.
+        argv = turn.locate(self.command)
+        data = json.dumps(turn.ticket.data, ensure_ascii=False)
+        if len(data.encode()) > _LARGEST_VARIABLE:
+            return Failed(
+                error=f"The ticket's data is over {_LARGEST_VARIABLE:,} bytes, too large for BIDE_DATA. "
+                "Pass a file's path instead, or use a stdio executor."
+            )
+        written = shlex.join(self.command)
+        gate = await turn.gate(Action(tool="shell", args={"command": written}))
+        if gate.outcome == "suspend":
+            return None
+        if gate.outcome == "refuse":
+            return Blocked(reason=f"The command was refused: {gate.reason}")
+        if gate.args["command"] != written:
+            argv = ["sh", "-c", gate.args["command"]]
+        process = await turn.start_process(argv, env={"BIDE_TITLE": turn.ticket.title, "BIDE_DATA": data})
+        status = await process.wait()
+        output = process.tail()
+        if status != 0:
+            return Failed(error=f"`{gate.args['command']}` exited with status {status}.\n{output}".strip())
+        return Ready(summary=output.rpartition("\n")[2], result={"exit_code": 0, "output": output})

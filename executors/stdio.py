@@ -1,0 +1,96 @@
+"""Any program that speaks the stdio protocol: one JSON object a line, one process a turn."""
+
+from collections.abc import Sequence
+
+import anyio
+
+from executors.protocol import Argv, Executor, LaunchError, Process, ProtocolError, Turn
+from schemas import sizes, wire
+from schemas.actions import Action, Gate
+from schemas.errors import BideError, suggest
+from schemas.reports import Report
+from schemas.values import Value, parse
+
+_EXIT_GRACE = 2
+
+
+class Stdio(Executor):
+    command: Argv
+
+    async def run(self, turn: Turn) -> Report | None:
+        return await converse(turn, turn.locate(self.command))
+
+
+async def converse(turn: Turn, argv: Sequence[str]) -> Report | None:
+    process = await turn.start_process(argv, piped=True)
+    opening = wire.TurnLine(
+        ticket=turn.ticket, state=turn.state, journal=turn.journal, inputs=turn.inputs, now=turn.now()
+    )
+    _send(process, opening)
+    failure: type[Exception] = LaunchError
+    suspended = False
+    while True:
+        try:
+            line = await _receive(process)
+        except BideError as error:
+            raise failure(f"{error} The program must write only protocol lines to standard output.") from None
+        if line is None or isinstance(line, Report):
+            break
+        failure = ProtocolError
+        if reply := await _serve(turn, line):
+            suspended |= isinstance(reply, Gate) and reply.outcome == "suspend"
+            _send(process, reply)
+    process.stdin.close()
+    status = None
+    with anyio.move_on_after(_EXIT_GRACE):
+        status = await process.wait()
+    if line is None and not suspended:
+        ended = "closed its output" if status is None else f"exited with status {status}"
+        raise failure(f"The program {ended} and gave no report.\n{process.tail()}".strip())
+    return line
+
+
+def _send(process: Process, line: Value) -> None:
+    # Never awaited: a program that writes before it has read must not block the reading of its lines.
+    if not process.stdin.is_closing():
+        process.stdin.write(line.model_dump_json().encode() + b"\n")
+
+
+async def _receive(process: Process) -> wire.Request | Report | None:
+    while True:
+        await anyio.lowlevel.checkpoint()
+        try:
+            line = await process.stdout.readline()
+        except ValueError:
+            limit = sizes.LINE // sizes.MEGABYTE
+            raise BideError("too_large", f"The program wrote a line over the limit of {limit} MB.") from None
+        if not line:
+            return None
+        if line.strip():
+            return read_line(line)
+
+
+def read_line(line: bytes) -> wire.Request | Report:
+    shown = f"The program's line {line[:120].decode(errors='replace').strip()!r}"
+    message = sizes.parse_json(line, shown)
+    if not isinstance(message, dict) or not isinstance(message.get("type"), str):
+        raise BideError("invalid_input", f'{shown} is not a JSON object with a "type".')
+    if message["type"] not in wire.LINES:
+        raise BideError("invalid_input", f"{shown} has an unknown type. {suggest(message['type'], wire.LINES)}")
+    return parse(wire.LINES[message["type"]], message, shown)
+
+
+async def _serve(turn: Turn, line: wire.Request) -> Value | None:
+    match line:
+        case wire.ProgressLine():
+            await turn.progress(line.text)
+        case wire.UsageLine():
+            await turn.usage(line.tokens or 0, line.cost or 0)
+        case wire.CheckpointLine():
+            await turn.checkpoint(line.state, line.append, line.actions)
+            return wire.SavedReply()
+        case wire.InputsLine():
+            return wire.InputsReply(inputs=await turn.new_inputs())
+        case wire.ActionLine():
+            return await turn.gate(Action(tool=line.tool, args=line.args, diff=line.diff))
+    return None
