@@ -1,0 +1,132 @@
+"""`bide.toml`, and finding the project that it marks."""
+
+import logging
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cache
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from executors.protocol import ENTRY_POINTS, Argv, Executor
+from orchestrator.files import DATA, Stamp, read_text, stamp
+from schemas.durations import Duration
+from schemas.errors import BideError, suggest
+from schemas.toml import parse_toml
+from schemas.usage import Budget, Limits
+from schemas.values import JsonObject, Written, parse
+
+FILE = "bide.toml"
+log = logging.getLogger("bide")
+
+
+class Check(Written):
+    command: Argv
+    timeout: Duration = timedelta(minutes=10)
+
+
+class Settings(Written):
+    slots: Annotated[int, Field(ge=1, le=10_000)] = 4
+    lease: Annotated[Duration, Field(ge=timedelta(seconds=1))] = timedelta(seconds=30)
+    grace: Duration = timedelta(seconds=5)
+    default_executor: str | None = None
+    executors: dict[str, JsonObject] = Field(default_factory=dict)
+    checks: dict[str, Check] = Field(default_factory=dict)
+    limits: Limits = Limits.model_construct()
+    budget: Budget = Budget.model_construct()
+
+
+@dataclass(frozen=True)
+class Config:
+    settings: Settings
+    executors: Mapping[str, Executor]
+
+    def limits(self, executor: Executor) -> Limits:
+        own = {name: getattr(executor.limits, name) for name in executor.limits.model_fields_set}
+        return self.settings.limits.model_copy(update=own) if own else self.settings.limits
+
+    def choose_executor(self, name: str | None) -> str:
+        name = name or self.settings.default_executor
+        if not self.executors:
+            raise BideError("invalid_config", f"There is no executor. Add an [executors.NAME] table to {FILE}.")
+        if name is None and len(self.executors) > 1:
+            raise BideError(
+                "invalid_input",
+                f"Name an executor with --executor ({', '.join(self.executors)}), or set default_executor in {FILE}.",
+            )
+        if name is None or name in self.executors:
+            return name or next(iter(self.executors))
+        found = [known for known in self.executors if known.casefold() == name.strip().casefold()]
+        if len(found) != 1:
+            raise BideError("invalid_input", f"There is no executor {name!r}. {suggest(name, self.executors)}")
+        return found[0]
+
+
+class ConfigFile:
+    """The project's configuration, read again whenever the file changes."""
+
+    def __init__(self, project: Path, given: Mapping[str, Executor]) -> None:
+        self._path, self._given = project / FILE, given
+        self._stamp: Stamp = stamp(self._path)
+        self._config = self._load()
+
+    def current(self) -> Config:
+        if (now := stamp(self._path)) != self._stamp:
+            self._stamp = now
+            try:
+                self._config = self._load()
+            except BideError as error:
+                log.warning("%s The last good configuration stays in force.", error)
+        return self._config
+
+    def _load(self) -> Config:
+        text = read_text(self._path, "invalid_config") if self._stamp else ""
+        settings = parse(Settings, parse_toml(text, FILE), FILE, "invalid_config")
+        executors = {name: _executor(name, table, settings) for name, table in settings.executors.items()}
+        config = Config(settings, executors | dict(self._given))
+        try:
+            if settings.default_executor:
+                config.choose_executor(None)
+        except BideError as error:
+            raise BideError("invalid_config", f"{FILE}: default_executor: {error}") from None
+        return config
+
+
+def _executor(name: str, table: JsonObject, settings: Settings) -> Executor:
+    where = f"{FILE}: executors.{name}"
+    kind = next((str(value).strip().lower() for key, value in table.items() if key.lower() == "kind"), "")
+    if kind not in _kinds():
+        problem = f"there is no kind {kind!r}" if kind else "this is required"
+        raise BideError("invalid_config", f"{where}: kind: {problem}. {suggest(kind, _kinds())}")
+    try:
+        model = _kinds()[kind].load()
+    except ImportError as error:
+        raise BideError("invalid_config", f"{where}: kind: {kind} cannot be loaded ({error}). Reinstall it.") from None
+    executor: Executor = parse(model, table, where, "invalid_config")
+    for check in executor.checks:
+        if check not in settings.checks:
+            raise BideError(
+                "invalid_config",
+                f"{where}: checks: there is no [checks.{check}]. {suggest(check, settings.checks)}",
+            )
+    return executor
+
+
+@cache
+def _kinds() -> dict[str, Any]:
+    return {entry.name: entry for entry in entry_points(group=ENTRY_POINTS)}
+
+
+def find_project(named: Path | None) -> Path:
+    start = named or Path(os.environ.get("BIDE_PROJECT") or ".")
+    start = start.expanduser().resolve()
+    # A ticket's worktree has its own copy of the file, which marks no project.
+    upward = [folder for folder in (start, *start.parents) if DATA not in folder.parts]
+    for folder in [start] if named or os.environ.get("BIDE_PROJECT") else upward:
+        if (folder / FILE).is_file():
+            return folder
+    raise BideError("not_found", f"There is no {FILE} for {start}. Run `bide init` there, or pass --project.")

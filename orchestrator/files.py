@@ -1,0 +1,49 @@
+"""The project's files: reading what people write, and the private folder where bide keeps its own."""
+
+import os
+from pathlib import Path
+
+from schemas.errors import BideError, Code
+
+DATA = ".bide"
+Stamp = tuple[int, int, int] | None
+
+
+def stamp(path: Path) -> Stamp:
+    """Differs once the file has changed. None if there is no file."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size, status.st_ino
+
+
+def read_text(path: Path, code: Code) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeError:
+        raise BideError(code, f"{path.name} is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise BideError(code, f"{path} cannot be read: {error.strerror}. Check the path.") from None
+
+
+def replace_text(path: Path, text: str) -> None:
+    """A reader, or a crash, sees the old text or the new, never part of either."""
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    with draft.open("w", encoding="utf-8", newline="") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+def data_folder(project: Path) -> Path:
+    data = project / DATA
+    try:
+        data.mkdir(mode=0o700, exist_ok=True)
+        if not (data / ".gitignore").exists():
+            (data / ".gitignore").write_text("*\n")
+    except OSError as error:
+        raise BideError("store_error", f"{data} cannot be made: {error.strerror}. Check the folder.") from None
+    return data

@@ -1,0 +1,1 @@
+"""The policy in force: its files, and the child that runs its Python."""

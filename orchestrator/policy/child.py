@@ -1,0 +1,57 @@
+"""The process that runs Python policies: a signal in, a list of verdicts out."""
+
+import asyncio
+import inspect
+import json
+import signal as signals
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from evaluator.guards import guard
+from evaluator.rules import Outcome
+from executors.python.loading import claim_stdio, describe, enter_project, load_function
+from schemas.signals import Signal, Verdict
+from schemas.values import parse
+
+TIME_LIMIT = 5
+
+
+def opinion(target: str, function: Callable[..., Any], signal: Signal) -> Verdict | None:
+    try:
+        said = function(signal)
+        if inspect.iscoroutine(said):
+            said = asyncio.run(said)
+        if said is None:
+            return None
+        outcome = parse(Outcome, {"strength": said} if isinstance(said, str) else said, "its outcome")
+        outcome.check_for(signal.on)
+        return outcome.verdict(target)
+    except Exception as error:
+        return guard("policy-error", f"The Python policy {target} failed. {describe(error)}")
+
+
+def main(project: Path, targets: list[str]) -> None:
+    reader, writer = claim_stdio()
+    enter_project(project)
+    functions, unloaded = {}, []
+    for target in targets:
+        try:
+            functions[target] = load_function(project, target)
+        except Exception as error:
+            unloaded.append(guard("policy-error", f"The Python policy {target} cannot be loaded. {describe(error)}"))
+    writer.write(b"\n")
+    writer.flush()
+    for line in reader:
+        # If the scheduler dies while a policy hangs, nobody else is left to end this process.
+        signals.alarm(2 * TIME_LIMIT)
+        signal = Signal.model_validate_json(line)
+        opinions = [*unloaded, *(opinion(target, function, signal) for target, function in functions.items())]
+        writer.write(json.dumps([said.model_dump(mode="json") for said in opinions if said]).encode() + b"\n")
+        writer.flush()
+        signals.alarm(0)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), sys.argv[2:])

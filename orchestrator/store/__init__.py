@@ -1,0 +1,1 @@
+"""All SQL. Table classes and connections stay in here; values go out."""

@@ -1,0 +1,148 @@
+"""What people and programs read: tickets, Attentions, history."""
+
+import json
+from collections.abc import AsyncIterator, Collection
+from datetime import datetime
+from functools import cache
+from typing import Any, get_args
+
+from pydantic import TypeAdapter
+from sqlalchemy import Select, Table, bindparam, func, literal, select, union_all
+
+from orchestrator.lifecycle.record import Record
+from orchestrator.store import tables as t
+from orchestrator.store.database import Database
+from orchestrator.store.rows import read_record
+from orchestrator.store.transaction import no_ticket
+from schemas.attentions import Attention, Resolution
+from schemas.events import Event, EventType
+from schemas.inputs import Input
+
+_PAGE = 1000
+_TICKET = select(t.tickets.c.body).where(t.tickets.c.id == bindparam("id"))
+
+
+def _rows_after(table: Table) -> Select[Any, Any, Any]:
+    return select(literal(table.name).label("source"), table.c.number, table.c.body).where(
+        table.c.ticket == bindparam("id"),
+        table.c.number > bindparam(f"{table.name}_after"),
+        table.c.number <= bindparam(f"{table.name}_upto"),
+    )
+
+
+_FOR_A_TURN = union_all(_rows_after(t.inputs), _rows_after(t.journal)).order_by("number")
+
+
+@cache
+def _inputs() -> TypeAdapter[Input]:
+    return TypeAdapter(Input)
+
+
+def _labelled(label: str) -> Select[Any]:
+    return select(t.labels.c.ticket).where(t.labels.c.label == label.strip().casefold())
+
+
+class Reads:
+    def __init__(self, database: Database) -> None:
+        self._read = database.read
+
+    async def ticket(self, number: int) -> Record:
+        rows = await self._read(_TICKET, {"id": number}) if 0 < number < 2**31 else ()
+        if not rows:
+            raise no_ticket(number)
+        return read_record(rows[0].body)
+
+    async def some(self, numbers: Collection[int]) -> list[Record]:
+        rows = await self._read(select(t.tickets.c.body).where(t.tickets.c.id.in_(numbers))) if numbers else ()
+        return [read_record(row.body) for row in rows]
+
+    async def tickets(
+        self, phases: Collection[str], label: str | None = None, limit: int | None = None
+    ) -> list[Record]:
+        query = select(t.tickets.c.body).where(t.tickets.c.phase.in_(phases)).order_by(t.tickets.c.id).limit(limit)
+        if label:
+            query = query.where(t.tickets.c.id.in_(_labelled(label)))
+        return [read_record(row.body) for row in await self._read(query)]
+
+    async def counts(self) -> dict[str, int]:
+        rows = await self._read(select(t.tickets.c.phase, func.count()).group_by(t.tickets.c.phase))
+        return {row[0]: row[1] for row in rows}
+
+    async def inputs_and_journal(
+        self, ticket: Record, inputs_after: int, journal_after: int
+    ) -> tuple[list[Input], list[Any]]:
+        """Up to the last that `ticket` knows of."""
+        if inputs_after >= ticket.inputs and journal_after >= ticket.journal:
+            return [], []
+        bounds = {"inputs_after": inputs_after, "inputs_upto": ticket.inputs}
+        bounds |= {"journal_after": journal_after, "journal_upto": ticket.journal}
+        rows = await self._read(_FOR_A_TURN, {"id": ticket.id, **bounds})
+        return (
+            [_inputs().validate_json(row.body) for row in rows if row.source == "inputs"],
+            [json.loads(row.body) for row in rows if row.source == "journal"],
+        )
+
+    async def attention(self, ticket: int, number: int) -> Attention | None:
+        column = t.attentions.c
+        rows = await self._read(select(column.body).where(column.ticket == ticket, column.number == number))
+        return Attention.model_validate_json(rows[0].body) if rows else None
+
+    async def closing_event(self, ticket: int, attention: int) -> Event | None:
+        column = t.events.c
+        closes = (column.attention == attention) & column.type.in_(get_args(Resolution))
+        rows = await self._read(select(column.body).where(column.ticket == ticket, closes))
+        return Event.model_validate_json(rows[0].body) if rows else None
+
+    async def open_attentions(self, label: str | None, limit: int | None) -> list[Attention]:
+        column = t.attentions.c
+        query = select(column.body).where(column.closed_at.is_(None))
+        if label:
+            query = query.where(column.ticket.in_(_labelled(label)))
+        rows = await self._read(query.order_by(column.opened_at, column.ticket, column.number).limit(limit))
+        return [Attention.model_validate_json(row.body) for row in rows]
+
+    async def history(self, ticket: int, after: int = 0) -> list[Event]:
+        column = t.events.c
+        query = select(column.body).where(column.ticket == ticket, column.number > after).order_by(column.number)
+        return [Event.model_validate_json(row.body) for row in await self._read(query)]
+
+    async def last_position(self) -> int:
+        return int((await self._read(select(func.max(t.events.c.position))))[0][0] or 0)
+
+    async def events(
+        self,
+        after: int = 0,
+        types: Collection[EventType] = (),
+        since: datetime | None = None,
+        but: Collection[EventType] = (),
+    ) -> AsyncIterator[tuple[int, Event]]:
+        """Of all tickets, in the order of their commits, each with its position in that order."""
+        column = t.events.c
+        query = select(column.position, column.body).order_by(column.position).limit(_PAGE)
+        if types:
+            query = query.where(column.type.in_(types))
+        if but:
+            query = query.where(column.type.not_in(but))
+        if since:
+            query = query.where(column.at >= since.timestamp())
+        while rows := await self._read(query.where(column.position > after)):
+            for after, body in rows:
+                yield after, Event.model_validate_json(body)
+
+    async def count_events(self, type: EventType) -> int:
+        return int((await self._read(select(func.count()).where(t.events.c.type == type)))[0][0])
+
+    async def judged(self) -> AsyncIterator[tuple[Event, Attention | None]]:
+        """Every verdict, with the Attention that it opened, a page at a time."""
+        event, attention = t.events.c, t.attentions.c
+        opened = (attention.ticket == event.ticket) & (attention.number == event.attention)
+        query = select(event.position, event.body, attention.body).select_from(t.events.outerjoin(t.attentions, opened))
+        query = query.where(event.type == "judged").order_by(event.position).limit(_PAGE)
+        after = 0
+        while rows := await self._read(query.where(event.position > after)):
+            after = rows[-1].position
+            for _, body, waited in rows:
+                yield (
+                    Event.model_validate_json(body),
+                    Attention.model_validate_json(waited) if waited else None,
+                )

@@ -1,0 +1,146 @@
+"""Changes as rows, and the statements that write them."""
+
+from collections import defaultdict
+from datetime import datetime
+from functools import cache
+from typing import Any
+
+from pydantic import TypeAdapter
+from pydantic_core import to_json
+from sqlalchemy import Connection, Executable, bindparam, insert, update
+
+from orchestrator.lifecycle.draft import Change
+from orchestrator.lifecycle.phases import due_at, is_runnable, phase
+from orchestrator.lifecycle.record import Record
+from orchestrator.lifecycle.view import masked
+from orchestrator.store import tables as t
+from orchestrator.store.sqlite import upsert
+from schemas.attentions import Attention, split_id
+from schemas.usage import Hold
+
+Row = dict[str, Any]
+_RELEASED = 10_000_000
+"""Above any priority."""
+
+
+@cache
+def _records() -> TypeAdapter[Record]:
+    return TypeAdapter(Record)
+
+
+def read_record(body: str) -> Record:
+    return _records().validate_json(body)
+
+
+def day_of(moment: datetime) -> str:
+    return moment.astimezone().date().isoformat()
+
+
+_hold, _spend = upsert(t.holds), upsert(t.spending)
+SET_HOLD = _hold.on_conflict_do_update(index_elements=["executor"], set_={"body": _hold.excluded.body})
+_STATEMENTS: dict[str, Executable] = {
+    "new": insert(t.tickets),
+    "changed": update(t.tickets).where(t.tickets.c.id == bindparam("of_ticket")),
+    "labels": insert(t.labels),
+    "keys": insert(t.keys),
+    "inputs": insert(t.inputs),
+    "journal": insert(t.journal),
+    "opened": insert(t.attentions),
+    "snapshots": insert(t.snapshots),
+    "revised": update(t.attentions).where(
+        t.attentions.c.ticket == bindparam("of_ticket"), t.attentions.c.number == bindparam("of_number")
+    ),
+    "holds": SET_HOLD,
+    "spending": _spend.on_conflict_do_update(
+        index_elements=["day"],
+        set_={name: t.spending.c[name] + _spend.excluded[name] for name in ("tokens", "cost")},
+    ),
+    "events": insert(t.events),
+}
+"""In the order that foreign keys need."""
+
+
+class Rows:
+    """What some changes add to each table."""
+
+    def __init__(self) -> None:
+        self._rows: defaultdict[str, list[Row]] = defaultdict(list)
+
+    def add(self, change: Change) -> None:
+        ticket, rows = change.ticket, self._rows
+        row = _ticket_row(ticket)
+        if ticket.revision == 1:
+            rows["new"].append(row | {"id": ticket.id, "executor": ticket.spec.executor})
+            rows["labels"] += [{"label": label, "ticket": ticket.id} for label in _folded(ticket.spec.labels)]
+        else:
+            rows["changed"].append(row | {"of_ticket": ticket.id})
+        for table, items, last in (
+            ("inputs", change.inputs, ticket.inputs),
+            ("journal", change.journal, ticket.journal),
+        ):
+            for number, item in enumerate(items, last - len(items) + 1):
+                rows[table].append({"ticket": ticket.id, "number": number, "body": to_json(item).decode()})
+        for attention in change.opened:
+            key = {"ticket": ticket.id, "number": attention.number}
+            rows["opened"].append(
+                key | _attention_row(attention, ticket) | {"opened_at": attention.opened_at.timestamp()}
+            )
+            rows["snapshots"].append(key | {"body": row["body"]})
+        for attention in change.revised:
+            rows["revised"].append(
+                {"of_ticket": ticket.id, "of_number": attention.number, **_attention_row(attention, ticket)}
+            )
+        for event in change.events:
+            rows["events"].append(
+                {
+                    "ticket": ticket.id,
+                    "number": event.number,
+                    "at": event.at.timestamp(),
+                    "type": event.type,
+                    "attention": split_id(event.attention)[1] if event.attention else None,
+                    "body": event.model_dump_json(),
+                }
+            )
+        if change.hold:
+            rows["holds"].append(hold_row(change.hold))
+        if change.spent.tokens or change.spent.cost:
+            rows["spending"].append(
+                {"day": day_of(ticket.updated_at), "tokens": change.spent.tokens, "cost": change.spent.cost}
+            )
+
+    def add_key(self, key: str, ticket: int) -> None:
+        self._rows["keys"].append({"key": key, "ticket": ticket})
+
+    def extend(self, other: "Rows") -> None:
+        for table, rows in other._rows.items():
+            self._rows[table] += rows
+
+    def write(self, connection: Connection) -> None:
+        for table, statement in _STATEMENTS.items():
+            if rows := self._rows.get(table):
+                connection.execute(statement, rows)
+
+
+def hold_row(hold: Hold) -> Row:
+    return {"executor": hold.executor or "", "body": hold.model_dump_json()}
+
+
+def _folded(labels: tuple[str, ...]) -> set[str]:
+    return {label.casefold() for label in labels}
+
+
+def _ticket_row(ticket: Record) -> Row:
+    due = due_at(ticket)
+    return {
+        "phase": phase(ticket),
+        "revision": ticket.revision,
+        "place": -(ticket.released * _RELEASED + ticket.spec.priority) if is_runnable(ticket) else None,
+        "due_at": due.timestamp() if due else None,
+        "owner": ticket.turn.owner if ticket.turn else None,
+        "body": _records().dump_json(ticket).decode(),
+    }
+
+
+def _attention_row(attention: Attention, ticket: Record) -> Row:
+    closed_at = attention.closed_at.timestamp() if attention.closed_at else None
+    return {"closed_at": closed_at, "body": masked(attention, ticket.secrets).model_dump_json()}
