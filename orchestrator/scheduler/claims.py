@@ -1,0 +1,97 @@
+"""Fills the free slots with turns."""
+
+from collections import Counter
+from contextlib import suppress
+
+import anyio
+from anyio.abc import TaskGroup
+
+from orchestrator.config import Config
+from orchestrator.lifecycle.commands import Claim, CutShort
+from orchestrator.lifecycle.draft import Stale
+from orchestrator.lifecycle.record import Setup
+from orchestrator.scheduler.handle import TurnHandle
+from orchestrator.scheduler.project import Project
+from orchestrator.scheduler.turn import STOPPED, live
+from orchestrator.store.changes import Alarm
+from orchestrator.workspace.folders import workspace_path
+from schemas.errors import BideError
+
+
+class Claims:
+    def __init__(self, project: Project, scheduler: str, slots: int | None, tasks: TaskGroup) -> None:
+        self.alarm = Alarm()
+        self.turn_ended = Alarm()
+        self.turns: dict[int, TurnHandle] = {}
+        self.slots_of: dict[int, str] = {}
+        """The executor of each ticket that is being claimed or has a turn here."""
+        self.draining = False
+        self._project, self._scheduler, self._slots, self._tasks = project, scheduler, slots, tasks
+
+    async def run_once(self) -> None:
+        config = self._project.config.current()
+        # Slots before holds: a turn that spends its quota stores the hold before it frees its slot.
+        taken = self._taken()
+        free = (self._slots or config.settings.slots) - taken.total()
+        open_to = await self.executors_not_held()
+        while free > 0 and not self.draining:
+            open_to = [name for name in open_to if _has_room(config, name, taken)]
+            found = await self._project.store.queue.claimable(open_to, free + len(self.slots_of)) if open_to else []
+            passed_over = False
+            for ticket, name in found:
+                if ticket in self.slots_of or free == 0 or self.draining:
+                    continue
+                if passed_over := not _has_room(config, name, taken):
+                    break
+                free -= 1
+                taken[name] += 1
+                self.slots_of[ticket] = name
+                self._tasks.start_soon(self._take_turn, config, ticket, name)
+            if not passed_over:
+                return
+
+    async def executors_not_held(self) -> list[str]:
+        holds = await self._project.holds()
+        for hold in holds:
+            if hold.cause == "pause":
+                for turn in self.turns.values():
+                    turn.cut(CutShort("interrupted", f"all work was {hold.reason}"))
+        held = {hold.executor for hold in holds}
+        return [] if None in held else [name for name in self._project.config.current().executors if name not in held]
+
+    def _taken(self) -> Counter[str]:
+        lingering = {ticket for ticket, turn in self.turns.items() if turn.is_lingering}
+        return Counter(name for ticket, name in self.slots_of.items() if ticket not in lingering)
+
+    async def _take_turn(self, config: Config, ticket: int, name: str) -> None:
+        project, executor = self._project, config.executors[name]
+        limits = config.limits(executor)
+        setup = Setup(
+            kind=executor.kind,
+            workspace=str(workspace_path(project.folder, executor.workspace, ticket)),
+            workspace_kind=executor.workspace,
+            retries=executor.retries,
+            has_checks=bool(executor.checks),
+        )
+        try:
+            with suppress(Stale):
+                # Shielded: a claim that commits must be followed by the end of its turn.
+                with anyio.CancelScope(shield=True):
+                    claimed = (await project.store.apply(ticket, Claim(self._scheduler, setup, limits))).ticket
+                if claimed.turn:
+                    turn = self.turns[ticket] = TurnHandle(project, claimed, executor, limits, self.alarm.ring)
+                    if self.draining:
+                        turn.cut(STOPPED)
+                    await live(project, turn)
+        except BideError:
+            # The store is failing, which the other jobs report. The ticket is as it was.
+            await anyio.sleep(1)
+        finally:
+            self.turns.pop(ticket, None)
+            del self.slots_of[ticket]
+            self.alarm.ring()
+            self.turn_ended.ring()
+
+
+def _has_room(config: Config, name: str, taken: Counter[str]) -> bool:
+    return name in config.executors and taken[name] < (config.executors[name].slots or float("inf"))

@@ -1,0 +1,195 @@
+"""The `Turn` that an executor is handed. Every write carries the turn's number."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NoReturn
+
+import anyio
+
+from executors.protocol import Executor, Process
+from orchestrator.lifecycle.commands import Checkpoint, CutShort, Progress, Request
+from orchestrator.lifecycle.draft import Change, Stale
+from orchestrator.lifecycle.gate import action_signal
+from orchestrator.lifecycle.record import Record
+from orchestrator.scheduler.allowance import Allowance
+from orchestrator.scheduler.output import NO_OUTPUT, OutputBuffer
+from orchestrator.scheduler.processes import Processes
+from orchestrator.scheduler.project import Project
+from orchestrator.scheduler.reaper import Reaper
+from orchestrator.store.changes import Alarm
+from schemas import sizes
+from schemas.actions import Action, Actions, Gate
+from schemas.errors import BideError
+from schemas.inputs import Input
+from schemas.tickets import Brief
+from schemas.usage import Limits, Usage
+from schemas.values import JsonObject
+
+
+class TurnHandle:
+    def __init__(
+        self,
+        project: Project,
+        record: Record,
+        executor: Executor,
+        limits: Limits,
+        slot_freed: Callable[[], None],
+    ) -> None:
+        assert record.turn is not None and record.setup is not None
+        self.record, self.executor, self.number = record, executor, record.turn.number
+        self.project, self.workspace = project.folder, Path(record.setup.workspace)
+        spec = record.spec
+        self.ticket = Brief(id=record.id, title=spec.title, body=spec.body, data=deepcopy(spec.data))
+        self.state = deepcopy(record.state)
+        self.inputs: list[Input] = []
+        self.journal: list[Any] = []
+
+        self.scope = anyio.CancelScope()
+        self.cut_short: CutShort | None = None
+        self.output = OutputBuffer()
+        self.allowance = Allowance(limits, self.output)
+        self.given = record.inputs_read
+        self.suspended = False
+        self.abandoned = False
+        """The scheduler is leaving, and will not wait for a database that is failing."""
+        self.processes: Processes | None = None
+        self._project, self._store, self._slot_freed = project, project.store, slot_freed
+        self._launched = False
+        self._lingerers: list[Alarm] = []
+
+    # What the scheduler does with it.
+
+    @property
+    def is_lingering(self) -> bool:
+        return bool(self._lingerers)
+
+    async def load(self) -> None:
+        record = self.record
+        self.inputs, self.journal = await self._store.reads.inputs_and_journal(record, self.given, record.journal_start)
+        self.given = record.inputs
+
+    def see(self, record: Record) -> None:
+        if record.revision > self.record.revision:
+            self.record = record
+            for alarm in self._lingerers:
+                alarm.ring()
+        if not self.record.is_live(self.number):
+            self.cut(CutShort("interrupted", "the turn was taken from this scheduler"))
+
+    def cut(self, ending: CutShort) -> None:
+        self.cut_short = self.cut_short or ending
+        self.scope.cancel()
+
+    async def flush(self) -> None:
+        output = self.output.take()
+        if output is not NO_OUTPUT or (self._launched and self.record.delivery()):
+            await self._store.apply(self.record.id, Progress(self.number, output, self._launched))
+
+    # What the executor does with it.
+
+    def now(self) -> datetime:
+        return self._project.clock()
+
+    async def new_inputs(self) -> list[Input]:
+        self._launched = True
+        record = await self._store.reads.ticket(self.record.id)
+        inputs, _ = await self._store.reads.inputs_and_journal(record, self.given, record.journal)
+        self.given += len(inputs)
+        return inputs
+
+    async def progress(self, text: str) -> None:
+        self._launched = True
+        self.output.progress(text)
+
+    async def usage(self, tokens: int = 0, cost: float = 0) -> None:
+        self._launched = True
+        self.output.use(Usage(tokens=max(tokens, 0), cost=cost if cost > 0 else 0))
+
+    async def checkpoint(
+        self, state: JsonObject | None = None, append: Sequence[Any] = (), actions: Actions = "finished"
+    ) -> None:
+        check_checkpoint(state, append)
+        await self._write(
+            Checkpoint(self.number, self.output.take(), self.given, deepcopy(state), tuple(append), actions)
+        )
+        await self._stop_if(self.allowance.spent(self.record))
+
+    async def gate(self, action: Action) -> Gate:
+        sizes.check_size([action.args, action.diff], "The action", sizes.STATE)
+        await self._stop_if(self.allowance.before_an_action(self.record))
+        gate = await self._request(action)
+        if gate.outcome == "suspend" and self.executor.linger and await self._linger(action):
+            gate = await self._request(action)
+        self.suspended |= gate.outcome == "suspend"
+        await self._stop_if(self.allowance.after_an_action(self.record, action))
+        return gate
+
+    def locate(self, command: Sequence[str]) -> list[str]:
+        return self._processes.locate(command)
+
+    async def start_process(
+        self, command: Sequence[str], *, env: Mapping[str, str] | None = None, piped: bool = False
+    ) -> Process:
+        return await self._processes.start(command, env or {}, piped)
+
+    @cached_property
+    def _processes(self) -> Processes:
+        env = {**self.executor.env, "BIDE_TICKET": str(self.record.id)}
+        reaper = Reaper(self._store.data, self.record.id, self.number)
+        self.processes = Processes(self.project, self.workspace, env, self.output, reaper)
+        return self.processes
+
+    async def _request(self, action: Action) -> Gate:
+        while True:
+            signal = action_signal(self.record, action)
+            verdict = await self._project.policy.judge(signal)
+            change = await self._write(Request(self.number, self.output.take(), action, signal, verdict))
+            if change.gate:
+                return change.gate
+
+    async def _linger(self, action: Action) -> bool:
+        """Hold the request open, with the slot free. True if it was decided in that time."""
+        self._lingerers.append(alarm := Alarm())
+        self._slot_freed()
+        try:
+            with anyio.move_on_after(self.executor.linger.total_seconds()):
+                while any(wait.attention.action == action for wait in self.record.waits):
+                    await alarm.sleep()
+        finally:
+            self._lingerers.remove(alarm)
+            self.output.heard_at = time.monotonic()
+        digest = action.digest()
+        return digest in self.record.rejected or any(grant.asked == digest for grant in self.record.grants)
+
+    async def _write(self, command: Checkpoint | Request) -> Change:
+        self._launched = True
+        self.output.heard_at = time.monotonic()
+        try:
+            change = await self._store.apply(self.record.id, command)
+        except Stale:
+            await self._stop(CutShort("interrupted", "the turn was taken from this scheduler"))
+        except BideError as error:
+            await self._stop(CutShort("interrupted", error.message))
+        self.see(change.ticket)
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        return change
+
+    async def _stop_if(self, limit: str | None) -> None:
+        if limit:
+            await self._stop(CutShort("over_limit", limit))
+
+    async def _stop(self, ending: CutShort) -> NoReturn:
+        self.cut(ending)
+        while True:
+            await anyio.sleep_forever()
+
+
+def check_checkpoint(state: JsonObject | None, append: Sequence[Any]) -> None:
+    if state is not None:
+        sizes.check_size(state, "The state", sizes.STATE)
+    if append:
+        sizes.check_size(append, "What is appended to the journal", sizes.LINE)

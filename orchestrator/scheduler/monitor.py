@@ -1,0 +1,35 @@
+"""Stores the output of running turns, and cuts those that are past a limit."""
+
+from contextlib import suppress
+
+import anyio
+
+from orchestrator.lifecycle.commands import CutShort
+from orchestrator.lifecycle.draft import Stale
+from orchestrator.scheduler.claims import Claims
+from orchestrator.scheduler.handle import TurnHandle
+from orchestrator.store.changes import Alarm
+from schemas.errors import BideError
+
+INTERVAL = 0.2
+
+
+class Monitor:
+    def __init__(self, claims: Claims) -> None:
+        self.alarm = Alarm()
+        self._claims = claims
+
+    async def run_once(self) -> float:
+        async with anyio.create_task_group() as tasks:
+            for turn in self._claims.turns.values():
+                tasks.start_soon(_flush, turn)
+                # A check has a time limit of its own.
+                is_limited = turn.record.stage == "work" and not turn.is_lingering
+                if is_limited and (limit := turn.allowance.overdue(turn.record)):
+                    turn.cut(CutShort("over_limit", limit))
+        return INTERVAL
+
+
+async def _flush(turn: TurnHandle) -> None:
+    with suppress(Stale, BideError):
+        await turn.flush()

@@ -1,0 +1,78 @@
+"""What a turn prints and uses, gathered so that it costs a commit now and then, not one for each line."""
+
+import time
+from typing import Literal
+
+from orchestrator.lifecycle.commands import Output
+from orchestrator.lifecycle.record import NOTHING_USED
+from schemas.usage import Usage
+
+CAP = 1_000_000
+"""Characters of one turn's output that history keeps from the start. The last of it is kept as well."""
+TAIL = 16_000
+_ROW = 300
+"""What one more event costs, beside its text."""
+_LONGEST_LINE = 8000
+NO_OUTPUT = Output()
+
+
+class OutputBuffer:
+    def __init__(self) -> None:
+        self.usage = NOTHING_USED
+        self.heard_at = time.monotonic()
+        self._lines: list[tuple[Literal["printed", "progressed"], str]] = []
+        self._unfinished = ""
+        self._room = CAP
+        self._left_out = 0
+        self._tail = ""
+
+    @property
+    def is_full(self) -> bool:
+        return self._room <= 0
+
+    def print(self, text: str) -> None:
+        # Whole lines, so that a secret is never split across two events and missed by the mask.
+        self.heard_at = time.monotonic()
+        whole, _, self._unfinished = (self._unfinished + text).rpartition("\n")
+        if len(self._unfinished) > _LONGEST_LINE:
+            whole, self._unfinished = f"{whole}\n{self._unfinished}", ""
+        self._add("printed", whole)
+
+    def progress(self, text: str) -> None:
+        self.heard_at = time.monotonic()
+        self._add("progressed", text)
+
+    def use(self, usage: Usage) -> None:
+        self.heard_at = time.monotonic()
+        self.usage += usage
+
+    def _add(self, type: Literal["printed", "progressed"], text: str) -> None:
+        if not text.strip():
+            return
+        kept, over = text[: max(self._room, 0)], text[max(self._room, 0) :]
+        if over:
+            self._left_out += len(over) + 1
+            self._tail = f"{self._tail}\n{over[-TAIL:]}"[-TAIL:]
+        if not kept:
+            return
+        self._room -= len(kept)
+        kept = kept.encode(errors="replace").decode()
+        if type == "printed" and self._lines and self._lines[-1][0] == type:
+            self._lines[-1] = type, f"{self._lines[-1][1]}\n{kept}"
+        else:
+            self._room -= _ROW
+            self._lines.append((type, kept))
+
+    def take(self) -> Output:
+        if not self._lines and self.usage is NOTHING_USED:
+            return NO_OUTPUT
+        output = Output(tuple(self._lines), self.usage)
+        self._lines, self.usage = [], NOTHING_USED
+        return output
+
+    def take_all(self) -> Output:
+        self.print("\n")
+        if self._left_out:
+            gap = f"[{self._left_out - len(self._tail):,} characters of output are left out]"
+            self._lines.append(("printed", f"{gap}\n{self._tail.strip()}".encode(errors="replace").decode()))
+        return self.take()

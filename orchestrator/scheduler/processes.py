@@ -1,0 +1,150 @@
+"""Starting a turn's processes, in the one way that lets all of them be ended."""
+
+import asyncio
+import codecs
+import os
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import anyio
+
+from executors.protocol import LaunchError
+from orchestrator.scheduler.output import OutputBuffer
+from orchestrator.scheduler.reaper import Reaper
+from schemas import sizes
+
+SECRET_VARIABLES = ("BIDE_DATABASE", "BIDE_TOKEN", "BIDE_NOTIFY")
+"""Those that start with these are bide's own, and no executor gets them."""
+_TAIL = 8000
+_FLOOD_PAUSE = 0.02
+
+
+class TurnProcess(asyncio.subprocess.SubprocessStreamProtocol):
+    stdin: asyncio.StreamWriter
+    stdout: asyncio.StreamReader
+
+    def __init__(self, output: OutputBuffer, reaper: Reaper, mark: str, piped: bool) -> None:
+        super().__init__(limit=sizes.LINE, loop=asyncio.get_running_loop())
+        self._output, self._reaper, self._mark = output, reaper, mark
+        self._log_fd = 2 if piped else 1
+        self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+        self._tail = ""
+        self._exited, self._drained = asyncio.Event(), asyncio.Event()
+        self._ending: asyncio.Task[None] | None = None
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        assert isinstance(transport, asyncio.SubprocessTransport)
+        super().connection_made(transport)
+        self._process = transport
+        self._reaper.remember(transport.get_pid())
+
+    def pipe_data_received(self, fd: int, data: bytes | str) -> None:
+        if fd != self._log_fd:
+            super().pipe_data_received(fd, data)
+            return
+        assert isinstance(data, bytes)
+        text = self._decode(data)
+        self._tail = (self._tail + text)[-_TAIL:]
+        self._output.print(text)
+        pipe = self._process.get_pipe_transport(fd)
+        if self._output.is_full and len(data) > 4096 and isinstance(pipe, asyncio.ReadTransport):
+            # A flood slows its own writer, not the scheduler.
+            pipe.pause_reading()
+            asyncio.get_running_loop().call_later(_FLOOD_PAUSE, pipe.resume_reading)
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        super().pipe_connection_lost(fd, exc)
+        if fd == self._log_fd:
+            self._drained.set()
+
+    def process_exited(self) -> None:
+        super().process_exited()
+        self._exited.set()
+        self._begin_ending()
+
+    def _begin_ending(self) -> asyncio.Task[None]:
+        if self._ending is None:
+            self._ending = asyncio.create_task(self._end_descendants())
+        return self._ending
+
+    async def _end_descendants(self) -> None:
+        await asyncio.to_thread(self._reaper.end_one, self._mark, self._process.get_pid())
+        with anyio.move_on_after(2):
+            await self._exited.wait()
+            await self._drained.wait()
+
+    async def wait(self) -> int:
+        await self._exited.wait()
+        await asyncio.shield(self._begin_ending())
+        return self._process.get_returncode() or 0
+
+    async def end(self) -> None:
+        with anyio.CancelScope(shield=True):
+            await asyncio.shield(self._begin_ending())
+        self._process.close()
+
+    def tail(self) -> str:
+        return self._tail.strip()
+
+
+class Processes:
+    """Those of one turn."""
+
+    def __init__(
+        self, project: Path, workspace: Path, env: Mapping[str, str], output: OutputBuffer, reaper: Reaper
+    ) -> None:
+        self._project, self._workspace, self._env = project, workspace, env
+        self._output, self._reaper = output, reaper
+        self._started: list[TurnProcess] = []
+
+    def locate(self, command: Sequence[str]) -> list[str]:
+        program, *arguments = command
+        if "/" in program:
+            places = [folder / os.path.expanduser(program) for folder in (self._workspace, self._project)]
+            found = next((str(place) for place in places if place.exists()), None)
+        else:
+            found = shutil.which(program, path=self._env.get("PATH")) or shutil.which(self._project / program)
+        if found is None:
+            raise LaunchError(f"The program {program!r} was not found. Install it, or correct bide.toml.")
+        return [str(found), *map(self._from_the_project, arguments)]
+
+    def _from_the_project(self, argument: str) -> str:
+        # A bare word such as `build` is far more often a subcommand than the project's folder.
+        path = os.path.join(self._project, argument)
+        is_a_path = os.path.isfile(path) or ("/" in argument and os.path.exists(path))
+        return path if is_a_path and not os.path.exists(os.path.join(self._workspace, argument)) else argument
+
+    async def start(self, command: Sequence[str], env: Mapping[str, str], piped: bool) -> TurnProcess:
+        mark = str(len(self._started))
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(SECRET_VARIABLES)}
+        process = TurnProcess(self._output, self._reaper, mark, piped)
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        try:
+            # Shielded, so that no process is started and then lost.
+            with anyio.CancelScope(shield=True):
+                await asyncio.get_running_loop().subprocess_exec(
+                    lambda: process,
+                    *command,
+                    cwd=self._workspace,
+                    env={
+                        **inherited,
+                        "PWD": str(self._workspace),
+                        **env,
+                        **self._env,
+                        self._reaper.variable: mark,
+                    },
+                    stdin=subprocess.PIPE if piped else subprocess.DEVNULL,
+                    stderr=subprocess.PIPE if piped else subprocess.STDOUT,
+                    start_new_session=True,
+                )
+        except (OSError, ValueError) as error:
+            raise LaunchError(f"{command[0]} could not be started: {error}. Correct that, then resume.") from None
+        self._started.append(process)
+        return process
+
+    async def end(self) -> None:
+        for process in self._started:
+            await process.end()
+        self._reaper.forget()

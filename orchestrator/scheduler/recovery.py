@@ -1,0 +1,67 @@
+"""Keeps the turns in the store and the turns that are alive the same set.
+
+It shows this scheduler's turns what other processes did to their tickets, and ends the turns of
+schedulers that are gone.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import anyio
+from anyio.abc import TaskGroup
+
+from orchestrator.lifecycle.commands import CutShort, EndTurn, Interrupt, Output
+from orchestrator.lifecycle.draft import Stale
+from orchestrator.lifecycle.record import Record
+from orchestrator.scheduler.claims import Claims
+from orchestrator.scheduler.project import Project
+from orchestrator.scheduler.reaper import Reaper
+from orchestrator.store.changes import Alarm
+from schemas.errors import BideError
+
+_DIED = "the scheduler died"
+
+
+class Recovery:
+    def __init__(
+        self, project: Project, scheduler: str, claims: Claims, tasks: TaskGroup, stop: Callable[[], None]
+    ) -> None:
+        self.alarm = Alarm()
+        self._store, self._scheduler = project.store, scheduler
+        self._claims, self._tasks, self._stop = claims, tasks, stop
+        self._in_hand: set[int] = set()
+
+    async def run_once(self) -> None:
+        # Turns before leases: a scheduler has its lease before it claims, so a turn without one is lost.
+        running = await self._store.queue.running()
+        leases = await self._store.leases.all()
+        await self._show_own_turns({ticket: revision for ticket, _, revision in running})
+        if any(lease.stopping for lease in leases if lease.scheduler == self._scheduler):
+            self._stop()
+        alive = {lease.scheduler for lease in leases if lease.alive} | {self._scheduler}
+        lost = {ticket: owner for ticket, owner, _ in running if owner not in alive}
+        for ticket in await self._store.reads.some(lost):
+            if ticket.turn and ticket.turn.owner == lost[ticket.id] and ticket.id not in self._in_hand:
+                self._in_hand.add(ticket.id)
+                self._tasks.start_soon(self._recover, ticket, ticket.turn.number)
+        for lease in leases:
+            if lease.scheduler not in alive and lease.scheduler not in lost.values():
+                await self._store.leases.release(lease.scheduler)
+
+    async def _show_own_turns(self, revisions: dict[int, int]) -> None:
+        turns = dict(self._claims.turns)
+        moved = [ticket for ticket, turn in turns.items() if revisions.get(ticket) != turn.record.revision]
+        for ticket in await self._store.reads.some(moved):
+            turns[ticket.id].see(ticket)
+
+    async def _recover(self, ticket: Record, turn: int) -> None:
+        """Fence first: the scheduler may only be frozen, and must find that it can write nothing."""
+        try:
+            with suppress(Stale):
+                await self._store.apply(ticket.id, Interrupt(turn, _DIED))
+            await anyio.to_thread.run_sync(Reaper(self._store.data, ticket.id, turn).end_all)
+            await self._store.apply(ticket.id, EndTurn(turn, Output(), CutShort("crashed", _DIED)))
+        except (Stale, BideError):
+            pass  # Another scheduler was first, or the store is failing and it is tried again.
+        finally:
+            self._in_hand.discard(ticket.id)

@@ -1,0 +1,83 @@
+"""The life of one turn: set up, run, end its processes, and only then store how it ended."""
+
+import logging
+from contextlib import suppress
+
+import anyio
+
+from executors.protocol import LaunchError, ProtocolError
+from executors.python.loading import describe
+from orchestrator.lifecycle.commands import CutShort, Ending, EndTurn, Reported
+from orchestrator.lifecycle.draft import Stale
+from orchestrator.scheduler.checks import run_checks
+from orchestrator.scheduler.handle import TurnHandle, check_checkpoint
+from orchestrator.scheduler.project import Project
+from orchestrator.workspace.folders import make_directory
+from schemas import forms, sizes
+from schemas.errors import BideError
+from schemas.reports import Ask, Ready, Report
+
+log = logging.getLogger("bide")
+STOPPED = CutShort("interrupted", "the scheduler was shut down")
+
+
+async def live(project: Project, turn: TurnHandle) -> None:
+    ending: Ending | None = None
+    try:
+        with turn.scope:
+            ending = await _run(project, turn)
+    finally:
+        with anyio.CancelScope(shield=True):
+            if turn.processes:
+                await turn.processes.end()
+            turn.output.use(turn.allowance.elapsed())
+            command = EndTurn(turn.number, turn.output.take_all(), turn.cut_short or ending or STOPPED)
+            await _store(project, turn, command)
+    await anyio.lowlevel.checkpoint_if_cancelled()
+
+
+async def _run(project: Project, turn: TurnHandle) -> Ending:
+    try:
+        make_directory(turn.workspace, turn.record.has_run)
+        if turn.record.stage == "check":
+            return await run_checks(turn, project.config.current().settings.checks)
+        await turn.load()
+        report = _checked(await turn.executor.run(turn), turn.suspended)
+        return Reported(report, turn.given, turn.suspended, turn.allowance.spent(turn.record))
+    except LaunchError as error:
+        return CutShort("not_launched", str(error))
+    except (ProtocolError, BideError) as error:
+        return CutShort("broke", str(error))
+    except Exception as error:
+        log.debug("The executor of ticket %s raised.", turn.record.id, exc_info=True)
+        return CutShort("broke", f"The executor raised {describe(error)}")
+
+
+def _checked(report: Report | None, suspended: bool) -> Report | None:
+    if report is None and suspended:
+        return None
+    if not isinstance(report, Report):
+        raise ProtocolError(f"The executor returned {report!r:.80}, which is not a report.")
+    check_checkpoint(report.state, report.append)
+    for name, value in report:
+        if isinstance(value, str):
+            sizes.check_size(value, f"The report's {name}", sizes.TEXT)
+    if isinstance(report, Ready):
+        sizes.check_size(report.result, "The result", sizes.STATE)
+    if isinstance(report, Ask) and report.form is not None:
+        return report.model_copy(update={"form": forms.flatten(report.form)})
+    return report
+
+
+async def _store(project: Project, turn: TurnHandle, command: EndTurn) -> None:
+    """A database that is locked or full for a while must not cost the turn's report."""
+    with suppress(Stale):
+        while True:
+            try:
+                await project.store.apply(turn.record.id, command)
+                return
+            except BideError as error:
+                if turn.abandoned:
+                    raise
+                log.warning("%s", error)
+                await anyio.sleep(1)
