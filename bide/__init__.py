@@ -1,0 +1,82 @@
+"""bide: a ticket orchestrator for agents. This is the one public import."""
+
+from importlib import import_module as _import_module
+from importlib.util import find_spec as _find_spec
+from pathlib import Path as _Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from evaluator.rules import Outcome
+    from executors.protocol import Executor, LaunchError, Turn
+    from executors.python.errors import Refused, Transient
+    from executors.python.job import Job
+    from orchestrator.api.orchestrator import Orchestrator
+    from schemas.actions import Action
+    from schemas.attentions import Attention
+    from schemas.errors import BideError
+    from schemas.events import Event
+    from schemas.reports import Ask, Blocked, Failed, Ready, Report, Waiting
+    from schemas.signals import Signal, Verdict
+    from schemas.tickets import Ticket
+
+__all__ = [
+    "Action",
+    "Ask",
+    "Attention",
+    "BideError",
+    "Blocked",
+    "Event",
+    "Executor",
+    "Failed",
+    "Job",
+    "LaunchError",
+    "Orchestrator",
+    "Outcome",
+    "Ready",
+    "Refused",
+    "Report",
+    "Signal",
+    "Ticket",
+    "Transient",
+    "Turn",
+    "Verdict",
+    "Waiting",
+]
+
+_HOMES = {
+    "evaluator.rules": ("Outcome",),
+    "executors.protocol": ("Executor", "LaunchError", "Turn"),
+    "executors.python.errors": ("Refused", "Transient"),
+    "executors.python.job": ("Job",),
+    "orchestrator.api.orchestrator": ("Orchestrator",),
+    "schemas.actions": ("Action",),
+    "schemas.attentions": ("Attention",),
+    "schemas.errors": ("BideError",),
+    "schemas.events": ("Event",),
+    "schemas.reports": ("Ask", "Blocked", "Failed", "Ready", "Report", "Waiting"),
+    "schemas.signals": ("Signal", "Verdict"),
+    "schemas.tickets": ("Ticket",),
+}
+
+for _name in ("schemas", "evaluator", "executors", "orchestrator"):
+    _found = getattr(_find_spec(_name), "origin", None)
+    if (
+        not _found
+        or _Path(_found).resolve().parents[1] != _Path(__file__).resolve().parents[1]
+        or not _found.endswith("__init__.py")
+    ):
+        raise ImportError(
+            f"Your module {_name!r} ({_found}) hides bide's own package of that name. "
+            "Rename it, or move it into a package of yours."
+        )
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(_import_module(module), name)
+        raise AttributeError(f"module 'bide' has no attribute {name!r}")
+
+    def __dir__():
+        return __all__

@@ -1,0 +1,1 @@
+"""The Orchestrator class, and what the front ends need beside it."""

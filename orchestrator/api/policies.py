@@ -1,0 +1,134 @@
+"""Running policies: check one, explain a verdict, replay history, and propose rules."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from evaluator.evaluate import Judgement
+from evaluator.narrow import as_toml, narrow_rules, rule_names
+from evaluator.policy import FILE, Policy, load_policy
+from evaluator.replay import Recorded, Replay
+from evaluator.rules import Example
+from orchestrator.api.people import person
+from orchestrator.api.replies import find_attention
+from orchestrator.api.signals import place_signal
+from orchestrator.files import read_text, replace_text
+from orchestrator.policy.keeper import Judge, read_policy
+from orchestrator.scheduler.project import Project
+from schemas.errors import BideError
+from schemas.signals import Signal, Verdict
+from schemas.values import JsonObject
+
+_EVIDENCE = 10
+
+
+@dataclass
+class Suggestion:
+    rule: JsonObject
+    approvals: int = 0
+    attentions: list[str] = field(default_factory=list)
+    """The first few of them."""
+
+    def toml(self) -> str:
+        more = ", ..." if self.approvals > len(self.attentions) else ""
+        return as_toml(
+            [self.rule], f"Approved {self.approvals} times, never rejected: {', '.join(self.attentions)}{more}"
+        )
+
+
+@dataclass(frozen=True)
+class Always:
+    toml: str
+    covers: list[str]
+    """The other open Attentions that it would have let through."""
+
+
+class Policies:
+    def __init__(self, project: Project) -> None:
+        self._project, self._reads = project, project.store.reads
+
+    @asynccontextmanager
+    async def _judge(self, text: str, name: str = FILE) -> AsyncIterator[Judge]:
+        judge = Judge(self._project.folder, load_policy(text, name))
+        try:
+            yield judge
+        finally:
+            await judge.python.close()
+
+    def _text(self, file: Path | None) -> tuple[str, str]:
+        return (read_text(file, "invalid_config"), file.name) if file else (read_policy(self._project.folder), FILE)
+
+    async def check(self, file: Path | None) -> tuple[Policy, list[tuple[Example, Verdict]]]:
+        """The policy as it is written now, and the verdict on each of its examples."""
+        text, name = self._text(file)
+        async with self._judge(text, name) as judge:
+            for opinion in await judge.python.ask(Signal(on="submit")) if judge.policy.python else ():
+                if "cannot be loaded" in opinion.reason and opinion.rule == "guard:policy-error":
+                    raise BideError("invalid_config", f"{name}: python: {opinion.reason}")
+            signals = [await place_signal(self._project, example.signal()) for example in judge.policy.examples]
+            verdicts = [(await judge.explain(signal)).verdict for signal in signals]
+            return judge.policy, list(zip(judge.policy.examples, verdicts, strict=True))
+
+    async def explain(self, signal: Signal, file: Path | None) -> Judgement:
+        async with self._judge(*self._text(file)) as judge:
+            return await judge.explain(await place_signal(self._project, signal))
+
+    async def _history(self) -> AsyncIterator[Recorded]:
+        async for event, attention in self._reads.judged():
+            yield Recorded(Signal(**event.data["signal"]), Verdict(**event.data["verdict"]), attention)
+
+    async def replay(self, file: Path, progress: Callable[[int, int], object]) -> Replay:
+        replay, total = Replay(), await self._reads.count_events("judged")
+        async with self._judge(*self._text(file)) as judge:
+            async for recorded in self._history():
+                replay.add(recorded, (await judge.explain(recorded.signal)).verdict)
+                progress(replay.signals, total)
+        return replay
+
+    async def suggest(self, at_least: int) -> list[Suggestion]:
+        """Rules for what people have approved that often, and never rejected, the most useful first."""
+        found: dict[str, Suggestion] = {}
+        rejected: set[str] = set()
+        async with self._judge(*self._text(None)) as judge:
+            async for recorded in self._history():
+                signal, attention = recorded.signal, recorded.attention
+                if signal.on != "action" or not attention or not (recorded.was_approved or recorded.was_rejected):
+                    continue
+                judgement = await judge.explain(signal)
+                if recorded.was_rejected:
+                    rejected.update(rule_names(signal, judgement))
+                    continue
+                with suppress(BideError):
+                    for rule in narrow_rules(signal, judgement):
+                        suggestion = found.setdefault(rule["name"], Suggestion(rule))
+                        suggestion.approvals += 1
+                        suggestion.attentions = [*suggestion.attentions, attention.id][:_EVIDENCE]
+        safe = [s for name, s in found.items() if s.approvals >= at_least and name not in rejected]
+        return sorted(safe, key=lambda suggestion: -suggestion.approvals)
+
+    async def always(self, attention_id: str) -> Always:
+        """The narrowest rules for an open approval. Writes nothing."""
+        attention = await find_attention(self._project.store, attention_id)
+        signals = {
+            wait.attention.id: wait.signal
+            for ticket in await self._reads.tickets(["person/answer"])
+            for wait in ticket.waits
+            if wait.attention.action
+        }
+        if (signal := signals.pop(attention.id, None)) is None:
+            raise BideError("invalid_input", f"{attention.id} is not about an action. Reply without --always.")
+        text, _ = self._text(None)
+        async with self._judge(text) as judge:
+            toml = as_toml(narrow_rules(signal, await judge.explain(signal)), f"Approved always by {person(None)}.")
+        async with self._judge(f"{text}\n{toml}") as judge:
+            covers = [id for id, other in signals.items() if (await judge.explain(other)).verdict.lets_through]
+        return Always(toml, covers)
+
+    def adopt(self, always: Always) -> None:
+        """Appended, so that every byte that the person wrote stays as it is."""
+        path = self._project.folder / FILE
+        text = path.read_bytes().decode() if path.exists() else ""
+        addition = f"\n{always.toml}" if text.endswith("\n") else f"\n\n{always.toml}" if text else always.toml
+        if always.toml:
+            replace_text(path, text + (addition.replace("\n", "\r\n") if "\r\n" in text else addition))

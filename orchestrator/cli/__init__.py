@@ -1,0 +1,1 @@
+"""The `bide` command: thin, over the API."""

@@ -1,0 +1,92 @@
+"""An Attention, drawn with all that a person needs to reply. Nothing that is being approved is shortened."""
+
+import json
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+from rich.panel import Panel
+from rich.text import Text
+
+from orchestrator.cli.terminal import diff, one_line, output, plain
+from orchestrator.cli.views import ago, as_text, local
+from schemas import forms
+from schemas.actions import Action
+from schemas.attentions import Attention
+from schemas.tickets import Card
+from schemas.work import Work
+
+_AT_THE_DEADLINE = {"expire": "expires", "proceed": "proceeds", "refuse": "is refused"}
+
+
+def card_panel(card: Card, with_fields: bool = True) -> Panel:
+    attention = card.attention
+    title = Text.assemble((f"{attention.id} {attention.kind}", "bold yellow"), "  ", one_line(attention.title))
+    return Panel(Group(*card_body(card, with_fields)), title=title, title_align="left", border_style="yellow")
+
+
+def card_body(card: Card, with_fields: bool) -> Iterator[RenderableType]:
+    attention = card.attention
+    if attention.action:
+        yield from _action(attention.action)
+    elif attention.on == "submit":
+        yield plain(f"Let this ticket start on {card.ticket.executor}? {attention.prompt}", "bold")
+        yield from (plain(as_text(part)) for part in (card.ticket.body, card.ticket.data) if part)
+    elif attention.kind in ("failed", "delivery"):
+        yield output(attention.prompt)
+    else:
+        yield plain(attention.prompt or "The work is ready.", "bold")
+    if attention.work:
+        yield from _work(attention.work)
+    if attention.form and with_fields:
+        yield from (Text.assemble("  ", describe_field(field)) for field in forms.fields(attention.form))
+    for message in card.unread:
+        yield Text.assemble(plain(f"Unread, from {message.by}: ", "magenta"), plain(message.text))
+    yield Text()
+    yield plain(why(attention), "dim")
+
+
+def why(attention: Attention) -> str:
+    rule = "by default" if attention.rule == "default" else f"by the rule {attention.rule}"
+    parts = [f"Waiting since {local(attention.opened_at)} ({ago(attention.opened_at)}): {attention.strength}, {rule}."]
+    if attention.reason:
+        parts.append(attention.reason)
+    if attention.deadline and attention.on_timeout:
+        then = "is tried again" if attention.kind == "delivery" else _AT_THE_DEADLINE[attention.on_timeout]
+        parts.append(f"It {then} at {local(attention.deadline)}.")
+    return " ".join(parts)
+
+
+def describe_field(field: forms.FormField) -> Text:
+    about = [forms.expected(field)]
+    if field.default is not None:
+        about.append(f"default {forms.MASK if field.secret else as_text(field.default)}")
+    elif not field.required:
+        about.append("optional")
+    titles = [f"{option.value} = {option.title}" for option in field.options if option.title != str(option.value)]
+    is_titled = field.title.casefold() != field.name.replace("_", " ").casefold() and field.title != field.name
+    told = ". ".join(filter(None, [field.title if is_titled else "", field.description, "; ".join(titles)]))
+    return Text.assemble(plain(field.name, "cyan"), plain(f" ({'; '.join(about)})", "dim"), plain(f" {told}".rstrip()))
+
+
+def _action(action: Action) -> Iterator[RenderableType]:
+    yield Text.assemble("It wants to use ", plain(action.tool, "bold"))
+    for name, value in action.args.items():
+        yield Text.assemble(plain(f"  {name}: ", "cyan"), plain(as_text(value).replace("\n", "\n    "), "bold"))
+    if action.diff and action.diff not in action.args.values():
+        yield Text()
+        yield diff(action.diff)
+
+
+def _work(work: Work) -> Iterator[RenderableType]:
+    if work.result is not None and work.result != work.summary:
+        yield plain(
+            work.result if isinstance(work.result, str) else json.dumps(work.result, indent=2, ensure_ascii=False)
+        )
+    for check in work.checks:
+        yield (
+            plain(f"✓ {check.name} passed", "green")
+            if check.passed
+            else plain(f"✗ {check.name} is FAILING", "bold red")
+        )
+        if not check.passed:
+            yield output("\n".join(check.output.splitlines()[-20:]), "dim")

@@ -1,0 +1,1 @@
+"""What each command takes, and which call of the API it makes."""

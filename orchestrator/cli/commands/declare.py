@@ -1,0 +1,40 @@
+"""Turns `async def name(cli, ...)` into a command that also takes `--json` and `--project`."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+Body = Callable[..., Awaitable[None]]
+TicketId = Annotated[int, typer.Argument(metavar="ID", help="A ticket's number.")]
+AttentionId = Annotated[str, typer.Argument(metavar="ATT", help="An Attention's id, such as 12.3.")]
+Label = Annotated[str | None, typer.Option(help="Only tickets with this label.")]
+Limit = Annotated[int | None, typer.Option(min=1, max=10**9, help="At most this many.")]
+_Json = Annotated[bool, typer.Option("--json", help="Print exactly one JSON value.")]
+_Project = Annotated[Path | None, typer.Option(help="The project's folder.")]
+
+
+def command(group: typer.Typer, *, opens_project: bool = True) -> Callable[[Body], Body]:
+    def register(body: Body) -> Body:
+        def invoke(context: typer.Context, json: bool, project: Path | None, **arguments: Any) -> None:
+            from orchestrator.cli.session import run_command
+
+            run_command(partial(body, **arguments), project or context.obj, json, opens_project)
+
+        keyword = partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY)
+        own = list(inspect.signature(body).parameters.values())[1:]
+        parameters = [
+            keyword("context", annotation=typer.Context),
+            *(parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in own),
+            keyword("json", annotation=_Json, default=False),
+            keyword("project", annotation=_Project, default=None),
+        ]
+        invoke.__dict__["__signature__"] = inspect.Signature(parameters)
+        invoke.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        group.command(body.__name__.rstrip("_"), help=body.__doc__)(invoke)
+        return body
+
+    return register

@@ -1,0 +1,108 @@
+"""Replying to Attentions, and writing to tickets."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from orchestrator.cli.commands.declare import AttentionId, Label, Limit, TicketId, command
+
+if TYPE_CHECKING:
+    from orchestrator.cli.session import Session
+
+commands = typer.Typer()
+_Note = Annotated[str | None, typer.Option(help="Passed to the executor as it is.")]
+_ROWS = 200
+
+
+@command(commands)
+async def inbox(cli: "Session", label: Label = None, limit: Limit = None) -> None:
+    """Walk through the open Attentions, or list them."""
+    from orchestrator.cli import views
+
+    most = limit or (None if cli.json else _ROWS)
+    attentions = await cli.app.inbox(label=label, limit=most and most + 1)
+    if cli.json or not attentions:
+        cli.show(attentions[:most], "Nothing is waiting for you.")
+    elif cli.interactive and not limit:
+        from orchestrator.cli.walk import Quit, walk
+
+        with suppress(Quit):
+            await walk(cli, label)
+        if await cli.app.ls(phase="working", limit=1):
+            await cli.warn_if_nothing_runs()
+    else:
+        cli.say(views.inbox_table(attentions[:most]))
+        if most and len(attentions) > most:
+            cli.say(f"Only the first {most} are shown. Raise --limit, or narrow it with --label.")
+        cli.say(f"See one, and how to reply: bide show {attentions[0].ticket}")
+
+
+@command(commands)
+async def answer(
+    cli: "Session",
+    attention: AttentionId,
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="[FIELD=VALUE]...", help="Or bare text, for a form of one field.")
+    ] = None,
+    values: Annotated[str | None, typer.Option(metavar="JSON", help="The values as an object.")] = None,
+) -> None:
+    """Answer a question."""
+    from orchestrator.api.people import person
+    from schemas.typed import read_answer, read_values
+
+    person(None)
+    asked = await cli.app.attention(attention)
+    filled = read_values(values) | read_answer(asked.form, words or [])
+    await cli.changed(await cli.app.answer(attention, filled), f"Answered {asked.id}.")
+
+
+@command(commands)
+async def approve(
+    cli: "Session",
+    attention: AttentionId,
+    note: _Note = None,
+    edit: Annotated[list[str] | None, typer.Option(metavar="FIELD=VALUE", help="Change an argument first.")] = None,
+    always: Annotated[bool, typer.Option("--always", help="Also add the narrowest rule that allows it.")] = False,
+) -> None:
+    """Approve an action, or accept a review."""
+    from schemas.typed import read_edits
+
+    if always and edit:
+        raise typer.BadParameter("--always allows the action as it was asked for, so it cannot go with --edit.")
+    if always:
+        from orchestrator.cli.always import approve_always
+
+        ticket = await approve_always(cli, attention, note)
+    else:
+        action = (await cli.app.attention(attention)).action if edit else None
+        ticket = await cli.app.approve(attention, note=note, edit=read_edits(action.args if action else {}, edit or []))
+    await cli.changed(ticket, f"Approved {attention}.")
+
+
+@command(commands)
+async def reject(cli: "Session", attention: AttentionId, note: _Note = None) -> None:
+    """Refuse an action, or send a review back."""
+    await cli.changed(await cli.app.reject(attention, note=note), f"Rejected {attention}.")
+
+
+@command(commands)
+async def say(
+    cli: "Session",
+    id: TicketId,
+    text: Annotated[str, typer.Argument(help="The message.")],
+    now: Annotated[bool, typer.Option("--now", help="Interrupt the turn, and resume with the message.")] = False,
+    bot: Annotated[str | None, typer.Option(metavar="NAME", help="It is this machine's, not a person's.")] = None,
+    key: Annotated[str | None, typer.Option(help="The same key again adds nothing.")] = None,
+) -> None:
+    """Send a ticket a message. It releases a blocked one."""
+    ticket, only_noted = await cli.app.send(id, text, now, bot, key)
+    await cli.changed(ticket, "Noted." if only_noted else "Sent.")
+    if only_noted:
+        cli.warn("A running shell command cannot read a message, so it was kept as a note.")
+
+
+@command(commands)
+async def note(cli: "Session", id: TicketId, text: Annotated[str, typer.Argument(help="The note.")]) -> None:
+    """Add to a ticket's history, waking nothing."""
+    cli.show(await cli.app.note(id, text), "Noted.")

@@ -1,0 +1,169 @@
+"""Submitting tickets, looking at them, and steering them."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from orchestrator.cli.commands.declare import Label, Limit, TicketId, command
+
+if TYPE_CHECKING:
+    from orchestrator.cli.session import Session
+
+commands = typer.Typer()
+_MaybeTicket = Annotated[int | None, typer.Argument(metavar="[ID]", help="A ticket's number.")]
+_ROWS = 200
+
+
+@command(commands)
+async def submit(
+    cli: "Session",
+    title: Annotated[str, typer.Argument(help="What is to be done, in one line.")],
+    body: Annotated[str, typer.Option(help="The details.")] = "",
+    data: Annotated[str, typer.Option(metavar="JSON", help="An object for the executor.")] = "{}",
+    executor: Annotated[str | None, typer.Option(help="One of those in bide.toml.")] = None,
+    label: Annotated[list[str] | None, typer.Option(help="For rules and filters. Repeat it for more.")] = None,
+    priority: Annotated[int, typer.Option(help="Higher runs first.")] = 0,
+    key: Annotated[str | None, typer.Option(help="The same key again returns the first ticket.")] = None,
+) -> None:
+    """Add a ticket."""
+    from datetime import UTC, datetime
+
+    from schemas.sizes import parse_json
+
+    started, values = datetime.now(UTC), parse_json(data, "--data")
+    ticket = await cli.app.submit(
+        title, body=body, data=values, executor=executor, labels=label or (), priority=priority, key=key
+    )
+    await cli.changed(ticket, "Submitted." if ticket.created_at >= started else "That key was submitted before.")
+
+
+@command(commands)
+async def ls(
+    cli: "Session",
+    phase: Annotated[str | None, typer.Option(metavar="PREFIX", help="Such as person, or ended/failed.")] = None,
+    label: Label = None,
+    all: Annotated[bool, typer.Option("--all", help="Ended tickets too.")] = False,
+    limit: Limit = None,
+) -> None:
+    """List tickets."""
+    from orchestrator.cli import views
+
+    most = limit or (None if cli.json else _ROWS)
+    tickets = await cli.app.ls(phase=phase, label=label, all=all, limit=most and most + 1)
+    nothing = "No tickets match." if phase or label or all else "No open tickets. Add one with `bide submit`."
+    cli.show(tickets[:most], "" if cli.json else views.ticket_table(tickets[:most]) if tickets else nothing)
+    if most and len(tickets) > most:
+        cli.say(f"Only the first {most} are shown. Raise --limit, or narrow it with --phase or --label.")
+    cli.say(*[hold.describe() for hold in await cli.app.project.holds()])
+
+
+@command(commands)
+async def show(
+    cli: "Session", id: Annotated[str, typer.Argument(metavar="ID", help="A ticket, or one of its Attentions.")]
+) -> None:
+    """Show a ticket, why it waits, and what to type next."""
+    from orchestrator.cli import views
+    from orchestrator.cli.cards import card_panel
+    from schemas.attentions import split_id
+
+    ticket, cards = await cli.app.cards(split_id(id)[0])
+    cli.show(ticket, *views.details(ticket))
+    for card in cards:
+        cli.say("", card_panel(card), *(f"Next: {step}" for step in card.attention.reply_commands()))
+    if not cards:
+        cli.say(f"Next: {views.next_step(ticket)}")
+    if ticket.phase.startswith("working") and not cli.json:
+        await cli.warn_if_nothing_runs(ticket.executor)
+
+
+@command(commands)
+async def log(
+    cli: "Session",
+    id: _MaybeTicket = None,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing until the ticket ends.")] = False,
+    all: Annotated[bool, typer.Option("--all", help="What ran across all tickets, and what allowed it.")] = False,
+    tool: Annotated[str | None, typer.Option(help="With --all: only this tool.")] = None,
+    since: Annotated[str | None, typer.Option(help="With --all: such as 12h.")] = None,
+) -> None:
+    """Print a ticket's history."""
+    from orchestrator.cli import views
+    from schemas.durations import time_ago
+
+    _one_or_all(id, all)
+    if id is not None and (tool or since):
+        raise typer.BadParameter("--tool and --since go with --all.")
+    if id is None and follow:
+        raise typer.BadParameter("--follow goes with one ticket. `bide run` shows them all as they happen.")
+    stream = cli.app.ran(tool, time_ago(since)) if id is None else cli.app.follow(id, until_it_ends=follow)
+    events, count = [], 0
+    async for event in stream:
+        count += 1
+        if cli.json:
+            events.append(event)
+        else:
+            cli.say(views.event_line(event, with_ticket=all))
+    cli.show(events, *([] if count else ["Nothing ran."]))
+
+
+@command(commands)
+async def wait(
+    cli: "Session",
+    id: TicketId,
+    timeout: Annotated[str | None, typer.Option(help="Give up after this long, such as 10m.")] = None,
+) -> None:
+    """Wait until a ticket needs a person, or has ended."""
+    from schemas.durations import read_duration
+
+    seconds = read_duration(timeout, "--timeout").total_seconds() if timeout else None
+    if not (ticket := await cli.app.show(id)).phase.startswith(("person", "ended")):
+        await cli.warn_if_nothing_runs(ticket.executor)
+    await cli.changed(await cli.app.wait(id, timeout=seconds), "Done waiting.")
+
+
+@command(commands)
+async def pause(
+    cli: "Session",
+    id: _MaybeTicket = None,
+    all: Annotated[bool, typer.Option("--all", help="Interrupt every turn, and hold all work.")] = False,
+) -> None:
+    """Cancel a ticket's turn and block it."""
+    _one_or_all(id, all)
+    if id is None:
+        await cli.app.pause_all()
+        cli.show({"holds": await cli.app.project.holds()}, "All work is held. Lift that with: bide resume --all")
+    else:
+        await cli.changed(await cli.app.pause(id), "Paused.")
+
+
+@command(commands)
+async def resume(
+    cli: "Session",
+    id: _MaybeTicket = None,
+    all: Annotated[bool, typer.Option("--all", help="Lift `pause --all`.")] = False,
+    executor: Annotated[str | None, typer.Option(help="With --all: lift this executor's quota hold instead.")] = None,
+) -> None:
+    """Release a paused, blocked or failed ticket."""
+    _one_or_all(id, all)
+    if id is None:
+        await cli.app.resume_all(executor)
+        holds = await cli.app.project.holds()
+        cli.show({"holds": holds}, *[hold.describe() for hold in holds] or ["Nothing is held."])
+    else:
+        await cli.changed(await cli.app.resume(id), "Released.")
+
+
+@command(commands)
+async def stop(cli: "Session", id: TicketId) -> None:
+    """End a ticket as cancelled."""
+    await cli.changed(await cli.app.stop(id), "Stopped.")
+
+
+@command(commands)
+async def retry(cli: "Session", id: TicketId) -> None:
+    """Run a ticket again in place, an ended one too."""
+    await cli.changed(await cli.app.retry(id), "Retrying.")
+
+
+def _one_or_all(id: int | None, all: bool) -> None:
+    if (id is None) != all:
+        raise typer.BadParameter("Give either a ticket's number or --all.")

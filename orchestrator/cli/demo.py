@@ -1,0 +1,59 @@
+"""`bide demo`: three tickets that change a real database, on the real engine."""
+
+import shlex
+import sqlite3
+import tempfile
+from contextlib import closing, suppress
+from pathlib import Path
+
+from orchestrator.api.backend import Backend
+from orchestrator.cli import views
+from orchestrator.cli.scheduling import run_scheduler
+from orchestrator.cli.session import Session
+from orchestrator.cli.starter import TEMPLATES, write_new
+from orchestrator.cli.walk import Quit, walk
+from schemas.errors import BideError
+
+_TICKETS = {
+    "migrate": "Split the material out of product names",
+    "prices": "Price the products in euros",
+    "index": "Index the products by price",
+}
+
+
+async def run_demo(cli: Session, folder: Path | None) -> None:
+    folder = _lay_out(folder or Path(tempfile.mkdtemp(prefix="bide-demo-")))
+    cli.say(f"Three tickets will change shop.db, a SQLite database in {folder}", "")
+    async with Backend.open(folder) as cli.app:
+        for executor, title in _TICKETS.items():
+            await cli.app.submit(title, executor=executor)
+        await run_scheduler(cli, None, until_idle=True)
+        cli.say("", "Ticket 3 finished unattended, because a rule allows it. The others wait for you, as rows in")
+        cli.say("a database: no process is running, and you could reply next week.")
+        with suppress(Quit):
+            while cli.interactive and await walk(cli):
+                await run_scheduler(cli, None, until_idle=True)
+        await _how_to_go_on(cli, folder)
+
+
+def _lay_out(folder: Path) -> Path:
+    if folder.is_dir() and any(folder.iterdir()):
+        raise BideError("invalid_input", f"{folder} is not empty. Name a new folder, or none.")
+    source = TEMPLATES / "demo"
+    write_new(folder, {name: (source / name).read_text("utf-8") for name in ("bide.toml", "policy.toml", "flows.py")})
+    with closing(sqlite3.connect(folder / "shop.db")) as shop:
+        shop.executescript((source / "shop.sql").read_text("utf-8"))
+    return folder.resolve()
+
+
+async def _how_to_go_on(cli: Session, folder: Path) -> None:
+    tickets, inbox = await cli.app.ls(all=True), await cli.app.inbox()
+    cli.show({"project": str(folder), "tickets": tickets, "inbox": inbox}, "", views.ticket_table(tickets), "")
+    steps = [f"cd {shlex.quote(str(folder))}"]
+    if inbox:
+        cli.say(views.inbox_table(inbox), "")
+        first = {"1.1": "bide answer 1.1 missing=unknown", "2.1": 'bide say 2 "The rate is 0.92"'}
+        steps += [first.get(attention.id, attention.reply_commands()[0]) for attention in inbox]
+        steps += ["bide run --until-idle", "bide inbox"]
+    cli.say("To go on:", *(f"  {step}" for step in [*steps, "bide log 1"]))
+    cli.say("flows.py and policy.toml there are the whole of it. `bide init` starts a project of your own.")

@@ -1,0 +1,123 @@
+"""`bide run`: the scheduler, with what is happening shown live on a terminal and as lines in a pipe."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+
+import anyio
+import anyio.abc
+from rich.console import Group, RenderableType
+from rich.live import Live
+from rich.text import Text
+
+from orchestrator.cli import views
+from orchestrator.cli.session import Session
+from orchestrator.cli.terminal import plain
+from orchestrator.files import DATA
+from orchestrator.lifecycle.view import view
+from orchestrator.store.changes import Alarm
+from schemas.errors import BideError
+from schemas.events import EventType
+
+_QUIET: tuple[EventType, ...] = ("printed", "judged")
+_MOST_RUNNING = 12
+
+
+async def run_scheduler(cli: Session, slots: int | None, until_idle: bool) -> None:
+    stop, feed = anyio.Event(), _Feed(cli, await cli.app.project.store.reads.last_position())
+    live = Live(console=cli.out, transient=True, auto_refresh=False) if cli.out.is_terminal and not cli.json else None
+    with live or nullcontext():
+        async with anyio.create_task_group() as tasks:
+            await tasks.start(_stop_on_signals, cli, stop, tasks.cancel_scope.cancel)
+            tasks.start_soon(feed.follow, live)
+            await cli.app.run_until(stop, slots, until_idle)
+            tasks.cancel_scope.cancel()
+    await feed.catch_up()
+
+
+async def _stop_on_signals(
+    cli: Session, stop: anyio.Event, cancel: Callable[[], None], task_status: anyio.abc.TaskStatus[None]
+) -> None:
+    # Under nohup, a hang-up is not meant for us.
+    wanted = [s for s in (signal.SIGHUP,) if signal.getsignal(s) != signal.SIG_IGN]
+    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, *wanted) as received:
+        task_status.started()
+        async for number in received:
+            if number == signal.SIGHUP:
+                for stream in (1, 2):
+                    os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+            elif stop.is_set():
+                cancel()
+            cli.warn("Stopping: running turns get a short grace. Ctrl-C again cancels them now.")
+            stop.set()
+
+
+class _Feed:
+    def __init__(self, cli: Session, position: int) -> None:
+        self._cli, self._position = cli, position
+
+    async def follow(self, live: Live | None) -> None:
+        alarm = Alarm()
+        with self._cli.app.project.store.changes.listen(alarm.ring):
+            while True:
+                # The scheduler reports a failing store. A terminal that has gone is followed by a hang-up.
+                with suppress(BideError, OSError):
+                    await self.catch_up()
+                    if live:
+                        live.update(await self._status(), refresh=True)
+                await anyio.sleep(0.1)
+                await alarm.sleep()
+
+    async def catch_up(self) -> None:
+        lines = []
+        async for self._position, event in self._cli.app.project.store.reads.events(self._position, but=_QUIET):
+            brief = event.model_copy(update={"text": event.text.strip().partition("\n")[0][:300]})
+            lines.append(views.event_line(brief, with_ticket=True))
+        if lines:
+            self._cli.say(Text("\n").join(lines))
+
+    async def _status(self) -> RenderableType:
+        app = self._cli.app
+        running = await app.project.store.reads.tickets(["working"], limit=_MOST_RUNNING)
+        parts: list[RenderableType] = [Text()]
+        if running:
+            parts.append(views.ticket_table([view(ticket) for ticket in running]))
+        parts += [plain(hold.describe(), "yellow") for hold in await app.project.holds()]
+        return Group(*parts, summary(await app.project.store.reads.counts(), "  Ctrl-C stops the scheduler."))
+
+
+def summary(counts: dict[str, int], end: str = "") -> Text:
+    waiting = sum(count for phase, count in counts.items() if phase.startswith("person"))
+    return Text.assemble(
+        f"{counts.get('working', 0)} working, {counts.get('working/queued', 0)} queued, {counts.get('idle', 0)} idle, ",
+        (f"{waiting} waiting for you" + (" (bide inbox)" if waiting else ""), "bold yellow" if waiting else ""),
+        ".",
+        (end, "dim"),
+    )
+
+
+async def start_detached(cli: Session, slots: int | None, until_idle: bool) -> None:
+    folder = cli.app.project.folder
+    log = folder / DATA / "scheduler.log"
+    if running := await cli.app.schedulers(here=True):
+        pid = running[0].pid
+        cli.show({"pid": pid, "started": False}, f"A scheduler is already running (process {pid}).")
+        return
+    await cli.app.project.policy.current()
+    command = [sys.executable, "-P", "-m", "orchestrator.cli.main", "run", "--project", str(folder)]
+    command += [*(["--slots", str(slots)] if slots else []), *(["--until-idle"] if until_idle else [])]
+    with log.open("w") as file:
+        child = subprocess.Popen(
+            command, cwd=folder, stdin=subprocess.DEVNULL, stdout=file, stderr=file, start_new_session=True
+        )
+    while child.poll() is None and all(holder.pid != child.pid for holder in await cli.app.schedulers()):
+        await anyio.sleep(0.05)
+    if child.returncode:
+        raise BideError("invalid_config", f"The scheduler did not start. {log.read_text()[-2000:].strip()}")
+    cli.show(
+        {"pid": child.pid, "started": True},
+        f"The scheduler is running (process {child.pid}), and logs to {log}. End it with: bide shutdown",
+    )

@@ -1,0 +1,103 @@
+"""One run of one command: the open project, the output, and how a refusal ends it."""
+
+import json
+import logging
+import sys
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+import anyio
+from pydantic_core import to_jsonable_python
+from rich.console import RenderableType
+
+from orchestrator.api.backend import Backend
+from orchestrator.cli import views
+from orchestrator.cli.terminal import make_console, plain
+from orchestrator.config import find_project
+from schemas.errors import BideError
+from schemas.tickets import Ticket
+
+
+class Session:
+    app: Backend
+
+    def __init__(self, project: Path | None, as_json: bool) -> None:
+        self.named_project, self.json = project, as_json
+        self.out, self.err = make_console(), make_console(stderr=True)
+
+    @property
+    def interactive(self) -> bool:
+        return not self.json and sys.stdin.isatty() and sys.stdout.isatty()
+
+    def show(self, value: Any, *rendered: RenderableType | str) -> None:
+        """`value` for a program, or `rendered` for a person."""
+        if self.json:
+            print(json.dumps(to_jsonable_python(value)), flush=True)
+        else:
+            self.say(*rendered)
+
+    def say(self, *rendered: RenderableType | str) -> None:
+        # Lines are left for the terminal to wrap, so that a command in one can be copied whole.
+        for item in () if self.json else rendered:
+            self.out.print(plain(item) if isinstance(item, str) else item, soft_wrap=views.is_line(item))
+
+    def warn(self, text: str) -> None:
+        self.err.print(plain(text, "yellow"), soft_wrap=True)
+
+    async def changed(self, ticket: Ticket, what: str) -> None:
+        """Show what a command did to a ticket, and whether anything will come of it."""
+        self.show(ticket, views.outcome(what, ticket))
+        if ticket.phase in ("working/queued", "working", "person/delivery"):
+            await self.warn_if_nothing_runs(ticket.executor)
+
+    async def warn_if_nothing_runs(self, executor: str | None = None) -> None:
+        schedulers = await self.app.schedulers()
+        if not schedulers:
+            self.warn("No scheduler is running. Start one with `bide run`, or `bide run --detach`.")
+        elif executor and executor not in {
+            *self.app.project.config.current().executors,
+            *(name for holder in schedulers for name in holder.executors),
+        }:
+            self.warn(f"No running scheduler has the executor {executor!r}. Add it to bide.toml.")
+
+
+class _Warnings(logging.Handler):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._session.warn(record.getMessage())
+
+
+def run_command(body: Callable[[Session], Awaitable[None]], project: Path | None, as_json: bool, opens: bool) -> None:
+    session = Session(project, as_json)
+    log = logging.getLogger("bide")
+    log.handlers, log.propagate = [_Warnings(session)], False
+    log.setLevel(logging.INFO)
+
+    async def run() -> None:
+        if not opens:
+            return await body(session)
+        async with Backend.open(find_project(project)) as session.app:
+            await body(session)
+
+    try:
+        anyio.run(run)
+    except (BideError, BaseExceptionGroup) as error:
+        _refuse(session, error)
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _refuse(session: Session, error: BaseException) -> None:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if not isinstance(error, BideError):
+        raise error
+    if session.json:
+        session.show({"error": {"code": error.code, "message": error.message}})
+    else:
+        session.err.print(plain(error.message, "red"), soft_wrap=True)
+    sys.exit(1)

@@ -1,0 +1,52 @@
+"""Text from tickets and executors stays text: no markup, no escapes, and nothing hidden."""
+
+import re
+import sys
+import unicodedata
+
+from rich.console import Console
+from rich.text import Text
+
+_UNUSUAL = re.compile(r"[^\n -~]")
+_COLOURS = re.compile(r"\x1b\[[0-9;]*[mK]")
+_BLANK_LETTERS = "\u034f\u115f\u1160\u2800\u3164\uffa0"
+
+
+def make_console(stderr: bool = False) -> Console:
+    # A pipe has no edge to wrap at.
+    is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=None if is_terminal else 200)
+
+
+def visible(text: str) -> str:
+    """Control characters, and those that draw nothing or reorder a line, are written as escapes."""
+    return _UNUSUAL.sub(_escape, text)
+
+
+def _escape(match: re.Match[str]) -> str:
+    character = match[0]
+    hidden = unicodedata.category(character) in ("Cc", "Cf", "Cs", "Zl", "Zp") or character == "\xa0"
+    if character != "\t" and (hidden or character in _BLANK_LETTERS or "\U000e0100" <= character <= "\U000e01ef"):
+        return character.encode("unicode_escape").decode()
+    return character
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text(visible(text), style)
+
+
+def one_line(text: str, style: str = "") -> Text:
+    return Text(visible(" ".join(text[:1000].split())), style, no_wrap=True, overflow="ellipsis")
+
+
+def output(text: str, style: str = "") -> Text:
+    """What a program printed, less its colours and carriage returns. Never for what is being approved."""
+    return plain(_COLOURS.sub("", text).replace("\r\n", "\n").rstrip("\r"), style)
+
+
+def diff(text: str) -> Text:
+    styles = {"+++": "bold", "---": "bold", "diff ": "bold", "+": "green", "-": "red", "@@": "cyan"}
+    return Text("\n").join(
+        plain(line, next((style for start, style in styles.items() if line.startswith(start)), ""))
+        for line in text.rstrip("\n").split("\n")
+    )

@@ -1,0 +1,151 @@
+"""Tickets, the inbox and history, drawn for a terminal."""
+
+import json
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+
+from rich.console import RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from orchestrator.cli.terminal import one_line, output, plain
+from schemas.attentions import Attention
+from schemas.durations import roughly
+from schemas.events import Event
+from schemas.tickets import Ticket
+from schemas.usage import Usage
+
+_PHASE_STYLES = {
+    "ended/succeeded": "green",
+    "ended/failed": "red",
+    "person/failed": "bold red",
+    "person/delivery": "bold red",
+    "person": "bold yellow",
+    "working": "cyan",
+}
+_EVENT_STYLES = {"asked": "bold yellow", "notified": "bold magenta", "refused": "red", "ended": "bold", "judged": "dim"}
+
+
+def is_line(item: object) -> bool:
+    return isinstance(item, str | Text)
+
+
+def phase_style(phase: str) -> str:
+    return _PHASE_STYLES.get(phase) or _PHASE_STYLES.get(phase.partition("/")[0], "dim")
+
+
+def ago(moment: datetime) -> str:
+    return roughly(datetime.now(UTC) - moment)
+
+
+def local(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+def outcome(what: str, ticket: Ticket) -> Text:
+    line = Text.assemble(plain(what), f" Ticket {ticket.id} is ", (ticket.phase, phase_style(ticket.phase)), ".")
+    if ticket.attentions:
+        line.append(f" Open: {', '.join(attention.id for attention in ticket.attentions)}.")
+    return line
+
+
+def table(*columns: str, wide: Sequence[str] = ()) -> Table:
+    """The `wide` columns give way when the terminal is narrow."""
+    drawn = Table(box=None, pad_edge=False, header_style="dim")
+    for column in columns:
+        drawn.add_column(column, no_wrap=column not in wide, max_width=80)
+    return drawn
+
+
+def ticket_table(tickets: Sequence[Ticket]) -> Table:
+    drawn = table("ID", "PHASE", "EXECUTOR", "TITLE", "SINCE", "LATEST", wide=("TITLE", "LATEST"))
+    for ticket in tickets:
+        drawn.add_row(
+            str(ticket.id),
+            Text(ticket.phase, phase_style(ticket.phase)),
+            one_line(ticket.executor),
+            one_line(ticket.title),
+            ago(ticket.updated_at),
+            one_line(latest(ticket), "dim"),
+        )
+    return drawn
+
+
+def latest(ticket: Ticket) -> str:
+    if ticket.attentions:
+        return f"{ticket.attentions[0].id} {ticket.attentions[0].prompt}"
+    return f"waits for {ticket.waiting_for}" if ticket.waiting_for else ticket.activity
+
+
+def inbox_table(attentions: Sequence[Attention]) -> Table:
+    drawn = table("ID", "KIND", "WAITING", "TICKET", "PROMPT", wide=("TICKET", "PROMPT"))
+    for attention in attentions:
+        kind = Text(attention.kind, "yellow")
+        if attention.work and not all(check.passed for check in attention.work.checks):
+            kind = Text("review, failing", "red")
+        drawn.add_row(
+            attention.id, kind, ago(attention.opened_at), one_line(attention.title), one_line(attention.prompt)
+        )
+    return drawn
+
+
+def usage(used: Usage) -> str:
+    counts = [f"{used.tokens:,} tokens" if used.tokens else "", f"cost {used.cost:.2f}" if used.cost else ""]
+    return ", ".join(filter(None, counts))
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def details(ticket: Ticket) -> Iterator[RenderableType]:
+    yield Text.assemble(
+        (f"Ticket {ticket.id}: ", "bold"), plain(ticket.title, "bold"), "  ", (ticket.phase, phase_style(ticket.phase))
+    )
+    delivered = "every input has reached the executor" if ticket.inputs else None
+    facts = {
+        "Executor": ticket.executor,
+        "Labels": ", ".join(ticket.labels),
+        "Priority": ticket.priority,
+        "Key": ticket.key,
+        "Submitted": f"{local(ticket.created_at)} ({ago(ticket.created_at)} ago)",
+        "Workspace": ticket.workspace,
+        "Turns": ticket.turns,
+        "Usage": usage(ticket.usage),
+        "Body": ticket.body,
+        "Data": ticket.data,
+        "State": ticket.state,
+        "Result": ticket.result if ticket.phase.startswith("ended") else None,
+        "Replies": f"{ticket.unread} of {ticket.inputs} inputs not yet read by the executor"
+        if ticket.unread
+        else delivered,
+        "Waits for": ticket.waiting_for,
+        "Latest": None if ticket.attentions else ticket.activity,
+    }
+    for name, value in facts.items():
+        if value:
+            text = as_text(value).strip()
+            text = text if len(text) <= 4000 else f"{text[:4000]}… (cut short: --json has all of it)"
+            yield Text.assemble((f"{name:<10} ", "dim"), plain(text.replace("\n", "\n" + " " * 11)))
+
+
+def next_step(ticket: Ticket) -> str:
+    if ticket.phase in ("ended/failed", "ended/cancelled"):
+        return f"bide retry {ticket.id}"
+    if ticket.phase == "idle":
+        return f'bide say {ticket.id} "..."'
+    return f"bide log {ticket.id}" + ("" if ticket.phase.startswith("ended") else " --follow")
+
+
+def event_line(event: Event, with_ticket: bool = False) -> Text:
+    today = event.at.astimezone().date() == datetime.now().date()
+    stamp = f"{event.at.astimezone():%H:%M:%S}" if today else local(event.at)
+    start = Text.assemble((f"{stamp} ", "dim"), f"#{event.ticket:<3} " if with_ticket else "")
+    start.append(f"{event.type:<11} ", _EVENT_STYLES.get(event.type, ""))
+    text = f"{event.attention} {event.text}" if event.attention and event.type != "judged" else event.text
+    # Indented, so that a line of an executor's can never pass for an event.
+    body = output(
+        text.strip().replace("\n", "\n" + " " * len(start)), "dim" if event.type in ("printed", "judged") else ""
+    )
+    by = "" if event.by == "bide" or event.type in ("printed", "progressed", "reported") else f" (by {event.by})"
+    return Text.assemble(start, body, plain(by, "dim"))
