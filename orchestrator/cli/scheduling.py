@@ -73,7 +73,8 @@ class _Feed:
 
     async def catch_up(self) -> None:
         lines = []
-        async for self._position, event in self._cli.app.project.store.reads.events(self._position, but=_QUIET):
+        async for position, event in self._cli.app.project.store.reads.events(self._position, but=_QUIET):
+            self._position = position
             brief = event.model_copy(update={"text": event.text.strip().partition("\n")[0][:300]})
             lines.append(views.event_line(brief, with_ticket=True))
         if lines:

@@ -1,0 +1,41 @@
+import os
+from contextlib import AsyncExitStack
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from bide import Orchestrator
+from support.embedded import Clock
+from support.project import Project
+
+settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
+settings.load_profile("seeded")
+
+# The suite may itself be run by an executor, or from inside a project.
+for name in [name for name in os.environ if name.startswith("BIDE_") and not name.startswith("BIDE_TEST_")]:
+    del os.environ[name]
+
+
+@pytest.fixture
+def project(tmp_path):
+    (folder := tmp_path.resolve() / "project").mkdir()
+    made = Project(folder, tmp_path)
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+async def open_app(project, clock):
+    """Opens the project with the given executors. Calling it again is a restart."""
+    async with AsyncExitStack() as stack:
+
+        async def open_app(slots=None, **executors):
+            opening = Orchestrator.open(project.folder, executors=executors, slots=slots, clock=clock)
+            return await stack.enter_async_context(opening)
+
+        yield open_app
