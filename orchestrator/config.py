@@ -5,10 +5,9 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import cache
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field
 
@@ -86,7 +85,8 @@ class ConfigFile:
     def _load(self) -> Config:
         text = read_text(self._path, "invalid_config") if self._stamp else ""
         settings = parse(Settings, parse_toml(text, FILE), FILE, "invalid_config")
-        executors = {name: _executor(name, table, settings) for name, table in settings.executors.items()}
+        kinds = {entry.name: entry for entry in entry_points(group=ENTRY_POINTS)}
+        executors = {name: _executor(name, table, settings, kinds) for name, table in settings.executors.items()}
         config = Config(settings, executors | dict(self._given))
         try:
             if settings.default_executor:
@@ -96,14 +96,14 @@ class ConfigFile:
         return config
 
 
-def _executor(name: str, table: JsonObject, settings: Settings) -> Executor:
+def _executor(name: str, table: JsonObject, settings: Settings, kinds: Mapping[str, EntryPoint]) -> Executor:
     where = f"{FILE}: executors.{name}"
     kind = next((str(value).strip().lower() for key, value in table.items() if key.lower() == "kind"), "")
-    if kind not in _kinds():
+    if kind not in kinds:
         problem = f"there is no kind {kind!r}" if kind else "this is required"
-        raise BideError("invalid_config", f"{where}: kind: {problem}. {suggest(kind, _kinds())}")
+        raise BideError("invalid_config", f"{where}: kind: {problem}. {suggest(kind, kinds)}")
     try:
-        model = _kinds()[kind].load()
+        model = kinds[kind].load()
     except ImportError as error:
         raise BideError("invalid_config", f"{where}: kind: {kind} cannot be loaded ({error}). Reinstall it.") from None
     executor: Executor = parse(model, table, where, "invalid_config")
@@ -114,11 +114,6 @@ def _executor(name: str, table: JsonObject, settings: Settings) -> Executor:
                 f"{where}: checks: there is no [checks.{check}]. {suggest(check, settings.checks)}",
             )
     return executor
-
-
-@cache
-def _kinds() -> dict[str, Any]:
-    return {entry.name: entry for entry in entry_points(group=ENTRY_POINTS)}
 
 
 def find_project(named: Path | None) -> Path:

@@ -1,38 +1,35 @@
-"""The phase table, and the two other things that the scheduler derives from a ticket's facts."""
+"""The phase table, and the other things that the scheduler derives from a ticket's facts."""
 
+from collections.abc import Callable
 from datetime import datetime
 
-from orchestrator.lifecycle.record import Outcome, Record
+from orchestrator.lifecycle.record import Record
 from schemas.attentions import Kind
 from schemas.tickets import Phase
 
-_ENDED: dict[Outcome, Phase] = {
-    "succeeded": "ended/succeeded",
-    "failed": "ended/failed",
-    "cancelled": "ended/cancelled",
-}
-_PERSON: dict[Kind, Phase] = {
-    "delivery": "person/delivery",
-    "question": "person/answer",
-    "approval": "person/answer",
-    "review": "person/review",
-    "blocked": "person/blocked",
-    "failed": "person/failed",
-}
+
+def _waits_for(*kinds: Kind) -> Callable[[Record], bool]:
+    return lambda ticket: bool(ticket.waits) and any(wait.attention.kind in kinds for wait in ticket.waits)
+
+
+PHASES: list[tuple[Phase, str, Callable[[Record], object]]] = [
+    ("ended/succeeded", "its work was accepted", lambda ticket: ticket.outcome == "succeeded"),
+    ("ended/failed", "a rule ended it at a failure", lambda ticket: ticket.outcome == "failed"),
+    ("ended/cancelled", "a person or a rule stopped it", lambda ticket: ticket.outcome == "cancelled"),
+    ("person/delivery", "its inputs could not be handed to the executor", _waits_for("delivery")),
+    ("person/answer", "a question or an approval is open", _waits_for("question", "approval")),
+    ("person/review", "a review is open", _waits_for("review")),
+    ("person/blocked", "it is blocked, paused or over a limit", _waits_for("blocked")),
+    ("person/failed", "a turn has failed", _waits_for("failed")),
+    ("idle", "it waits for something other than a person", lambda ticket: ticket.idle),
+    ("working", "a turn is running", lambda ticket: ticket.turn and not ticket.turn.cancelled),
+    ("working/queued", "it waits for a slot, a retry delay or a verdict", lambda _: True),
+]
 
 
 def phase(ticket: Record) -> Phase:
     """The first matching row wins."""
-    if ticket.outcome:
-        return _ENDED[ticket.outcome]
-    if ticket.waits:
-        kinds = {wait.attention.kind for wait in ticket.waits}
-        return next(phase for kind, phase in _PERSON.items() if kind in kinds)
-    if ticket.idle:
-        return "idle"
-    if ticket.turn is None or ticket.turn.cancelled:
-        return "working/queued"
-    return "working"
+    return next(name for name, _, holds in PHASES if holds(ticket))
 
 
 def is_runnable(ticket: Record) -> bool:

@@ -13,7 +13,7 @@ from orchestrator.lifecycle.record import Record
 from orchestrator.store import tables as t
 from orchestrator.store.database import Database
 from orchestrator.store.rows import read_record
-from orchestrator.store.transaction import no_ticket
+from orchestrator.store.transaction import could_exist, no_ticket
 from schemas.attentions import Attention, Resolution
 from schemas.events import Event, EventType
 from schemas.inputs import Input
@@ -47,7 +47,7 @@ class Reads:
         self._read = database.read
 
     async def ticket(self, number: int) -> Record:
-        rows = await self._read(_TICKET, {"id": number}) if 0 < number < 2**31 else ()
+        rows = await self._read(_TICKET, {"id": number}) if could_exist(number) else ()
         if not rows:
             raise no_ticket(number)
         return read_record(rows[0].body)

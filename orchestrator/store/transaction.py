@@ -25,6 +25,11 @@ _FIND_KEYS = select(t.keys).where(t.keys.c.key.in_(bindparam("keys", expanding=T
 _LAST_ID = select(func.max(t.tickets.c.id))
 
 
+def could_exist(number: int) -> bool:
+    """A number that no column can hold would fail the whole statement."""
+    return 0 < number < 2**31
+
+
 def no_ticket(number: int) -> BideError:
     return BideError("not_found", f"There is no ticket {number}. `bide ls --all` lists them.")
 
@@ -41,7 +46,7 @@ class Transaction:
         self._last_id: int | None = None
 
     def load(self, numbers: Sequence[int]) -> None:
-        missing = sorted({number for number in numbers if number not in self._tickets})
+        missing = sorted({number for number in numbers if number not in self._tickets and could_exist(number)})
         for start in range(0, len(missing), _AT_A_TIME):
             for body in self.connection.scalars(_LOAD, {"ids": missing[start : start + _AT_A_TIME]}):
                 ticket = read_record(body)

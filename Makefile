@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PINNED := -c constraints.txt
+
+.PHONY: demo test lint try-install pins
+
+demo: .venv/core
+	$(BIN)/bide demo
+
+test: .venv/dev
+	$(BIN)/pytest -n auto --maxprocesses 8 -rfEs
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+try-install: .venv/dev
+	$(BIN)/python -m build --wheel --outdir dist
+	scripts/try_install.sh $(PYTHON) dist/bide-*.whl
+
+pins: .venv/dev
+	$(BIN)/uv pip compile -q --universal --python-version 3.11 --extra dev --no-header --no-annotate \
+		pyproject.toml -o constraints.txt
+
+.venv/pyvenv.cfg:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "bide needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/core: .venv/pyvenv.cfg pyproject.toml constraints.txt
+	$(BIN)/python -m pip install -q --disable-pip-version-check $(PINNED) -e .
+	@touch $@
+
+.venv/dev: .venv/pyvenv.cfg pyproject.toml constraints.txt
+	$(BIN)/python -m pip install -q --disable-pip-version-check $(PINNED) -e '.[dev]'
+	@touch $@ .venv/core

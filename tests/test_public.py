@@ -1,0 +1,69 @@
+"""The public import, and the examples in the docs."""
+
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import bide
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def python(source, folder):
+    return subprocess.run([sys.executable, "-c", source], cwd=folder, capture_output=True, text=True)
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text())
+
+
+def test_every_public_name_is_there_and_documented():
+    manual = "".join(page.read_text() for page in PAGES)
+    assert [name for name in bide.__all__ if not getattr(bide, name) or f"`{name}" not in manual] == []
+
+
+def test_a_flow_imports_nothing_heavy(tmp_path):
+    source = "import sys; from bide import Job; print({'sqlmodel', 'alembic', 'typer'} & set(sys.modules))"
+    assert python(source, tmp_path).stdout == "set()\n"
+
+
+def test_a_module_that_hides_one_of_ours_is_named(tmp_path):
+    (tmp_path / "schemas.py").touch()
+    assert "Your module 'schemas'" in python("import bide", tmp_path).stderr
+
+
+def test_the_embedding_example_runs(tmp_path):
+    (source,) = [block for block in blocks(ROOT / "docs/python.md", "python") if "Orchestrator.open" in block]
+    ran = python(source, tmp_path)
+    assert (ran.stderr, ran.stdout) == ("", "ended/succeeded {'strategy': 'online'}\n")
+
+
+def test_the_stdio_example_runs(project):
+    (source,) = blocks(ROOT / "docs/stdio.md", "python")
+    project.write("bot.py", source)
+    project.write("bide.toml", f'[executors.bot]\nkind = "stdio"\ncommand = ["{sys.executable}", "bot.py"]')
+    project.bide("submit", "greet")
+    project.settle()
+    project.bide("answer", "1.1", "world")
+    assert project.settle()["summary"] == "Hello, world"
+
+
+def test_the_configuration_example_is_valid(project):
+    project.write("bide.toml", blocks(ROOT / "docs/configuration.md", "toml")[0])
+    assert project.json("submit", "job")["executor"] == "migrate"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\(((?!http|#)[^)#]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_phase_table_is_the_codes():
+    generator = runpy.run_path(str(ROOT / "scripts/phase_table.py"))
+    assert generator["PAGE"].read_text() == generator["current"](), "Run: python scripts/phase_table.py"
