@@ -25,8 +25,9 @@ def read_answer(form: JsonObject | None, words: Sequence[str]) -> JsonObject:
     if len(known) == 1 and words:
         (only,) = known.values()
         name, equals, _ = words[0].partition("=")
-        free_text = only.type == "string" and not only.options
-        if not equals or (fold(name) != fold(only.name) and (form is None or (free_text and not _is_word(name)))):
+        # In text, `word=` may be a misspelled field. A password is never quoted back as one.
+        is_text = only.type == "string" and not only.options and not _is_word(name)
+        if not equals or (fold(name) != fold(only.name) and (form is None or only.secret or is_text)):
             return {only.name: read_value(only, " ".join(words))}
     return {name: read_value(known[name], text) for name, text in _pairs(words, list(known)).items()}
 

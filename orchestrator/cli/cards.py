@@ -21,7 +21,8 @@ _AT_THE_DEADLINE = {"expire": "expires", "proceed": "proceeds", "refuse": "is re
 def card_panel(card: Card, with_fields: bool = True) -> Panel:
     attention = card.attention
     title = Text.assemble((f"{attention.id} {attention.kind}", "bold yellow"), "  ", one_line(attention.title))
-    return Panel(Group(*card_body(card, with_fields)), title=title, title_align="left", border_style="yellow")
+    body = Group(*card_body(card, with_fields))
+    return Panel(body, title=title, title_align="left", border_style="yellow", expand=False)
 
 
 def card_body(card: Card, with_fields: bool) -> Iterator[RenderableType]:
@@ -58,6 +59,8 @@ def why(attention: Attention) -> str:
 
 def describe_field(field: forms.FormField) -> Text:
     about = [forms.expected(field)]
+    if field.secret:
+        about.append("hidden")
     if field.default is not None:
         about.append(f"default {forms.MASK if field.secret else as_text(field.default)}")
     elif not field.required:
@@ -78,10 +81,11 @@ def _action(action: Action) -> Iterator[RenderableType]:
 
 
 def _work(work: Work) -> Iterator[RenderableType]:
-    if work.result is not None and work.result != work.summary:
-        yield plain(
-            work.result if isinstance(work.result, str) else json.dumps(work.result, indent=2, ensure_ascii=False)
-        )
+    result = work.result
+    if isinstance(result, dict) and result.get("summary") == work.summary:
+        result = {name: value for name, value in result.items() if name != "summary"} or None
+    if result is not None and result != work.summary:
+        yield plain(result if isinstance(result, str) else json.dumps(result, indent=2, ensure_ascii=False))
     for check in work.checks:
         yield (
             plain(f"✓ {check.name} passed", "green")

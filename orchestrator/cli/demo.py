@@ -11,6 +11,7 @@ from orchestrator.cli import views
 from orchestrator.cli.scheduling import run_scheduler
 from orchestrator.cli.session import Session
 from orchestrator.cli.starter import TEMPLATES, write_new
+from orchestrator.cli.terminal import paragraph, plain
 from orchestrator.cli.walk import Quit, walk
 from schemas.errors import BideError
 
@@ -19,19 +20,27 @@ _TICKETS = {
     "prices": "Price the products in euros",
     "index": "Index the products by price",
 }
+_SO_FAR = (
+    "Ticket 3 finished unattended, because a rule allows it. The others wait for you, as rows in a database: "
+    "no process is running, and you could reply next week."
+)
 
 
 async def run_demo(cli: Session, folder: Path | None) -> None:
     folder = _lay_out(folder or Path(tempfile.mkdtemp(prefix="bide-demo-")))
-    cli.say(f"Three tickets will change shop.db, a SQLite database in {folder}", "")
+    cli.say(f"Three tickets will change shop.db, a SQLite database in {folder}")
     async with Backend.open(folder) as cli.app:
+        # One at a time, so that each ticket's story is told whole and the inbox is in their order.
         for executor, title in _TICKETS.items():
-            await cli.app.submit(title, executor=executor)
-        await run_scheduler(cli, None, until_idle=True)
-        cli.say("", "Ticket 3 finished unattended, because a rule allows it. The others wait for you, as rows in")
-        cli.say("a database: no process is running, and you could reply next week.")
+            ticket = await cli.app.submit(title, executor=executor)
+            cli.say("", plain(f"Ticket {ticket.id}: {title}", "bold"))
+            await run_scheduler(cli, None, until_idle=True)
+        cli.say("", paragraph(_SO_FAR))
+        if cli.interactive:
+            cli.say("", paragraph("This is `bide inbox`. Under each card, type a letter and press Enter."))
+        seen: set[str] = set()
         with suppress(Quit):
-            while cli.interactive and await walk(cli):
+            while cli.interactive and await walk(cli, seen):
                 await run_scheduler(cli, None, until_idle=True)
         await _how_to_go_on(cli, folder)
 
@@ -48,12 +57,16 @@ def _lay_out(folder: Path) -> Path:
 
 async def _how_to_go_on(cli: Session, folder: Path) -> None:
     tickets, inbox = await cli.app.ls(all=True), await cli.app.inbox()
-    cli.show({"project": str(folder), "tickets": tickets, "inbox": inbox}, "", views.ticket_table(tickets), "")
+    cli.show(
+        {"project": str(folder), "tickets": tickets, "inbox": inbox}, "", views.ticket_table(tickets, cli.out.width), ""
+    )
     steps = [f"cd {shlex.quote(str(folder))}"]
     if inbox:
-        cli.say(views.inbox_table(inbox), "")
+        cli.say(views.inbox_table(inbox, cli.out.width), "")
         first = {"1.1": "bide answer 1.1 missing=unknown", "2.1": 'bide say 2 "The rate is 0.92"'}
         steps += [first.get(attention.id, attention.reply_commands()[0]) for attention in inbox]
         steps += ["bide run --until-idle", "bide inbox"]
     cli.say("To go on:", *(f"  {step}" for step in [*steps, "bide log 1"]))
-    cli.say("flows.py and policy.toml there are the whole of it. `bide init` starts a project of your own.")
+    cli.say(
+        "", paragraph("To see how it works, read flows.py and policy.toml there. `bide init` starts your own project.")
+    )

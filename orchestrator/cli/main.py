@@ -23,7 +23,9 @@ app.add_typer(policy.commands, name="policy")
 @app.callback(invoke_without_command=True)
 def _before(
     context: typer.Context,
-    project: Annotated[Path | None, typer.Option(help="The project's folder. Also BIDE_PROJECT.")] = None,
+    project: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="The project's folder. Also BIDE_PROJECT.")
+    ] = None,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
     context.obj = project

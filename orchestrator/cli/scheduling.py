@@ -4,8 +4,8 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 
 import anyio
 import anyio.abc
@@ -24,18 +24,31 @@ from schemas.events import EventType
 
 _QUIET: tuple[EventType, ...] = ("printed", "judged")
 _MOST_RUNNING = 12
+_LONGEST_LINE = 150
 
 
 async def run_scheduler(cli: Session, slots: int | None, until_idle: bool) -> None:
     stop, feed = anyio.Event(), _Feed(cli, await cli.app.project.store.reads.last_position())
-    live = Live(console=cli.out, transient=True, auto_refresh=False) if cli.out.is_terminal and not cli.json else None
-    with live or nullcontext():
+    live = Live(console=cli.out, transient=True, auto_refresh=False) if sys.stdout.isatty() and not cli.json else None
+    with _showing(cli, live) if live else nullcontext():
         async with anyio.create_task_group() as tasks:
             await tasks.start(_stop_on_signals, cli, stop, tasks.cancel_scope.cancel)
-            tasks.start_soon(feed.follow, live)
+            tasks.start_soon(feed.follow, live, stop)
             await cli.app.run_until(stop, slots, until_idle)
             tasks.cancel_scope.cancel()
     await feed.catch_up()
+
+
+@contextmanager
+def _showing(cli: Session, live: Live) -> Iterator[None]:
+    """Warnings go through the live display's console, or its next refresh would erase them."""
+    errors = cli.err
+    cli.err = cli.out if sys.stderr.isatty() else errors
+    try:
+        with live:
+            yield
+    finally:
+        cli.err = errors
 
 
 async def _stop_on_signals(
@@ -51,15 +64,16 @@ async def _stop_on_signals(
                     os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
             elif stop.is_set():
                 cancel()
-            cli.warn("Stopping: running turns get a short grace. Ctrl-C again cancels them now.")
             stop.set()
+            with suppress(OSError):
+                cli.warn("Stopping: running turns get a short grace. Ctrl-C again cancels them now.")
 
 
 class _Feed:
     def __init__(self, cli: Session, position: int) -> None:
         self._cli, self._position = cli, position
 
-    async def follow(self, live: Live | None) -> None:
+    async def follow(self, live: Live | None, stop: anyio.Event) -> None:
         alarm = Alarm()
         with self._cli.app.project.store.changes.listen(alarm.ring):
             while True:
@@ -68,6 +82,8 @@ class _Feed:
                     await self.catch_up()
                     if live:
                         live.update(await self._status(), refresh=True)
+                if self._cli.out.quiet:  # The pipe's reader has gone.
+                    stop.set()
                 await anyio.sleep(0.1)
                 await alarm.sleep()
 
@@ -75,8 +91,13 @@ class _Feed:
         lines = []
         async for position, event in self._cli.app.project.store.reads.events(self._position, but=_QUIET):
             self._position = position
-            brief = event.model_copy(update={"text": event.text.strip().partition("\n")[0][:300]})
-            lines.append(views.event_line(brief, with_ticket=True))
+            # The `asked` line that follows says the same.
+            if event.type == "reported" and event.text.startswith(("ask", "blocked")):
+                continue
+            whole = event.text.strip()
+            start = whole.partition("\n")[0][:_LONGEST_LINE]
+            brief = event.model_copy(update={"text": whole if start == whole else f"{start}…"})
+            lines.append(views.event_line(brief, self._cli.out, with_ticket=True))
         if lines:
             self._cli.say(Text("\n").join(lines))
 
@@ -85,19 +106,11 @@ class _Feed:
         running = await app.project.store.reads.tickets(["working"], limit=_MOST_RUNNING)
         parts: list[RenderableType] = [Text()]
         if running:
-            parts.append(views.ticket_table([view(ticket) for ticket in running]))
+            parts.append(views.ticket_table([view(ticket) for ticket in running], self._cli.out.width))
         parts += [plain(hold.describe(), "yellow") for hold in await app.project.holds()]
-        return Group(*parts, summary(await app.project.store.reads.counts(), "  Ctrl-C stops the scheduler."))
-
-
-def summary(counts: dict[str, int], end: str = "") -> Text:
-    waiting = sum(count for phase, count in counts.items() if phase.startswith("person"))
-    return Text.assemble(
-        f"{counts.get('working', 0)} working, {counts.get('working/queued', 0)} queued, {counts.get('idle', 0)} idle, ",
-        (f"{waiting} waiting for you" + (" (bide inbox)" if waiting else ""), "bold yellow" if waiting else ""),
-        ".",
-        (end, "dim"),
-    )
+        return Group(
+            *parts, views.summary(await app.project.store.reads.counts()), plain("Ctrl-C stops the scheduler.", "dim")
+        )
 
 
 async def start_detached(cli: Session, slots: int | None, until_idle: bool) -> None:
@@ -120,5 +133,6 @@ async def start_detached(cli: Session, slots: int | None, until_idle: bool) -> N
         raise BideError("invalid_config", f"The scheduler did not start. {log.read_text()[-2000:].strip()}")
     cli.show(
         {"pid": child.pid, "started": True},
-        f"The scheduler is running (process {child.pid}), and logs to {log}. End it with: bide shutdown",
+        f"The scheduler is running (process {child.pid}), and logs to {log}",
+        "End it with: bide shutdown",
     )

@@ -2,6 +2,8 @@
 
 import json
 import logging
+import os
+import signal
 import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -10,12 +12,14 @@ from typing import Any
 import anyio
 from pydantic_core import to_jsonable_python
 from rich.console import RenderableType
+from rich.table import Table
 
 from orchestrator.api.backend import Backend
 from orchestrator.cli import views
 from orchestrator.cli.terminal import make_console, plain
 from orchestrator.config import find_project
 from schemas.errors import BideError
+from schemas.sizes import LINE, check_size
 from schemas.tickets import Ticket
 
 
@@ -40,6 +44,9 @@ class Session:
     def say(self, *rendered: RenderableType | str) -> None:
         # Lines are left for the terminal to wrap, so that a command in one can be copied whole.
         for item in () if self.json else rendered:
+            if isinstance(item, Table) and not self.out.is_terminal:
+                rows = self.out.render_lines(item, pad=False)
+                item = "\n".join("".join(cell.text for cell in row).rstrip() for row in rows)
             self.out.print(plain(item) if isinstance(item, str) else item, soft_wrap=views.is_line(item))
 
     def warn(self, text: str) -> None:
@@ -50,6 +57,13 @@ class Session:
         self.show(ticket, views.outcome(what, ticket))
         if ticket.phase in ("working/queued", "working", "person/delivery"):
             await self.warn_if_nothing_runs(ticket.executor)
+
+    async def say_what_is_left(self) -> None:
+        counts = await self.app.project.store.reads.counts()
+        if any(not phase.startswith("ended") for phase in counts):
+            self.say(views.summary(counts))
+        if any(phase.startswith("working") for phase in counts):
+            await self.warn_if_nothing_runs()
 
     async def warn_if_nothing_runs(self, executor: str | None = None) -> None:
         schedulers = await self.app.schedulers()
@@ -78,17 +92,24 @@ def run_command(body: Callable[[Session], Awaitable[None]], project: Path | None
     log.setLevel(logging.INFO)
 
     async def run() -> None:
+        for position, word in enumerate(sys.argv[1:], 1):
+            check_size(word, f"Argument {position}", LINE)
         if not opens:
             return await body(session)
         async with Backend.open(find_project(project)) as session.app:
             await body(session)
 
     try:
-        anyio.run(run)
-    except (BideError, BaseExceptionGroup) as error:
-        _refuse(session, error)
+        try:
+            anyio.run(run)
+        except (BideError, BaseExceptionGroup) as error:
+            _refuse(session, error)
+    except BrokenPipeError:
+        # Python flushes standard output once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        sys.exit(128 + signal.SIGPIPE)
     except KeyboardInterrupt:
-        sys.exit(130)
+        sys.exit(128 + signal.SIGINT)
 
 
 def _refuse(session: Session, error: BaseException) -> None:

@@ -1,9 +1,11 @@
 """`bide init`."""
 
+import shlex
 from pathlib import Path
 
 from orchestrator.api.people import person
 from orchestrator.cli.session import Session
+from orchestrator.cli.terminal import paragraph
 from orchestrator.cli.walk import Quit, ask
 from schemas.errors import BideError
 from schemas.typed import fold
@@ -11,8 +13,8 @@ from schemas.typed import fold
 TEMPLATES = Path(__file__).with_name("templates")
 _QUESTION = """\
 May executors run tests and read-only commands without asking you?
-That allows pytest, npm test and the like, and ls, cat, grep, find, git status, git diff and git log.
-Those commands can read any file that you can, and an agent that may edit files and run the tests
+That allows pytest, npm test and the like, and ls, cat, grep, find, git status, git diff and git log. \
+Those commands can read any file that you can, and an agent that may edit files and run the tests \
 can run anything. The rules go in policy.toml, where you can change them."""
 
 
@@ -28,10 +30,12 @@ def start_project(cli: Session, folder: Path, unattended: bool | None) -> None:
         "bide.toml": _template("bide.toml"),
     }
     written = write_new(folder, files)
+    steps = [] if folder.resolve() == Path.cwd() else [f"cd {shlex.quote(str(folder))}"]
+    steps += ['bide submit "Say hello"', "bide run --detach", "bide inbox"]
     cli.show(
         {"project": str(folder.resolve()), "written": written},
         f"Wrote {', '.join(written)} in {folder.resolve()}. Try:",
-        '  bide submit "Say hello"\n  bide run --detach\n  bide inbox',
+        *(f"  {step}" for step in steps),
     )
 
 
@@ -54,7 +58,7 @@ def write_new(folder: Path, files: dict[str, str]) -> list[str]:
 
 
 def _asked(cli: Session) -> bool:
-    cli.say(_QUESTION)
+    cli.say(paragraph(_QUESTION))
     try:
         while (typed := fold(ask("Allow them? (y/N) "))) not in ("", "y", "yes", "n", "no"):
             cli.warn("Type y or n.")

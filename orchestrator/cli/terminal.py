@@ -1,10 +1,11 @@
 """Text from tickets and executors stays text: no markup, no escapes, and nothing hidden."""
 
+import io
 import re
 import sys
 import unicodedata
 
-from rich.console import Console
+from rich.console import Console, Group
 from rich.text import Text
 
 _UNUSUAL = re.compile(r"[^\n -~]")
@@ -12,10 +13,19 @@ _COLOURS = re.compile(r"\x1b\[[0-9;]*[mK]")
 _BLANK_LETTERS = "\u034f\u115f\u1160\u2800\u3164\uffa0"
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        # Rich would exit on the spot, from inside whichever task was printing.
+        self.quiet = True
+        raise BrokenPipeError
+
+
 def make_console(stderr: bool = False) -> Console:
+    stream = sys.stderr if stderr else sys.stdout
+    if isinstance(stream, io.TextIOWrapper) and stream.encoding.lower() != "utf-8":
+        stream.reconfigure(errors="backslashreplace")
     # A pipe has no edge to wrap at.
-    is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
-    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=None if is_terminal else 200)
+    return _Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=None if stream.isatty() else 200)
 
 
 def visible(text: str) -> str:
@@ -33,6 +43,11 @@ def _escape(match: re.Match[str]) -> str:
 
 def plain(text: str, style: str = "") -> Text:
     return Text(visible(text), style)
+
+
+def paragraph(text: str) -> Group:
+    """Prose with nothing in it to copy, so it is wrapped between words."""
+    return Group(plain(text))
 
 
 def one_line(text: str, style: str = "") -> Text:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
-from rich.console import RenderableType
+from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -24,6 +24,8 @@ _PHASE_STYLES = {
     "working": "cyan",
 }
 _EVENT_STYLES = {"asked": "bold yellow", "notified": "bold magenta", "refused": "red", "ended": "bold", "judged": "dim"}
+_PROGRAM_OUTPUT = ("printed", "progressed", "reported", "checked")
+_ROOMY = 72
 
 
 def is_line(item: object) -> bool:
@@ -45,8 +47,18 @@ def local(moment: datetime) -> str:
 def outcome(what: str, ticket: Ticket) -> Text:
     line = Text.assemble(plain(what), f" Ticket {ticket.id} is ", (ticket.phase, phase_style(ticket.phase)), ".")
     if ticket.attentions:
-        line.append(f" Open: {', '.join(attention.id for attention in ticket.attentions)}.")
+        opened = ", ".join(f"{attention.id} ({attention.kind})" for attention in ticket.attentions)
+        line.append(f" Open: {opened}.\nNext: bide show {ticket.id}")
     return line
+
+
+def summary(counts: dict[str, int]) -> Text:
+    waiting = sum(count for phase, count in counts.items() if phase.startswith("person"))
+    return Text.assemble(
+        f"{counts.get('working', 0)} working, {counts.get('working/queued', 0)} queued, {counts.get('idle', 0)} idle, ",
+        (f"{waiting} waiting for you" + (" (bide inbox)" if waiting else ""), "bold yellow" if waiting else ""),
+        ".",
+    )
 
 
 def table(*columns: str, wide: Sequence[str] = ()) -> Table:
@@ -57,7 +69,14 @@ def table(*columns: str, wide: Sequence[str] = ()) -> Table:
     return drawn
 
 
-def ticket_table(tickets: Sequence[Ticket]) -> Table:
+def _fitted(drawn: Table, width: int, *spare: str) -> Table:
+    """A narrow terminal does without the `spare` columns, so that the others stay readable."""
+    if width < _ROOMY:
+        drawn.columns = [column for column in drawn.columns if column.header not in spare]
+    return drawn
+
+
+def ticket_table(tickets: Sequence[Ticket], width: int) -> Table:
     drawn = table("ID", "PHASE", "EXECUTOR", "TITLE", "SINCE", "LATEST", wide=("TITLE", "LATEST"))
     for ticket in tickets:
         drawn.add_row(
@@ -68,7 +87,7 @@ def ticket_table(tickets: Sequence[Ticket]) -> Table:
             ago(ticket.updated_at),
             one_line(latest(ticket), "dim"),
         )
-    return drawn
+    return _fitted(drawn, width, "EXECUTOR", "SINCE")
 
 
 def latest(ticket: Ticket) -> str:
@@ -77,7 +96,7 @@ def latest(ticket: Ticket) -> str:
     return f"waits for {ticket.waiting_for}" if ticket.waiting_for else ticket.activity
 
 
-def inbox_table(attentions: Sequence[Attention]) -> Table:
+def inbox_table(attentions: Sequence[Attention], width: int) -> Table:
     drawn = table("ID", "KIND", "WAITING", "TICKET", "PROMPT", wide=("TICKET", "PROMPT"))
     for attention in attentions:
         kind = Text(attention.kind, "yellow")
@@ -86,7 +105,7 @@ def inbox_table(attentions: Sequence[Attention]) -> Table:
         drawn.add_row(
             attention.id, kind, ago(attention.opened_at), one_line(attention.title), one_line(attention.prompt)
         )
-    return drawn
+    return _fitted(drawn, width, "WAITING")
 
 
 def usage(used: Usage) -> str:
@@ -137,15 +156,17 @@ def next_step(ticket: Ticket) -> str:
     return f"bide log {ticket.id}" + ("" if ticket.phase.startswith("ended") else " --follow")
 
 
-def event_line(event: Event, with_ticket: bool = False) -> Text:
+def event_line(event: Event, console: Console, with_ticket: bool = False) -> Text:
     today = event.at.astimezone().date() == datetime.now().date()
     stamp = f"{event.at.astimezone():%H:%M:%S}" if today else local(event.at)
     start = Text.assemble((f"{stamp} ", "dim"), f"#{event.ticket:<3} " if with_ticket else "")
     start.append(f"{event.type:<11} ", _EVENT_STYLES.get(event.type, ""))
     text = f"{event.attention} {event.text}" if event.attention and event.type != "judged" else event.text
-    # Indented, so that a line of an executor's can never pass for an event.
-    body = output(
-        text.strip().replace("\n", "\n" + " " * len(start)), "dim" if event.type in ("printed", "judged") else ""
-    )
+    draw = output if event.type in _PROGRAM_OUTPUT else plain
+    body = draw(text.strip(), "dim" if event.type in ("printed", "judged") else "")
     by = "" if event.by == "bide" or event.type in ("printed", "progressed", "reported") else f" (by {event.by})"
-    return Text.assemble(start, body, plain(by, "dim"))
+    body = Text.assemble(body, plain(by if body else by.lstrip(), "dim"))
+    room = console.width - len(start)
+    lines = body.wrap(console, room) if console.is_terminal and room >= 20 else body.split()
+    # Indented, so that a line of an executor's can never pass for an event.
+    return start + Text("\n" + " " * len(start)).join(lines)

@@ -39,9 +39,8 @@ class Quit(Exception):
     pass
 
 
-async def walk(cli: Session, label: str | None = None) -> int:
-    """Returns how many were replied to. Raises Quit if the person has had enough."""
-    seen: set[str] = set()
+async def walk(cli: Session, seen: set[str], label: str | None = None) -> int:
+    """Shows those not yet `seen`, and returns how many were replied to. Raises Quit if the person has had enough."""
     replies = 0
     while waiting := [attention for attention in await cli.app.inbox(label=label) if attention.id not in seen]:
         seen.add(waiting[0].id)
@@ -82,7 +81,8 @@ def _choose(cli: Session, attention: Attention, left: int) -> str:
             raise Quit
         if choice in choices:
             return choice
-        cli.warn(f"Type one of: {', '.join(keys)}.")
+        first = " To answer, press Enter first." if attention.kind == "question" else ""
+        cli.warn(f"Type one of: {', '.join(keys)}.{first}")
 
 
 async def _carry_out(cli: Session, attention: Attention, choice: str) -> Ticket | None:
@@ -95,10 +95,7 @@ async def _carry_out(cli: Session, attention: Attention, choice: str) -> Ticket 
         case "always":
             return await approve_always(cli, attention.id, None)
         case "edit" if attention.action:
-            args = attention.action.args
-            typed = {name: ask(f"{name}: ", views.as_text(value)) for name, value in args.items()}
-            changed = [f"{name}={text}" for name, text in typed.items() if text != views.as_text(args[name])]
-            edit = read_edits(args, changed)
+            edit = _edit(attention.action.args)
             if fold(ask("Approve it with these arguments? (y/n) ")) in ("y", "yes"):
                 return await app.approve(attention.id, edit=edit)
             return None
@@ -110,6 +107,20 @@ async def _carry_out(cli: Session, attention: Attention, choice: str) -> Ticket 
     if choice == "message":
         return await app.say(attention.ticket, text)
     return await (app.resume if choice == "resume" else app.stop)(attention.ticket)
+
+
+def _edit(args: JsonObject) -> JsonObject:
+    changed = []
+    for name, value in args.items():
+        shown = visible(views.as_text(value))
+        if (text := ask(f"{name}: ", shown)) == shown:
+            continue
+        if forms.MASK in shown and forms.MASK in text:
+            raise BideError(
+                "invalid_answer", f"{name} holds a masked password. Replace {forms.MASK}, or leave {name} as it is."
+            )
+        changed.append(f"{name}={text}")
+    return read_edits(args, changed)
 
 
 def _fill(cli: Session, form: JsonObject | None) -> JsonObject:

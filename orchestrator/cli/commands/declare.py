@@ -1,6 +1,7 @@
 """Turns `async def name(cli, ...)` into a command that also takes `--json` and `--project`."""
 
 import inspect
+import re
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
@@ -8,13 +9,24 @@ from typing import Annotated, Any
 
 import typer
 
+
+def _ticket_number(written: str) -> int:
+    match = re.fullmatch(r"#?(\d{1,30})(\.\d+)?", written.strip())
+    if not match:
+        raise typer.BadParameter(f"{written!r} is not a ticket's number, such as 12. `bide ls` lists them.")
+    if match[2]:
+        raise typer.BadParameter(f"{written} is an Attention. This command takes its ticket's number: {match[1]}")
+    return int(match[1])
+
+
 Body = Callable[..., Awaitable[None]]
-TicketId = Annotated[int, typer.Argument(metavar="ID", help="A ticket's number.")]
+TicketId = Annotated[int, typer.Argument(metavar="ID", parser=_ticket_number, help="A ticket's number.")]
+MaybeTicket = Annotated[int | None, typer.Argument(metavar="ID", parser=_ticket_number, help="A ticket's number.")]
 AttentionId = Annotated[str, typer.Argument(metavar="ATT", help="An Attention's id, such as 12.3.")]
-Label = Annotated[str | None, typer.Option(help="Only tickets with this label.")]
-Limit = Annotated[int | None, typer.Option(min=1, max=10**9, help="At most this many.")]
+Label = Annotated[str | None, typer.Option(metavar="NAME", help="Only tickets with this label.")]
+Limit = Annotated[int | None, typer.Option(min=1, max=10**9, metavar="N", help="At most this many.")]
 _Json = Annotated[bool, typer.Option("--json", help="Print exactly one JSON value.")]
-_Project = Annotated[Path | None, typer.Option(help="The project's folder.")]
+_Project = Annotated[Path | None, typer.Option(metavar="FOLDER", help="The project's folder.")]
 
 
 def command(group: typer.Typer, *, opens_project: bool = True) -> Callable[[Body], Body]:

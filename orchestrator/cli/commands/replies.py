@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from orchestrator.cli.session import Session
 
 commands = typer.Typer()
-_Note = Annotated[str | None, typer.Option(help="Passed to the executor as it is.")]
+_Note = Annotated[str | None, typer.Option(metavar="TEXT", help="Passed to the executor as it is.")]
 _ROWS = 200
 
 
@@ -22,17 +22,20 @@ async def inbox(cli: "Session", label: Label = None, limit: Limit = None) -> Non
 
     most = limit or (None if cli.json else _ROWS)
     attentions = await cli.app.inbox(label=label, limit=most and most + 1)
-    if cli.json or not attentions:
-        cli.show(attentions[:most], "Nothing is waiting for you.")
+    if cli.json:
+        cli.show(attentions[:most])
+    elif not attentions:
+        cli.say(f"Nothing labelled {label} is waiting for you." if label else "Nothing is waiting for you.")
+        await cli.say_what_is_left()
     elif cli.interactive and not limit:
         from orchestrator.cli.walk import Quit, walk
 
         with suppress(Quit):
-            await walk(cli, label)
-        if await cli.app.ls(phase="working", limit=1):
-            await cli.warn_if_nothing_runs()
+            await walk(cli, set(), label)
+        cli.say("")
+        await cli.say_what_is_left()
     else:
-        cli.say(views.inbox_table(attentions[:most]))
+        cli.say(views.inbox_table(attentions[:most], cli.out.width))
         if most and len(attentions) > most:
             cli.say(f"Only the first {most} are shown. Raise --limit, or narrow it with --label.")
         cli.say(f"See one, and how to reply: bide show {attentions[0].ticket}")
@@ -43,18 +46,24 @@ async def answer(
     cli: "Session",
     attention: AttentionId,
     words: Annotated[
-        list[str] | None, typer.Argument(metavar="[FIELD=VALUE]...", help="Or bare text, for a form of one field.")
+        list[str] | None, typer.Argument(metavar="FIELD=VALUE", help="Or bare text, for a form of one field.")
     ] = None,
     values: Annotated[str | None, typer.Option(metavar="JSON", help="The values as an object.")] = None,
 ) -> None:
     """Answer a question."""
     from orchestrator.api.people import person
+    from schemas.errors import BideError
     from schemas.typed import read_answer, read_values
 
     person(None)
     asked = await cli.app.attention(attention)
-    filled = read_values(values) | read_answer(asked.form, words or [])
-    await cli.changed(await cli.app.answer(attention, filled), f"Answered {asked.id}.")
+    try:
+        ticket = await cli.app.answer(attention, read_values(values) | read_answer(asked.form, words or []))
+    except BideError as error:
+        if error.code != "invalid_answer" or asked.kind != "question":
+            raise
+        raise BideError(error.code, f"{error.message}\n{asked.id} is still open: {asked.reply_commands()[0]}") from None
+    await cli.changed(ticket, f"Answered {asked.id}.")
 
 
 @command(commands)
@@ -90,10 +99,10 @@ async def reject(cli: "Session", attention: AttentionId, note: _Note = None) -> 
 async def say(
     cli: "Session",
     id: TicketId,
-    text: Annotated[str, typer.Argument(help="The message.")],
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="The message.")],
     now: Annotated[bool, typer.Option("--now", help="Interrupt the turn, and resume with the message.")] = False,
     bot: Annotated[str | None, typer.Option(metavar="NAME", help="It is this machine's, not a person's.")] = None,
-    key: Annotated[str | None, typer.Option(help="The same key again adds nothing.")] = None,
+    key: Annotated[str | None, typer.Option(metavar="TEXT", help="The same key again adds nothing.")] = None,
 ) -> None:
     """Send a ticket a message. It releases a blocked one."""
     ticket, only_noted = await cli.app.send(id, text, now, bot, key)
@@ -103,6 +112,8 @@ async def say(
 
 
 @command(commands)
-async def note(cli: "Session", id: TicketId, text: Annotated[str, typer.Argument(help="The note.")]) -> None:
+async def note(
+    cli: "Session", id: TicketId, text: Annotated[str, typer.Argument(metavar="TEXT", help="The note.")]
+) -> None:
     """Add to a ticket's history, waking nothing."""
     cli.show(await cli.app.note(id, text), "Noted.")

@@ -16,12 +16,14 @@ commands = typer.Typer()
 async def run(
     cli: "Session",
     until_idle: Annotated[bool, typer.Option("--until-idle", help="Exit once nothing is left to run.")] = False,
-    slots: Annotated[int | None, typer.Option(min=1, max=10_000, help="How many turns run at once.")] = None,
+    slots: Annotated[
+        int | None, typer.Option(min=1, max=10_000, metavar="N", help="How many turns run at once.")
+    ] = None,
     detach: Annotated[bool, typer.Option("--detach", help="Keep running after this terminal closes.")] = False,
 ) -> None:
     """Run the scheduler."""
     from orchestrator.api.people import person
-    from orchestrator.cli import scheduling
+    from orchestrator.cli import scheduling, views
 
     person(None)
     if detach:
@@ -30,7 +32,7 @@ async def run(
     await scheduling.run_scheduler(cli, slots, until_idle)
     counts = await cli.app.project.store.reads.counts()
     holds = [hold.describe() for hold in await cli.app.project.holds()]
-    cli.show({"phases": counts}, *holds, scheduling.summary(counts))
+    cli.show({"phases": counts}, *holds, views.summary(counts))
 
 
 @command(commands)

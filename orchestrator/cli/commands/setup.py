@@ -16,7 +16,7 @@ commands = typer.Typer()
 @command(commands, opens_project=False)
 async def init(
     cli: "Session",
-    folder: Annotated[Path | None, typer.Argument(help="The current one by default.")] = None,
+    folder: Annotated[Path | None, typer.Argument(metavar="FOLDER", help="The current one by default.")] = None,
     unattended: Annotated[
         bool | None,
         typer.Option("--unattended/--no-unattended", help="Whether tests and read-only commands run without asking."),
@@ -30,9 +30,10 @@ async def init(
 
 @command(commands, opens_project=False)
 async def demo(
-    cli: "Session", folder: Annotated[Path | None, typer.Argument(help="A new scratch folder by default.")] = None
+    cli: "Session",
+    folder: Annotated[Path | None, typer.Argument(metavar="FOLDER", help="A new scratch folder by default.")] = None,
 ) -> None:
     """Take the tour, with no key and no network."""
     from orchestrator.cli.demo import run_demo
 
-    await run_demo(cli, folder)
+    await run_demo(cli, folder or cli.named_project)

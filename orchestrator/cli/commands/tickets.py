@@ -4,26 +4,29 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from orchestrator.cli.commands.declare import Label, Limit, TicketId, command
+from orchestrator.cli.commands.declare import Label, Limit, MaybeTicket, TicketId, command
 
 if TYPE_CHECKING:
     from orchestrator.cli.session import Session
 
 commands = typer.Typer()
-_MaybeTicket = Annotated[int | None, typer.Argument(metavar="[ID]", help="A ticket's number.")]
 _ROWS = 200
 
 
 @command(commands)
 async def submit(
     cli: "Session",
-    title: Annotated[str, typer.Argument(help="What is to be done, in one line.")],
-    body: Annotated[str, typer.Option(help="The details.")] = "",
+    title: Annotated[str, typer.Argument(metavar="TITLE", help="What is to be done, in one line.")],
+    body: Annotated[str, typer.Option(metavar="TEXT", help="The details.")] = "",
     data: Annotated[str, typer.Option(metavar="JSON", help="An object for the executor.")] = "{}",
-    executor: Annotated[str | None, typer.Option(help="One of those in bide.toml.")] = None,
-    label: Annotated[list[str] | None, typer.Option(help="For rules and filters. Repeat it for more.")] = None,
-    priority: Annotated[int, typer.Option(help="Higher runs first.")] = 0,
-    key: Annotated[str | None, typer.Option(help="The same key again returns the first ticket.")] = None,
+    executor: Annotated[str | None, typer.Option(metavar="NAME", help="One of those in bide.toml.")] = None,
+    label: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="For rules and filters. Repeat it for more.")
+    ] = None,
+    priority: Annotated[int, typer.Option(metavar="N", help="Higher runs first.")] = 0,
+    key: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="The same key again returns the first ticket.")
+    ] = None,
 ) -> None:
     """Add a ticket."""
     from datetime import UTC, datetime
@@ -50,11 +53,19 @@ async def ls(
 
     most = limit or (None if cli.json else _ROWS)
     tickets = await cli.app.ls(phase=phase, label=label, all=all, limit=most and most + 1)
-    nothing = "No tickets match." if phase or label or all else "No open tickets. Add one with `bide submit`."
-    cli.show(tickets[:most], "" if cli.json else views.ticket_table(tickets[:most]) if tickets else nothing)
+    nothing = (
+        "No tickets match."
+        if phase or label or all
+        else "No open tickets. Add one with `bide submit`, or see ended ones with --all."
+    )
+    cli.show(
+        tickets[:most], "" if cli.json else views.ticket_table(tickets[:most], cli.out.width) if tickets else nothing
+    )
     if most and len(tickets) > most:
         cli.say(f"Only the first {most} are shown. Raise --limit, or narrow it with --phase or --label.")
     cli.say(*[hold.describe() for hold in await cli.app.project.holds()])
+    if not cli.json and any(ticket.phase.startswith("working") for ticket in tickets):
+        await cli.warn_if_nothing_runs()
 
 
 @command(commands)
@@ -65,8 +76,17 @@ async def show(
     from orchestrator.cli import views
     from orchestrator.cli.cards import card_panel
     from schemas.attentions import split_id
+    from schemas.errors import BideError
 
-    ticket, cards = await cli.app.cards(split_id(id)[0])
+    number, attention = split_id(id)
+    ticket, cards = await cli.app.cards(number)
+    if attention is not None:
+        try:
+            await cli.app.attention(id)
+        except BideError as error:
+            if error.code == "not_found":
+                raise
+            cli.warn(error.message)
     cli.show(ticket, *views.details(ticket))
     for card in cards:
         cli.say("", card_panel(card), *(f"Next: {step}" for step in card.attention.reply_commands()))
@@ -79,11 +99,11 @@ async def show(
 @command(commands)
 async def log(
     cli: "Session",
-    id: _MaybeTicket = None,
+    id: MaybeTicket = None,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing until the ticket ends.")] = False,
     all: Annotated[bool, typer.Option("--all", help="What ran across all tickets, and what allowed it.")] = False,
-    tool: Annotated[str | None, typer.Option(help="With --all: only this tool.")] = None,
-    since: Annotated[str | None, typer.Option(help="With --all: such as 12h.")] = None,
+    tool: Annotated[str | None, typer.Option(metavar="NAME", help="With --all: only this tool.")] = None,
+    since: Annotated[str | None, typer.Option(metavar="DURATION", help="With --all: such as 12h.")] = None,
 ) -> None:
     """Print a ticket's history."""
     from orchestrator.cli import views
@@ -95,13 +115,15 @@ async def log(
     if id is None and follow:
         raise typer.BadParameter("--follow goes with one ticket. `bide run` shows them all as they happen.")
     stream = cli.app.ran(tool, time_ago(since)) if id is None else cli.app.follow(id, until_it_ends=follow)
+    if id is not None and follow and (ticket := await cli.app.show(id)).phase.startswith("working"):
+        await cli.warn_if_nothing_runs(ticket.executor)
     events, count = [], 0
     async for event in stream:
         count += 1
         if cli.json:
             events.append(event)
         else:
-            cli.say(views.event_line(event, with_ticket=all))
+            cli.say(views.event_line(event, cli.out, with_ticket=all))
     cli.show(events, *([] if count else ["Nothing ran."]))
 
 
@@ -109,7 +131,9 @@ async def log(
 async def wait(
     cli: "Session",
     id: TicketId,
-    timeout: Annotated[str | None, typer.Option(help="Give up after this long, such as 10m.")] = None,
+    timeout: Annotated[
+        str | None, typer.Option(metavar="DURATION", help="Give up after this long, such as 10m.")
+    ] = None,
 ) -> None:
     """Wait until a ticket needs a person, or has ended."""
     from schemas.durations import read_duration
@@ -123,7 +147,7 @@ async def wait(
 @command(commands)
 async def pause(
     cli: "Session",
-    id: _MaybeTicket = None,
+    id: MaybeTicket = None,
     all: Annotated[bool, typer.Option("--all", help="Interrupt every turn, and hold all work.")] = False,
 ) -> None:
     """Cancel a ticket's turn and block it."""
@@ -138,16 +162,21 @@ async def pause(
 @command(commands)
 async def resume(
     cli: "Session",
-    id: _MaybeTicket = None,
+    id: MaybeTicket = None,
     all: Annotated[bool, typer.Option("--all", help="Lift `pause --all`.")] = False,
-    executor: Annotated[str | None, typer.Option(help="With --all: lift this executor's quota hold instead.")] = None,
+    executor: Annotated[
+        str | None, typer.Option(metavar="NAME", help="With --all: lift this executor's quota hold instead.")
+    ] = None,
 ) -> None:
     """Release a paused, blocked or failed ticket."""
     _one_or_all(id, all)
+    if executor and not all:
+        raise typer.BadParameter("--executor goes with --all.")
     if id is None:
         await cli.app.resume_all(executor)
         holds = await cli.app.project.holds()
         cli.show({"holds": holds}, *[hold.describe() for hold in holds] or ["Nothing is held."])
+        await cli.say_what_is_left()
     else:
         await cli.changed(await cli.app.resume(id), "Released.")
 
