@@ -1,0 +1,33 @@
+"""`bide demo`, with a terminal and without."""
+
+import shlex
+import sqlite3
+from contextlib import closing
+
+from bide import Orchestrator
+
+
+async def test_the_tour_changes_the_database_and_ends_every_ticket(project, terminal):
+    tour = terminal("demo", "tour").expect("1.1 question").choose("a")
+    tour.reply("\ncolumn: ", "").reply("\nmissing: ", "Unknown")
+    tour.expect("2.1 blocked").choose("m").reply("Message: ", "0.5")
+    tour.expect("1.2 approval").expect("ALTER TABLE").choose("a")
+    tour.expect("2.2 review").choose("a").expect("1.3 review").choose("a").finish()
+    async with Orchestrator.open(project / "tour") as app:
+        assert [ticket.phase for ticket in await app.ls(all=True)] == ["ended/succeeded"] * 3
+    with closing(sqlite3.connect(project / "tour/shop.db")) as shop:
+        rows = shop.execute("SELECT name, material, amount FROM products JOIN prices ON product = id").fetchall()
+    assert {("Kettle", "steel", 19.5), ("Strainer", "unknown", 2.13)} <= set(rows)
+
+
+def test_without_a_terminal_it_prints_replies_that_work(project):
+    printed = project.bide("demo", "tour").out
+    change_folder, *steps = [shlex.split(line) for line in printed.partition("To go on:\n")[2].splitlines()[:3]]
+    assert change_folder == ["cd", str(project / "tour")]
+    assert [project.json(*step[1:], cwd=project / "tour")["phase"] for step in steps] == ["working/queued"] * 2
+
+
+def test_a_folder_that_holds_anything_is_left_alone(project):
+    project.write("mine.txt", "")
+    assert "is not empty" in project.refusal("demo", ".")["message"]
+    assert [path.name for path in project.folder.iterdir()] == ["mine.txt"]
