@@ -8,6 +8,7 @@ _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "fish", "su"}
 _WRAPPERS = {
     *("sudo", "doas", "env", "command", "builtin", "exec", "nice", "ionice", "nohup", "setsid", "stdbuf"),
     *("time", "timeout", "watch", "xargs", "flock", "chronic", "caffeinate", "busybox", "npx", "uvx", "bunx"),
+    "coproc",
 }
 _RUNNERS = {"uv", "poetry", "pdm", "pipenv", "pipx", "hatch", "conda", "npm", "pnpm", "yarn", "bundle"}
 _GIT_OPTIONS_WITH_A_VALUE = {"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env"}
@@ -57,6 +58,8 @@ def scripts(command: list[str], fed: Sequence[str]) -> list[str]:
     program, *arguments = command
     if program in ("eval", "watch"):
         return [" ".join(arguments)]
+    if program == "trap":
+        return arguments[:1]
     if program in _SHELLS or program in ("env", "flock"):
         for at, word in enumerate(arguments):
             if re.fullmatch("-S" if program == "env" else r"-[a-zA-Z]*c[a-zA-Z]*", word):

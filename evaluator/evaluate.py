@@ -6,7 +6,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from evaluator import defaults
-from evaluator.guards import guards
+from evaluator.guards import POLICY_ERROR, guards
 from evaluator.matching import matches
 from evaluator.parts import Part, split
 from evaluator.places import Places
@@ -56,12 +56,16 @@ class Evaluator:
         found = [rule.gives for rule in self.policy.rules if signal.on in rule.on and matches(rule, signal, part)]
         if part.hidden:
             return found
-        if found or opinions:
+        # A Python policy that failed has no opinion, so it must not displace a default that refuses.
+        if found or any(opinion.rule != POLICY_ERROR for opinion in opinions):
             return [*found, *opinions]
+        return [self._default(signal, part, places), *opinions]
+
+    def _default(self, signal: Signal, part: Part, places: Places) -> Verdict:
         for on, outcome in self.policy.defaults.items():
             if on == signal.on:
-                return [outcome.verdict(f"defaults.{on}")]
-        return [defaults.default(signal, part, places)]
+                return outcome.verdict(f"defaults.{on}")
+        return defaults.default(signal, part, places)
 
 
 def strongest(verdicts: Iterable[Verdict]) -> Verdict:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from pathlib import PurePath
 
 from evaluator.parts import Part
 from evaluator.places import Places
@@ -11,6 +12,7 @@ from schemas.errors import BideError
 from schemas.signals import Signal, Verdict
 
 UNATTENDED = 3
+POLICY_ERROR = "guard:policy-error"
 _READERS = {
     *("cat", "head", "tail", "less", "wc", "ls", "stat", "file", "du", "diff", "grep", "egrep", "rg"),
     *("echo", "printf", "test", "tree", "cut", "nl"),
@@ -60,8 +62,10 @@ def _protected_file(part: Part, places: Places) -> str | None:
         return part.relative or str(part.path) if wipes or places.is_protected(part.path) else None
     if not part.words or _only_reads(part.words):
         return None
+    if part.words[:2] == ("git", "config"):
+        return ".git/config"
     removes = part.words[0] in ("rm", "mv")
-    for word in part.words[1:]:
+    for word in [*part.words[1:], *_copies(part.words)]:
         name = re.sub(r"^[\w-]+=", "", word)
         if not name or len(name) > 1024 or word.startswith(("--exclude", "--ignore")):
             continue
@@ -74,11 +78,21 @@ def _protected_file(part: Part, places: Places) -> str | None:
     return None
 
 
+def _copies(words: tuple[str, ...]) -> list[str]:
+    """What `cp FILE... FOLDER` and its kin would make in that folder."""
+    if words[0] not in ("cp", "mv", "ln", "install", "rsync"):
+        return []
+    return [f"{words[-1]}/{PurePath(source).name}" for source in words[1:-1]]
+
+
 def _only_reads(words: tuple[str, ...]) -> bool:
     program, *arguments = words
     if any(word.startswith("--output") for word in arguments):
         return False
     match program:
+        case "git" if arguments[:1] == ["config"]:
+            operands = [word for word in arguments[1:] if word not in ("--global", "--local", "--system")]
+            return bool(operands) and re.fullmatch(r"(--)?(get.*|list)|-l", operands[0]) is not None
         case "git":
             return bool(_GIT_READERS.intersection(arguments[:1]))
         case "find":

@@ -35,7 +35,7 @@ def _meets(conditions: Conditions, signal: Signal, part: Part, in_doubt: bool) -
         and _any_name(c.label, signal.labels)
         and _any_name(c.tool, [part.tool])
         and (c.command is None or _any_glob(c.command, commands))
-        and (c.path is None or any(_path_matches(pattern, part) for pattern in c.path))
+        and (c.path is None or any(_path_matches(pattern, part, in_doubt) for pattern in c.path))
         and all(
             any(_value_matches(expected, part.args.get(name), in_doubt) for expected in options)
             for name, options in (c.args or {}).items()
@@ -54,19 +54,23 @@ def _any_name(patterns: tuple[str, ...] | None, names: Iterable[str | None]) -> 
     return _any_glob([pattern.casefold() for pattern in patterns], [name.casefold() for name in names if name])
 
 
-def _path_matches(pattern: str, part: Part) -> bool:
-    if part.path is None:
-        return False
+def _path_matches(pattern: str, part: Part, in_doubt: bool) -> bool:
     if pattern.startswith(("/", "~")):
-        return _path_glob(_resolved(pattern)).match(str(part.path))
-    return part.relative is not None and _path_glob(pattern.removeprefix("./")).match(part.relative)
+        pattern, path = _resolved(pattern), str(part.path) if part.path else None
+    else:
+        pattern, path = pattern.removeprefix("./"), part.relative
+    if path is None:
+        return False
+    # It may be a folder, and to delete `secrets` is to delete `secrets/**`.
+    return _path_glob(pattern).match(path) or (in_doubt and _path_glob(pattern).match(f"{path}/"))
 
 
 def _resolved(pattern: str) -> str:
     """Paths are resolved, so the fixed start of a pattern must be too: on macOS /etc is a link."""
     steps = Path(os.path.expanduser(pattern)).parts
     fixed = next((at for at, step in enumerate(steps) if glob.is_magic(step)), len(steps))
-    return str(Path(glob.escape(os.path.realpath(Path(*steps[:fixed]))), *steps[fixed:]))
+    resolved = Path(glob.escape(os.path.realpath(Path(*steps[:fixed]))), *steps[fixed:])
+    return str(resolved / "**" if pattern.endswith("/") else resolved)
 
 
 @lru_cache(maxsize=4096)

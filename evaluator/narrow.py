@@ -3,15 +3,16 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from glob import escape as escape_text
 
 import tomlkit
 from wcmatch import glob
 
 from evaluator.evaluate import Judgement, strongest
+from evaluator.matching import matches
 from evaluator.parts import Part
+from evaluator.rules import Rule
 from schemas.errors import BideError
 from schemas.signals import Signal
 from schemas.values import JsonObject
@@ -22,21 +23,22 @@ def narrow_rules(signal: Signal, judgement: Judgement) -> list[JsonObject]:
     held = [f for f in judgement.findings if f.matched and not strongest(f.matched).lets_through]
     stronger = [*judgement.guards, *(strongest(finding.matched) for finding in held)]
     for verdict in stronger:
-        if verdict.rule.partition(".")[0] not in ("default", "defaults"):
+        if verdict.rule not in ("default", "defaults.action"):
             raise BideError(
                 "invalid_input",
                 f"No new rule can let this through: {verdict.rule!r} holds it, and the strongest wins. "
-                "Approve it this once, or change that rule.",
+                + (
+                    "Approve it without --always." if judgement.guards else "Approve it this once, or change that rule."
+                ),
             )
     rules = [_rule(signal, finding.part) for finding in held]
     return list({rule["name"]: rule for rule in rules}.values())
 
 
-def rule_names(signal: Signal, judgement: Judgement) -> Iterator[str]:
-    """The name of the narrow rule for each part, whatever holds it. Equal names mean equal rules."""
-    for finding in judgement.findings:
-        with suppress(BideError):
-            yield _rule(signal, finding.part)["name"]
+def matches_any(table: JsonObject, judged: Iterable[tuple[Signal, Judgement]]) -> bool:
+    """Whether a rule matches some part of one of these. It may: it says nothing of arguments that it never saw."""
+    rule = Rule.model_validate(table)
+    return any(matches(rule, signal, finding.part) for signal, judgement in judged for finding in judgement.findings)
 
 
 def _rule(signal: Signal, part: Part) -> JsonObject:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from evaluator import disguises
 from evaluator.places import Places
-from evaluator.shell import Command, Folders, Unparsed, parse_line
+from evaluator.shell import Command, Folders, Line, parse_line
 from schemas.signals import Signal
 from schemas.values import JsonObject
 
@@ -59,14 +59,10 @@ def _path_part(tool: str | None, args: JsonObject, path: Path, places: Places, h
 
 def _shell_parts(args: JsonObject, text: str, places: Places, folders: Folders, depth: int) -> Iterator[Part]:
     hidden = depth > 0
-    try:
-        if depth > _DEEPEST:
-            raise Unparsed("it is nested too deeply")
-        line = parse_line(text, places, folders)
-    except Unparsed as cause:
-        unclear = f"The command cannot be parsed: {cause}."
+    line = parse_line(text, places, folders) if depth <= _DEEPEST else Line(unparsed="it is nested too deeply")
+    if line.unparsed:
+        unclear = f"The command cannot be parsed: {line.unparsed}."
         yield Part("shell", args, command=text, hidden=hidden, unclear=unclear)
-        return
     for command in line.commands:
         yield _command_part(args, command.text, command.words, command, hidden)
         for words in disguises.spellings(command.words):

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 
 from schemas.signals import Signal
@@ -19,7 +20,8 @@ class Places:
         self._configuration = tuple(configuration)
 
     def resolve(self, path: str, start: Path | None = None) -> Path:
-        return Path(os.path.realpath((start or self.workspace) / os.path.expanduser(path.replace("\0", ""))))
+        name = path.replace("\0", "").encode(errors="replace").decode()
+        return Path(os.path.realpath((start or self.workspace) / os.path.expanduser(name)))
 
     def relative(self, path: Path) -> str | None:
         """None outside the workspace."""
@@ -28,15 +30,21 @@ class Places:
     def is_data(self, path: Path) -> bool:
         if self.is_own and path.is_relative_to(self.workspace):
             return False
-        return _folded(path).is_relative_to(_folded(self.resolve(DATA, self.project)))
+        return _folded(path).is_relative_to(self._data)
 
     def is_protected(self, path: Path) -> bool:
         """Whether it is bide's configuration, policy or data, or one of git's own files."""
         folded = _folded(path)
-        if ".git" in folded.parts or self.is_data(path):
-            return True
+        return ".git" in folded.parts or self.is_data(path) or folded in self._configuration_files
+
+    @cached_property
+    def _data(self) -> Path:
+        return _folded(self.resolve(DATA, self.project))
+
+    @cached_property
+    def _configuration_files(self) -> set[Path]:
         roots = {self.project, self.workspace}
-        return any(folded == _folded(self.resolve(name, root)) for root in roots for name in self._configuration)
+        return {_folded(self.resolve(name, root)) for root in roots for name in self._configuration}
 
     def holds_the_project(self, path: Path) -> bool:
         return self.project.is_relative_to(path)

@@ -1,6 +1,8 @@
 """What `policy.toml` may say."""
 
+import re
 from datetime import timedelta
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -34,6 +36,13 @@ class Outcome(Written):
     reason: str = ""
     timeout: Duration | None = None
     on_timeout: Annotated[OnTimeout, AnyCase] | None = None
+
+    @field_validator("strength", mode="before")
+    @classmethod
+    def _is_not_a_refusal(cls, strength: Any) -> Any:
+        if strength == "refuse":
+            raise ValueError("refusing is not a strength. Write `refuse = true` instead.")
+        return strength
 
     @model_validator(mode="after")
     def _is_one_outcome(self) -> Self:
@@ -91,7 +100,7 @@ def _expected_value(value: Any) -> Any:
     return value
 
 
-Expected = Annotated[tuple[Annotated[Any, BeforeValidator(_expected_value)], ...], OneOrMany]
+Expected = Annotated[tuple[Annotated[Any, BeforeValidator(_expected_value)], ...], OneOrMany, Field(min_length=1)]
 
 
 class Conditions(Written):
@@ -108,8 +117,12 @@ class Conditions(Written):
         for key, signals in _APPLIES_TO.items():
             if getattr(self, key) is not None and on not in signals:
                 raise ValueError(f"{prefix}{key}: applies to {' and '.join(signals)}, not to {on}. Remove it.")
-        if self.command and (self.path or self.tool in (("read",), ("edit",), ("delete",), ("fetch",))):
-            raise ValueError(f"{prefix}command: only a shell command has one, and it has no path. Write two rules.")
+        if self.path and (self.command or self.tool == ("shell",)):
+            raise ValueError(f"{prefix}path: a shell command has none. Write one rule for it, and one for the path.")
+        if self.command and not any(fnmatchcase("shell", tool.casefold()) for tool in self.tool or "*"):
+            raise ValueError(f'{prefix}command: only `tool = "shell"` has one. For another tool, use args.command.')
+        if self.max_lines is not None and (self.min_lines or 0) > self.max_lines:
+            raise ValueError(f"{prefix}min_lines: is above max_lines, so no diff would match. Correct one of them.")
 
 
 class Rule(Conditions, Outcome):
@@ -119,6 +132,8 @@ class Rule(Conditions, Outcome):
 
     @model_validator(mode="after")
     def _fits_its_signals(self) -> Self:
+        if re.fullmatch(r"default|defaults\..*|guard:.*", self.name):
+            raise ValueError("name: bide's own verdicts have it. Choose another.")
         if self.unless and not self.unless.model_fields_set:
             raise ValueError("unless: is empty, so the rule would never match. Give it a condition.")
         for on in self.on:
@@ -200,6 +215,15 @@ class PolicyFile(Written):
     rule: Annotated[tuple[JsonObject, ...], OneOrMany] = ()
     example: Annotated[tuple[JsonObject, ...], OneOrMany] = ()
     defaults: dict[Annotated[Judged, AnyCase], Outcome] = Field(default_factory=dict)
+
+    @field_validator("python")
+    @classmethod
+    def _name_files(cls, targets: tuple[str, ...]) -> tuple[str, ...]:
+        # Not modules: bide must know the file, to follow its edits and to guard it.
+        for target in targets:
+            if not re.fullmatch(r"[^\0]+\.py:\w+", target):
+                raise ValueError(f'{target!r} does not name a function in a file. Write it as "hours.py:decide".')
+        return targets
 
     @field_validator("defaults")
     @classmethod

@@ -30,10 +30,6 @@ Folders = frozenset[Path]
 """Every folder that the shell may be in at some point: a `cd` can fail, or end with its subshell."""
 
 
-class Unparsed(Exception):
-    pass
-
-
 @dataclass
 class Command:
     text: str
@@ -58,16 +54,18 @@ class Redirect:
 class Line:
     commands: list[Command] = field(default_factory=list)
     redirects: list[Redirect] = field(default_factory=list)
+    unparsed: str | None = None
+    """Why some of it could not be read. The rest still counts: a shell runs the lines before a bad one."""
 
 
 def parse_line(text: str, places: Places, folders: Folders) -> Line:
     if len(text) > LONGEST:
-        raise Unparsed(f"it is longer than {LONGEST:,} characters")
-    root = _parser().parse(text.encode()).root_node
-    if root.has_error or "\0" in text:
-        raise Unparsed("it is not shell syntax that bide knows")
+        return Line(unparsed=f"it is longer than {LONGEST:,} characters")
+    root = _parser().parse(text.encode(errors="replace")).root_node
     reader = _Reader(places, folders)
     reader.read(root, folders, 0)
+    if root.has_error or re.search(r"[\0\ud800-\udfff]", text):
+        reader.line.unparsed = "it is not shell syntax that bide knows"
     return reader.line
 
 
@@ -88,8 +86,9 @@ class _Reader:
 
     def read(self, node: "Node", folders: Folders, depth: int) -> Folders:
         """Returns where the shell may be if `node` succeeds."""
-        if depth > _DEEPEST or len(self._visited) > _MOST_FOLDERS:
-            raise Unparsed("it is nested too deeply")
+        if depth > _DEEPEST:
+            self.line.unparsed = "it is nested too deeply"
+            return folders
         depth += 1
         if node.type == "list" and node.children[1].type == "&&":
             for child in node.named_children:
@@ -104,16 +103,19 @@ class _Reader:
             return self._visited
         if node.type in _STATEMENTS or _text(node).startswith("(("):
             self.line.commands.append(Command(_text(node), [], True, folders))
-        elif variable := node.child_by_field_name("variable"):
-            _check_loop_variable(variable)
+        elif (variable := node.child_by_field_name("variable")) and len(name := _text(variable)) > 1 and name.isupper():
+            self.line.unparsed = f"its loop sets {name}, which may change what the commands in it do"
         self._read_inside(node, depth)
         return self._visited
 
     def _read_inside(self, node: "Node", depth: int) -> None:
         if node.type in ("raw_string", "ansi_c_string", "comment"):
             return
+        if node.type == "word" and _text(node).startswith("\n"):
+            # The parser joins a line that starts with a backslash to the line before it.
+            self.line.unparsed = "one of its lines starts with a backslash"
         if not node.children and re.search(r"`|\$\(", re.sub(r"(?s)\\.", "", _text(node))):
-            raise Unparsed("it has a substitution where the parser does not look for one")
+            self.line.unparsed = "it has a substitution where the parser does not look for one"
         for child in node.named_children:
             if child.type == "variable_assignment" and node.type in _STATEMENTS:
                 self._read_inside(child, depth)
@@ -129,7 +131,9 @@ class _Reader:
         for child in node.children_by_field_name("redirect"):
             self._redirect(child, command, depth)
         self._last = command
-        if command.words[:1] == ["cd"] and len(words) == 2 and not command.expands:
+        if len(self._visited) > _MOST_FOLDERS:
+            self.line.unparsed = "it changes folder too often"
+        elif command.words[:1] == ["cd"] and len(words) == 2 and not command.expands:
             target = command.words[1]
             # The shell takes `..` off the path as typed, the kernel off where its links lead.
             moved = frozenset(self._places.resolve(target, folder) for folder in folders)
@@ -172,7 +176,7 @@ class _Reader:
             elif child.type == "heredoc_body":
                 owner.fed.append(_text(child))
                 if not quoted and "`" in _text(child):
-                    raise Unparsed("its here-document has a substitution in backticks")
+                    self.line.unparsed = "its here-document has a substitution in backticks"
                 if not quoted:
                     self._read_inside(child, depth)
             elif child.type.endswith("_redirect"):
@@ -195,13 +199,8 @@ class _Reader:
         self.line.redirects += [Redirect(path, ">" in operator) for path in paths]
 
 
-def _check_loop_variable(variable: "Node") -> None:
-    if len(name := _text(variable)) > 1 and name.isupper():
-        raise Unparsed(f"its loop sets {name}, which may change what the commands in it do")
-
-
 def _text(node: "Node") -> str:
-    return (node.text or b"").decode()
+    return (node.text or b"").decode(errors="replace")
 
 
 def _expands(node: "Node") -> bool:
@@ -217,11 +216,7 @@ def _expands(node: "Node") -> bool:
 def _unquote(nodes: list["Node"]) -> list[str]:
     words: list[str] = []
     for before, node in zip([None, *nodes], nodes, strict=False):
-        text = _text(node)
-        if text.startswith("\n"):
-            # The parser joins a line that starts with a backslash to the line before it.
-            raise Unparsed("one of its lines starts with a backslash")
-        text = re.sub(r"\$'((?:[^'\\]|\\.)*)'", _ansi_c, text.replace("\\\n", ""))
+        text = re.sub(r"\$'((?:[^'\\]|\\.)*)'", _ansi_c, _text(node).replace("\\\n", ""))
         try:
             word = " ".join(shlex.split(text))
         except ValueError:

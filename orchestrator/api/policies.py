@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from evaluator.evaluate import Judgement
-from evaluator.narrow import as_toml, narrow_rules, rule_names
+from evaluator.guards import POLICY_ERROR
+from evaluator.narrow import as_toml, matches_any, narrow_rules
 from evaluator.policy import FILE, Policy, load_policy
 from evaluator.replay import Recorded, Replay
 from evaluator.rules import Example
@@ -64,7 +65,7 @@ class Policies:
         text, name = self._text(file)
         async with self._judge(text, name) as judge:
             for opinion in await judge.python.ask(Signal(on="submit")) if judge.policy.python else ():
-                if "cannot be loaded" in opinion.reason and opinion.rule == "guard:policy-error":
+                if "cannot be loaded" in opinion.reason and opinion.rule == POLICY_ERROR:
                     raise BideError("invalid_config", f"{name}: python: {opinion.reason}")
             signals = [await place_signal(self._project, example.signal()) for example in judge.policy.examples]
             verdicts = [(await judge.explain(signal)).verdict for signal in signals]
@@ -89,7 +90,7 @@ class Policies:
     async def suggest(self, at_least: int) -> list[Suggestion]:
         """Rules for what people have approved that often, and never rejected, the most useful first."""
         found: dict[str, Suggestion] = {}
-        rejected: set[str] = set()
+        rejected: dict[str, tuple[Signal, Judgement]] = {}
         async with self._judge(*self._text(None)) as judge:
             async for recorded in self._history():
                 signal, attention = recorded.signal, recorded.attention
@@ -97,14 +98,14 @@ class Policies:
                     continue
                 judgement = await judge.explain(signal)
                 if recorded.was_rejected:
-                    rejected.update(rule_names(signal, judgement))
+                    rejected[repr((signal.executor, signal.tool, signal.args))] = signal, judgement
                     continue
                 with suppress(BideError):
                     for rule in narrow_rules(signal, judgement):
                         suggestion = found.setdefault(rule["name"], Suggestion(rule))
                         suggestion.approvals += 1
                         suggestion.attentions = [*suggestion.attentions, attention.id][:_EVIDENCE]
-        safe = [s for name, s in found.items() if s.approvals >= at_least and name not in rejected]
+        safe = [s for s in found.values() if s.approvals >= at_least and not matches_any(s.rule, rejected.values())]
         return sorted(safe, key=lambda suggestion: -suggestion.approvals)
 
     async def always(self, attention_id: str) -> Always:

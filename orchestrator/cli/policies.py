@@ -43,9 +43,10 @@ async def check(cli: Session, file: Path | None) -> None:
                     plain(f"Example {number} ({about}) expects {example.expect}, and gets "), _verdict(verdict)
                 )
             )
-    total = f"{len(policy.rules)} rules; {len(results) - len(lines)} of {len(results)} examples pass."
+    rules = len(policy.rules)
+    total = f"{rules} rule{'s' * (rules != 1)}; {len(results) - len(lines)} of {len(results)} examples pass."
     cli.show(
-        {"ok": not lines, "version": policy.version, "rules": len(policy.rules), "examples": examples},
+        {"ok": not lines, "version": policy.version, "rules": rules, "examples": examples},
         *lines,
         plain(f"Policy {policy.version}: {total}", "red" if lines else "green"),
     )
@@ -69,7 +70,9 @@ def spelled(written: str, flags: JsonObject, arguments: list[str]) -> Signal:
 
 
 def _argument(written: str) -> tuple[str, object]:
-    name, _, text = written.partition("=")
+    name, equals, text = written.partition("=")
+    if not equals:
+        raise typer.BadParameter(f"--arg {written} has no value. Write it as NAME=VALUE.")
     try:
         return name, json.loads(text)
     except ValueError:

@@ -25,7 +25,9 @@ def opinion(target: str, function: Callable[..., Any], signal: Signal) -> Verdic
             said = asyncio.run(said)
         if said is None:
             return None
-        outcome = parse(Outcome, {"strength": said} if isinstance(said, str) else said, "its outcome")
+        if isinstance(said, str):
+            said = {"refuse": True} if said == "refuse" else {"strength": said}
+        outcome = parse(Outcome, said, "its outcome")
         outcome.check_for(signal.on)
         return outcome.verdict(target)
     except Exception as error:

@@ -26,10 +26,13 @@ class PythonHost:
         self._project, self._names = project, ", ".join(targets)
         self._lock = anyio.Lock()
         self._child: tuple[Process, BufferedByteReceiveStream] | None = None
+        self._closed = False
 
     async def ask(self, signal: Signal) -> list[Verdict]:
         """Fails closed: whatever goes wrong is a `hard` verdict that says what."""
         async with self._lock:
+            if self._closed:
+                return [guard("policy-error", f"The Python policy ({self._names}) is no longer in force.")]
             try:
                 return await self._exchange(signal)
             except (
@@ -71,6 +74,8 @@ class PythonHost:
                 await process.aclose()
 
     async def close(self) -> None:
+        # Set before the lock is had, so that the signals queued behind a hanging policy do not each wait for it.
+        self._closed = True
         with anyio.CancelScope(shield=True):
             async with self._lock:
                 await self._end()

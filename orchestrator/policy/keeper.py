@@ -1,6 +1,7 @@
 """Follows the project's policy as it is edited, and judges signals with it."""
 
 import logging
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -36,7 +37,7 @@ class Judge:
 
 
 def read_policy(project: Path) -> str:
-    return read_text(project / FILE, "invalid_config") if (project / FILE).exists() else ""
+    return read_text(project / FILE, "invalid_config") if os.path.lexists(project / FILE) else ""
 
 
 class PolicyKeeper:
@@ -49,7 +50,12 @@ class PolicyKeeper:
         self._stamps: list[Stamp] = []
 
     async def judge(self, signal: Signal) -> Verdict:
-        return (await (await self.current()).explain(signal)).verdict
+        while True:
+            judge = await self.current()
+            judgement = await judge.explain(signal)
+            # An edit may have replaced the policy while its Python was being asked.
+            if judge is self._judge:
+                return judgement.verdict
 
     async def current(self) -> Judge:
         old = self._judge
