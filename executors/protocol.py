@@ -5,9 +5,9 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Any, Literal, Protocol, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from schemas.actions import Action, Actions, Gate
 from schemas.durations import Duration
@@ -25,6 +25,14 @@ def _as_a_list(command: Any) -> Any:
     if isinstance(command, str):
         raise ValueError(f"write it as a list, such as {command.split() or ['make']!r}.".replace("'", '"'))
     return command
+
+
+def _on_accept(written: Any) -> Any:
+    if isinstance(written, str) and written.strip().lower() in ("keep", "merge"):
+        return written.strip().lower()
+    if isinstance(written, list | tuple) and written and all(isinstance(word, str) for word in written):
+        return written
+    raise ValueError('give "keep", "merge", or a command as a list.')
 
 
 Argv = Annotated[tuple[str, ...], BeforeValidator(_as_a_list), Field(min_length=1)]
@@ -106,6 +114,19 @@ class Executor(Written):
     env: dict[str, str] = Field(default_factory=dict)
     checks: Annotated[tuple[str, ...], OneOrMany] = ()
     limits: Limits = Limits.model_construct()
+    prepare: Argv | None = None
+    copies: Annotated[tuple[str, ...], OneOrMany] = Field(default=(), alias="copy")
+    on_accept: Annotated[Literal["keep", "merge"] | tuple[str, ...], BeforeValidator(_on_accept)] = "keep"
+
+    @model_validator(mode="after")
+    def _fits_its_workspace(self) -> Self:
+        if self.on_accept == "merge" and self.workspace != "worktree":
+            raise ValueError('on_accept: only a branch can be merged. Set workspace = "worktree".')
+        if (self.prepare or self.copies) and self.workspace == "project":
+            raise ValueError("prepare and copy are for a new workspace, and the project is not one. Remove them.")
+        if outside := [name for name in self.copies if name.startswith("/") or ".." in name.split("/")]:
+            raise ValueError(f"copy: {outside[0]!r} is outside the project. Name a path within it.")
+        return self
 
     @abstractmethod
     async def run(self, turn: Turn) -> Report | None:

@@ -28,6 +28,8 @@ class Attention(Value):
     form: JsonObject | None = None
     action: Action | None = None
     work: Work | None = None
+    snapshot: str | None = None
+    """The commit that has the worktree as it stood."""
     strength: Strength
     rule: str
     reason: str = ""

@@ -12,7 +12,7 @@ from schemas.work import CheckResult
 On = Literal["submit", "action", "question", "ready", "blocked", "failed", "delivery", "limit", "pause", "stop"]
 Strength = Literal["none", "notify", "soft", "hard", "stop"]
 OnTimeout = Literal["proceed", "expire", "refuse"]
-WorkspaceKind = Literal["directory", "project"]
+WorkspaceKind = Literal["directory", "worktree", "project"]
 
 _LADDER = ("none", "notify", "soft", "hard", "refuse", "stop")
 _SOFT_LADDER = ("proceed", "expire", "refuse")
@@ -40,7 +40,7 @@ class Signal(Value):
     form: JsonObject | None = None
     checks: tuple[CheckResult, ...] = ()
 
-    cause: Literal["expiry", "dependency", "cut_off"] | None = None
+    cause: Literal["expiry", "dependency", "cut_off", "merge"] | None = None
     attempt: int = 1
     """How many in a row with no person involved, this one included."""
     transient: bool = False

@@ -10,6 +10,7 @@ from schemas.attentions import Attention
 from schemas.inputs import Message
 from schemas.usage import Usage
 from schemas.values import JsonObject, Value
+from schemas.work import Diff
 
 Phase = Literal[
     "ended/succeeded",
@@ -81,6 +82,7 @@ class Ticket(Brief):
     turns: int
     usage: Usage
     workspace: str | None
+    branch: str | None
     created_at: datetime
     updated_at: datetime
 
@@ -91,3 +93,4 @@ class Card(Value):
     attention: Attention
     ticket: Ticket
     unread: tuple[Message, ...] = ()
+    diff: Diff | None = None

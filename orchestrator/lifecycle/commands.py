@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from orchestrator.lifecycle.record import NOTHING_USED, Setup
+from orchestrator.lifecycle.record import NOTHING_USED, Setup, Tree
 from schemas.actions import Action, Actions
 from schemas.reports import Report
 from schemas.signals import Signal, Verdict
 from schemas.usage import Limits, Usage
 from schemas.values import JsonObject
-from schemas.work import CheckResult
+from schemas.work import Changes, CheckResult, Diff
 
 # From people.
 
@@ -114,6 +114,12 @@ class Output:
 
 
 @dataclass(frozen=True)
+class Place:
+    turn: int
+    tree: Tree
+
+
+@dataclass(frozen=True)
 class Progress:
     turn: int
     output: Output
@@ -139,6 +145,7 @@ class Request:
     action: Action
     signal: Signal
     verdict: Verdict
+    snapshot: str | None = None
 
 
 @dataclass(frozen=True)
@@ -149,11 +156,24 @@ class Reported:
     read: int
     suspended: bool = False
     over_limit: str | None = None
+    changes: tuple[Changes, Diff] | None = None
 
 
 @dataclass(frozen=True)
 class Checked:
     results: tuple[CheckResult, ...]
+
+
+@dataclass(frozen=True)
+class Accepted:
+    note: str
+
+
+@dataclass(frozen=True)
+class SentBack:
+    """Accepted work that cannot be merged as it is."""
+
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -164,7 +184,7 @@ class CutShort:
     reason: str
 
 
-Ending = Reported | Checked | CutShort
+Ending = Reported | Checked | Accepted | SentBack | CutShort
 
 
 @dataclass(frozen=True)
@@ -174,6 +194,7 @@ class EndTurn:
     turn: int
     output: Output
     ending: Ending
+    snapshot: str | None = None
 
 
 Command = (
@@ -190,6 +211,7 @@ Command = (
     | Tick
     | Claim
     | Interrupt
+    | Place
     | Progress
     | Checkpoint
     | Request

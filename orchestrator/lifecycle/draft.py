@@ -16,6 +16,7 @@ from schemas.inputs import Input, Message
 from schemas.signals import On, Signal
 from schemas.usage import Hold, Usage
 from schemas.values import JsonObject
+from schemas.work import Diff
 
 BIDE = "bide"
 _STATUS: dict[Resolution, Status] = {"expired": "expired", "withdrawn": "withdrawn"}
@@ -41,6 +42,7 @@ class Change:
     revised: list[Attention] = field(default_factory=list)
     spent: Usage = NOTHING_USED
     hold: Hold | None = None
+    diff: Diff | None = None
     gate: Gate | None = None
 
 
@@ -113,6 +115,13 @@ class Draft:
             wait, status=status, resolution=resolution, closed_by=by, closed_at=self.now, edited=bool(data.get("edit"))
         )
         self.log(resolution, text, by, wait.attention.id, **data)
+        work = wait.attention.work
+        if work and work.changes and status == "resolved" and not by.startswith("rule "):
+            self.set_tree(reviewed=work.changes.snapshot)
+
+    def set_tree(self, **changes: Any) -> None:
+        if self.ticket.tree:
+            self.ticket.tree = self.ticket.tree.model_copy(update=changes)
 
     def cancel_turn(self, reason: str) -> None:
         if (turn := self.ticket.turn) and not turn.cancelled:

@@ -25,7 +25,7 @@ def apply(ticket: Record, command: c.Command, now: datetime) -> Change:
             verdicts.judge(draft, command)
         case c.Claim():
             turns.claim(draft, command)
-        case c.Progress() | c.Checkpoint() | c.Request():
+        case c.Place() | c.Progress() | c.Checkpoint() | c.Request():
             turns.write(draft, command)
         case c.EndTurn():
             turns.end(draft, command)

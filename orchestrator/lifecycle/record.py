@@ -13,7 +13,7 @@ from schemas.values import JsonObject, Value
 from schemas.work import Work
 
 Outcome = Literal["succeeded", "failed", "cancelled"]
-Stage = Literal["work", "check"]
+Stage = Literal["work", "check", "accept"]
 NOTHING_USED = Usage()
 
 
@@ -25,6 +25,20 @@ class Setup(Value):
     workspace_kind: WorkspaceKind
     retries: int
     has_checks: bool = False
+    on_accept: Literal["keep", "merge", "command"] = "keep"
+
+
+class Tree(Value):
+    """Its worktree."""
+
+    branch: str
+    into: str | None
+    """The branch that the project had checked out, which is the one to merge into."""
+    base: str
+    snapshot: str
+    """The latest."""
+    reviewed: str | None = None
+    """The snapshot whose review a person last replied to."""
 
 
 class LiveTurn(Value):
@@ -70,6 +84,8 @@ class Record:
 
     state: JsonObject = field(default_factory=dict)
     work: Work | None = None
+    accepted_by: str = ""
+    tree: Tree | None = None
     outcome: Outcome | None = None
     activity: str = ""
     secrets: tuple[str, ...] = ()

@@ -2,26 +2,30 @@
 
 from typing import Any, assert_never
 
-from orchestrator.lifecycle import gate
+from orchestrator.lifecycle import gate, work
 from orchestrator.lifecycle.commands import (
+    Accepted,
     Checked,
     Checkpoint,
     Claim,
     CutShort,
     EndTurn,
     Output,
+    Place,
     Progress,
     Reported,
     Request,
+    SentBack,
 )
 from orchestrator.lifecycle.draft import BIDE, Draft, Stale
+from orchestrator.lifecycle.masking import mask
 from orchestrator.lifecycle.phases import is_runnable
 from orchestrator.lifecycle.record import NOTHING_USED, Idle, LiveTurn
 from schemas.inputs import Recovery
 from schemas.reports import Ask, Blocked, Failed, Ready, Report, Waiting
 from schemas.usage import Hold, Usage
 from schemas.values import JsonObject
-from schemas.work import Work
+from schemas.work import Diff, Work
 
 CRASHES = 3
 
@@ -52,9 +56,12 @@ def _over_limit(draft: Draft, reason: str) -> None:
     draft.raise_signal("limit", f"{reason} since a person last wrote. A reply grants the same again.")
 
 
-def write(draft: Draft, command: Progress | Checkpoint | Request) -> None:
+def write(draft: Draft, command: Place | Progress | Checkpoint | Request) -> None:
     if not draft.ticket.is_live(command.turn):
         raise Stale
+    if isinstance(command, Place):
+        draft.ticket.tree = command.tree
+        return
     if not isinstance(command, Progress) or command.launched:
         _launched(draft)
     _keep(draft, command.output)
@@ -62,6 +69,8 @@ def write(draft: Draft, command: Progress | Checkpoint | Request) -> None:
         _save(draft, command.read, command.state, command.append)
         gate.settle(draft.ticket, command.actions)
     elif isinstance(command, Request):
+        if command.snapshot:
+            draft.set_tree(snapshot=command.snapshot)
         draft.change.gate = gate.request(draft, command)
 
 
@@ -95,17 +104,34 @@ def end(draft: Draft, command: EndTurn) -> None:
         raise Stale
     ticket.turn = None
     _keep(draft, command.output)
-    if turn.cancelled and not (isinstance(ending, CutShort) and ending.how == "crashed"):
+    if command.snapshot:
+        _keep_snapshot(draft, command.snapshot)
+    # What `on_accept` has done cannot be taken back, so it counts even in a turn that was being cancelled.
+    stands = isinstance(ending, Accepted) and ticket.stage == "accept" and not ticket.outcome
+    if turn.cancelled and not stands and not (isinstance(ending, CutShort) and ending.how == "crashed"):
         ending = CutShort("interrupted", turn.cancelled)
+    if not isinstance(ending, CutShort):
+        ticket.crashes = 0
     match ending:
         case CutShort():
             _cut_short(draft, ending)
         case Reported():
             _reported(draft, ending)
         case Checked():
-            _checked(draft, ending)
+            work.checked(draft, ending)
+        case Accepted():
+            work.accepted(draft, ending)
+        case SentBack():
+            work.sent_back(draft, ending)
         case _:
             assert_never(ending)
+
+
+def _keep_snapshot(draft: Draft, snapshot: str) -> None:
+    draft.set_tree(snapshot=snapshot)
+    for wait in draft.ticket.waits:
+        if wait.attention.on == "pause":
+            draft.revise(wait, snapshot=snapshot)
 
 
 def _cut_short(draft: Draft, ending: CutShort) -> None:
@@ -118,7 +144,12 @@ def _cut_short(draft: Draft, ending: CutShort) -> None:
     if ticket.outcome or ticket.signal or any(wait.attention.kind != "delivery" for wait in ticket.waits):
         return
     match ending.how:
-        case "not_launched" if ticket.has_run and ticket.inputs > ticket.inputs_read:
+        case "crashed" | "interrupted" if (
+            ticket.stage == "accept" and ticket.setup and ticket.setup.on_accept == "command"
+        ):
+            cause = f"on_accept was cut off ({reason}), and may have taken effect. Resume to run it again."
+            draft.raise_signal("failed", cause, cause="cut_off")
+        case "not_launched" if ticket.stage == "work" and ticket.has_run and ticket.inputs > ticket.inputs_read:
             ticket.redeliver = False
             ticket.failed_launches += 1
             draft.raise_signal("delivery", reason, attempt=ticket.failed_launches)
@@ -140,7 +171,6 @@ def _reported(draft: Draft, ending: Reported) -> None:
     ticket, report = draft.ticket, ending.report
     _launched(draft)
     gate.settle(ticket, "finished")
-    ticket.crashes = 0
     if report is None:
         return
     _save(draft, ending.read, report.state, report.append)
@@ -163,11 +193,9 @@ def _reported(draft: Draft, ending: Reported) -> None:
         case _ if ending.over_limit:
             _over_limit(draft, ending.over_limit)
         case Ready():
-            ticket.work = Work(summary=report.summary, result=report.result)
-            if ticket.setup and ticket.setup.has_checks:
-                ticket.stage = "check"
-            else:
-                _offer(draft, ticket.work)
+            changes, diff = ending.changes or (None, None)
+            draft.change.diff = diff and Diff(**mask(diff.model_dump(), ticket.secrets))
+            work.ready(draft, Work(summary=report.summary, result=report.result, changes=changes))
         case Waiting():
             if ticket.inputs == ticket.inputs_read:
                 ticket.idle = Idle(until=report.until)
@@ -191,21 +219,3 @@ def _setback(draft: Draft, report: Blocked | Failed) -> None:
     else:
         transient = report.transient or report.retry_at is not None
         draft.raise_signal("failed", report.error, attempt=attempt, transient=transient)
-
-
-def _checked(draft: Draft, ending: Checked) -> None:
-    ticket = draft.ticket
-    assert ticket.work is not None
-    ticket.stage = "work"
-    ticket.crashes = 0
-    for result in ending.results:
-        draft.log("checked", f"{result.name} {'passed' if result.passed else 'failed'}", **result.model_dump())
-    ticket.work = ticket.work.model_copy(update={"checks": ending.results})
-    if ticket.last_message <= ticket.inputs_read:
-        ticket.failed_checks += not all(result.passed for result in ending.results)
-        _offer(draft, ticket.work)
-
-
-def _offer(draft: Draft, work: Work) -> None:
-    attempt = max(draft.ticket.failed_checks, 1)
-    draft.raise_signal("ready", work.summary, checks=work.checks, attempt=attempt)

@@ -7,6 +7,7 @@ from orchestrator.lifecycle.draft import BIDE, Draft, Stale
 from orchestrator.lifecycle.masking import mask
 from orchestrator.lifecycle.phases import needs_verdict
 from orchestrator.lifecycle.record import Grant, Wait
+from orchestrator.lifecycle.work import accept
 from schemas import forms
 from schemas.actions import Action
 from schemas.attentions import Attention, Kind
@@ -76,6 +77,7 @@ def wait_for_a_person(draft: Draft, signal: Signal, verdict: Verdict, action: Ac
         form=signal.form,
         action=action,
         work=Work.model_validate(mask(work.model_dump(), ticket.secrets)) if work else None,
+        snapshot=ticket.tree.snapshot if ticket.tree else None,
         opened_at=draft.now,
         **terms,
     )
@@ -117,7 +119,7 @@ def proceed(draft: Draft, signal: Signal, attention: Attention | None, by: str) 
         case "question":
             answer(draft, signal.form, attention.id if attention else "", forms.fill(signal.form, {}))
         case "ready":
-            draft.end("succeeded", by)
+            accept(draft, by)
         case "delivery":
             ticket.redeliver = True
 

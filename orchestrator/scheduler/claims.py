@@ -72,6 +72,7 @@ class Claims:
             workspace_kind=executor.workspace,
             retries=executor.retries,
             has_checks=bool(executor.checks),
+            on_accept=executor.on_accept if isinstance(executor.on_accept, str) else "command",
         )
         try:
             with suppress(Stale):

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import anyio
 
 from executors.protocol import Executor, Process
-from orchestrator.lifecycle.commands import Checkpoint, CutShort, Progress, Request
+from orchestrator.lifecycle.commands import Checkpoint, CutShort, Place, Progress, Request
 from orchestrator.lifecycle.draft import Change, Stale
 from orchestrator.lifecycle.gate import action_signal
 from orchestrator.lifecycle.record import Record
@@ -21,6 +21,7 @@ from orchestrator.scheduler.processes import Processes
 from orchestrator.scheduler.project import Project
 from orchestrator.scheduler.reaper import Reaper
 from orchestrator.store.changes import Alarm
+from orchestrator.workspace.worktree import Worktree
 from schemas import sizes
 from schemas.actions import Action, Actions, Gate
 from schemas.errors import BideError
@@ -84,6 +85,19 @@ class TurnHandle:
         self.cut_short = self.cut_short or ending
         self.scope.cancel()
 
+    def worktree(self) -> Worktree | None:
+        has_one = self.record.tree and self.executor.workspace == "worktree"
+        return Worktree(self.project, self.record) if has_one else None
+
+    async def snapshot(self) -> str | None:
+        """A worktree that git cannot read must not cost the turn its question or its end."""
+        if (worktree := self.worktree()) and (self.workspace / ".git").exists():
+            try:
+                return await worktree.snapshot()
+            except BideError as error:
+                self.output.progress(f"No snapshot was taken. {error}")
+        return None
+
     async def flush(self) -> None:
         output = self.output.take()
         if output is not NO_OUTPUT or (self._launched and self.record.delivery()):
@@ -113,7 +127,7 @@ class TurnHandle:
         self, state: JsonObject | None = None, append: Sequence[Any] = (), actions: Actions = "finished"
     ) -> None:
         check_checkpoint(state, append)
-        await self._write(
+        await self.write(
             Checkpoint(self.number, self.output.take(), self.given, deepcopy(state), tuple(append), actions)
         )
         await self._stop_if(self.allowance.spent(self.record))
@@ -147,7 +161,8 @@ class TurnHandle:
         while True:
             signal = action_signal(self.record, action)
             verdict = await self._project.policy.judge(signal)
-            change = await self._write(Request(self.number, self.output.take(), action, signal, verdict))
+            snapshot = await self.snapshot() if verdict.waits else None
+            change = await self.write(Request(self.number, self.output.take(), action, signal, verdict, snapshot))
             if change.gate:
                 return change.gate
 
@@ -165,8 +180,8 @@ class TurnHandle:
         digest = action.digest()
         return digest in self.record.rejected or any(grant.asked == digest for grant in self.record.grants)
 
-    async def _write(self, command: Checkpoint | Request) -> Change:
-        self._launched = True
+    async def write(self, command: Place | Checkpoint | Request) -> Change:
+        self._launched |= not isinstance(command, Place)
         self.output.heard_at = time.monotonic()
         try:
             change = await self._store.apply(self.record.id, command)

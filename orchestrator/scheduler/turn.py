@@ -2,20 +2,23 @@
 
 import logging
 from contextlib import suppress
+from dataclasses import replace
 
 import anyio
 
 from executors.protocol import LaunchError, ProtocolError
 from executors.python.loading import describe
-from orchestrator.lifecycle.commands import CutShort, Ending, EndTurn, Reported
+from orchestrator.lifecycle.commands import Accepted, CutShort, Ending, EndTurn, Reported
 from orchestrator.lifecycle.draft import Stale
+from orchestrator.scheduler.accept import accept
 from orchestrator.scheduler.checks import run_checks
 from orchestrator.scheduler.handle import TurnHandle, check_checkpoint
 from orchestrator.scheduler.project import Project
-from orchestrator.workspace.folders import make_directory
+from orchestrator.scheduler.setup import set_up
+from orchestrator.workspace.diffs import changes_of
 from schemas import forms, sizes
 from schemas.errors import BideError
-from schemas.reports import Ask, Ready, Report
+from schemas.reports import Ask, Failed, Ready, Report
 
 log = logging.getLogger("bide")
 STOPPED = CutShort("interrupted", "the scheduler was shut down")
@@ -31,16 +34,20 @@ async def live(project: Project, turn: TurnHandle) -> None:
             if turn.processes:
                 await turn.processes.end()
             turn.output.use(turn.allowance.elapsed())
-            command = EndTurn(turn.number, turn.output.take_all(), turn.cut_short or ending or STOPPED)
-            await _store(project, turn, command)
+            # Work that has been merged is accepted, however late its turn was cut.
+            ending = ending if isinstance(ending, Accepted) else turn.cut_short or ending or STOPPED
+            snapshot = await turn.snapshot()
+            ending = await _with_changes(turn, ending, snapshot)
+            await _store(project, turn, EndTurn(turn.number, turn.output.take_all(), ending, snapshot))
     await anyio.lowlevel.checkpoint_if_cancelled()
 
 
 async def _run(project: Project, turn: TurnHandle) -> Ending:
     try:
-        make_directory(turn.workspace, turn.record.has_run)
-        if turn.record.stage == "check":
-            return await run_checks(turn, project.config.current().settings.checks)
+        await set_up(turn)
+        if turn.record.stage != "work":
+            step = run_checks if turn.record.stage == "check" else accept
+            return await step(turn, project.config.current().settings.checks)
         await turn.load()
         report = _checked(await turn.executor.run(turn), turn.suspended)
         return Reported(report, turn.given, turn.suspended, turn.allowance.spent(turn.record))
@@ -51,6 +58,18 @@ async def _run(project: Project, turn: TurnHandle) -> Ending:
     except Exception as error:
         log.debug("The executor of ticket %s raised.", turn.record.id, exc_info=True)
         return CutShort("broke", f"The executor raised {describe(error)}")
+
+
+async def _with_changes(turn: TurnHandle, ending: Ending, snapshot: str | None) -> Ending:
+    if not (isinstance(ending, Reported) and isinstance(ending.report, Ready) and (worktree := turn.worktree())):
+        return ending
+    try:
+        return replace(ending, changes=await changes_of(worktree, snapshot or await worktree.snapshot()))
+    except BideError as error:
+        failed = Failed(
+            error=f"The work cannot be reviewed. {error}", **ending.report.model_dump(include={"state", "append"})
+        )
+        return replace(ending, report=failed)
 
 
 def _checked(report: Report | None, suspended: bool) -> Report | None:

@@ -17,6 +17,7 @@ from orchestrator.store.transaction import could_exist, no_ticket
 from schemas.attentions import Attention, Resolution
 from schemas.events import Event, EventType
 from schemas.inputs import Input
+from schemas.work import Diff
 
 _PAGE = 1000
 _TICKET = select(t.tickets.c.body).where(t.tickets.c.id == bindparam("id"))
@@ -86,6 +87,10 @@ class Reads:
         column = t.attentions.c
         rows = await self._read(select(column.body).where(column.ticket == ticket, column.number == number))
         return Attention.model_validate_json(rows[0].body) if rows else None
+
+    async def diff(self, ticket: int) -> Diff | None:
+        rows = await self._read(select(t.diffs.c.body).where(t.diffs.c.ticket == ticket))
+        return Diff.model_validate_json(rows[0].body) if rows else None
 
     async def closing_event(self, ticket: int, attention: int) -> Event | None:
         column = t.events.c

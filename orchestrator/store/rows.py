@@ -36,7 +36,7 @@ def day_of(moment: datetime) -> str:
     return moment.astimezone().date().isoformat()
 
 
-_hold, _spend = upsert(t.holds), upsert(t.spending)
+_hold, _spend, _diff = upsert(t.holds), upsert(t.spending), upsert(t.diffs)
 SET_HOLD = _hold.on_conflict_do_update(index_elements=["executor"], set_={"body": _hold.excluded.body})
 _STATEMENTS: dict[str, Executable] = {
     "new": insert(t.tickets),
@@ -50,6 +50,7 @@ _STATEMENTS: dict[str, Executable] = {
     "revised": update(t.attentions).where(
         t.attentions.c.ticket == bindparam("of_ticket"), t.attentions.c.number == bindparam("of_number")
     ),
+    "diffs": _diff.on_conflict_do_update(index_elements=["ticket"], set_={"body": _diff.excluded.body}),
     "holds": SET_HOLD,
     "spending": _spend.on_conflict_do_update(
         index_elements=["day"],
@@ -101,6 +102,8 @@ class Rows:
                     "body": event.model_dump_json(),
                 }
             )
+        if change.diff:
+            rows["diffs"].append({"ticket": ticket.id, "body": change.diff.model_dump_json()})
         if change.hold:
             rows["holds"].append(hold_row(change.hold))
         if change.spent.tokens or change.spent.cost:

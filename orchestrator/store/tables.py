@@ -74,6 +74,13 @@ class Snapshots(_Numbered, table=True):
     """The ticket as it stood when the Attention of that number opened."""
 
 
+class Diffs(_Row, table=True):
+    """Of the work that the ticket last called ready."""
+
+    ticket: int = Field(primary_key=True, foreign_key="tickets.id")
+    body: str = Field(sa_type=Text)
+
+
 class Events(_Row, table=True):
     __table_args__ = (Index("events_of_ticket", "ticket", "number", unique=True),)
     position: int | None = Field(default=None, primary_key=True, sa_type=_SEQUENCE)
@@ -109,5 +116,5 @@ def _table(row: type) -> Table:
 
 
 tickets, labels, keys, inputs, journal = map(_table, (Tickets, Labels, Keys, Inputs, Journal))
-attentions, snapshots, events = map(_table, (Attentions, Snapshots, Events))
+attentions, snapshots, diffs, events = map(_table, (Attentions, Snapshots, Diffs, Events))
 holds, spending, schedulers = map(_table, (Holds, Spending, Schedulers))

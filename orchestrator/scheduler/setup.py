@@ -1,0 +1,56 @@
+"""The first step of a turn: its workspace is there, and prepared."""
+
+import shlex
+
+from orchestrator.lifecycle.commands import Place
+from orchestrator.scheduler.handle import TurnHandle
+from orchestrator.workspace.folders import Preparation, copy_in
+from orchestrator.workspace.worktree import plan_tree
+from schemas.errors import BideError
+
+
+async def set_up(turn: TurnHandle) -> None:
+    executor = turn.executor
+    if executor.workspace == "worktree":
+        await _make_worktree(turn)
+    elif not turn.workspace.is_dir():
+        _make_directory(turn)
+    if (executor.prepare or executor.copies) and not (preparation := Preparation(turn.workspace)).is_done:
+        await copy_in(turn.project, turn.workspace, executor.copies)
+        if executor.prepare:
+            await run_step(turn, "prepare", executor.prepare)
+        await preparation.finish()
+
+
+async def run_step(turn: TurnHandle, name: str, command: tuple[str, ...], **env: str) -> str:
+    process = await turn.start_process(turn.locate(command), env=env)
+    if status := await process.wait():
+        raise BideError(
+            "workspace_error",
+            f"{name} (`{shlex.join(command)}`) exited with status {status}. Correct that, then resume the ticket.\n"
+            + process.tail(),
+        )
+    return process.tail()
+
+
+async def _make_worktree(turn: TurnHandle) -> None:
+    is_new = turn.record.tree is None
+    if is_new:
+        # Stored before it is made, so that a crash leaves no branch that the ticket does not know of.
+        await turn.write(Place(turn.number, await plan_tree(turn.project, turn.record)))
+    worktree = turn.worktree()
+    if worktree and not await worktree.exists():
+        Preparation(turn.workspace).forget()
+        await worktree.create()
+        turn.output.progress(f"{'Made' if is_new else 'Restored'} its worktree, on {worktree.tree.branch}")
+
+
+def _make_directory(turn: TurnHandle) -> None:
+    Preparation(turn.workspace).forget()
+    turn.workspace.mkdir(parents=True)
+    if turn.record.has_run and turn.record.turns > 1:
+        raise BideError(
+            "workspace_error",
+            f"The workspace {turn.workspace} was deleted, and an empty one has taken its place. "
+            "Put back any files that the ticket needs, then resume it.",
+        )

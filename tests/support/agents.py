@@ -1,0 +1,83 @@
+"""The real coding agents, with a scratch home, dummy keys, and the scripted model."""
+
+import json
+import os
+import platform
+import sys
+from pathlib import Path
+
+import pytest
+
+MODULES = Path(os.environ.get("BIDE_TEST_AGENTS") or Path(__file__).parents[2] / ".agents") / "node_modules"
+_MACHINE = "arm64" if platform.machine() in ("arm64", "aarch64") else "x64"
+PROGRAMS = {
+    "claude": MODULES / ".bin/claude-agent-acp",
+    "codex": MODULES / ".bin/codex-acp",
+    "opencode": MODULES / f"opencode-{sys.platform}-{_MACHINE}/bin/opencode",
+}
+_CODEX = """
+model = "mock"
+model_provider = "mock"
+check_for_update_on_startup = false
+web_search = "disabled"
+analytics.enabled = false
+feedback.enabled = false
+otel.metrics_exporter = "none"
+features = { plugins = false, apps = false }
+
+[model_providers.mock]
+name = "mock"
+base_url = "%s/v1"
+wire_api = "responses"
+env_key = "MOCK_KEY"
+request_max_retries = 0
+stream_max_retries = 0
+"""
+
+
+def require(found, what, how):
+    """CI must have everything. Elsewhere the test is left out, saying so."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed: {how}")
+
+
+def environment(agent, home, url):
+    require(PROGRAMS[agent].exists(), f"The agent {agent}", "run `make agents`")
+    home.mkdir(exist_ok=True)
+    env = {"HOME": str(home), "NO_BROWSER": "1", "PATH": f"{PROGRAMS[agent].parent}:{os.environ['PATH']}"}
+    env |= {f"XDG_{name}_HOME": str(home / name.lower()) for name in ("CONFIG", "DATA", "CACHE", "STATE")}
+    return env | {"claude": _claude, "codex": _codex, "opencode": _opencode}[agent](home, url)
+
+
+def _claude(home, url):
+    off = ("DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER", "DISABLE_ERROR_REPORTING")
+    off += ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL")
+    return dict.fromkeys(off, "1") | {
+        "ANTHROPIC_BASE_URL": url,
+        "ANTHROPIC_API_KEY": "dummy",
+        "CLAUDE_CONFIG_DIR": str(home / ".claude"),
+        "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "false",
+        "CLAUDE_CODE_MAX_RETRIES": "0",
+    }
+
+
+def _codex(home, url):
+    (home / ".codex").mkdir(exist_ok=True)
+    (home / ".codex/config.toml").write_text(_CODEX % url)
+    return {"CODEX_HOME": str(home / ".codex"), "MOCK_KEY": "dummy"}
+
+
+def _opencode(home, url):
+    provider = {
+        "npm": "@ai-sdk/openai-compatible",
+        "options": {"baseURL": f"{url}/v1", "apiKey": "dummy"},
+        "models": {"m": {"tool_call": True, "limit": {"context": 1_000_000, "output": 4096}}},
+    }
+    config = {"model": "mock/m", "small_model": "mock/m", "enabled_providers": ["mock"], "provider": {"mock": provider}}
+    config |= {"autoupdate": False, "share": "disabled", "lsp": False, "formatter": False}
+    off = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "CLAUDE_CODE", "EXTERNAL_SKILLS")
+    return {f"OPENCODE_DISABLE_{name}": "1" for name in off} | {
+        "OPENCODE_PURE": "1",
+        "npm_config_offline": "true",
+        "OPENCODE_CONFIG_CONTENT": json.dumps(config),
+    }
