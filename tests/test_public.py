@@ -67,3 +67,10 @@ def test_links_lead_somewhere(page):
 def test_the_phase_table_is_the_codes():
     generator = runpy.run_path(str(ROOT / "scripts/phase_table.py"))
     assert generator["PAGE"].read_text() == generator["current"](), "Run: python scripts/phase_table.py"
+
+
+def test_the_policy_examples_pass_their_check(project):
+    project.write("bide.toml", "")
+    project.write("hours.py", blocks(ROOT / "docs/policy.md", "python")[0])
+    project.write("policy.toml", 'python = ["hours.py:decide"]\n' + blocks(ROOT / "docs/policy.md", "toml")[0])
+    assert [example["passed"] for example in project.json("policy", "check")["examples"]] == [True]
