@@ -2,13 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 PINNED := -c constraints.txt
 
-.PHONY: demo test lint try-install pins
+.PHONY: demo test agents lint try-install pins
 
 demo: .venv/core
 	$(BIN)/bide demo
 
 test: .venv/dev
 	$(BIN)/pytest -n auto --maxprocesses 8 -rfEs
+
+agents:
+	npm install --prefix .agents --ignore-scripts --no-audit --no-fund --loglevel error opencode-ai@1.19.5 \
+		@agentclientprotocol/claude-agent-acp@0.101.0 @agentclientprotocol/codex-acp@2.13.0
 
 lint: .venv/dev
 	$(BIN)/ruff check .

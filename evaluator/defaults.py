@@ -5,8 +5,8 @@ from datetime import timedelta
 from evaluator.parts import FILE_TOOLS, Part
 from evaluator.places import Places
 from schemas.signals import Signal, Verdict
+from schemas.work import SEND_BACKS
 
-SEND_BACKS = 3
 _OUTPUT_SENT_BACK = 8000
 _PROCEED = Verdict(strength="none", rule="default")
 _ASK = Verdict(strength="hard", rule="default")

@@ -33,6 +33,7 @@ def _meets(conditions: Conditions, signal: Signal, part: Part, in_doubt: bool) -
     return (
         _any_name(c.executor, [signal.executor])
         and _any_name(c.label, signal.labels)
+        and c.workspace in (None, signal.workspace_kind)
         and _any_name(c.tool, [part.tool])
         and (c.command is None or _any_glob(c.command, commands))
         and (c.path is None or any(_path_matches(pattern, part, in_doubt) for pattern in c.path))

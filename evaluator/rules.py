@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from schemas.durations import Duration
-from schemas.signals import OnTimeout, Signal, Strength, Verdict
+from schemas.signals import OnTimeout, Signal, Strength, Verdict, WorkspaceKind
 from schemas.values import AnyCase, JsonObject, OneOrMany, Written
 from schemas.work import CheckResult
 
@@ -106,6 +106,7 @@ Expected = Annotated[tuple[Annotated[Any, BeforeValidator(_expected_value)], ...
 class Conditions(Written):
     executor: Globs | None = None
     label: Globs | None = None
+    workspace: Annotated[WorkspaceKind, AnyCase] | None = None
     tool: Globs | None = None
     command: Globs | None = None
     path: Globs | None = None

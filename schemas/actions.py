@@ -1,5 +1,6 @@
 """What an executor wants to do, and what the gate tells it."""
 
+import difflib
 import hashlib
 import json
 import re
@@ -34,6 +35,13 @@ class Action(Value):
             if isinstance(self.args.get(name), str):
                 return f"{self.tool}: {self.args[name]}"
         return f"{self.tool}: {json.dumps(self.args, ensure_ascii=False)}" if self.args else self.tool
+
+
+def unified_diff(path: str, old: str | None, new: str) -> str:
+    """`old` is None for a new file."""
+    before, after = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (old or "", new))
+    lines = difflib.unified_diff(before, after, "/dev/null" if old is None else path, path)
+    return "".join(line if line.endswith("\n") else f"{line}\n" for line in lines)
 
 
 class Gate(Value):

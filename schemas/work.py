@@ -4,6 +4,9 @@ from typing import Any
 
 from schemas.values import Value
 
+SEND_BACKS = 3
+"""How often failing work goes back to its executor before a person sees it."""
+
 
 class CheckResult(Value):
     name: str

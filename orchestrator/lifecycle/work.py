@@ -3,9 +3,7 @@
 from orchestrator.lifecycle.commands import Accepted, Checked, SentBack
 from orchestrator.lifecycle.draft import Draft
 from schemas.inputs import Refusal
-from schemas.work import CheckResult, Work
-
-SEND_BACKS = 3
+from schemas.work import SEND_BACKS, CheckResult, Work
 
 
 def ready(draft: Draft, work: Work) -> None:

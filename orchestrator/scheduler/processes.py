@@ -105,7 +105,9 @@ class Processes:
             places = [folder / os.path.expanduser(program) for folder in (self._workspace, self._project)]
             found = next((str(place) for place in places if place.exists()), None)
         else:
-            found = shutil.which(program, path=self._env.get("PATH")) or shutil.which(self._project / program)
+            found = shutil.which(program, path=self._environment({}).get("PATH")) or shutil.which(
+                self._project / program
+            )
         if found is None:
             raise LaunchError(f"The program {program!r} was not found. Install it, or correct bide.toml.")
         return [str(found), *map(self._from_the_project, arguments)]
@@ -116,9 +118,16 @@ class Processes:
         is_a_path = os.path.isfile(path) or ("/" in argument and os.path.exists(path))
         return path if is_a_path and not os.path.exists(os.path.join(self._workspace, argument)) else argument
 
+    def _environment(self, given: Mapping[str, str]) -> dict[str, str]:
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(SECRET_VARIABLES)}
+        env = {**inherited, "PWD": str(self._workspace), **self._env, **given}
+        # So that a bare `pytest` tests this workspace's code, and not the checkout that the user has installed.
+        if self._workspace != self._project and (own := self._workspace / ".venv").is_dir():
+            env |= {"VIRTUAL_ENV": str(own), "PATH": f"{own}/bin{os.pathsep}{env.get('PATH', os.defpath)}"}
+        return env
+
     async def start(self, command: Sequence[str], env: Mapping[str, str], piped: bool) -> TurnProcess:
         mark = str(len(self._started))
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith(SECRET_VARIABLES)}
         process = TurnProcess(self._output, self._reaper, mark, piped)
         await anyio.lowlevel.checkpoint_if_cancelled()
         try:
@@ -128,13 +137,7 @@ class Processes:
                     lambda: process,
                     *command,
                     cwd=self._workspace,
-                    env={
-                        **inherited,
-                        "PWD": str(self._workspace),
-                        **env,
-                        **self._env,
-                        self._reaper.variable: mark,
-                    },
+                    env=self._environment(env) | {self._reaper.variable: mark},
                     stdin=subprocess.PIPE if piped else subprocess.DEVNULL,
                     stderr=subprocess.PIPE if piped else subprocess.STDOUT,
                     start_new_session=True,

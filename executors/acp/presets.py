@@ -1,0 +1,69 @@
+"""How to start each known agent so that it asks before it acts."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from schemas.values import JsonObject
+
+Env = Mapping[str, str]
+_CLAUDE_ASKS = ["Bash", "Edit", "Write", "NotebookEdit", "WebFetch"]
+_OPENCODE_UNASKED = ("read", "grep", "glob", "list", "todowrite", "bide_*")
+
+
+@dataclass(frozen=True)
+class Preset:
+    command: tuple[str, ...] = ()
+    install: str = ""
+    login: str = "Log in to it from a terminal"
+    env: Callable[[Env], Env] = lambda _: {}
+    """From the environment that it would otherwise get."""
+    mode: str | None = None
+    meta: JsonObject = field(default_factory=dict)
+    asks_about: tuple[str, ...] = ("edit", "delete", "move", "execute")
+    """The kinds of tool call that it must never finish without having asked."""
+    cost_outlives_process: bool = False
+
+
+def _codex(env: Env) -> Env:
+    # Or it misses an MCP server that takes over a second to start.
+    config = {"mcp_optional_startup_grace_ms": 10_000} | json.loads(env.get("CODEX_CONFIG") or "{}")
+    return {"INITIAL_AGENT_MODE": "read-only", "CODEX_CONFIG": json.dumps(config)}
+
+
+def _opencode(env: Env) -> Env:
+    # Its own question tool would hang: nothing shows it.
+    asks = dict.fromkeys(("*", "bash", "edit", "webfetch", "external_directory"), "ask")
+    return {"OPENCODE_PERMISSION": json.dumps(asks | dict.fromkeys(_OPENCODE_UNASKED, "allow") | {"question": "deny"})}
+
+
+PRESETS = {
+    "claude": Preset(
+        command=("claude-agent-acp",),
+        install="npm install -g @agentclientprotocol/claude-agent-acp@0.101.0",
+        login="Run `claude /login`, or set ANTHROPIC_API_KEY",
+        env=lambda _: {"ENABLE_TOOL_SEARCH": "false"},
+        mode="default",
+        meta={"claudeCode": {"options": {"settings": {"permissions": {"ask": _CLAUDE_ASKS}}}}},
+    ),
+    "codex": Preset(
+        command=("codex-acp",),
+        install="npm install -g @agentclientprotocol/codex-acp@2.13.0",
+        login="Run `codex login`, or set OPENAI_API_KEY",
+        env=_codex,
+        asks_about=("edit", "delete", "move"),
+    ),
+    "opencode": Preset(
+        command=("opencode", "acp"),
+        install="npm install -g opencode-ai@1.19.5",
+        login="Run `opencode auth login`",
+        env=_opencode,
+        cost_outlives_process=True,
+    ),
+    "gemini": Preset(
+        command=("gemini", "--acp", "--approval-mode", "default"),
+        install="npm install -g @google/gemini-cli",
+        login="Run `gemini` and sign in, or set GEMINI_API_KEY",
+        asks_about=("edit", "delete", "move"),
+    ),
+}

@@ -1,0 +1,85 @@
+"""bide's own tools as an MCP server. It runs in the scheduler, so the agent starts only a relay."""
+
+import asyncio
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any, cast
+
+from acp.schema import McpServerStdio
+from mcp import types
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+
+from executors.agents.tools import OWN_TOOLS
+from schemas import sizes
+from schemas.errors import BideError
+from schemas.values import JsonObject
+
+NAME = "bide"
+Use = Callable[[str, JsonObject], Awaitable[str]]
+
+
+@asynccontextmanager
+async def tool_server(use: Use) -> AsyncIterator[McpServerStdio]:
+    server, tasks = _server(use), set[asyncio.Task[None]]()
+
+    def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        tasks.add(asyncio.create_task(_serve(server, reader, writer)))
+
+    with tempfile.TemporaryDirectory(prefix="bide-") as private:
+        path = f"{private}/mcp"
+        listener = await asyncio.start_unix_server(connected, path, limit=sizes.LINE)
+        try:
+            relay = str(Path(__file__).with_name("relay.py"))
+            yield McpServerStdio(name=NAME, command=sys.executable, args=["-I", "-S", relay, path], env=[])
+        finally:
+            listener.close()
+            for task in tasks:
+                task.cancel()
+
+
+def _server(use: Use) -> Server[Any]:
+    async def list_tools(*_: object) -> types.ListToolsResult:
+        definitions = {name: tool.definition() for name, tool in OWN_TOOLS.items()}
+        return types.ListToolsResult(
+            tools=[types.Tool(name=n, description=about, input_schema=s) for n, (about, s) in definitions.items()]
+        )
+
+    async def call_tool(_: object, call: types.CallToolRequestParams) -> types.CallToolResult:
+        try:
+            text, is_error = await use(call.name, call.arguments or {}), False
+        except BideError as error:
+            text, is_error = error.message, True
+        return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=is_error)
+
+    return Server(NAME, on_list_tools=list_tools, on_call_tool=call_tool)
+
+
+class _TextFile:
+    """The socket, as the file that `stdio_server` expects."""
+
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader, self._writer = reader, writer
+
+    async def __aiter__(self) -> AsyncIterator[str]:
+        async for line in self._reader:
+            yield line.decode(errors="replace")
+
+    async def write(self, text: str) -> None:
+        self._writer.write(text.encode())
+
+    async def flush(self) -> None:
+        await self._writer.drain()
+
+
+async def _serve(server: Server[Any], reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    file = cast(Any, _TextFile(reader, writer))
+    try:
+        with suppress(ExceptionGroup):  # The agent has hung up.
+            async with stdio_server(file, file) as (incoming, outgoing):
+                await server.run(incoming, outgoing, server.create_initialization_options())
+    finally:
+        writer.close()

@@ -1,0 +1,68 @@
+"""A ticket and its inputs, in words for a model."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any, assert_never
+
+from schemas.actions import Action
+from schemas.inputs import Answer, Decision, Input, Message, Recovery, Refusal, Result
+from schemas.tickets import Brief
+
+GO_ON = "Go on with the ticket."
+_RULES = """\
+You are working on a ticket for bide, an orchestrator. Work in the current folder. Nobody is watching, so a question \
+in your prose reaches nobody: to ask, call the ask_person tool. When the work is done, or you cannot go on, call the \
+report tool. bide then runs the checks and has the work reviewed. Do not merge or push it yourself."""
+_LONGEST_NOTE = 4000
+_LONGEST_RECAP = 60_000
+
+
+def opening(ticket: Brief, instructions: str) -> str:
+    data = f"Data: {_json(ticket.data)}" if ticket.data else ""
+    return join([_RULES, instructions, f"# Ticket {ticket.id}: {ticket.title}", ticket.body, data])
+
+
+def join(parts: Iterable[str]) -> str:
+    return "\n\n".join(part for part in parts if part.strip())
+
+
+def describe(item: Input) -> str:
+    """As a fact, so that it is as true in a recap as when it is news."""
+    match item:
+        case Message(human=True):
+            return f"{item.by} wrote: {item.text}" if item.text else f"{item.by} let the ticket go on."
+        case Message():
+            return f"A program ({item.by}), not a person, sent this: {item.text}"
+        case Answer():
+            return f"Your question was answered: {_json(item.values)}"
+        case Decision():
+            what = f"this call: {call(item.action)}" if item.action else "your work, and wants changes."
+            note = f"\nTheir note: {item.note}" if item.note else ""
+            return f"A person {'approved' if item.approved else 'rejected'} {what}{note}"
+        case Refusal():
+            return f"bide refused that: {item.reason}"
+        case Result():
+            return f"Ticket {item.ticket}, a {item.type} of yours, is {item.phase}. Its result: {_json(item.result)}"
+        case Recovery():
+            return f"{item.reason} Check how far you had got."
+        case _:
+            assert_never(item)
+
+
+def call(action: Action) -> str:
+    return f"{action.tool} {_json(action.args)}"
+
+
+def recap(notes: Sequence[str]) -> str:
+    """The latest that fit, oldest first."""
+    kept, room = [], _LONGEST_RECAP
+    for note in reversed(notes):
+        if (room := room - min(len(note), _LONGEST_NOTE)) < 0:
+            kept.append("- (Earlier steps are left out.)")
+            break
+        kept.append(f"- {note[:_LONGEST_NOTE]}")
+    return "\n".join(["This has already happened, by bide's own record:", *reversed(kept)]) if kept else ""
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,1 @@
+"""Any model, in a loop of bide's own."""

@@ -1,0 +1,40 @@
+"""The `llm` kind. Pydantic AI is an extra, and slow to import, so it is loaded by the first turn."""
+
+from datetime import timedelta
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+import anyio
+
+from executors.protocol import Executor, LaunchError, Turn
+from schemas.durations import Duration
+from schemas.reports import Report
+
+if TYPE_CHECKING:
+    from pydantic_ai.models import Model
+
+INSTALL = "Install bide with its llm extra, from its clone: pip install '.[llm]'"
+
+
+class Llm(Executor):
+    model: str
+    base_url: str | None = None
+    api_key_env: str | None = None
+    instructions: str = ""
+    command_timeout: Duration = timedelta(minutes=10)
+
+    async def run(self, turn: Turn) -> Report | None:
+        model = await anyio.to_thread.run_sync(self.connect)
+        from executors.llm.loop import Loop
+
+        async with model:
+            return await Loop(turn, model, self.instructions, self.command_timeout).run()
+
+    def connect(self) -> "Model":
+        try:
+            import_module("executors.llm.loop")
+            from executors.llm.models import make_model
+
+            return make_model(self.model, self.base_url, self.api_key_env, self.env)
+        except ImportError as error:
+            raise LaunchError(f"{error}. {INSTALL}") from None
