@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from bide import Orchestrator
 from support.embedded import Clock
+from support.model import Model
 from support.project import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
@@ -22,6 +23,13 @@ def project(tmp_path):
     made = Project(folder, tmp_path)
     yield made
     made.close()
+
+
+@pytest.fixture
+def model():
+    server = Model()
+    yield server
+    server.close()
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Any, cast
 
 import anyio
-from acp import PROTOCOL_VERSION, RequestError, connect_to_agent, text_block
-from acp.schema import ClientCapabilities, McpServerStdio, PromptResponse
+from acp import PROTOCOL_VERSION, RequestError, connect_to_agent
+from acp.schema import ClientCapabilities, McpServerStdio, PromptResponse, TextContentBlock
 
 from executors.acp.calls import Call
 from executors.acp.client import Client, Request, ToolUse, plain
@@ -108,7 +108,7 @@ class _Conversation:
 
     async def _prompt(self, text: str) -> Stop:
         task = self._prompting = asyncio.create_task(
-            self._agent.prompt(session_id=self._session, prompt=[text_block(text)])
+            self._agent.prompt(session_id=self._session, prompt=[TextContentBlock(type="text", text=text)])
         )
         task.add_done_callback(lambda _: self.client.sent.put_nowait(None))
         held: list[Request] = []

@@ -1,5 +1,6 @@
 """The `acp` kind. Its libraries are slow to import, so they are loaded by the first turn."""
 
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import Annotated, Literal, Self
 
@@ -27,17 +28,16 @@ class Acp(Executor):
     def preset(self) -> Preset:
         return PRESETS[self.agent] if self.agent else Preset()
 
-    @property
-    def argv(self) -> tuple[str, ...]:
-        return self.command or self.preset.command
-
-    async def run(self, turn: Turn) -> Report | None:
+    def locate(self, find: Callable[[Sequence[str]], list[str]]) -> list[str]:
         try:
-            argv = turn.locate(self.argv)
+            return find(self.command or self.preset.command)
         except LaunchError:
             if self.command:
                 raise
-            raise LaunchError(f"{self.argv[0]} is not installed. Run: {self.preset.install}") from None
+            raise LaunchError(f"{self.preset.command[0]} is not installed. Run: {self.preset.install}") from None
+
+    async def run(self, turn: Turn) -> Report | None:
+        argv = self.locate(turn.locate)
         await anyio.to_thread.run_sync(import_module, "executors.acp.conversation")
         from executors.acp.conversation import converse
 

@@ -69,7 +69,11 @@ class Backend(Orchestrator):
             for item in inputs
             if isinstance(item, Message) and item.text
         )
-        return shown, [Card(attention=attention, ticket=shown, unread=unread) for attention in shown.attentions]
+        is_at_review = any(attention.work and attention.work.changes for attention in shown.attentions)
+        diff = await self._store.reads.diff(ticket) if is_at_review else None
+        return shown, [
+            Card(attention=a, ticket=shown, unread=unread, diff=diff if a.work else None) for a in shown.attentions
+        ]
 
     async def follow(self, ticket: int, until_it_ends: bool) -> AsyncIterator[Event]:
         """The ticket's history, and perhaps each event as it comes."""

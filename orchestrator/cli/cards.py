@@ -1,4 +1,4 @@
-"""An Attention, drawn with all that a person needs to reply. Nothing that is being approved is shortened."""
+"""An Attention, drawn with all that a person needs to reply. Nothing being approved is cut without a word."""
 
 import json
 from collections.abc import Iterator
@@ -13,9 +13,10 @@ from schemas import forms
 from schemas.actions import Action
 from schemas.attentions import Attention
 from schemas.tickets import Card
-from schemas.work import Work
+from schemas.work import Diff, Work
 
 _AT_THE_DEADLINE = {"expire": "expires", "proceed": "proceeds", "refuse": "is refused"}
+_DIFF_LINES = 400
 
 
 def card_panel(card: Card, with_fields: bool = True) -> Panel:
@@ -38,6 +39,8 @@ def card_body(card: Card, with_fields: bool) -> Iterator[RenderableType]:
         yield plain(attention.prompt or "The work is ready.", "bold")
     if attention.work:
         yield from _work(attention.work)
+    if card.diff:
+        yield from _changes(card.diff, attention.ticket)
     if attention.form and with_fields:
         yield from (Text.assemble("  ", describe_field(field)) for field in forms.fields(attention.form))
     for message in card.unread:
@@ -94,3 +97,14 @@ def _work(work: Work) -> Iterator[RenderableType]:
         )
         if not check.passed:
             yield output("\n".join(check.output.splitlines()[-20:]), "dim")
+
+
+def _changes(changes: Diff, ticket: int) -> Iterator[RenderableType]:
+    yield Text()
+    text = changes.whole if changes.since_review is None else changes.since_review
+    if changes.since_review is not None:
+        yield plain(f"Since your last review (the whole diff: bide diff {ticket} --all):", "cyan")
+    lines = text.split("\n")
+    yield diff("\n".join(lines[:_DIFF_LINES])) if text else plain("No file has changed.", "yellow")
+    if len(lines) > _DIFF_LINES:
+        yield plain(f"{len(lines) - _DIFF_LINES:,} more lines are not shown here: bide diff {ticket}", "bold yellow")

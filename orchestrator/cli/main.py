@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.commands import policy, replies, running, setup, tickets
+from orchestrator.cli.commands import policy, replies, running, setup, tickets, workspaces
 
 app = typer.Typer(
     name="bide",
@@ -15,7 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _group in (setup, tickets, replies, running):
+for _group in (setup, tickets, replies, workspaces, running):
     app.add_typer(_group.commands)
 app.add_typer(policy.commands, name="policy")
 

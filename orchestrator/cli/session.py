@@ -13,6 +13,7 @@ import anyio
 from pydantic_core import to_jsonable_python
 from rich.console import RenderableType
 from rich.table import Table
+from rich.text import Text
 
 from orchestrator.api.backend import Backend
 from orchestrator.cli import views
@@ -48,6 +49,13 @@ class Session:
                 rows = self.out.render_lines(item, pad=False)
                 item = "\n".join("".join(cell.text for cell in row).rstrip() for row in rows)
             self.out.print(plain(item) if isinstance(item, str) else item, soft_wrap=views.is_line(item))
+
+    def page(self, text: Text) -> None:
+        if not self.interactive:
+            return self.say(text)
+        os.environ.setdefault("LESS", "FRX")
+        with self.out.pager(styles=True):
+            self.say(text)
 
     def warn(self, text: str) -> None:
         self.err.print(plain(text, "yellow"), soft_wrap=True)

@@ -3,40 +3,69 @@
 import shlex
 from pathlib import Path
 
+import tomlkit
+
+from executors.acp.presets import PRESETS
 from orchestrator.api.people import person
+from orchestrator.cli import survey
 from orchestrator.cli.session import Session
 from orchestrator.cli.terminal import paragraph
 from orchestrator.cli.walk import Quit, ask
 from schemas.errors import BideError
 from schemas.typed import fold
+from schemas.values import JsonObject
 
 TEMPLATES = Path(__file__).with_name("templates")
 _QUESTION = """\
 May executors run tests and read-only commands without asking you?
-That allows pytest, npm test and the like, and ls, cat, grep, find, git status, git diff and git log. \
+That allows pytest, npm test and the like, and ls, cat, grep, find, git status, git diff and git log, \
+and git add and git commit in a ticket's own worktree. \
 Those commands can read any file that you can, and an agent that may edit files and run the tests \
 can run anything. The rules go in policy.toml, where you can change them."""
 
 
-def start_project(cli: Session, folder: Path, unattended: bool | None) -> None:
+async def start_project(cli: Session, folder: Path, unattended: bool | None) -> None:
     person(None)
     if (folder / "bide.toml").exists():
         raise BideError("invalid_input", f"{folder.resolve()} already has a bide.toml. Edit it, or move it away first.")
     if unattended is None:
         unattended = cli.interactive and _asked(cli)
-    files = {
-        "policy.toml": _template("policy.toml") + (_template("unattended.toml") if unattended else ""),
-        "flows/hello.py": _template("hello.py"),
-        "bide.toml": _template("bide.toml"),
-    }
+    files = {"policy.toml": _template("policy.toml") + (_template("unattended.toml") if unattended else "")}
+    agents, notes = survey.installed_agents(), survey.missing_adapters()
+    if agents and (folder / ".git").exists():
+        tools = await survey.toolchain(folder.resolve())
+        files["bide.toml"] = _for_agents(agents, tools)
+        notes.insert(0, f"Found {', '.join(agents)}. Each ticket gets a worktree, and is merged when you approve it.")
+        if tools and (added := await survey.ignore(folder.resolve(), tools.leftovers)):
+            notes.append(f"Added {', '.join(added)} to .git/info/exclude, so that they are not merged with the work.")
+        if not (tools and tools.check):
+            notes.append("Found no tests to run before a review. Add a check to bide.toml.")
+        steps = ["bide doctor", 'bide submit "Fix the flaky test"']
+    else:
+        files |= {"flows/hello.py": _template("hello.py"), "bide.toml": _template("bide.toml")}
+        if agents:
+            notes.append(f"To set up {', '.join(agents)}, run `bide init` at the top of a git repository.")
+        elif (folder / ".git").exists() and not notes:
+            notes.append(f"Found no coding agent. For Claude Code: {PRESETS['claude'].install}")
+        steps = ['bide submit "Say hello"']
     written = write_new(folder, files)
-    steps = [] if folder.resolve() == Path.cwd() else [f"cd {shlex.quote(str(folder))}"]
-    steps += ['bide submit "Say hello"', "bide run --detach", "bide inbox"]
+    if folder.resolve() != Path.cwd():
+        steps.insert(0, f"cd {shlex.quote(str(folder))}")
     cli.show(
-        {"project": str(folder.resolve()), "written": written},
+        {"project": str(folder.resolve()), "written": written, "agents": agents},
+        *notes,
         f"Wrote {', '.join(written)} in {folder.resolve()}. Try:",
-        *(f"  {step}" for step in steps),
+        *(f"  {step}" for step in [*steps, "bide run --detach", "bide inbox"]),
     )
+
+
+def _for_agents(agents: list[str], tools: survey.Toolchain | None) -> str:
+    table: JsonObject = {"workspace": "worktree", "linger": "30s"}
+    table |= {"prepare": tools.prepare} if tools else {}
+    table |= {"checks": ["tests"]} if tools and tools.check else {}
+    executors = {name: {"kind": "acp", "agent": name, **table, "on_accept": "merge"} for name in agents}
+    checks = {"checks": {"tests": {"command": tools.check}}} if tools and tools.check else {}
+    return tomlkit.dumps({"slots": 4, "default_executor": agents[0], "executors": executors, **checks})
 
 
 def _template(name: str) -> str:

@@ -129,6 +129,7 @@ def details(ticket: Ticket) -> Iterator[RenderableType]:
         "Key": ticket.key,
         "Submitted": f"{local(ticket.created_at)} ({ago(ticket.created_at)} ago)",
         "Workspace": ticket.workspace,
+        "Branch": ticket.branch,
         "Turns": ticket.turns,
         "Usage": usage(ticket.usage),
         "Body": ticket.body,

@@ -3,7 +3,6 @@
 import asyncio
 import codecs
 import os
-import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,6 +11,7 @@ import anyio
 
 from executors.protocol import LaunchError
 from orchestrator.scheduler.output import OutputBuffer
+from orchestrator.scheduler.programs import locate
 from orchestrator.scheduler.reaper import Reaper
 from schemas import sizes
 
@@ -100,23 +100,7 @@ class Processes:
         self._started: list[TurnProcess] = []
 
     def locate(self, command: Sequence[str]) -> list[str]:
-        program, *arguments = command
-        if "/" in program:
-            places = [folder / os.path.expanduser(program) for folder in (self._workspace, self._project)]
-            found = next((str(place) for place in places if place.exists()), None)
-        else:
-            found = shutil.which(program, path=self._environment({}).get("PATH")) or shutil.which(
-                self._project / program
-            )
-        if found is None:
-            raise LaunchError(f"The program {program!r} was not found. Install it, or correct bide.toml.")
-        return [str(found), *map(self._from_the_project, arguments)]
-
-    def _from_the_project(self, argument: str) -> str:
-        # A bare word such as `build` is far more often a subcommand than the project's folder.
-        path = os.path.join(self._project, argument)
-        is_a_path = os.path.isfile(path) or ("/" in argument and os.path.exists(path))
-        return path if is_a_path and not os.path.exists(os.path.join(self._workspace, argument)) else argument
+        return locate(command, self._workspace, self._project, self._environment({}))
 
     def _environment(self, given: Mapping[str, str]) -> dict[str, str]:
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(SECRET_VARIABLES)}

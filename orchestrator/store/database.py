@@ -43,6 +43,11 @@ class Database:
                 rows = (await connection.execute(query, parameters)).all()
         return rows
 
+    async def verify(self) -> None:
+        """Read all of it, and raise if any is damaged."""
+        with self.explained():
+            await anyio.to_thread.run_sync(sqlite.verify, self.path)
+
     async def close(self) -> None:
         await self.writer.dispose()
         await self.readers.dispose()

@@ -9,7 +9,7 @@ from sqlalchemy import URL, Connection, event
 from sqlalchemy.dialects.sqlite import insert as upsert
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
-__all__ = ["back_up", "open_engines", "prepare", "upsert"]
+__all__ = ["back_up", "open_engines", "prepare", "upsert", "verify"]
 
 _BUSY_SECONDS = 30
 
@@ -56,3 +56,9 @@ def back_up(path: Path, target: Path) -> None:
         closing(sqlite3.connect(target)) as copy,
     ):
         source.backup(copy)
+
+
+def verify(path: Path) -> None:
+    with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS)) as connection:
+        if (found := connection.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+            raise sqlite3.DatabaseError(f"it is malformed ({found})")

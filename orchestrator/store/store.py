@@ -38,6 +38,9 @@ class Store:
         self.changes.close()
         await self._database.close()
 
+    async def verify(self) -> None:
+        await self._database.verify()
+
     def submit(self, specs: Sequence[NewTicket], by: str) -> asyncio.Future[list[Record]]:
         return self._writer.request(None, lambda transaction: transaction.submit(specs, by))
 

@@ -55,7 +55,7 @@ async def copy_in(project: Path, workspace: Path, names: Sequence[str]) -> None:
         if not source.exists() or target.exists():
             continue
         is_worktree = (workspace / ".git").is_file()
-        if is_worktree and not await Git(workspace).maybe("check-ignore", name + "/" * source.is_dir()):
+        if is_worktree and not await Git(workspace).ignores(name + "/" * source.is_dir()):
             raise BideError(
                 "workspace_error",
                 f"copy: git does not ignore {name}, so it would be merged with the work. "

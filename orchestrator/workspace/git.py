@@ -54,6 +54,9 @@ class Git:
     async def is_ancestor(self, older: str, newer: str) -> bool:
         return await self.maybe("merge-base", "--is-ancestor", older, newer) is not None
 
+    async def ignores(self, path: str) -> bool:
+        return await self.maybe("--no-literal-pathspecs", "check-ignore", "--", path) is not None
+
     async def as_author(self) -> "Git":
         """The user, or bide where git has been told of nobody."""
         if await self.maybe("-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT"):

@@ -25,7 +25,7 @@ async def init(
     """Write a working project."""
     from orchestrator.cli.starter import start_project
 
-    start_project(cli, folder or cli.named_project or Path(), unattended)
+    await start_project(cli, folder or cli.named_project or Path(), unattended)
 
 
 @command(commands, opens_project=False)
@@ -37,3 +37,23 @@ async def demo(
     from orchestrator.cli.demo import run_demo
 
     await run_demo(cli, folder or cli.named_project)
+
+
+@command(commands, opens_project=False)
+async def doctor(cli: "Session") -> None:
+    """Check the configuration, the policy, the database, git and each executor."""
+    from rich.text import Text
+
+    from orchestrator.cli.terminal import plain
+    from orchestrator.config import find_project
+    from orchestrator.doctor import examine
+
+    marks = {"ok": ("✓", "green"), "warning": ("!", "bold yellow"), "problem": ("✗", "bold red")}
+    findings = []
+    async for finding in examine(find_project(cli.named_project)):
+        findings.append(finding)
+        cli.say(Text.assemble(marks[finding.status], plain(f" {finding.subject}: ", "bold"), plain(finding.text)))
+    is_well = all(finding.status != "problem" for finding in findings)
+    cli.show({"ok": is_well, "findings": findings})
+    if not is_well:
+        raise typer.Exit(1)

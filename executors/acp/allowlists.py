@@ -1,0 +1,84 @@
+"""What an agent's own settings let it do without asking, and so without the gate."""
+
+import json
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+Env = Mapping[str, str]
+
+
+def allow_lists(agent: str | None, project: Path, env: Env) -> Iterator[str]:
+    """One sentence for each, which names its file."""
+    home = Path(env.get("HOME") or Path.home())
+    finders = {"claude": _claude, "codex": _codex, "opencode": _opencode, "gemini": _gemini}
+    for file, key, entries in finders[agent](project, home, env) if agent else ():
+        if entries:
+            listed = entries if isinstance(entries, list) else [entries]
+            yield f"{file} lets it act without asking ({key}): {', '.join(map(str, listed))}"
+
+
+Found = Iterator[tuple[Path, str, Any]]
+
+
+def _claude(project: Path, home: Path, env: Env) -> Found:
+    own = Path(env.get("CLAUDE_CONFIG_DIR") or home / ".claude")
+    for file in (own / "settings.json", project / ".claude/settings.json", project / ".claude/settings.local.json"):
+        settings = _read(file)
+        yield file, "permissions.allow", _at(settings, "permissions", "allow")
+        if _at(settings, "sandbox", "enabled") and _at(settings, "sandbox", "autoAllowBashIfSandboxed") is not False:
+            yield file, "sandbox.autoAllowBashIfSandboxed", "commands in its sandbox"
+
+
+def _codex(project: Path, home: Path, env: Env) -> Found:
+    for folder in (Path(env.get("CODEX_HOME") or home / ".codex"), project / ".codex"):
+        for file in sorted(folder.glob("rules/*.rules")):
+            rules = re.findall(r"(?s)prefix_rule\((.*?)\)\s*(?:\n|$)", file.read_text(errors="replace"))
+            allowed = [rule for rule in rules if not re.search(r"decision\s*=\s*.(prompt|forbidden)", rule)]
+            yield file, "prefix_rule", [found for rule in allowed for found in re.findall(r"\[.*?\]", rule)[:1]]
+
+
+def _opencode(project: Path, home: Path, env: Env) -> Found:
+    own = Path(env.get("XDG_CONFIG_HOME") or home / ".config") / "opencode"
+    for file in (folder / f"opencode.{end}" for folder in (own, project) for end in ("json", "jsonc")):
+        settings = _read(file)
+        yield file, "permission", _allowed(_at(settings, "permission"))
+        agents = _at(settings, "agent")
+        for name in agents if isinstance(agents, dict) else ():
+            yield file, f"agent.{name}.permission", _allowed(_at(agents, name, "permission"))
+
+
+def _allowed(permission: Any, path: str = "") -> list[str]:
+    if isinstance(permission, dict):
+        return [found for key, inner in permission.items() for found in _allowed(inner, f"{path} {key}".strip())]
+    return [path or "everything"] if permission == "allow" else []
+
+
+def _gemini(project: Path, home: Path, env: Env) -> Found:
+    for folder in (home / ".gemini", project / ".gemini"):
+        yield folder / "settings.json", "tools.allowed", _at(_read(folder / "settings.json"), "tools", "allowed")
+        for file in sorted(folder.glob("policies/*.toml")):
+            allowed = [rule for rule in _at(_read(file), "rule") or () if _at(rule, "decision") == "allow"]
+            yield file, "rule", [rule.get("commandPrefix") or rule.get("toolName") for rule in allowed]
+
+
+def _read(file: Path) -> Any:
+    """Raises ValueError, naming the file, if it cannot be read."""
+    try:
+        text = file.read_text(encoding="utf-8-sig") if file.is_file() else None
+        if text is None or file.suffix == ".toml":
+            return text and tomllib.loads(text)
+        # These agents take JSON with comments and trailing commas.
+        for extra in (r"//[^\n]*|/\*.*?\*/", r",(?=\s*[]}])"):
+            text = re.sub(rf'(?s)("(?:\\.|[^"\\])*")|{extra}', lambda match: match[1] or "", text)
+        return json.loads(text)
+    except (OSError, ValueError) as error:
+        raise ValueError(f"{file} cannot be read ({error}), so its allow-lists are unknown.") from None
+
+
+def _at(table: Any, *keys: str) -> Any:
+    for key in keys:
+        table = table.get(key) if isinstance(table, dict) else None
+    return table

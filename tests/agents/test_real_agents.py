@@ -1,0 +1,145 @@
+"""The real programs, and bide's own loop, each on a scripted model."""
+
+import json
+import shutil
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import psutil
+import pytest
+
+from support.model import Error, call, shell
+from support.processes import lines
+from support.project import until
+from support.repository import git
+
+ACP = ["claude", "codex", "opencode"]
+FIX = call("edit", path="calc.py", old="    return a - b", new="    return a + b")
+FORM = {"type": "object", "properties": {"style": {"type": "string", "enum": ["short", "long"]}}, "required": ["style"]}
+
+
+def processes_in(folder):
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            found += [process] if process.cwd().startswith(str(folder)) else []
+    return found
+
+
+def only(ticket):
+    (attention,) = ticket["attentions"]
+    return attention
+
+
+def waiting(project):
+    return only(project.json("wait", 1))
+
+
+@pytest.mark.parametrize("agent", [*ACP, "llm"])
+def test_from_a_ticket_to_a_merged_branch(project, model, use, tmp_path, agent):
+    ran = tmp_path / "ran"
+    model.script += [shell(f"date >> {ran}"), call("ask_person", prompt="Which style?", form=FORM), FIX]
+    model.script += [call("report", summary="Fixed add.")]
+    use(agent)
+
+    scheduler = project.start("run")
+    asked = waiting(project)
+    assert asked["action"]["tool"] == "shell" and asked["action"]["args"] == {"command": f"date >> {ran}"}, asked
+    until(lambda: not processes_in(project / ".bide/workspaces"))
+    scheduler.kill().wait()
+    assert not ran.exists()
+
+    project.bide("approve", asked["id"], "--note", "Go ahead")
+    asked = only(project.settle())
+    assert (asked["prompt"], asked["form"]["required"], len(lines(ran))) == ("Which style?", ["style"], 1)
+    assert "Go ahead" in model.heard() and processes_in(project / ".bide/workspaces") == []
+
+    project.bide("answer", asked["id"], "long")
+    ticket = project.settle()
+    assert (ticket["phase"], ticket["summary"]) == ("person/review", "Fixed add."), ticket
+    assert ticket["usage"]["tokens"] > 0
+    assert model.heard().count("It subtracts.") == 1 and "was answered" in model.heard()
+    assert "+    return a + b" in project.bide("show", 1).out
+    assert "no longer has its conversation" not in (log := project.bide("log", 1).out) and "edit: calc.py" in log
+
+    project.bide("approve", only(ticket)["id"])
+    assert project.settle()["phase"] == "ended/succeeded"
+    assert "a + b" in (project / "calc.py").read_text() and "a + b" in git(project.folder, "show", "main:calc.py")
+    assert len(lines(ran)) == 1
+
+
+@pytest.mark.parametrize("agent", ACP)
+def test_a_quick_reply_continues_the_very_same_call(project, model, use, tmp_path, agent):
+    model.script += [shell(f"date >> {tmp_path}/ran"), shell("git push origin main"), "Should I have pushed?"]
+    use(agent, 'linger = "5m"')
+    project.start("run")
+    project.bide("approve", waiting(project)["id"])
+    project.bide("reject", waiting(project)["id"], "--note", "Never push")
+    assert waiting(project)["kind"] == "review"
+    ticket = project.json("show", 1)
+    assert (ticket["turns"], ticket["summary"], len(lines(tmp_path / "ran"))) == (1, "Should I have pushed?", 1)
+    assert "Never push" in model.heard() and "Make exactly that call again" not in model.heard()
+
+
+@pytest.mark.parametrize("agent", ACP)
+def test_a_lost_conversation_starts_afresh_with_a_recap(project, model, use, tmp_path, agent):
+    model.script += [call("ask_person", prompt="Which style?"), "Done."]
+    use(agent)
+    asked = only(project.settle())
+    for folder in (".claude/projects", ".codex/sessions", "data/opencode"):
+        shutil.rmtree(tmp_path / "home" / folder, ignore_errors=True)
+    project.bide("answer", asked["id"], "baroque")
+    assert project.settle()["phase"] == "person/review"
+    assert all(words in model.heard() for words in ("It subtracts.", "You asked: Which style?", "baroque"))
+    assert "no longer has its conversation" in project.bide("log", 1).out
+
+
+def test_a_tool_that_ran_unasked_blocks_the_ticket(project, model, use, tmp_path):
+    model.script += [shell("date"), "Done."]
+    use("opencode")
+    config = json.loads(project.env["OPENCODE_CONFIG_CONTENT"]) | {
+        "agent": {"build": {"permission": {"bash": "allow"}}}
+    }
+    project.env["OPENCODE_CONFIG_CONTENT"] = json.dumps(config)
+    asked = only(project.settle())
+    assert asked["kind"] == "blocked" and "without asking" in asked["prompt"] and "date" in asked["prompt"]
+
+
+def test_claudes_own_question_tool_is_a_question(project, model, use):
+    options = [{"label": label, "description": label} for label in ("short", "long")]
+    question = {"question": "Which style?", "header": "Style", "options": options, "multiSelect": False}
+    model.script += [call("AskUserQuestion", questions=[question])]
+    use("claude")
+    asked = only(project.settle())
+    assert asked["kind"] == "question" and "long" in json.dumps(asked["form"])
+
+
+def test_an_edited_command_runs_as_edited(project, model, use, tmp_path):
+    model.script += [shell(f"touch {tmp_path}/asked"), "Done."]
+    use("claude")
+    asked = only(project.settle())
+    project.bide("approve", asked["id"], "--edit", f"command=touch {tmp_path}/edited")
+    project.settle()
+    assert not (tmp_path / "asked").exists() and f"{tmp_path}/edited" in model.heard()
+
+
+def test_a_spent_subscription_holds_the_executor(project, model, use):
+    reset = int(datetime.now(UTC).timestamp()) + 7200
+    model.script += [Error(429, {"error": {"type": "usage_limit_reached", "plan_type": "plus", "resets_at": reset}})]
+    use("codex")
+    ticket = project.settle()
+    assert ticket["phase"] == "working/queued" and "Executor agent is held until" in ticket["waiting_for"]
+    held = datetime.fromisoformat(project.json("resume", "--all")["holds"][0]["until"])
+    assert abs(held.timestamp() - reset) <= 120
+
+
+def test_a_missing_login_says_what_to_run(project, model, use):
+    use("claude")
+    project.env["ANTHROPIC_API_KEY"] = ""
+    assert "claude /login" in only(project.settle())["prompt"]
+
+
+def test_a_missing_agent_says_what_to_install(project):
+    project.write("bide.toml", '[executors.a]\nkind = "acp"\nagent = "Gemini"\nenv = { PATH = "" }')
+    project.bide("submit", "job")
+    assert "npm install -g @google/gemini-cli" in only(project.settle())["prompt"]

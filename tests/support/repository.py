@@ -1,0 +1,17 @@
+"""A project that is a git repository."""
+
+import subprocess
+
+
+def git(folder, *arguments):
+    command = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid", *arguments]
+    return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout.strip()
+
+
+def commit(project, files):
+    for name, text in files.items():
+        project.write(name, text)
+    if not (project / ".git").exists():
+        git(project.folder, "init", "-q", "-b", "main")
+    git(project.folder, "add", *files)
+    git(project.folder, "commit", "-qm", "Change " + ", ".join(files))
