@@ -1,6 +1,7 @@
 """What an agent sends, as one queue. The turn's own task serves it, so nothing is done once the turn is cut."""
 
 import asyncio
+import logging
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +11,9 @@ from pydantic import BaseModel
 
 from executors.acp.calls import Call
 from schemas.values import JsonObject
+
+# It logs a traceback for each optional notification that a client does not take.
+logging.getLogger("acp").addHandler(logging.NullHandler())
 
 
 @dataclass

@@ -13,7 +13,7 @@ from acp.schema import ClientCapabilities, McpServerStdio, PromptResponse, TextC
 from executors.acp.calls import Call
 from executors.acp.client import Client, Request, ToolUse, plain
 from executors.acp.desk import Desk, End, Stop
-from executors.acp.failures import failure
+from executors.acp.failures import failure, is_lost
 from executors.acp.memory import Memory
 from executors.acp.presets import Preset
 from executors.acp.toolserver import tool_server
@@ -54,7 +54,7 @@ class _Conversation:
         )
         self._memory = Memory(turn)
         self._desk = Desk(turn, self._memory, preset.asks_about)
-        self._session = ""
+        self._session, self._is_fresh = "", False
         self._prompting: asyncio.Task[PromptResponse] | None = None
 
     async def open(self, tools: McpServerStdio) -> None:
@@ -79,6 +79,7 @@ class _Conversation:
         ours = ClientCapabilities.model_validate({"elicitation": {"form": {}}})
         its = plain(await agent.initialize(PROTOCOL_VERSION, ours)).get("agentCapabilities", {})
         terms: dict[str, Any] = {"cwd": str(self._turn.workspace), "mcp_servers": [tools], **self._preset.meta}
+        self._terms = terms
         with suppress(RequestError):
             if known and "resume" in its.get("sessionCapabilities", {}):
                 await agent.resume_session(session_id=known, **terms)
@@ -86,19 +87,28 @@ class _Conversation:
             elif known and its.get("loadSession"):
                 await agent.load_session(session_id=known, **terms)
                 self._session = known
-        if not self._session:
-            self._session = (await agent.new_session(**terms)).session_id
-            self._memory.begin(self._session)
-            if self._turn.journal:
-                await self._turn.progress("The agent no longer has its conversation. A fresh one gets a recap.")
+        await (self._set_mode() if self._session else self._begin())
+
+    async def _begin(self) -> None:
+        self._session, self._is_fresh = (await self._agent.new_session(**self._terms)).session_id, True
+        self._memory.begin(self._session)
+        if self._turn.journal:
+            await self._turn.progress("The agent no longer has its conversation. A fresh one gets a recap.")
+        await self._set_mode()
+
+    async def _set_mode(self) -> None:
         if self._preset.mode:
-            await agent.set_session_mode(session_id=self._session, mode_id=self._preset.mode)
+            await self._agent.set_session_mode(session_id=self._session, mode_id=self._preset.mode)
 
     async def talk(self, instructions: str) -> Report | None:
         stop: Stop = prompts.join([self._memory.missed(instructions), self._desk.tell(self._turn.inputs)])
         while isinstance(stop, str):
             await self._save()
-            stop = await self._prompt(stop or prompts.GO_ON)
+            stop, task = await self._prompt(text := stop or prompts.GO_ON), self._prompting
+            # Codex may resume a conversation, and find it gone only when it is prompted.
+            if task and task.done() and is_lost(task.exception()) and not self._is_fresh:
+                await self._begin()
+                stop = prompts.join([self._memory.missed(instructions), text])
         return stop.report
 
     async def _save(self) -> None:

@@ -14,6 +14,7 @@ _AUTH_REQUIRED = -32000
 _NO_LOGIN = re.compile(r"(?i)\b401\b|unauthori[sz]ed|authentication|not logged in|/login|invalid.{0,3}api.key")
 _SPENT = re.compile(r"(?i)usage.?limit|rate.?limit|quota|hit your \w* ?limit")
 _PASSING = re.compile(r"(?i)\b(408|429|5\d\d)\b|overloaded|server.?error|timed? ?out|connection|high demand")
+_LOST = re.compile(r"(?i)(thread|session|conversation) not found")
 _UNKNOWN_RESET = timedelta(minutes=15)
 
 
@@ -26,6 +27,10 @@ def failure(error: RequestError, preset: Preset, resets_at: datetime | None, now
         until = resets_at or _stated_time(text, now)
         return Failed(error=text, transient=True, retry_at=until if until and until > now else now + _UNKNOWN_RESET)
     return Failed(error=text, transient=_PASSING.search(text) is not None)
+
+
+def is_lost(error: BaseException | None) -> bool:
+    return isinstance(error, RequestError) and _LOST.search(f"{error} {error.data}") is not None
 
 
 def _stated_time(text: str, now: datetime) -> datetime | None:

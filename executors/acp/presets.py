@@ -8,6 +8,7 @@ from schemas.values import JsonObject
 
 Env = Mapping[str, str]
 _CLAUDE_ASKS = ["Bash", "Edit", "Write", "NotebookEdit", "WebFetch"]
+_CLAUDE_OPTIONS = {"allowDangerouslySkipPermissions": False, "settings": {"permissions": {"ask": _CLAUDE_ASKS}}}
 _OPENCODE_UNASKED = ("read", "grep", "glob", "list", "todowrite", "bide_*")
 
 
@@ -42,9 +43,10 @@ PRESETS = {
         command=("claude-agent-acp",),
         install="npm install -g @agentclientprotocol/claude-agent-acp@0.101.0",
         login="Run `claude /login`, or set ANTHROPIC_API_KEY",
-        env=lambda _: {"ENABLE_TOOL_SEARCH": "false"},
+        # The gate takes each command to start in the workspace, so a `cd` must not outlast its line.
+        env=lambda _: {"ENABLE_TOOL_SEARCH": "false", "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1"},
         mode="default",
-        meta={"claudeCode": {"options": {"settings": {"permissions": {"ask": _CLAUDE_ASKS}}}}},
+        meta={"claudeCode": {"options": _CLAUDE_OPTIONS}},
     ),
     "codex": Preset(
         command=("codex-acp",),

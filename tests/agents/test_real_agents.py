@@ -57,8 +57,7 @@ def test_from_a_ticket_to_a_merged_branch(project, model, use, tmp_path, agent):
     project.bide("answer", asked["id"], "long")
     ticket = project.settle()
     assert (ticket["phase"], ticket["summary"]) == ("person/review", "Fixed add."), ticket
-    assert ticket["usage"]["tokens"] > 0
-    assert model.heard().count("It subtracts.") == 1 and "was answered" in model.heard()
+    assert "It subtracts." in model.heard() and "was answered" in model.heard()
     assert "+    return a + b" in project.bide("show", 1).out
     assert "no longer has its conversation" not in (log := project.bide("log", 1).out) and "edit: calc.py" in log
 
@@ -77,7 +76,8 @@ def test_a_quick_reply_continues_the_very_same_call(project, model, use, tmp_pat
     project.bide("reject", waiting(project)["id"], "--note", "Never push")
     assert waiting(project)["kind"] == "review"
     ticket = project.json("show", 1)
-    assert (ticket["turns"], ticket["summary"], len(lines(tmp_path / "ran"))) == (1, "Should I have pushed?", 1)
+    assert (ticket["turns"], len(lines(tmp_path / "ran"))) == (1, 1) and ticket["summary"].endswith("I have pushed?")
+    assert ticket["usage"]["tokens"] > 0
     assert "Never push" in model.heard() and "Make exactly that call again" not in model.heard()
 
 

@@ -5,7 +5,9 @@ import sys
 
 import pytest
 
+from support import agents
 from support.embedded import settle
+from support.model import call, shell
 
 FLOW = """
 from pathlib import Path
@@ -67,11 +69,27 @@ KINDS = {
     "stdio": (STDIO, f'kind = "stdio"\n{COMMAND}'),
     "shell": (SHELL, f'kind = "shell"\n{COMMAND}'),
     "outside": (PLUGIN, 'kind = "outside"\ngreeting = "deployed"'),
+    "llm": ("", 'kind = "llm"\nmodel = "m"\nbase_url = "URL/v1"'),
+    "acp": ("", 'kind = "acp"\nagent = "claude"'),
 }
 
 
+def follow_the_ticket(model, log):
+    """A model that does what the programs above do."""
+
+    def step():
+        heard = model.heard()
+        if 'fail\\": true' in heard:
+            return call("report", status="failed", summary="it broke")
+        if "not on a Friday" in heard:
+            return call("report", status="blocked", summary="not on a Friday")
+        return call("report", summary="deployed") if log.read_text() else shell(f"echo deployed >> {log}")
+
+    model.script += [step] * 5
+
+
 @pytest.fixture(params=KINDS)
-async def app(request, project, open_app, monkeypatch):
+async def app(request, project, open_app, monkeypatch, model, tmp_path):
     source, table = KINDS[request.param]
     source = f"LOG = {str(project / 'deploys')!r}\n{source}"
     project.write("program.py", source)
@@ -86,7 +104,11 @@ async def app(request, project, open_app, monkeypatch):
         project.write("site/outside-1.dist-info/entry_points.txt", "[bide.executors]\noutside = outside_kind:Outside")
         monkeypatch.syspath_prepend(project / "site")
         monkeypatch.delitem(sys.modules, "outside_kind", raising=False)
-    project.write("bide.toml", f"[executors.worker]\n{table}")
+    if request.param == "acp":
+        for name, value in agents.environment("claude", tmp_path / "home", model.url).items():
+            monkeypatch.setenv(name, value)
+    follow_the_ticket(model, project / "deploys")
+    project.write("bide.toml", f"[executors.worker]\n{table.replace('URL', model.url)}")
     return await open_app()
 
 

@@ -2,6 +2,9 @@
 
 import subprocess
 
+from bide import Ready
+from support.embedded import script
+
 
 def git(folder, *arguments):
     command = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid", *arguments]
@@ -15,3 +18,18 @@ def commit(project, files):
         git(project.folder, "init", "-q", "-b", "main")
     git(project.folder, "add", *files)
     git(project.folder, "commit", "-qm", "Change " + ", ".join(files))
+
+
+def writes(files, report=None):
+    """A step that writes those files in the workspace."""
+
+    async def step(turn):
+        for name, text in files.items():
+            (turn.workspace / name).write_text(text)
+        return report or Ready(summary="Written.")
+
+    return step
+
+
+def in_a_worktree(*steps, **settings):
+    return script(*steps, **{"workspace": "worktree", "on_accept": "merge"} | settings)
