@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from schemas.attentions import Attention
     from schemas.errors import BideError
     from schemas.events import Event
+    from schemas.inputs import Result
     from schemas.reports import Ask, Blocked, Failed, Ready, Report, Waiting
     from schemas.signals import Signal, Verdict
     from schemas.tickets import Ticket
@@ -35,6 +36,7 @@ __all__ = [
     "Ready",
     "Refused",
     "Report",
+    "Result",
     "Signal",
     "Ticket",
     "Transient",
@@ -53,6 +55,7 @@ _HOMES = {
     "schemas.attentions": ("Attention",),
     "schemas.errors": ("BideError",),
     "schemas.events": ("Event",),
+    "schemas.inputs": ("Result",),
     "schemas.reports": ("Ask", "Blocked", "Failed", "Ready", "Report", "Waiting"),
     "schemas.signals": ("Signal", "Verdict"),
     "schemas.tickets": ("Ticket",),

@@ -10,6 +10,7 @@ from schemas.work import SEND_BACKS
 _OUTPUT_SENT_BACK = 8000
 _PROCEED = Verdict(strength="none", rule="default")
 _ASK = Verdict(strength="hard", rule="default")
+A_REVIEWERS_FINDING = Verdict(strength="none", rule="checks", reason="It is judged with the work that it is about.")
 PERSONAL = {"pause": _ASK, "stop": Verdict(strength="stop", rule="default")}
 """A person's own signals. No rule changes these, so they hold even while the policy is broken."""
 

@@ -36,6 +36,8 @@ class Evaluator:
 
     def judge(self, signal: Signal, opinions: Sequence[Verdict] = ()) -> Judgement:
         """`opinions` come from Python policies, and count as rules that match every part."""
+        if signal.cause == "check":
+            return Judgement(defaults.A_REVIEWERS_FINDING.model_copy(update={"policy": self.policy.version}), [], [])
         places = Places(self.project, signal, self._configuration)
         parts = split(signal, places)
         findings = [Finding(part, self._verdicts(signal, part, places, opinions)) for part in parts]

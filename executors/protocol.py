@@ -82,6 +82,11 @@ class Channel(Protocol):
     ) -> None:
         """Durable on return. The inputs given so far now count as read."""
 
+    async def spawn(
+        self, title: str, *, key: str, body: str = "", executor: str | None = None, data: JsonObject | None = None
+    ) -> int:
+        """Hand work to a child ticket, and return its number. The same `key` again returns the same one."""
+
     async def progress(self, text: str) -> None: ...
 
     async def usage(self, tokens: int = 0, cost: float = 0) -> None:
@@ -98,9 +103,12 @@ class Turn(Channel, Protocol):
         """The command with the project's paths made absolute. Raises LaunchError if it has no program."""
 
     async def start_process(
-        self, command: Sequence[str], *, env: Mapping[str, str] | None = None, piped: bool = False
+        self, command: Sequence[str], *, env: Mapping[str, str] | None = None, piped: bool = False, quiet: bool = False
     ) -> Process:
-        """Start it in the workspace. Its standard error goes to the log, and its output too unless `piped`."""
+        """Start it in the workspace. Its standard error goes to the log, and its output too unless `piped`.
+
+        With `quiet`, what would go to the log is only kept for `tail`.
+        """
 
 
 class Executor(Written):

@@ -91,6 +91,8 @@ async def _serve(turn: Turn, line: wire.Request) -> Value | None:
             return wire.SavedReply()
         case wire.InputsLine():
             return wire.InputsReply(inputs=await turn.new_inputs())
+        case wire.SpawnLine():
+            return wire.SpawnedReply(ticket=await turn.spawn(**line.model_dump(exclude={"type"})))
         case wire.ActionLine():
             return await turn.gate(Action(tool=line.tool, args=line.args, diff=line.diff))
     return None

@@ -5,16 +5,19 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from executors.protocol import ENTRY_POINTS, Argv, Executor
 from orchestrator.files import DATA, Stamp, read_text, stamp
+from schemas import sizes
 from schemas.durations import Duration
 from schemas.errors import BideError, suggest
+from schemas.tickets import NewTicket
 from schemas.toml import parse_toml
 from schemas.usage import Budget, Limits
 from schemas.values import JsonObject, Written, parse
@@ -24,8 +27,16 @@ log = logging.getLogger("bide")
 
 
 class Check(Written):
-    command: Argv
+    command: Argv | None = None
     timeout: Duration = timedelta(minutes=10)
+    executor: str | None = None
+    instructions: str = ""
+
+    @model_validator(mode="after")
+    def _is_one_thing(self) -> Self:
+        if (self.command is None) == (self.executor is None):
+            raise ValueError("give either a command, or the executor that reviews the work.")
+        return self
 
 
 class Settings(Written):
@@ -44,9 +55,18 @@ class Config:
     settings: Settings
     executors: Mapping[str, Executor]
 
-    def limits(self, executor: Executor) -> Limits:
+    @cached_property
+    def limits(self) -> Mapping[str, Limits]:
+        return {name: self._limits(executor) for name, executor in self.executors.items()}
+
+    def _limits(self, executor: Executor) -> Limits:
         own = {name: getattr(executor.limits, name) for name in executor.limits.model_fields_set}
         return self.settings.limits.model_copy(update=own) if own else self.settings.limits
+
+    def new_ticket(self, fields: JsonObject, where: str) -> NewTicket:
+        sizes.check_size(fields.get("body", ""), f"{where}'s body", sizes.TEXT)
+        sizes.check_size(fields.get("data", {}), f"{where}'s data", sizes.STATE)
+        return parse(NewTicket, fields | {"executor": self.choose_executor(fields.get("executor"))}, where)
 
     def choose_executor(self, name: str | None) -> str:
         name = name or self.settings.default_executor
@@ -88,11 +108,13 @@ class ConfigFile:
         kinds = {entry.name: entry for entry in entry_points(group=ENTRY_POINTS)}
         executors = {name: _executor(name, table, settings, kinds) for name, table in settings.executors.items()}
         config = Config(settings, executors | dict(self._given))
-        try:
-            if settings.default_executor:
-                config.choose_executor(None)
-        except BideError as error:
-            raise BideError("invalid_config", f"{FILE}: default_executor: {error}") from None
+        named = {f"checks.{name}: executor": check.executor for name, check in settings.checks.items()}
+        for key, name in (named | {"default_executor": settings.default_executor}).items():
+            try:
+                if name:
+                    config.choose_executor(name)
+            except BideError as error:
+                raise BideError("invalid_config", f"{FILE}: {key}: {error}") from None
         return config
 
 

@@ -31,6 +31,9 @@ EventType = Literal[
     "paused",
     "retried",
     "woken",
+    "spawned",
+    "heard",
+    "forked",
     "ended",
 ]
 

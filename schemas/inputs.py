@@ -43,6 +43,7 @@ class Result(Value):
     ticket: int
     phase: str
     result: Any = None
+    branch: str | None = None
 
 
 class Recovery(Value):

@@ -1,6 +1,8 @@
 """How a turn ends. A report is a claim: only a verdict turns it into a wait or an outcome."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from schemas.values import JsonObject, Moment, Value
 
@@ -47,6 +49,8 @@ class Waiting(_Report):
 
     type: Literal["waiting"] = "waiting"
     until: Moment | None = None
+    outcomes: Annotated[int, Field(ge=0)] = 0
+    """Children's outcomes wake it only once this many have come, or no child is left open."""
 
 
 Report = Ask | Ready | Blocked | Failed | Waiting

@@ -49,6 +49,15 @@ class NewTicket(Value):
     labels: Annotated[tuple[Name, ...], Field(max_length=100)] = ()
     priority: Annotated[int, Field(ge=-1_000_000, le=1_000_000)] = 0
     key: Name | None = None
+    after: Annotated[tuple[int, ...], Field(max_length=1000), AfterValidator(lambda ids: tuple(sorted({*ids})))] = ()
+
+
+class Origin(Value):
+    """Where a fork comes from, and what going back could not undo."""
+
+    attention: str
+    ran: tuple[str, ...]
+    not_restored: tuple[str, ...]
 
 
 class Brief(Value):
@@ -67,6 +76,9 @@ class Ticket(Brief):
     executor: str
     labels: list[str]
     priority: int
+    after: list[int]
+    parent: int | None
+    forked: Origin | None
     phase: Phase
     state: JsonObject
     result: Any

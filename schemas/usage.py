@@ -29,7 +29,7 @@ class Usage(Value):
 
 
 class Limits(Written):
-    """The allowance of a ticket since a person last wrote to it."""
+    """The allowance of a ticket and its descendants since a person last wrote to one of them."""
 
     turns: Count = 50
     actions: Count = 500
@@ -38,9 +38,15 @@ class Limits(Written):
     time: Duration = timedelta(hours=4)
     silence: Duration = timedelta(minutes=30)
     repeats: Count = 3
+    depth: Annotated[int, Field(ge=0)] = 4
+    children: Annotated[int, Field(ge=0)] = 1000
 
-    def spent(self, used: Usage) -> str | None:
-        """The limit that stops a running turn, if one is reached."""
+    def spent(self, used: Usage, before: Literal["turns", "actions"] | None = None) -> str | None:
+        """The limit that stops a running turn, or that allows no more of `before`, if one is reached."""
+        if before == "turns" and used.turns >= self.turns:
+            return f"Took {used.turns} turns (limits.turns is {self.turns})"
+        if before == "actions" and used.actions >= self.actions:
+            return f"Asked for {used.actions} actions (limits.actions is {self.actions})"
         if used.tokens >= self.tokens:
             return f"Used {used.tokens:,} tokens (limits.tokens is {self.tokens:,})"
         if used.cost >= self.cost:

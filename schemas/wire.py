@@ -30,6 +30,11 @@ class SavedReply(Value):
     type: Literal["saved"] = "saved"
 
 
+class SpawnedReply(Value):
+    type: Literal["spawned"] = "spawned"
+    ticket: int
+
+
 class ProgressLine(Value):
     type: Literal["progress"] = "progress"
     text: str
@@ -56,13 +61,23 @@ class ActionLine(Action):
     type: Literal["action"] = "action"
 
 
-Request = ProgressLine | UsageLine | CheckpointLine | InputsLine | ActionLine
+class SpawnLine(Value):
+    type: Literal["spawn"] = "spawn"
+    title: str
+    key: str
+    body: str = ""
+    executor: str | None = None
+    data: JsonObject | None = None
+
+
+Request = ProgressLine | UsageLine | CheckpointLine | InputsLine | ActionLine | SpawnLine
 LINES: dict[str, type[Request | Report]] = {
     "progress": ProgressLine,
     "usage": UsageLine,
     "checkpoint": CheckpointLine,
     "inputs": InputsLine,
     "action": ActionLine,
+    "spawn": SpawnLine,
     "ask": Ask,
     "ready": Ready,
     "blocked": Blocked,

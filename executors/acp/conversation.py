@@ -32,7 +32,7 @@ _TO_LEAVE = 5
 async def converse(
     turn: Turn, argv: Sequence[str], preset: Preset, env: Mapping[str, str], instructions: str
 ) -> Report | None:
-    process = await turn.start_process(argv, env=preset.env({**os.environ, **env}), piped=True)
+    process = await turn.start_process(argv, env=preset.env({**os.environ, **env}), piped=True, quiet=True)
     conversation = _Conversation(turn, preset, process)
     async with tool_server(conversation.client.use_tool) as tools:
         try:

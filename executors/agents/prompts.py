@@ -18,7 +18,10 @@ _LONGEST_RECAP = 60_000
 
 
 def opening(ticket: Brief, instructions: str) -> str:
-    data = f"Data: {_json(ticket.data)}" if ticket.data else ""
+    data = join(
+        f"## {name}\n{value}" if isinstance(value, str) and "\n" in value else f"{name}: {_json(value)}"
+        for name, value in ticket.data.items()
+    )
     return join([_RULES, instructions, f"# Ticket {ticket.id}: {ticket.title}", ticket.body, data])
 
 
@@ -42,7 +45,10 @@ def describe(item: Input) -> str:
         case Refusal():
             return f"bide refused that: {item.reason}"
         case Result():
-            return f"Ticket {item.ticket}, a {item.type} of yours, is {item.phase}. Its result: {_json(item.result)}"
+            work = f" Its work is on the branch {item.branch}." if item.branch else ""
+            return (
+                f"Ticket {item.ticket}, a {item.type} of yours, is {item.phase}.{work} Its result: {_json(item.result)}"
+            )
         case Recovery():
             return f"{item.reason} Check how far you had got."
         case _:

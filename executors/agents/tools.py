@@ -1,4 +1,4 @@
-"""The tools through which a model ends its turn. Its prose is never read to guess at a wait."""
+"""The tools through which a model asks, reports and hands work on. Its prose is never read to guess at a wait."""
 
 from abc import abstractmethod
 from typing import Any, ClassVar, Literal
@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from executors.protocol import Turn
 from schemas import forms
-from schemas.reports import Ask, Blocked, Failed, Ready, Report
+from schemas.reports import Ask, Blocked, Failed, Ready, Report, Waiting
 from schemas.values import JsonObject
 
 
@@ -61,8 +61,34 @@ class MakeReport(OwnTool):
         return finished(self.summary, self.result)
 
 
+class Spawn(OwnTool):
+    """Hand a part of the work to a child ticket, which runs beside you and knows only what you tell it. In a git
+    worktree it starts from your files as they are now. Call wait_for_children to hear how it ended."""
+
+    name = "spawn"
+    title: str
+    key: str = Field(description="Your name for this part. The same key again gives the same ticket.")
+    body: str = ""
+    executor: str = Field("", description="Optional: another configured executor.")
+    data: JsonObject = Field(default_factory=dict)
+
+    async def use(self, turn: Turn) -> str:
+        child = await turn.spawn(self.title, key=self.key, body=self.body, executor=self.executor, data=self.data)
+        return f"That is ticket {child}."
+
+
+class WaitForChildren(OwnTool):
+    """Stop until your child tickets have ended. You go on with their results."""
+
+    name = "wait_for_children"
+    until: Literal["all", "any"] = "all"
+
+    async def use(self, turn: Turn) -> Report:
+        return Waiting(outcomes=1 if self.until == "any" else 2**31)
+
+
 def finished(summary: str, result: Any = None) -> Ready:
     return Ready(summary=summary, result=result or ({"summary": summary} if summary else None))
 
 
-OWN_TOOLS: dict[str, type[OwnTool]] = {tool.name: tool for tool in (AskPerson, MakeReport)}
+OWN_TOOLS: dict[str, type[OwnTool]] = {tool.name: tool for tool in (AskPerson, MakeReport, Spawn, WaitForChildren)}

@@ -54,6 +54,12 @@ class Pipe:
     ) -> None:
         self._ask(wire.CheckpointLine(state=state, append=tuple(append), actions=actions))
 
+    async def spawn(
+        self, title: str, *, key: str, body: str = "", executor: str | None = None, data: JsonObject | None = None
+    ) -> int:
+        line = wire.SpawnLine(title=title, key=key, body=body, executor=executor, data=data)
+        return wire.SpawnedReply.model_validate_json(self._ask(line)).ticket
+
     async def progress(self, text: str) -> None:
         self.send(wire.ProgressLine(text=text))
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Any, TypeVar, overload
@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 from executors.python.replay import Replay, as_json
 from schemas.actions import Action
 from schemas.durations import parse_duration
+from schemas.inputs import Result
 from schemas.reports import Ask, Blocked, Ready, Waiting
 from schemas.values import JsonObject, explain
 
@@ -26,6 +27,9 @@ class Job:
         self.ticket = replay.channel.ticket
         self.inputs = replay.channel.inputs
         """What has arrived since the flow last saved its progress."""
+        self.dependencies = [Result(**item) for item in self._journal.dependencies()]
+        """How the tickets that it was submitted after have ended."""
+        self._children: list[int] = []
 
     @property
     def state(self) -> JsonObject:
@@ -129,6 +133,46 @@ class Job:
                 self._replay.done("receive", "", None)
                 return None
             self._replay.wait("receive", "", Waiting(until=until), until=until.isoformat() if until else None)
+
+    async def spawn(
+        self,
+        title: str,
+        *,
+        key: str | None = None,
+        body: str = "",
+        executor: str | None = None,
+        data: JsonObject | None = None,
+    ) -> int:
+        """Hand work to a child ticket, once, and return its number. With no key, its place in the flow is the key."""
+        key = f"#{len(self._children)}" if key is None else str(key)
+        with self._replay.call("spawn", key) as entry:
+            if entry:
+                child = int(entry["value"])
+            else:
+                plain = as_json(data, "The child's data")
+                child = await self._channel.spawn(title, key=key, body=body, executor=executor, data=plain)
+                self._replay.done("spawn", key, child)
+        self._children.append(child)
+        return child
+
+    @overload
+    async def join(self, children: int) -> Result: ...
+
+    @overload
+    async def join(self, children: Iterable[int] | None = None) -> list[Result]: ...
+
+    async def join(self, children: int | Iterable[int] | None = None) -> Result | list[Result]:
+        """Wait `idle` until those children have ended, or all of them, and return how each did."""
+        wanted = [children] if isinstance(children, int) else list(self._children if children is None else children)
+        if strangers := set(wanted).difference(self._children):
+            raise ValueError(f"join takes what spawn returned, and {strangers.pop()!r} is no child of this ticket")
+        with self._replay.call("join", "") as entry:
+            known = self._journal.outcomes
+            if not entry and (missing := set(wanted).difference(known)):
+                self._replay.wait("join", "", Waiting(outcomes=len(missing)))
+            ended = entry["value"] if entry else self._replay.done("join", "", [known[child] for child in wanted])
+        results = [Result(**item) for item in ended]
+        return results[0] if isinstance(children, int) else results
 
     async def progress(self, text: str) -> None:
         """Add a line to the ticket's history."""

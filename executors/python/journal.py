@@ -35,6 +35,8 @@ class Journal:
         self._entries: list[JsonObject] = list(entries)
         self._saved = len(entries)
         self._inputs: dict[int, JsonObject] = {}
+        self.outcomes: dict[int, JsonObject] = {}
+        """The latest of each child."""
         self._waiting: int | None = None
         self._optional_before = 0
         """Calls made while an exception ended the flow; on a retry it may not come by them again."""
@@ -50,7 +52,9 @@ class Journal:
         self.add_inputs(inputs)
 
     def _index(self, at: int, entry: JsonObject) -> None:
-        if "input" in entry:
+        if "input" in entry and entry["input"]["type"] == "child":
+            self.outcomes[entry["input"]["ticket"]] = entry["input"]
+        elif "input" in entry:
             self._inputs[at] = entry["input"]
         elif "waiting" in entry:
             self._waiting = at
@@ -67,6 +71,9 @@ class Journal:
     def add_inputs(self, inputs: Iterable[Input]) -> None:
         for item in inputs:
             self.add({"input": item.model_dump(mode="json")})
+
+    def dependencies(self) -> list[JsonObject]:
+        return list(self.unused("dependency").values())
 
     def unsaved(self) -> list[JsonObject]:
         entries, self._saved = self._entries[self._saved :], len(self._entries)

@@ -75,6 +75,11 @@ class Backend(Orchestrator):
             Card(attention=a, ticket=shown, unread=unread, diff=diff if a.work else None) for a in shown.attentions
         ]
 
+    async def family(self, ticket: int, limit: int) -> list[Ticket]:
+        """Its whole tree, if it is in one."""
+        family = (await self._store.reads.ticket(ticket)).family
+        return await self._views(await self._store.reads.family(family.root, limit)) if family else []
+
     async def follow(self, ticket: int, until_it_ends: bool) -> AsyncIterator[Event]:
         """The ticket's history, and perhaps each event as it comes."""
         alarm, after = Alarm(), 0

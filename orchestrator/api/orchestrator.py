@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import Self, get_args
 
 import anyio
 
@@ -35,7 +35,7 @@ from schemas.attentions import Attention, split_id
 from schemas.errors import BideError, suggest
 from schemas.events import Event
 from schemas.signals import Signal, Verdict
-from schemas.tickets import NewTicket, Phase, Ticket
+from schemas.tickets import Phase, Ticket
 from schemas.typed import read_answer
 from schemas.values import Clock, JsonObject, parse
 
@@ -99,23 +99,27 @@ class Orchestrator:
         labels: Iterable[str] = (),
         priority: int = 0,
         key: str | None = None,
+        after: int | Iterable[int] = (),
         by: str | None = None,
     ) -> Ticket:
-        """Add a ticket. The same `key` again returns the first. Higher priority runs first."""
+        """Add a ticket, to start `after` those have succeeded. The same `key` again returns the first."""
         fields: JsonObject = {"title": title, "body": body, "data": {} if data is None else data, "executor": executor}
         fields |= {
             "labels": [labels] if isinstance(labels, str) else labels,
             "priority": priority,
             "key": key,
+            "after": [after] if isinstance(after, int) else after,
         }
-        (ticket,) = await self._store.submit([self._new_ticket(fields, "The ticket")], person(by))
+        (ticket,) = await self._store.submit(
+            [self._project.config.current().new_ticket(fields, "The ticket")], person(by)
+        )
         return view(ticket)
 
-    def _new_ticket(self, fields: dict[str, Any], where: str) -> NewTicket:
-        sizes.check_size(fields.get("body", ""), f"{where}'s body", sizes.TEXT)
-        sizes.check_size(fields.get("data", {}), f"{where}'s data", sizes.STATE)
-        executor = self._project.config.current().choose_executor(fields.get("executor"))
-        return parse(NewTicket, fields | {"executor": executor}, where)
+    async def fork(self, attention: str, *, by: str | None = None) -> Ticket:
+        """A new ticket that stands at that Attention, open or not. The original is untouched."""
+        from orchestrator.api.forks import fork
+
+        return view(await fork(self._project, attention, person(by)))
 
     async def show(self, ticket: int) -> Ticket:
         return (await self._views([await self._store.reads.ticket(ticket)]))[0]

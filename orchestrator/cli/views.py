@@ -78,16 +78,40 @@ def _fitted(drawn: Table, width: int, *spare: str) -> Table:
 
 def ticket_table(tickets: Sequence[Ticket], width: int) -> Table:
     drawn = table("ID", "PHASE", "EXECUTOR", "TITLE", "SINCE", "LATEST", wide=("TITLE", "LATEST"))
-    for ticket in tickets:
+    for branches, ticket in as_a_tree(tickets):
         drawn.add_row(
             str(ticket.id),
             Text(ticket.phase, phase_style(ticket.phase)),
             one_line(ticket.executor),
-            one_line(ticket.title),
+            Text.assemble((branches, "dim"), one_line(ticket.title), no_wrap=True, overflow="ellipsis"),
             ago(ticket.updated_at),
             one_line(latest(ticket), "dim"),
         )
     return _fitted(drawn, width, "EXECUTOR", "SINCE")
+
+
+def as_a_tree(tickets: Sequence[Ticket]) -> Iterator[tuple[str, Ticket]]:
+    """Each ticket under its parent, if that is among them, with the lines that lead to it."""
+    children: dict[int | None, list[Ticket]] = {ticket.id: [] for ticket in tickets}
+    roots: list[Ticket] = []
+    for ticket in tickets:
+        children.get(ticket.parent, roots).append(ticket)
+    stack = [("", "", root) for root in reversed(roots)]
+    while stack:
+        branches, trunk, ticket = stack.pop()
+        yield branches, ticket
+        for index, child in enumerate(reversed(children[ticket.id])):
+            stack.append((trunk + ("├ " if index else "└ "), trunk + ("│ " if index else "  "), child))
+
+
+def origin(ticket: Ticket) -> Iterator[Text]:
+    if forked := ticket.forked:
+        for heading, items in (
+            ("Already ran, and cannot be undone:", forked.ran),
+            ("Not restored:", forked.not_restored),
+        ):
+            yield from [plain(heading, "bold")] if items else []
+            yield from (plain(f"  {item}") for item in items)
 
 
 def latest(ticket: Ticket) -> str:
@@ -127,6 +151,9 @@ def details(ticket: Ticket) -> Iterator[RenderableType]:
         "Labels": ", ".join(ticket.labels),
         "Priority": ticket.priority,
         "Key": ticket.key,
+        "After": ", ".join(map(str, ticket.after)),
+        "Parent": ticket.parent,
+        "Fork of": ticket.forked and ticket.forked.attention,
         "Submitted": f"{local(ticket.created_at)} ({ago(ticket.created_at)} ago)",
         "Workspace": ticket.workspace,
         "Branch": ticket.branch,
@@ -152,7 +179,7 @@ def details(ticket: Ticket) -> Iterator[RenderableType]:
 def next_step(ticket: Ticket) -> str:
     if ticket.phase in ("ended/failed", "ended/cancelled"):
         return f"bide retry {ticket.id}"
-    if ticket.phase == "idle":
+    if (ticket.waiting_for or "").startswith("a message"):
         return f'bide say {ticket.id} "..."'
     return f"bide log {ticket.id}" + ("" if ticket.phase.startswith("ended") else " --follow")
 

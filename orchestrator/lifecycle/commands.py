@@ -1,12 +1,14 @@
 """Everything that can be done to a ticket."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from orchestrator.lifecycle.record import NOTHING_USED, Setup, Tree
+from orchestrator.lifecycle.record import NOTHING_USED, Family, Record, Setup, Tree
 from schemas.actions import Action, Actions
 from schemas.reports import Report
 from schemas.signals import Signal, Verdict
+from schemas.tickets import NewTicket
 from schemas.usage import Limits, Usage
 from schemas.values import JsonObject
 from schemas.work import Changes, CheckResult, Diff
@@ -93,7 +95,8 @@ class Tick:
 class Claim:
     owner: str
     setup: Setup
-    limits: Limits
+    limits: Mapping[str, Limits]
+    """Of each executor."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +120,20 @@ class Output:
 class Place:
     turn: int
     tree: Tree
+    merged: tuple[str, ...] = ()
+    conflicts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Spawn:
+    turn: int
+    spec: NewTicket
+    key: str
+    limits: Limits
+    snapshot: str | None
+    check: str | None = None
+    child: int = 0
+    """The number that the store has for it."""
 
 
 @dataclass(frozen=True)
@@ -155,7 +172,7 @@ class Reported:
     report: Report | None
     read: int
     suspended: bool = False
-    over_limit: str | None = None
+    over_limit: "CutShort | None" = None
     changes: tuple[Changes, Diff] | None = None
 
 
@@ -182,6 +199,8 @@ class CutShort:
 
     how: Literal["not_launched", "broke", "interrupted", "crashed", "over_limit"]
     reason: str
+    shared: bool = False
+    """The limit is its whole tree's."""
 
 
 Ending = Reported | Checked | Accepted | SentBack | CutShort
@@ -197,8 +216,42 @@ class EndTurn:
     snapshot: str | None = None
 
 
+# From other tickets, in the commit that changes those.
+
+
+@dataclass(frozen=True)
+class Watch:
+    watcher: int
+
+
+@dataclass(frozen=True)
+class Hear:
+    """A child or a dependency has ended, or has been retried."""
+
+    other: Record
+
+
+@dataclass(frozen=True)
+class Share:
+    family: Family
+
+
+@dataclass(frozen=True)
+class Refill:
+    """Nobody in the tree is asking for more any longer."""
+
+
+@dataclass(frozen=True)
+class Dismiss:
+    reason: str
+
+
+Between = Watch | Hear | Share | Refill | Dismiss
+
 Command = (
-    Answer
+    Between
+    | Spawn
+    | Answer
     | Approve
     | Reject
     | Say

@@ -53,6 +53,7 @@ def retry(draft: Draft, command: Retry) -> None:
             draft.close(wait, "withdrawn", command.by, "the ticket was retried")
     if ticket.outcome == "succeeded":
         ticket.journal_start = ticket.journal
+        ticket.reruns += 1
     ticket.outcome = ticket.signal = ticket.idle = ticket.work = None
     ticket.stage = "work"
     ticket.failed_launches = 0

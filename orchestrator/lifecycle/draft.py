@@ -3,8 +3,9 @@
 from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
+from orchestrator.lifecycle.commands import Between
 from orchestrator.lifecycle.masking import mask
 from orchestrator.lifecycle.record import NOTHING_USED, Outcome, Record, Wait
 from schemas import sizes
@@ -30,6 +31,9 @@ class NotOpen(Exception):
     """The Attention is not among the open ones. The store knows whether it ever was."""
 
 
+Group = Literal["watchers", "children", "tree"]
+
+
 @dataclass
 class Change:
     """What one command did. The store writes all of it in one transaction."""
@@ -44,6 +48,9 @@ class Change:
     hold: Hold | None = None
     diff: Diff | None = None
     gate: Gate | None = None
+    sends: list[tuple[int | Group, Between]] = field(default_factory=list)
+    watchers: tuple[int, ...] = ()
+    child: "Change | None" = None
 
 
 def signal_of(ticket: Record, on: On, **facts: Any) -> Signal:
@@ -90,8 +97,17 @@ class Draft:
         """Store an input for the executor's next chance."""
         self.ticket.inputs += 1
         self.change.inputs.append(item)
+        if item.type != "child":
+            self.ticket.last_urgent = self.ticket.inputs
         if isinstance(item, Message) and item.human:
             self.ticket.last_message = self.ticket.inputs
+
+    def send(self, to: int | Group, command: Between) -> None:
+        self.change.sends.append((to, command))
+
+    def share(self, **changes: Any) -> None:
+        if self.ticket.family:
+            self.ticket.family = self.ticket.family.model_copy(update=changes)
 
     def set_state(self, state: JsonObject) -> None:
         sizes.check_size(state, f"The state of ticket {self.ticket.id}", sizes.STATE)
@@ -101,6 +117,8 @@ class Draft:
         self.ticket.used += usage
         self.ticket.usage += usage
         self.change.spent += usage
+        if self.ticket.family:
+            self.share(used=self.ticket.family.used + usage)
 
     def revise(self, wait: Wait, **changes: Any) -> None:
         attention = wait.attention.model_copy(update=changes)
@@ -141,6 +159,7 @@ class Draft:
         """Grant the allowance again, and put the ticket at the front of the queue."""
         ticket = self.ticket
         ticket.used = NOTHING_USED
+        self.share(used=NOTHING_USED, asker=None)
         ticket.refusals = {}
         ticket.setbacks = ticket.crashes = ticket.failed_checks = 0
         ticket.not_before = None

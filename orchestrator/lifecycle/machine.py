@@ -4,22 +4,25 @@ from datetime import datetime
 from typing import assert_never
 
 from orchestrator.lifecycle import commands as c
-from orchestrator.lifecycle import controls, messages, replies, turns, verdicts
+from orchestrator.lifecycle import controls, messages, relatives, replies, turns, verdicts
 from orchestrator.lifecycle.draft import Change, Draft, Stale
-from orchestrator.lifecycle.record import Record
+from orchestrator.lifecycle.record import Family, Record
 from schemas.tickets import NewTicket
 
 
 def submit(number: int, spec: NewTicket, by: str, now: datetime) -> Change:
-    draft = Draft(Record(id=number, spec=spec, created_at=now, updated_at=now), now)
+    draft = Draft(Record(id=number, spec=spec, created_at=now, updated_at=now, awaits=spec.after), now)
+    for dependency in spec.after:
+        draft.send(dependency, c.Watch(number))
     draft.log("submitted", spec.title, by)
     draft.raise_signal("submit", spec.title)
     return draft.change
 
 
-def apply(ticket: Record, command: c.Command, now: datetime) -> Change:
-    """Never alters `ticket`, so a command that raises has changed nothing."""
+def apply(ticket: Record, command: c.Command, now: datetime, family: Family | None) -> Change:
+    """Never alters `ticket`, so a command that raises has changed nothing. `family` is its root's."""
     draft = Draft(ticket, now)
+    draft.ticket.family = family
     match command:
         case c.Judge():
             verdicts.judge(draft, command)
@@ -33,6 +36,13 @@ def apply(ticket: Record, command: c.Command, now: datetime) -> Change:
             if not ticket.is_live(command.turn):
                 raise Stale
             draft.cancel_turn(command.reason)
+        case c.Spawn():
+            if not ticket.is_live(command.turn):
+                raise Stale
+            draft.change.child = submit(command.child, command.spec, f"ticket {ticket.id}", now)
+            relatives.adopt(draft, draft.change.child.ticket, command)
+        case c.Watch() | c.Hear() | c.Share() | c.Refill() | c.Dismiss():
+            relatives.receive(draft, command)
         case c.Tick():
             verdicts.tick(draft, command)
         case c.Answer():
@@ -55,4 +65,5 @@ def apply(ticket: Record, command: c.Command, now: datetime) -> Change:
             controls.retry(draft, command)
         case _:
             assert_never(command)
+    relatives.follow_up(draft, ticket, family)
     return draft.change

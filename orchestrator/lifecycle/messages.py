@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from orchestrator.lifecycle import verdicts
+from orchestrator.lifecycle import relatives, verdicts
 from orchestrator.lifecycle.commands import Say
 from orchestrator.lifecycle.draft import Draft
 from orchestrator.lifecycle.record import Record, Wait
@@ -81,6 +81,8 @@ def _let_go(draft: Draft, wait: Wait, by: str, text: str = "") -> None:
         draft.log("retried", text or "delivery is tried at once", by, wait.attention.id)
     else:
         draft.close(wait, "released", by, text)
+        if wait.signal.cause == "dependency":
+            relatives.waive(draft, wait)
 
 
 def _wake(draft: Draft) -> None:

@@ -21,7 +21,7 @@ PHASES: list[tuple[Phase, str, Callable[[Record], object]]] = [
     ("person/review", "a review is open", _waits_for("review")),
     ("person/blocked", "it is blocked, paused or over a limit", _waits_for("blocked")),
     ("person/failed", "a turn has failed", _waits_for("failed")),
-    ("idle", "it waits for something other than a person", lambda ticket: ticket.idle),
+    ("idle", "it waits for something other than a person", lambda ticket: ticket.idle or ticket.awaits),
     ("working", "a turn is running", lambda ticket: ticket.turn and not ticket.turn.cancelled),
     ("working/queued", "it waits for a slot, a retry delay or a verdict", lambda _: True),
 ]
@@ -34,7 +34,7 @@ def phase(ticket: Record) -> Phase:
 
 def is_runnable(ticket: Record) -> bool:
     """Whether a scheduler may start a turn."""
-    if ticket.outcome or ticket.turn or ticket.signal or ticket.idle or ticket.not_before:
+    if ticket.outcome or ticket.turn or ticket.signal or ticket.idle or ticket.not_before or ticket.awaits:
         return False
     return ticket.admitted and all(w.attention.kind == "delivery" and ticket.redeliver for w in ticket.waits)
 

@@ -7,10 +7,10 @@ from typing import Literal
 from schemas.actions import Action
 from schemas.attentions import Attention
 from schemas.signals import Signal, WorkspaceKind
-from schemas.tickets import NewTicket
+from schemas.tickets import NewTicket, Origin
 from schemas.usage import Usage
 from schemas.values import JsonObject, Value
-from schemas.work import Work
+from schemas.work import CheckResult, Work
 
 Outcome = Literal["succeeded", "failed", "cancelled"]
 Stage = Literal["work", "check", "accept"]
@@ -39,6 +39,8 @@ class Tree(Value):
     """The latest."""
     reviewed: str | None = None
     """The snapshot whose review a person last replied to."""
+    conflicts: tuple[str, ...] = ()
+    """Files that other tickets' work was merged into, conflict markers and all."""
 
 
 class LiveTurn(Value):
@@ -70,6 +72,20 @@ class Grant(Value):
 
 class Idle(Value):
     until: datetime | None = None
+    outcomes: int = 0
+    cause: Literal["waiting", "limit", "reviews"] = "waiting"
+
+
+class Family(Value):
+    """What a tree of tickets shares. The root's is the true one, and is copied to a descendant for each command."""
+
+    root: int
+    executor: str
+    """The root's, whose limits hold for all."""
+    used: Usage
+    size: int = 0
+    asker: int | None = None
+    """The one that asks a person for more. The others that reach the limit wait for that reply."""
 
 
 @dataclass(kw_only=True)
@@ -99,11 +115,35 @@ class Record:
     redeliver: bool = False
     released: bool = False
 
+    # Other tickets.
+    awaits: tuple[int, ...] = ()
+    """Those of `spec.after` that have neither succeeded nor been waived."""
+    failed_after: dict[int, str] = field(default_factory=dict)
+    is_watched: bool = False
+    family: Family | None = None
+    parent: int | None = None
+    depth: int = 0
+    children: int = 0
+    open_children: int = 0
+    starts_from: str | None = None
+    """A snapshot of its parent's worktree, to which its own work goes back."""
+    incoming: tuple[str, ...] = ()
+    """Other tickets' work, to be merged into its worktree."""
+    check: str | None = None
+    """It is that check on its parent's work."""
+    reviewers: tuple[int, ...] = ()
+    findings: tuple[CheckResult, ...] = ()
+    forked: Origin | None = None
+
     # Its turns.
     stage: Stage = "work"
     turn: LiveTurn | None = None
     setup: Setup | None = None
     has_run: bool = False
+    offers: int = 0
+    """How often it has been ready."""
+    reruns: int = 0
+    """How often it was retried after it had succeeded."""
 
     # The gate. Actions are named by their digests.
     grants: tuple[Grant, ...] = ()
@@ -128,6 +168,8 @@ class Record:
     inputs_read: int = 0
     last_message: int = 0
     """The last input that is a person's message."""
+    last_urgent: int = 0
+    """The last that is not a child's outcome."""
     journal: int = 0
     journal_start: int = 0
 

@@ -2,7 +2,7 @@
 
 from typing import Any, assert_never
 
-from orchestrator.lifecycle import gate, work
+from orchestrator.lifecycle import gate, limits, work
 from orchestrator.lifecycle.commands import (
     Accepted,
     Checked,
@@ -20,7 +20,7 @@ from orchestrator.lifecycle.commands import (
 from orchestrator.lifecycle.draft import BIDE, Draft, Stale
 from orchestrator.lifecycle.masking import mask
 from orchestrator.lifecycle.phases import is_runnable
-from orchestrator.lifecycle.record import NOTHING_USED, Idle, LiveTurn
+from orchestrator.lifecycle.record import NOTHING_USED, Idle, LiveTurn, Record
 from schemas.inputs import Recovery
 from schemas.reports import Ask, Blocked, Failed, Ready, Report, Waiting
 from schemas.usage import Hold, Usage
@@ -31,19 +31,20 @@ CRASHES = 3
 
 
 def claim(draft: Draft, command: Claim) -> None:
-    ticket, limits = draft.ticket, command.limits
+    ticket = draft.ticket
     if not is_runnable(ticket):
         raise Stale
     ticket.setup = command.setup
+    if ticket.check:  # A reviewer's work is its finding: nothing checks or merges that.
+        ticket.setup = command.setup.model_copy(update={"has_checks": False, "on_accept": "keep"})
+    if command.setup.workspace_kind != "worktree":
+        ticket.incoming = ()
     ticket.released = ticket.redeliver = False
     if ticket.last_message > ticket.inputs_read and ticket.stage == "check":
         ticket.stage = "work"
     if ticket.stage == "work" and not ticket.delivery():
-        if ticket.used.turns >= limits.turns:
-            _over_limit(draft, f"Took {ticket.used.turns} turns (limits.turns is {limits.turns})")
-            return
-        if spent := limits.spent(ticket.used):
-            _over_limit(draft, spent)
+        if limit := limits.reached(ticket, command.limits, "turns"):
+            limits.stop_at(draft, limit)
             return
         draft.use(Usage(turns=1))
     ticket.turns += 1
@@ -52,15 +53,20 @@ def claim(draft: Draft, command: Claim) -> None:
     draft.log("started", f"turn {ticket.turns}{purpose}", turn=ticket.turns, stage=ticket.stage)
 
 
-def _over_limit(draft: Draft, reason: str) -> None:
-    draft.raise_signal("limit", f"{reason} since a person last wrote. A reply grants the same again.")
+def _place(draft: Draft, command: Place) -> None:
+    ticket = draft.ticket
+    ticket.tree = command.tree
+    ticket.incoming = tuple(commit for commit in ticket.incoming if commit not in command.merged)
+    if command.conflicts:
+        files = ", ".join(command.conflicts)
+        draft.give(Recovery(reason=f"Other tickets' work was merged into yours. Resolve the conflicts in: {files}."))
 
 
 def write(draft: Draft, command: Place | Progress | Checkpoint | Request) -> None:
     if not draft.ticket.is_live(command.turn):
         raise Stale
     if isinstance(command, Place):
-        draft.ticket.tree = command.tree
+        _place(draft, command)
         return
     if not isinstance(command, Progress) or command.launched:
         _launched(draft)
@@ -156,7 +162,7 @@ def _cut_short(draft: Draft, ending: CutShort) -> None:
         case "not_launched" | "broke":
             _setback(draft, Failed(error=reason))
         case "over_limit":
-            _over_limit(draft, reason)
+            limits.stop_at(draft, ending)
         case "crashed" if ticket.crashes + 1 >= CRASHES:
             ticket.crashes = 0
             _launched(draft)
@@ -191,14 +197,23 @@ def _reported(draft: Draft, ending: Reported) -> None:
         case Blocked() | Failed():
             _setback(draft, report)
         case _ if ending.over_limit:
-            _over_limit(draft, ending.over_limit)
+            limits.stop_at(draft, ending.over_limit)
+        case Ready() if ticket.incoming and ticket.tree:
+            draft.log("woken", "a child's work has yet to be merged into its own, so it gets another turn")
         case Ready():
             changes, diff = ending.changes or (None, None)
             draft.change.diff = diff and Diff(**mask(diff.model_dump(), ticket.secrets))
             work.ready(draft, Work(summary=report.summary, result=report.result, changes=changes))
         case Waiting():
-            if ticket.inputs == ticket.inputs_read:
-                ticket.idle = Idle(until=report.until)
+            _wait(ticket, report)
+
+
+def _wait(ticket: Record, report: Waiting) -> None:
+    unread = ticket.inputs - ticket.inputs_read
+    if not report.outcomes and not unread:
+        ticket.idle = Idle(until=report.until)
+    elif unread < report.outcomes and ticket.open_children and ticket.last_urgent <= ticket.inputs_read:
+        ticket.idle = Idle(until=report.until, outcomes=report.outcomes - unread)
 
 
 def _headline(report: Report) -> str:

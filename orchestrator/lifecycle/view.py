@@ -22,6 +22,9 @@ def view(ticket: Record, holds: Sequence[Hold] = ()) -> Ticket:
         executor=spec.executor,
         labels=list(spec.labels),
         priority=spec.priority,
+        after=list(spec.after),
+        parent=ticket.parent,
+        forked=ticket.forked,
         phase=phase(ticket),
         state=mask(ticket.state, secrets),
         result=mask(work.result, secrets) if work else None,
@@ -51,11 +54,19 @@ def _waiting_for(ticket: Record, holds: Sequence[Hold]) -> str | None:
         return None
     if ticket.turn:
         return "its last turn to end" if ticket.turn.cancelled else None
-    if ticket.idle:
-        until = ticket.idle.until
-        return f"a message, or {until.astimezone():%Y-%m-%d %H:%M:%S}" if until else "a message"
+    if ticket.awaits:
+        return _tickets(ticket.awaits)
+    if idle := ticket.idle:
+        if idle.cause != "waiting":
+            return f"a review by {_tickets(ticket.reviewers)}" if ticket.reviewers else "a reply to its tree's limit"
+        what = f"{ticket.open_children} of its children" if ticket.open_children else "a message"
+        return f"{what}, or {idle.until.astimezone():%Y-%m-%d %H:%M:%S}" if idle.until else what
     if ticket.not_before:
         return f"a retry at {ticket.not_before.astimezone():%H:%M:%S}"
     if hold := next((hold for hold in holds if hold.executor in (None, ticket.spec.executor)), None):
         return f"a hold to lift. {hold.describe()}"
     return "a verdict" if ticket.signal else "a slot"
+
+
+def _tickets(numbers: Sequence[int]) -> str:
+    return f"ticket{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}"

@@ -1,14 +1,18 @@
 """Work that is ready: checked, offered for a verdict, and once accepted, handed to `on_accept`."""
 
+import json
+
 from orchestrator.lifecycle.commands import Accepted, Checked, SentBack
 from orchestrator.lifecycle.draft import Draft
+from orchestrator.lifecycle.record import Idle, Record
 from schemas.inputs import Refusal
 from schemas.work import SEND_BACKS, CheckResult, Work
 
 
 def ready(draft: Draft, work: Work) -> None:
     ticket = draft.ticket
-    ticket.work = work
+    ticket.work, ticket.findings = work, ()
+    ticket.offers += 1
     if ticket.setup and ticket.setup.has_checks:
         ticket.stage = "check"
     else:
@@ -18,7 +22,13 @@ def ready(draft: Draft, work: Work) -> None:
 def checked(draft: Draft, ending: Checked) -> None:
     ticket, results = draft.ticket, ending.results
     assert ticket.work is not None
-    changes = ticket.work.changes
+    if ticket.reviewers:
+        ticket.work, ticket.idle = ticket.work.model_copy(update={"checks": results}), Idle(cause="reviews")
+        return
+    changes, results = ticket.work.changes, results + ticket.findings
+    if ticket.check:
+        draft.raise_signal("ready", ticket.work.summary, cause="check")
+        return
     if changes and changes.conflicts:
         output = f"Conflict markers are left in: {', '.join(changes.conflicts)}"
         results += (CheckResult(name="conflicts", passed=False, output=output),)
@@ -33,9 +43,36 @@ def checked(draft: Draft, ending: Checked) -> None:
         draft.raise_signal("ready", ticket.work.summary, checks=results, attempt=max(ticket.failed_checks, 1), **facts)
 
 
+def hear_reviewer(draft: Draft, reviewer: Record) -> None:
+    ticket = draft.ticket
+    if reviewer.id not in ticket.reviewers:
+        return
+    ticket.reviewers = tuple(number for number in ticket.reviewers if number != reviewer.id)
+    ticket.findings += (_finding(reviewer),)
+    if not ticket.reviewers and ticket.work and ticket.idle and ticket.idle.cause == "reviews":
+        ticket.idle = None
+        checked(draft, Checked(ticket.work.checks))
+
+
+def _finding(reviewer: Record) -> CheckResult:
+    """Only `{"passed": true}` is a pass."""
+    assert reviewer.check is not None
+    said = reviewer.work.result if reviewer.work and reviewer.outcome == "succeeded" else None
+    if not isinstance(said, dict) or not isinstance(said.get("passed"), bool):
+        what = f"returned {json.dumps(said, ensure_ascii=False):.2000}" if said is not None else "returned nothing"
+        output = f'The reviewer (ticket {reviewer.id}) {what}, not {{"passed": ..., "findings": [...]}}.'
+        return CheckResult(name=reviewer.check, passed=False, output=output)
+    found = said.get("findings") or []
+    lines = [
+        f"- {item if isinstance(item, str) else json.dumps(item)}"
+        for item in (found if isinstance(found, list) else [found])
+    ]
+    return CheckResult(name=reviewer.check, passed=said["passed"], output="\n".join(lines)[:8000])
+
+
 def accept(draft: Draft, by: str) -> None:
     ticket = draft.ticket
-    if ticket.setup and (ticket.setup.on_accept != "keep" or ticket.tree):
+    if ticket.setup and not ticket.check and (ticket.setup.on_accept != "keep" or ticket.tree):
         ticket.stage, ticket.accepted_by = "accept", by
     else:
         draft.end("succeeded", by)

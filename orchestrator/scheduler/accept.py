@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from orchestrator.config import Check
 from orchestrator.lifecycle.commands import Accepted, SentBack
-from orchestrator.scheduler.checks import run_checks
+from orchestrator.scheduler.checks import run_commands
 from orchestrator.scheduler.handle import TurnHandle
 from orchestrator.scheduler.setup import run_step
 from orchestrator.workspace.landing import advance, one_merge_at_a_time
@@ -20,6 +20,8 @@ async def accept(turn: TurnHandle, checks: Mapping[str, Check]) -> Accepted | Se
         if (now := await worktree.snapshot()) != worktree.tree.snapshot:
             turn.output.progress(f"Changes made after the review are left out, and kept at {worktree.ref(now)}")
         await worktree.restore(snapshot)
+        if on_accept == "merge" and turn.record.starts_from and turn.record.parent:
+            return Accepted(f"handed to its parent, ticket {turn.record.parent}")
         if on_accept == "merge":
             async with one_merge_at_a_time(turn.project):
                 return await _merge(turn, worktree, snapshot, checks)
@@ -50,7 +52,7 @@ async def _merge(
             )
         merged = await git("rev-parse", "HEAD")
         if merged != snapshot:
-            results = (await run_checks(turn, checks)).results
+            results = await run_commands(turn, checks)
             if failures := [f"The check {r.name!r} failed:\n{r.output}" for r in results if not r.passed]:
                 intro = (
                     f"Your work was accepted, but fails together with {into}, which is now merged into your worktree."

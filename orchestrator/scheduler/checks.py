@@ -8,15 +8,51 @@ from executors.protocol import LaunchError, Turn
 from orchestrator.config import Check
 from orchestrator.lifecycle.commands import Checked
 from orchestrator.scheduler.handle import TurnHandle
+from orchestrator.workspace.diffs import base_of, diff_of
 from schemas.durations import roughly
 from schemas.work import CheckResult
 
+_TO_A_REVIEWER = """\
+Review the work that the data describes: does it do what its ticket asked, and is it correct? Change nothing. \
+Report ready, with the result {"passed": true or false, "findings": ["each thing that must change"]}."""
+
 
 async def run_checks(turn: TurnHandle, checks: Mapping[str, Check]) -> Checked:
-    return Checked(tuple([await _run(turn, name, checks[name]) for name in turn.executor.checks]))
+    """Reviewers cost more than commands, so they see only work that has passed those."""
+    results = await run_commands(turn, checks)
+    for name in turn.executor.checks if all(result.passed for result in results) else ():
+        if checks[name].executor:
+            await _ask_for_a_review(turn, name, checks[name])
+    return Checked(results)
+
+
+async def run_commands(turn: TurnHandle, checks: Mapping[str, Check]) -> tuple[CheckResult, ...]:
+    return tuple([await _run(turn, name, checks[name]) for name in turn.executor.checks if checks[name].command])
+
+
+async def _ask_for_a_review(turn: TurnHandle, name: str, check: Check) -> None:
+    ticket, work, worktree = turn.ticket, turn.record.work, turn.worktree()
+    assert work is not None
+    data = {"title": ticket.title, "body": ticket.body, "summary": work.summary, "result": work.result}
+    if worktree and work.changes:
+        data["diff"] = (
+            await diff_of(worktree, await base_of(worktree, work.changes.snapshot), work.changes.snapshot)
+        ).whole
+    else:
+        data["workspace"] = str(turn.workspace)
+    body = f"{_TO_A_REVIEWER}\n\n{check.instructions}".strip()
+    await turn.spawn(
+        f"Review: {ticket.title:.400}",
+        key=str(turn.record.offers),
+        body=body,
+        executor=check.executor,
+        data=data,
+        check=name,
+    )
 
 
 async def _run(turn: Turn, name: str, check: Check) -> CheckResult:
+    assert check.command is not None
     try:
         process = await turn.start_process(turn.locate(check.command))
     except LaunchError as error:

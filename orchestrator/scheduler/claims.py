@@ -65,7 +65,7 @@ class Claims:
 
     async def _take_turn(self, config: Config, ticket: int, name: str) -> None:
         project, executor = self._project, config.executors[name]
-        limits = config.limits(executor)
+        limits = config.limits
         setup = Setup(
             kind=executor.kind,
             workspace=str(workspace_path(project.folder, executor.workspace, ticket)),

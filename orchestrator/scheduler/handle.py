@@ -1,19 +1,22 @@
 """The `Turn` that an executor is handed. Every write carries the turn's number."""
 
+import hashlib
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from copy import deepcopy
 from datetime import datetime
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import anyio
 
 from executors.protocol import Executor, Process
-from orchestrator.lifecycle.commands import Checkpoint, CutShort, Place, Progress, Request
+from orchestrator.lifecycle.commands import Checkpoint, CutShort, Place, Progress, Request, Spawn
 from orchestrator.lifecycle.draft import Change, Stale
 from orchestrator.lifecycle.gate import action_signal
+from orchestrator.lifecycle.limits import of_the_tree
 from orchestrator.lifecycle.record import Record
 from orchestrator.scheduler.allowance import Allowance
 from orchestrator.scheduler.output import NO_OUTPUT, OutputBuffer
@@ -30,6 +33,8 @@ from schemas.tickets import Brief
 from schemas.usage import Limits, Usage
 from schemas.values import JsonObject
 
+T = TypeVar("T")
+
 
 class TurnHandle:
     def __init__(
@@ -37,7 +42,7 @@ class TurnHandle:
         project: Project,
         record: Record,
         executor: Executor,
-        limits: Limits,
+        limits: Mapping[str, Limits],
         slot_freed: Callable[[], None],
     ) -> None:
         assert record.turn is not None and record.setup is not None
@@ -52,7 +57,7 @@ class TurnHandle:
         self.scope = anyio.CancelScope()
         self.cut_short: CutShort | None = None
         self.output = OutputBuffer()
-        self.allowance = Allowance(limits, self.output)
+        self.allowance = Allowance(limits, spec.executor, self.output)
         self.given = record.inputs_read
         self.suspended = False
         self.abandoned = False
@@ -112,6 +117,9 @@ class TurnHandle:
         self._launched = True
         record = await self._store.reads.ticket(self.record.id)
         inputs, _ = await self._store.reads.inputs_and_journal(record, self.given, record.journal)
+        if record.incoming and record.tree:
+            # A child's outcome waits for the next turn, which starts by merging its work.
+            inputs = list(takewhile(lambda item: item.type != "child", inputs))
         self.given += len(inputs)
         return inputs
 
@@ -142,13 +150,33 @@ class TurnHandle:
         await self._stop_if(self.allowance.after_an_action(self.record, action))
         return gate
 
+    async def spawn(
+        self,
+        title: str,
+        *,
+        key: str,
+        body: str = "",
+        executor: str | None = None,
+        data: JsonObject | None = None,
+        check: str | None = None,
+    ) -> int:
+        self._launched, self.output.heard_at = True, time.monotonic()
+        record, config = self.record, self._project.config.current()
+        fields = {"title": title, "body": body, "data": deepcopy(data or {}), "labels": record.spec.labels}
+        executor = executor or config.settings.default_executor or record.spec.executor
+        spec = config.new_ticket(fields | {"executor": executor, "priority": record.spec.priority}, "The child")
+        once = hashlib.sha256(ascii((record.reruns, check, key)).encode()).hexdigest()
+        limits = of_the_tree(record, self.allowance.limits)
+        command = Spawn(self.number, spec, once, limits, await self.snapshot(), check)
+        return await self._stored(self._store.spawn(record.id, command))
+
     def locate(self, command: Sequence[str]) -> list[str]:
         return self._processes.locate(command)
 
     async def start_process(
-        self, command: Sequence[str], *, env: Mapping[str, str] | None = None, piped: bool = False
+        self, command: Sequence[str], *, env: Mapping[str, str] | None = None, piped: bool = False, quiet: bool = False
     ) -> Process:
-        return await self._processes.start(command, env or {}, piped)
+        return await self._processes.start(command, env or {}, piped, quiet)
 
     @cached_property
     def _processes(self) -> Processes:
@@ -183,19 +211,24 @@ class TurnHandle:
     async def write(self, command: Place | Checkpoint | Request) -> Change:
         self._launched |= not isinstance(command, Place)
         self.output.heard_at = time.monotonic()
-        try:
-            change = await self._store.apply(self.record.id, command)
-        except Stale:
-            await self._stop(CutShort("interrupted", "the turn was taken from this scheduler"))
-        except BideError as error:
-            await self._stop(CutShort("interrupted", error.message))
+        change = await self._stored(self._store.apply(self.record.id, command))
         self.see(change.ticket)
         await anyio.lowlevel.checkpoint_if_cancelled()
         return change
 
-    async def _stop_if(self, limit: str | None) -> None:
+    async def _stored(self, request: Awaitable[T]) -> T:
+        try:
+            return await request
+        except Stale:
+            await self._stop(CutShort("interrupted", "the turn was taken from this scheduler"))
+        except BideError as error:
+            if error.code != "store_error":
+                raise
+            await self._stop(CutShort("interrupted", error.message))
+
+    async def _stop_if(self, limit: CutShort | None) -> None:
         if limit:
-            await self._stop(CutShort("over_limit", limit))
+            await self._stop(limit)
 
     async def _stop(self, ending: CutShort) -> NoReturn:
         self.cut(ending)

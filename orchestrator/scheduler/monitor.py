@@ -4,7 +4,6 @@ from contextlib import suppress
 
 import anyio
 
-from orchestrator.lifecycle.commands import CutShort
 from orchestrator.lifecycle.draft import Stale
 from orchestrator.scheduler.claims import Claims
 from orchestrator.scheduler.handle import TurnHandle
@@ -26,7 +25,7 @@ class Monitor:
                 # A check has a time limit of its own.
                 is_limited = turn.record.stage == "work" and not turn.is_lingering
                 if is_limited and (limit := turn.allowance.overdue(turn.record)):
-                    turn.cut(CutShort("over_limit", limit))
+                    turn.cut(limit)
         return INTERVAL
 
 

@@ -25,10 +25,10 @@ class TurnProcess(asyncio.subprocess.SubprocessStreamProtocol):
     stdin: asyncio.StreamWriter
     stdout: asyncio.StreamReader
 
-    def __init__(self, output: OutputBuffer, reaper: Reaper, mark: str, piped: bool) -> None:
+    def __init__(self, output: OutputBuffer, reaper: Reaper, mark: str, piped: bool, quiet: bool) -> None:
         super().__init__(limit=sizes.LINE, loop=asyncio.get_running_loop())
         self._output, self._reaper, self._mark = output, reaper, mark
-        self._log_fd = 2 if piped else 1
+        self._log_fd, self._quiet = 2 if piped else 1, quiet
         self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
         self._tail = ""
         self._exited, self._drained = asyncio.Event(), asyncio.Event()
@@ -47,9 +47,9 @@ class TurnProcess(asyncio.subprocess.SubprocessStreamProtocol):
         assert isinstance(data, bytes)
         text = self._decode(data)
         self._tail = (self._tail + text)[-_TAIL:]
-        self._output.print(text)
+        self._output.print("" if self._quiet else text)
         pipe = self._process.get_pipe_transport(fd)
-        if self._output.is_full and len(data) > 4096 and isinstance(pipe, asyncio.ReadTransport):
+        if (self._output.is_full or self._quiet) and len(data) > 4096 and isinstance(pipe, asyncio.ReadTransport):
             # A flood slows its own writer, not the scheduler.
             pipe.pause_reading()
             asyncio.get_running_loop().call_later(_FLOOD_PAUSE, pipe.resume_reading)
@@ -110,9 +110,9 @@ class Processes:
             env |= {"VIRTUAL_ENV": str(own), "PATH": f"{own}/bin{os.pathsep}{env.get('PATH', os.defpath)}"}
         return env
 
-    async def start(self, command: Sequence[str], env: Mapping[str, str], piped: bool) -> TurnProcess:
+    async def start(self, command: Sequence[str], env: Mapping[str, str], piped: bool, quiet: bool) -> TurnProcess:
         mark = str(len(self._started))
-        process = TurnProcess(self._output, self._reaper, mark, piped)
+        process = TurnProcess(self._output, self._reaper, mark, piped, quiet)
         await anyio.lowlevel.checkpoint_if_cancelled()
         try:
             # Shielded, so that no process is started and then lost.

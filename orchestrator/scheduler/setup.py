@@ -20,6 +20,7 @@ async def set_up(turn: TurnHandle) -> None:
         if executor.prepare:
             await run_step(turn, "prepare", executor.prepare)
         await preparation.finish()
+    await _merge_incoming(turn)
 
 
 async def run_step(turn: TurnHandle, name: str, command: tuple[str, ...], **env: str) -> str:
@@ -43,6 +44,19 @@ async def _make_worktree(turn: TurnHandle) -> None:
         Preparation(turn.workspace).forget()
         await worktree.create()
         turn.output.progress(f"{'Made' if is_new else 'Restored'} its worktree, on {worktree.tree.branch}")
+    await _merge_incoming(turn)
+
+
+async def _merge_incoming(turn: TurnHandle) -> None:
+    """The work of its dependencies, and of the children that hand theirs back."""
+    while (commits := turn.record.incoming) and turn.record.stage == "work" and (worktree := turn.worktree()):
+        tree, before = worktree.tree, await worktree.snapshot()
+        conflicts = await worktree.take_in(before, commits)
+        head = await worktree.snapshot()
+        # What it starts from is no part of its own diff.
+        base = head if before == tree.base and not turn.record.children and not conflicts else tree.base
+        tree = tree.model_copy(update={"base": base, "snapshot": head, "conflicts": (*tree.conflicts, *conflicts)})
+        await turn.write(Place(turn.number, tree, commits, conflicts))
 
 
 def _make_directory(turn: TurnHandle) -> None:

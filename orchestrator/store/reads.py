@@ -65,6 +65,16 @@ class Reads:
             query = query.where(t.tickets.c.id.in_(_labelled(label)))
         return [read_record(row.body) for row in await self._read(query)]
 
+    async def family(self, root: int, limit: int | None = None) -> list[Record]:
+        column = t.tickets.c
+        query = select(column.body).where((column.root == root) | (column.id == root)).order_by(column.id)
+        return [read_record(row.body) for row in await self._read(query.limit(limit))]
+
+    async def snapshot(self, ticket: int, attention: int) -> Record | None:
+        column = t.snapshots.c
+        rows = await self._read(select(column.body).where(column.ticket == ticket, column.number == attention))
+        return read_record(rows[0].body) if rows else None
+
     async def counts(self) -> dict[str, int]:
         rows = await self._read(select(t.tickets.c.phase, func.count()).group_by(t.tickets.c.phase))
         return {row[0]: row[1] for row in rows}

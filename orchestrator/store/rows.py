@@ -42,6 +42,7 @@ _STATEMENTS: dict[str, Executable] = {
     "new": insert(t.tickets),
     "changed": update(t.tickets).where(t.tickets.c.id == bindparam("of_ticket")),
     "labels": insert(t.labels),
+    "watchers": insert(t.watchers),
     "keys": insert(t.keys),
     "inputs": insert(t.inputs),
     "journal": insert(t.journal),
@@ -71,7 +72,8 @@ class Rows:
         ticket, rows = change.ticket, self._rows
         row = _ticket_row(ticket)
         if ticket.revision == 1:
-            rows["new"].append(row | {"id": ticket.id, "executor": ticket.spec.executor})
+            place = {"parent": ticket.parent, "root": ticket.family.root if ticket.family else None}
+            rows["new"].append(row | place | {"id": ticket.id, "executor": ticket.spec.executor})
             rows["labels"] += [{"label": label, "ticket": ticket.id} for label in _folded(ticket.spec.labels)]
         else:
             rows["changed"].append(row | {"of_ticket": ticket.id})
@@ -102,6 +104,8 @@ class Rows:
                     "body": event.model_dump_json(),
                 }
             )
+        for watcher in change.watchers:
+            rows["watchers"].append({"ticket": ticket.id, "watcher": watcher})
         if change.diff:
             rows["diffs"].append({"ticket": ticket.id, "body": change.diff.model_dump_json()})
         if change.hold:
@@ -120,7 +124,7 @@ class Rows:
 
     def write(self, connection: Connection) -> None:
         for table, statement in _STATEMENTS.items():
-            if rows := self._rows.get(table):
+            if rows := self._rows.pop(table, None):
                 connection.execute(statement, rows)
 
 

@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
-from orchestrator.lifecycle.commands import Command
+from orchestrator.lifecycle.commands import Command, Spawn
 from orchestrator.lifecycle.draft import Change
+from orchestrator.lifecycle.forks import Past
 from orchestrator.lifecycle.record import Record
 from orchestrator.store.changes import Changes
 from orchestrator.store.database import Database
@@ -43,6 +44,12 @@ class Store:
 
     def submit(self, specs: Sequence[NewTicket], by: str) -> asyncio.Future[list[Record]]:
         return self._writer.request(None, lambda transaction: transaction.submit(specs, by))
+
+    def spawn(self, parent: int, command: Spawn) -> asyncio.Future[int]:
+        return self._writer.request(parent, lambda transaction: transaction.spawn(parent, command))
+
+    def fork(self, past: Past, by: str) -> asyncio.Future[Record]:
+        return self._writer.request(None, lambda transaction: transaction.fork(past, by))
 
     def apply(self, ticket: int, command: Command, key: str | None = None) -> asyncio.Future[Change]:
         """Done once the change is durable. A `key` that was used before changes nothing."""

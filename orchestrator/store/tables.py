@@ -26,6 +26,8 @@ class Tickets(_Row, table=True):
         _where("tickets_to_claim", "place IS NOT NULL", "place", "id"),
         _where("tickets_due", "due_at IS NOT NULL", "due_at"),
         _where("tickets_running", "owner IS NOT NULL", "owner"),
+        _where("tickets_of_parent", "parent IS NOT NULL", "parent"),
+        _where("tickets_of_root", "root IS NOT NULL", "root"),
     )
     id: int = Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
     executor: str = Field(sa_type=Text)
@@ -35,12 +37,21 @@ class Tickets(_Row, table=True):
     """Its place in the queue, lowest first, if it can be claimed."""
     due_at: float | None = Field(default=None, sa_type=Double)
     owner: str | None = Field(default=None, sa_type=Text)
+    parent: int | None = None
+    root: int | None = None
     body: str = Field(sa_type=Text)
 
 
 class Labels(_Row, table=True):
     label: str = Field(primary_key=True, sa_type=Text)
     ticket: int = Field(primary_key=True, foreign_key="tickets.id")
+
+
+class Watchers(_Row, table=True):
+    """Who hears how a ticket ends, beside its parent."""
+
+    ticket: int = Field(primary_key=True, foreign_key="tickets.id")
+    watcher: int = Field(primary_key=True, foreign_key="tickets.id")
 
 
 class Keys(_Row, table=True):
@@ -117,4 +128,4 @@ def _table(row: type) -> Table:
 
 tickets, labels, keys, inputs, journal = map(_table, (Tickets, Labels, Keys, Inputs, Journal))
 attentions, snapshots, diffs, events = map(_table, (Attentions, Snapshots, Diffs, Events))
-holds, spending, schedulers = map(_table, (Holds, Spending, Schedulers))
+holds, spending, schedulers, watchers = map(_table, (Holds, Spending, Schedulers, Watchers))

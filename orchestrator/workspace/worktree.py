@@ -3,6 +3,7 @@
 import re
 import shutil
 import tempfile
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,12 +13,13 @@ from schemas.errors import BideError
 
 
 async def plan_tree(project: Path, ticket: Record) -> Tree:
-    """A branch that nobody has, from what the project has checked out."""
+    """A branch that nobody has, from its parent's work or what the project has checked out."""
     git, head = Git(project), await check_repository(project)
     wanted = "-".join([f"bide/{ticket.id}", *re.findall(r"[^\W_]{1,20}", ticket.spec.title.lower())[:5]])[:60]
     branch, number = wanted.rstrip("-"), 1
     while await git.commit_of(f"refs/heads/{branch}"):
         branch = f"{wanted}-{(number := number + 1)}"
+    head = ticket.starts_from or head
     into = await git.maybe("symbolic-ref", "--quiet", "HEAD")
     return Tree(branch=branch, into=into and into.removeprefix("refs/heads/"), base=head, snapshot=head)
 
@@ -79,6 +81,16 @@ class Worktree:
         """Make the branch and the files exactly that commit. Take a snapshot first."""
         await self.git("add", "--all")
         await self.git("checkout", "--quiet", "--force", "-B", self.tree.branch, commit)
+
+    async def take_in(self, snapshot: str, commits: Sequence[str]) -> tuple[str, ...]:
+        """Merge them all into the snapshot. Returns the files that are left with conflict markers."""
+        await self.restore(snapshot)
+        conflicts = []
+        for commit in commits:
+            if files := await self.merge(commit, f"Merge {commit[:12]} into {self.tree.branch}"):
+                conflicts += files
+                await self.restore(await self.snapshot())
+        return tuple(dict.fromkeys(conflicts))
 
     async def merge(self, commit: str, message: str) -> list[str]:
         """Returns the files that conflict, and then leaves the merge for the executor to finish."""

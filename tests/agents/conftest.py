@@ -16,6 +16,6 @@ def use(project, model, tmp_path):
         else:
             project.env = agents.environment(agent, tmp_path / "home", model.url)
         project.write("bide.toml", f'[executors.agent]\n{kind}\nworkspace = "worktree"\non_accept = "merge"\n{table}')
-        project.bide("submit", "Fix add", "--body", "It subtracts.")
+        project.bide("submit", "Fix add", "--body", "It subtracts.", "--executor", "agent")
 
     return configure

@@ -143,3 +143,32 @@ def test_a_missing_agent_says_what_to_install(project):
     project.write("bide.toml", '[executors.a]\nkind = "acp"\nagent = "Gemini"\nenv = { PATH = "" }')
     project.bide("submit", "job")
     assert "npm install -g @google/gemini-cli" in only(project.settle())["prompt"]
+
+
+@pytest.mark.parametrize("agent", ["codex", "llm"])
+def test_an_agent_hands_work_to_a_child_and_waits_for_it(project, model, use, agent):
+    model.script += [call("spawn", title="Part", key="a", executor="worker"), call("wait_for_children"), "Done."]
+    use(agent, '[executors.worker]\nkind = "shell"\ncommand = ["echo", "forty-two"]')
+    assert project.settle()["phase"] == "person/review" and "forty-two" in model.heard()
+
+
+def test_a_fork_gets_a_conversation_of_its_own(project, model, use):
+    model.script += [call("ask_person", prompt="Which style?"), "Done.", "Done."]
+    use("claude")
+    project.bide("answer", only(project.settle())["id"], "baroque")
+    project.settle()
+    assert "conversation" in project.bide("fork", "1.1").out
+    project.bide("answer", "2.1", "gothic")
+    assert project.settle(2)["phase"] == "person/review"
+    assert "gothic" in model.heard() and "You asked: Which style?" in model.heard() and "baroque" not in model.heard()
+
+
+def test_a_message_steers_an_agent_at_its_next_step(project, model, use):
+    def while_the_model_thinks():
+        project.bide("say", 1, "Leave calc.py alone")
+        return FIX
+
+    model.script += [while_the_model_thinks, "Left alone."]
+    use("claude")
+    ticket = project.settle()
+    assert (ticket["turns"], only(ticket)["work"]["changes"]["paths"]) == (1, []) and "Leave calc.py" in model.heard()

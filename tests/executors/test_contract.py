@@ -79,7 +79,7 @@ def follow_the_ticket(model, log):
 
     def step():
         heard = model.heard()
-        if 'fail\\": true' in heard:
+        if "fail: true" in heard:
             return call("report", status="failed", summary="it broke")
         if "not on a Friday" in heard:
             return call("report", status="blocked", summary="not on a Friday")

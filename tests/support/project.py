@@ -23,6 +23,7 @@ def _be_bide(arguments, folder, environment, streams):
     from orchestrator.cli.main import main
 
     os.setsid()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A suite run in the background inherits "ignore".
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)

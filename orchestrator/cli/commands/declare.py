@@ -22,6 +22,10 @@ def _ticket_number(written: str) -> int:
 Body = Callable[..., Awaitable[None]]
 TicketId = Annotated[int, typer.Argument(metavar="ID", parser=_ticket_number, help="A ticket's number.")]
 MaybeTicket = Annotated[int | None, typer.Argument(metavar="ID", parser=_ticket_number, help="A ticket's number.")]
+After = Annotated[
+    list[int] | None,
+    typer.Option(metavar="ID", parser=_ticket_number, help="Start once that ticket has succeeded. Repeat it for more."),
+]
 AttentionId = Annotated[str, typer.Argument(metavar="ATT", help="An Attention's id, such as 12.3.")]
 Label = Annotated[str | None, typer.Option(metavar="NAME", help="Only tickets with this label.")]
 Limit = Annotated[int | None, typer.Option(min=1, max=10**9, metavar="N", help="At most this many.")]

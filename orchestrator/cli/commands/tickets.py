@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from orchestrator.cli.commands.declare import Label, Limit, MaybeTicket, TicketId, command
+from orchestrator.cli.commands.declare import After, AttentionId, Label, Limit, MaybeTicket, TicketId, command
 
 if TYPE_CHECKING:
     from orchestrator.cli.session import Session
@@ -27,6 +27,7 @@ async def submit(
     key: Annotated[
         str | None, typer.Option(metavar="TEXT", help="The same key again returns the first ticket.")
     ] = None,
+    after: After = None,
 ) -> None:
     """Add a ticket."""
     from datetime import UTC, datetime
@@ -35,7 +36,14 @@ async def submit(
 
     started, values = datetime.now(UTC), parse_json(data, "--data")
     ticket = await cli.app.submit(
-        title, body=body, data=values, executor=executor, labels=label or (), priority=priority, key=key
+        title,
+        body=body,
+        data=values,
+        executor=executor,
+        labels=label or (),
+        priority=priority,
+        key=key,
+        after=after or (),
     )
     await cli.changed(ticket, "Submitted." if ticket.created_at >= started else "That key was submitted before.")
 
@@ -88,6 +96,9 @@ async def show(
                 raise
             cli.warn(error.message)
     cli.show(ticket, *views.details(ticket))
+    if not cli.json and (family := await cli.app.family(number, _ROWS + 1)):
+        cli.say("", views.ticket_table(family[:_ROWS], cli.out.width))
+        cli.say(*[f"Only the first {_ROWS} of its tree are shown."] * (len(family) > _ROWS))
     for card in cards:
         cli.say("", card_panel(card), *(f"Next: {step}" for step in card.attention.reply_commands()))
     if not cards:
@@ -191,6 +202,16 @@ async def stop(cli: "Session", id: TicketId) -> None:
 async def retry(cli: "Session", id: TicketId) -> None:
     """Run a ticket again in place, an ended one too."""
     await cli.changed(await cli.app.retry(id), "Retrying.")
+
+
+@command(commands)
+async def fork(cli: "Session", attention: AttentionId) -> None:
+    """Go back to an Attention, in a new ticket."""
+    from orchestrator.cli import views
+
+    ticket = await cli.app.fork(attention)
+    cli.say(*views.origin(ticket))
+    await cli.changed(ticket, f"Forked {attention}.")
 
 
 def _one_or_all(id: int | None, all: bool) -> None:

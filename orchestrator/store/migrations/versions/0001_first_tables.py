@@ -38,6 +38,8 @@ def upgrade() -> None:
         sa.Column("place", sa.Integer(), nullable=True),
         sa.Column("due_at", sa.Double(), nullable=True),
         sa.Column("owner", sa.Text(), nullable=True),
+        sa.Column("parent", sa.Integer(), nullable=True),
+        sa.Column("root", sa.Integer(), nullable=True),
         sa.Column("body", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
@@ -49,6 +51,22 @@ def upgrade() -> None:
         unique=False,
         sqlite_where=sa.text("due_at IS NOT NULL"),
         postgresql_where=sa.text("due_at IS NOT NULL"),
+    )
+    op.create_index(
+        "tickets_of_parent",
+        "tickets",
+        ["parent"],
+        unique=False,
+        sqlite_where=sa.text("parent IS NOT NULL"),
+        postgresql_where=sa.text("parent IS NOT NULL"),
+    )
+    op.create_index(
+        "tickets_of_root",
+        "tickets",
+        ["root"],
+        unique=False,
+        sqlite_where=sa.text("root IS NOT NULL"),
+        postgresql_where=sa.text("root IS NOT NULL"),
     )
     op.create_index(
         "tickets_running",
@@ -165,4 +183,18 @@ def upgrade() -> None:
             ["tickets.id"],
         ),
         sa.PrimaryKeyConstraint("ticket", "number"),
+    )
+    op.create_table(
+        "watchers",
+        sa.Column("ticket", sa.Integer(), nullable=False),
+        sa.Column("watcher", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["ticket"],
+            ["tickets.id"],
+        ),
+        sa.ForeignKeyConstraint(
+            ["watcher"],
+            ["tickets.id"],
+        ),
+        sa.PrimaryKeyConstraint("ticket", "watcher"),
     )
