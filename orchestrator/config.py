@@ -39,6 +39,23 @@ class Check(Written):
         return self
 
 
+class Target(Written):
+    """Where notifications go."""
+
+    url: str | None = None
+    url_env: str | None = None
+    command: Argv | None = None
+    gather: Duration = timedelta(seconds=2)
+
+    @model_validator(mode="after")
+    def _is_one_thing(self) -> Self:
+        if [self.url, self.url_env, self.command].count(None) != 2:
+            raise ValueError("give one of url, url_env and command.")
+        if self.url_env and not self.url_env.startswith("BIDE_NOTIFY"):
+            raise ValueError("url_env: start its name with BIDE_NOTIFY, so that executors are not given it.")
+        return self
+
+
 class Settings(Written):
     slots: Annotated[int, Field(ge=1, le=10_000)] = 4
     lease: Annotated[Duration, Field(ge=timedelta(seconds=1))] = timedelta(seconds=30)
@@ -46,6 +63,8 @@ class Settings(Written):
     default_executor: str | None = None
     executors: dict[str, JsonObject] = Field(default_factory=dict)
     checks: dict[str, Check] = Field(default_factory=dict)
+    notify: dict[str, Target] = Field(default_factory=dict)
+    web_url: Annotated[str, Field(pattern=r"^https?://[^/\s]+/?$")] | None = None
     limits: Limits = Limits.model_construct()
     budget: Budget = Budget.model_construct()
 
@@ -66,7 +85,11 @@ class Config:
     def new_ticket(self, fields: JsonObject, where: str) -> NewTicket:
         sizes.check_size(fields.get("body", ""), f"{where}'s body", sizes.TEXT)
         sizes.check_size(fields.get("data", {}), f"{where}'s data", sizes.STATE)
-        return parse(NewTicket, fields | {"executor": self.choose_executor(fields.get("executor"))}, where)
+        try:
+            executor = self.choose_executor(str(fields.get("executor") or "") or None)
+        except BideError as error:
+            raise BideError(error.code, f"{where}: {error}") from None
+        return parse(NewTicket, fields | {"executor": executor}, where)
 
     def choose_executor(self, name: str | None) -> str:
         name = name or self.settings.default_executor

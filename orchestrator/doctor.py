@@ -19,6 +19,7 @@ from executors.stdio import Stdio
 from orchestrator.api.backend import Backend
 from orchestrator.api.policies import Policies
 from orchestrator.config import Config, ConfigFile
+from orchestrator.notifications import Undelivered, service
 from orchestrator.scheduler.programs import locate
 from orchestrator.workspace.git import Git, check_repository
 from schemas.errors import BideError
@@ -55,6 +56,15 @@ async def examine(folder: Path) -> AsyncIterator[Finding]:
     for name, executor in config.executors.items():
         for finding in _executor(folder, config, f"executor {name}", executor):
             yield finding
+    for name, target in config.settings.notify.items():
+        try:
+            if target.command:
+                locate(target.command, folder, folder, os.environ)
+            else:
+                service(target)
+            yield Finding(f"notify {name}", "ok", "It is well formed. Nothing was sent.")
+        except (LaunchError, Undelivered) as error:
+            yield Finding(f"notify {name}", "problem", str(error))
 
 
 async def _policy(app: Backend) -> Finding:

@@ -61,5 +61,11 @@ def read_duration(written: str, where: str) -> timedelta:
         raise BideError("invalid_input", f"{where}: {error}") from None
 
 
-def time_ago(written: str | None) -> datetime | None:
-    return datetime.now(UTC) - read_duration(written, "--since") if written else None
+def time_ago(written: str, where: str) -> datetime:
+    """A duration before now, or a local date or time."""
+    if re.match(r"\s*(19[89]|[2-8]\d\d)\d-", written):
+        try:
+            return datetime.fromisoformat(written.strip()).astimezone(UTC)
+        except ValueError:
+            raise BideError("invalid_input", f"{where}: {written!r} is no date. Write it as 2030-01-31.") from None
+    return datetime.now(UTC) - read_duration(written, where)

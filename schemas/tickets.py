@@ -52,6 +52,12 @@ class NewTicket(Value):
     after: Annotated[tuple[int, ...], Field(max_length=1000), AfterValidator(lambda ids: tuple(sorted({*ids})))] = ()
 
 
+def link_of(data: JsonObject) -> str | None:
+    """The page that a ticket came from."""
+    links = (value.strip() for name, value in data.items() if name.casefold() == "url" and isinstance(value, str))
+    return next((link for link in links if link.startswith(("https://", "http://"))), None)
+
+
 class Origin(Value):
     """Where a fork comes from, and what going back could not undo."""
 

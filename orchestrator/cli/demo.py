@@ -7,12 +7,12 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from orchestrator.api.backend import Backend
-from orchestrator.cli import views
 from orchestrator.cli.scheduling import run_scheduler
 from orchestrator.cli.session import Session
 from orchestrator.cli.starter import TEMPLATES, write_new
-from orchestrator.cli.terminal import paragraph, plain
-from orchestrator.cli.walk import Quit, walk
+from orchestrator.cli.walk import Quit, ask
+from orchestrator.display import views
+from orchestrator.display.terminal import paragraph, plain
 from schemas.errors import BideError
 
 _TICKETS = {
@@ -37,11 +37,11 @@ async def run_demo(cli: Session, folder: Path | None) -> None:
             await run_scheduler(cli, None, until_idle=True)
         cli.say("", paragraph(_SO_FAR))
         if cli.interactive:
-            cli.say("", paragraph("This is `bide inbox`. Under each card, type a letter and press Enter."))
-        seen: set[str] = set()
-        with suppress(Quit):
-            while cli.interactive and await walk(cli, seen):
-                await run_scheduler(cli, None, until_idle=True)
+            from orchestrator.cli.cockpit import open_cockpit
+
+            with suppress(Quit):
+                ask("\nPress Enter to reply to them in the cockpit, which is what `bide` alone opens. ")
+                await open_cockpit(cli)
         await _how_to_go_on(cli, folder)
 
 

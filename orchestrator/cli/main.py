@@ -1,11 +1,12 @@
 """The entry point. The command modules import nothing heavy, so that help and completion are quick."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from orchestrator.cli.commands import policy, replies, running, setup, tickets, workspaces
+from orchestrator.cli.commands import policy, replies, running, setup, tickets, upkeep, workspaces
 
 app = typer.Typer(
     name="bide",
@@ -15,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _group in (setup, tickets, replies, workspaces, running):
+for _group in (setup, tickets, replies, workspaces, running, upkeep):
     app.add_typer(_group.commands)
 app.add_typer(policy.commands, name="policy")
 
@@ -34,8 +35,27 @@ def _before(
 
         typer.echo(f"bide {version_of('bide')}")
         raise typer.Exit
-    if context.invoked_subcommand is None:
+    if context.invoked_subcommand is None and not (sys.stdin.isatty() and sys.stdout.isatty() and _cockpit(project)):
         typer.echo(context.get_help())
+
+
+def _cockpit(project: Path | None) -> bool:
+    """False where there is no project, and none was named."""
+    from orchestrator.cli.cockpit import open_cockpit
+    from orchestrator.cli.session import Session, run_command
+    from orchestrator.config import find_project
+    from schemas.errors import BideError
+
+    async def body(cli: Session) -> None:
+        await open_cockpit(cli)
+        await cli.say_what_is_left()
+
+    try:
+        project = project or find_project(None)
+    except BideError:
+        return False
+    run_command(body, project, as_json=False, opens=True)
+    return True
 
 
 def main() -> None:

@@ -13,7 +13,7 @@ from evaluator.replay import Replay
 from evaluator.rules import Sample
 from orchestrator.api.policies import Policies
 from orchestrator.cli.session import Session
-from orchestrator.cli.terminal import one_line, plain
+from orchestrator.display.terminal import one_line, plain
 from schemas.durations import roughly
 from schemas.errors import BideError
 from schemas.signals import Signal, Verdict

@@ -13,9 +13,9 @@ from rich.console import Group, RenderableType
 from rich.live import Live
 from rich.text import Text
 
-from orchestrator.cli import views
 from orchestrator.cli.session import Session
-from orchestrator.cli.terminal import plain
+from orchestrator.display import views
+from orchestrator.display.terminal import plain
 from orchestrator.files import DATA
 from orchestrator.lifecycle.view import view
 from orchestrator.store.changes import Alarm

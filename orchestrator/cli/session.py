@@ -16,9 +16,9 @@ from rich.table import Table
 from rich.text import Text
 
 from orchestrator.api.backend import Backend
-from orchestrator.cli import views
-from orchestrator.cli.terminal import make_console, plain
 from orchestrator.config import find_project
+from orchestrator.display import views
+from orchestrator.display.terminal import make_console, plain
 from schemas.errors import BideError
 from schemas.sizes import LINE, check_size
 from schemas.tickets import Ticket
@@ -30,6 +30,8 @@ class Session:
     def __init__(self, project: Path | None, as_json: bool) -> None:
         self.named_project, self.json = project, as_json
         self.out, self.err = make_console(), make_console(stderr=True)
+        self.warnings: Callable[[str], None] | None = None
+        """Where they go while something else has the screen."""
 
     @property
     def interactive(self) -> bool:
@@ -58,7 +60,10 @@ class Session:
             self.say(text)
 
     def warn(self, text: str) -> None:
-        self.err.print(plain(text, "yellow"), soft_wrap=True)
+        if self.warnings:
+            self.warnings(text)
+        else:
+            self.err.print(plain(text, "yellow"), soft_wrap=True)
 
     async def changed(self, ticket: Ticket, what: str) -> None:
         """Show what a command did to a ticket, and whether anything will come of it."""

@@ -9,8 +9,8 @@ from executors.acp.presets import PRESETS
 from orchestrator.api.people import person
 from orchestrator.cli import survey
 from orchestrator.cli.session import Session
-from orchestrator.cli.terminal import paragraph
 from orchestrator.cli.walk import Quit, ask
+from orchestrator.display.terminal import paragraph
 from schemas.errors import BideError
 from schemas.typed import fold
 from schemas.values import JsonObject

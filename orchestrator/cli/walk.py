@@ -10,16 +10,17 @@ from contextlib import contextmanager, suppress
 
 from rich.text import Text
 
-from orchestrator.cli import views
 from orchestrator.cli.always import approve_always
-from orchestrator.cli.cards import card_panel, describe_field
 from orchestrator.cli.session import Session
-from orchestrator.cli.terminal import visible
+from orchestrator.display import views
+from orchestrator.display.cards import card_panel, describe_field
+from orchestrator.display.edits import editable, edits
+from orchestrator.display.terminal import visible
 from schemas import forms
 from schemas.attentions import Attention
 from schemas.errors import BideError
 from schemas.tickets import Card, Ticket
-from schemas.typed import fold, read_edits, read_value
+from schemas.typed import fold, read_value
 from schemas.values import JsonObject
 
 _CHOICES = {
@@ -39,9 +40,9 @@ class Quit(Exception):
     pass
 
 
-async def walk(cli: Session, seen: set[str], label: str | None = None) -> int:
-    """Shows those not yet `seen`, and returns how many were replied to. Raises Quit if the person has had enough."""
-    replies = 0
+async def walk(cli: Session, label: str | None) -> None:
+    """Raises Quit if the person has had enough."""
+    seen: set[str] = set()
     while waiting := [attention for attention in await cli.app.inbox(label=label) if attention.id not in seen]:
         seen.add(waiting[0].id)
         _, cards = await cli.app.cards(waiting[0].ticket)
@@ -50,22 +51,20 @@ async def walk(cli: Session, seen: set[str], label: str | None = None) -> int:
                 cli.say("", card_panel(card))
                 # Keys pressed before this card appeared were not meant for it.
                 termios.tcflush(sys.stdin, termios.TCIFLUSH)
-                replies += await _reply(cli, card, len(waiting) - 1)
-    return replies
+                await _reply(cli, card, len(waiting) - 1)
 
 
-async def _reply(cli: Session, card: Card, left: int) -> bool:
+async def _reply(cli: Session, card: Card, left: int) -> None:
     attention = card.attention
     while (choice := _choose(cli, attention, left)) != "skip":
         try:
             if ticket := await _carry_out(cli, attention, choice):
                 cli.say(views.outcome("Done.", ticket))
-                return True
+                return
         except BideError as error:
             cli.warn(error.message)
             if error.code in ("already_resolved", "expired", "ticket_ended"):
                 break
-    return False
 
 
 def _choose(cli: Session, attention: Attention, left: int) -> str:
@@ -95,7 +94,8 @@ async def _carry_out(cli: Session, attention: Attention, choice: str) -> Ticket 
         case "always":
             return await approve_always(cli, attention.id, None)
         case "edit" if attention.action:
-            edit = _edit(attention.action.args)
+            args = attention.action.args
+            edit = edits(args, {name: ask(f"{name}: ", shown) for name, shown in editable(args).items()})
             if fold(ask("Approve it with these arguments? (y/n) ")) in ("y", "yes"):
                 return await app.approve(attention.id, edit=edit)
             return None
@@ -107,20 +107,6 @@ async def _carry_out(cli: Session, attention: Attention, choice: str) -> Ticket 
     if choice == "message":
         return await app.say(attention.ticket, text)
     return await (app.resume if choice == "resume" else app.stop)(attention.ticket)
-
-
-def _edit(args: JsonObject) -> JsonObject:
-    changed = []
-    for name, value in args.items():
-        shown = visible(views.as_text(value))
-        if (text := ask(f"{name}: ", shown)) == shown:
-            continue
-        if forms.MASK in shown and forms.MASK in text:
-            raise BideError(
-                "invalid_answer", f"{name} holds a masked password. Replace {forms.MASK}, or leave {name} as it is."
-            )
-        changed.append(f"{name}={text}")
-    return read_edits(args, changed)
 
 
 def _fill(cli: Session, form: JsonObject | None) -> JsonObject:

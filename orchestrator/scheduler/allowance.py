@@ -21,6 +21,10 @@ class Allowance:
         self._started = time.monotonic()
         self._over_since: float | None = None
 
+    def leave_out(self, seconds: float) -> None:
+        """Time spent waiting for a person is not running time."""
+        self._started += seconds
+
     def elapsed(self) -> Usage:
         return Usage(seconds=time.monotonic() - self._started)
 

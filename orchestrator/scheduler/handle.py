@@ -198,6 +198,7 @@ class TurnHandle:
         """Hold the request open, with the slot free. True if it was decided in that time."""
         self._lingerers.append(alarm := Alarm())
         self._slot_freed()
+        since = time.monotonic()
         try:
             with anyio.move_on_after(self.executor.linger.total_seconds()):
                 while any(wait.attention.action == action for wait in self.record.waits):
@@ -205,6 +206,7 @@ class TurnHandle:
         finally:
             self._lingerers.remove(alarm)
             self.output.heard_at = time.monotonic()
+            self.allowance.leave_out(self.output.heard_at - since)
         digest = action.digest()
         return digest in self.record.rejected or any(grant.asked == digest for grant in self.record.grants)
 

@@ -12,6 +12,7 @@ from orchestrator.lifecycle.phases import is_runnable
 from orchestrator.scheduler.claims import Claims
 from orchestrator.scheduler.lease import Renewal
 from orchestrator.scheduler.monitor import Monitor
+from orchestrator.scheduler.notifier import Notifier
 from orchestrator.scheduler.project import Project
 from orchestrator.scheduler.recovery import Recovery
 from orchestrator.scheduler.timers import Timers
@@ -51,17 +52,20 @@ class _Scheduler:
         self._claims = Claims(project, name, slots, tasks)
         self._timers = Timers(project, tasks)
         self._recovery = Recovery(project, name, self._claims, tasks, stop.set)
+        self._notifier = Notifier(project, name, tasks)
         self._changed = Alarm()
 
     async def run(self, renewal: Renewal, until_idle: bool) -> None:
         with self._project.store.changes.listen(self._see):
             try:
-                for job in (renewal, self._recovery, self._timers, self._claims, Monitor(self._claims)):
+                await self._notifier.run_once()  # A new target's cursor, before there is anything to tell it.
+                for job in (renewal, self._notifier, self._recovery, self._timers, self._claims, Monitor(self._claims)):
                     self._tasks.start_soon(_repeat, job)
                 if until_idle:
                     self._tasks.start_soon(self._stop_when_idle)
                 await self._stop.wait()
                 await self._drain()
+                await self._notifier.finish()
             finally:
                 for turn in self._claims.turns.values():
                     turn.abandoned = True
@@ -69,6 +73,7 @@ class _Scheduler:
 
     def _see(self, change: Change | None) -> None:
         self._changed.ring()
+        self._notifier.see(change)
         if change is None:
             for job in (self._recovery, self._timers, self._claims):
                 job.alarm.ring()

@@ -2,15 +2,18 @@
 
 from datetime import datetime, time, timedelta
 
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, func, select
 
 from orchestrator.store import tables as t
 from orchestrator.store.database import Database
-from orchestrator.store.rows import SET_HOLD, day_of, hold_row
+from orchestrator.store.rows import SET_HOLD, hold_row, minute_of
 from orchestrator.store.writer import Writer
 from schemas.usage import Budget, Hold
 
 _ALL = select(t.holds.c.body)
+_SPENT = select(func.sum(t.spending.c.tokens), func.sum(t.spending.c.cost)).where(
+    t.spending.c.minute >= bindparam("since")
+)
 
 
 class Holds:
@@ -22,10 +25,10 @@ class Holds:
         holds = [hold for hold in stored if hold.until is None or hold.until > now]
         # Worked out each time, not stored, so that raising the budget lifts it.
         if budget.cost or budget.tokens:
-            today = await self._database.read(select(t.spending).where(t.spending.c.day == day_of(now)))
-            if today and (reason := budget.spent(today[0].tokens, today[0].cost)):
-                midnight = datetime.combine(now.astimezone().date() + timedelta(days=1), time()).astimezone()
-                holds.append(Hold(cause="budget", reason=reason, until=midnight))
+            today = datetime.combine(now.astimezone().date(), time())
+            ((tokens, cost),) = await self._database.read(_SPENT, {"since": minute_of(today)})
+            if reason := budget.spent(int(tokens or 0), cost or 0):
+                holds.append(Hold(cause="budget", reason=reason, until=(today + timedelta(days=1)).astimezone()))
         return holds
 
     async def place(self, hold: Hold) -> None:

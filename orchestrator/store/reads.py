@@ -20,6 +20,8 @@ from schemas.inputs import Input
 from schemas.work import Diff
 
 _PAGE = 1000
+_SOME = 200
+"""Few enough to decode without holding up a screen."""
 _TICKET = select(t.tickets.c.body).where(t.tickets.c.id == bindparam("id"))
 
 
@@ -54,8 +56,11 @@ class Reads:
         return read_record(rows[0].body)
 
     async def some(self, numbers: Collection[int]) -> list[Record]:
-        rows = await self._read(select(t.tickets.c.body).where(t.tickets.c.id.in_(numbers))) if numbers else ()
-        return [read_record(row.body) for row in rows]
+        wanted, found = list(numbers), list[Record]()
+        for start in range(0, len(wanted), _SOME):
+            rows = await self._read(select(t.tickets.c.body).where(t.tickets.c.id.in_(wanted[start : start + _SOME])))
+            found += [read_record(row.body) for row in rows]
+        return found
 
     async def tickets(
         self, phases: Collection[str], label: str | None = None, limit: int | None = None
@@ -120,6 +125,9 @@ class Reads:
         column = t.events.c
         query = select(column.body).where(column.ticket == ticket, column.number > after).order_by(column.number)
         return [Event.model_validate_json(row.body) for row in await self._read(query)]
+
+    async def last_ticket(self) -> int:
+        return int((await self._read(select(func.max(t.tickets.c.id))))[0][0] or 0)
 
     async def last_position(self) -> int:
         return int((await self._read(select(func.max(t.events.c.position))))[0][0] or 0)

@@ -32,8 +32,8 @@ def read_record(body: str) -> Record:
     return _records().validate_json(body)
 
 
-def day_of(moment: datetime) -> str:
-    return moment.astimezone().date().isoformat()
+def minute_of(moment: datetime) -> int:
+    return int(moment.timestamp() // 60)
 
 
 _hold, _spend, _diff = upsert(t.holds), upsert(t.spending), upsert(t.diffs)
@@ -54,8 +54,8 @@ _STATEMENTS: dict[str, Executable] = {
     "diffs": _diff.on_conflict_do_update(index_elements=["ticket"], set_={"body": _diff.excluded.body}),
     "holds": SET_HOLD,
     "spending": _spend.on_conflict_do_update(
-        index_elements=["day"],
-        set_={name: t.spending.c[name] + _spend.excluded[name] for name in ("tokens", "cost")},
+        index_elements=["minute", "executor"],
+        set_={name: t.spending.c[name] + _spend.excluded[name] for name in ("tokens", "cost", "seconds")},
     ),
     "events": insert(t.events),
 }
@@ -110,10 +110,9 @@ class Rows:
             rows["diffs"].append({"ticket": ticket.id, "body": change.diff.model_dump_json()})
         if change.hold:
             rows["holds"].append(hold_row(change.hold))
-        if change.spent.tokens or change.spent.cost:
-            rows["spending"].append(
-                {"day": day_of(ticket.updated_at), "tokens": change.spent.tokens, "cost": change.spent.cost}
-            )
+        if (spent := change.spent).tokens or spent.cost or spent.seconds:
+            where = {"minute": minute_of(ticket.updated_at), "executor": ticket.spec.executor}
+            rows["spending"].append(where | {"tokens": spent.tokens, "cost": spent.cost, "seconds": spent.seconds})
 
     def add_key(self, key: str, ticket: int) -> None:
         self._rows["keys"].append({"key": key, "ticket": ticket})

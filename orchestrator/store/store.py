@@ -9,10 +9,12 @@ from orchestrator.lifecycle.draft import Change
 from orchestrator.lifecycle.forks import Past
 from orchestrator.lifecycle.record import Record
 from orchestrator.store.changes import Changes
+from orchestrator.store.cursors import Cursors
 from orchestrator.store.database import Database
 from orchestrator.store.holds import Holds
 from orchestrator.store.leases import Leases
 from orchestrator.store.migrate import migrate
+from orchestrator.store.overview import Overview
 from orchestrator.store.queue import Queue
 from orchestrator.store.reads import Reads
 from orchestrator.store.writer import Writer
@@ -27,6 +29,8 @@ class Store:
         self._database = Database(data / "bide.db")
         self._writer = Writer(self._database, self.changes, clock)
         self.reads = Reads(self._database)
+        self.overview = Overview(self._database)
+        self.cursors = Cursors(self._database, self._writer)
         self.queue = Queue(self._database)
         self.holds = Holds(self._database, self._writer)
         self.leases = Leases(self._database, self._writer, data)

@@ -110,9 +110,20 @@ class Holds(_Row, table=True):
 
 
 class Spending(_Row, table=True):
-    day: str = Field(primary_key=True, sa_type=Text)
+    minute: int = Field(primary_key=True)
+    executor: str = Field(primary_key=True, sa_type=Text)
+    seconds: float = Field(sa_type=Double)
     tokens: int = Field(sa_type=BigInteger)
     cost: float = Field(sa_type=Double)
+
+
+class Cursors(_Row, table=True):
+    """How far through the events each notification target has been told."""
+
+    target: str = Field(primary_key=True, sa_type=Text)
+    position: int = Field(sa_type=BigInteger)
+    sender: str | None = Field(default=None, sa_type=Text)
+    """The scheduler that is sending."""
 
 
 class Schedulers(_Row, table=True):
@@ -128,4 +139,4 @@ def _table(row: type) -> Table:
 
 tickets, labels, keys, inputs, journal = map(_table, (Tickets, Labels, Keys, Inputs, Journal))
 attentions, snapshots, diffs, events = map(_table, (Attentions, Snapshots, Diffs, Events))
-holds, spending, schedulers, watchers = map(_table, (Holds, Spending, Schedulers, Watchers))
+holds, spending, schedulers, watchers, cursors = map(_table, (Holds, Spending, Schedulers, Watchers, Cursors))

@@ -159,7 +159,7 @@ class Transaction:
         self.load(numbers)
         return [self._tickets[number] for number in numbers]
 
-    def execute(self, statement: Executable, announce: bool) -> None:
-        self.connection.execute(statement)
+    def execute(self, statement: Executable, announce: bool) -> int:
         if announce:
             self.changes.append(None)
+        return self.connection.execute(statement).rowcount

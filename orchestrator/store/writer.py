@@ -42,9 +42,9 @@ class Writer:
             self._task = loop.create_task(self._drain(), context=contextvars.Context())
         return request.future
 
-    async def execute(self, statement: Executable, announce: bool = True) -> None:
-        """Write something that belongs to no ticket."""
-        await self.request(None, lambda transaction: transaction.execute(statement, announce))
+    async def execute(self, statement: Executable, announce: bool = True) -> int:
+        """Write something that belongs to no ticket. Returns the number of rows."""
+        return int(await self.request(None, lambda transaction: transaction.execute(statement, announce)))
 
     async def _drain(self) -> None:
         try:

@@ -7,12 +7,12 @@ from contextlib import closing
 from bide import Orchestrator
 
 
-async def test_the_tour_changes_the_database_and_ends_every_ticket(project, terminal):
-    tour = terminal("demo", "tour").expect("1.1 question").choose("a")
-    tour.reply("\ncolumn: ", "").reply("\nmissing: ", "Unknown")
-    tour.expect("2.1 blocked").choose("m").reply("Message: ", "0.5")
-    tour.expect("1.2 approval").expect("ALTER TABLE").choose("a")
-    tour.expect("2.2 review").choose("a").expect("1.3 review").choose("a").finish()
+async def test_the_tour_ends_in_the_cockpit_whose_scheduler_changes_the_database(project, terminal):
+    tour = terminal("demo", "tour").reply("Press Enter", "").expect("1.1 question")
+    for step in ("answer 1.1 missing=Unknown", "say 2 0.5", "wait 1", "approve 1.2", "wait 1", "approve 1.3"):
+        project.bide(*step.split(), cwd=project / "tour")
+    project.bide("approve", project.json("wait", 2, cwd=project / "tour")["attentions"][0]["id"], cwd=project / "tour")
+    tour.press("q").expect("To go on").finish()
     async with Orchestrator.open(project / "tour") as app:
         assert [ticket.phase for ticket in await app.ls(all=True)] == ["ended/succeeded"] * 3
     with closing(sqlite3.connect(project / "tour/shop.db")) as shop:

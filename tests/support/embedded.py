@@ -55,9 +55,9 @@ async def running(app):
         tasks.cancel_scope.cancel()
 
 
-async def eventually(condition):
+async def eventually(condition, patience=PATIENCE):
     """`condition` may be async. Returns what it gave."""
-    with anyio.fail_after(PATIENCE):
+    with anyio.fail_after(patience):
         while True:
             found = condition()
             if found := (await found if hasattr(found, "__await__") else found):

@@ -29,7 +29,7 @@ def _be_bide(arguments, folder, environment, streams):
     os.environ.update(environment)
     for number, name in enumerate(("stdin", "stdout", "stderr")):
         os.dup2(os.open(streams / name, os.O_RDWR), number)
-    sys.stdin = os.fdopen(0)
+    sys.stdin = sys.__stdin__ = os.fdopen(0)
     sys.argv = ["bide", *arguments]
     main()
 

@@ -18,7 +18,7 @@ _ROWS = 200
 @command(commands)
 async def inbox(cli: "Session", label: Label = None, limit: Limit = None) -> None:
     """Walk through the open Attentions, or list them."""
-    from orchestrator.cli import views
+    from orchestrator.display import views
 
     most = limit or (None if cli.json else _ROWS)
     attentions = await cli.app.inbox(label=label, limit=most and most + 1)
@@ -31,7 +31,7 @@ async def inbox(cli: "Session", label: Label = None, limit: Limit = None) -> Non
         from orchestrator.cli.walk import Quit, walk
 
         with suppress(Quit):
-            await walk(cli, set(), label)
+            await walk(cli, label)
         cli.say("")
         await cli.say_what_is_left()
     else:

@@ -23,7 +23,8 @@ async def run(
 ) -> None:
     """Run the scheduler."""
     from orchestrator.api.people import person
-    from orchestrator.cli import scheduling, views
+    from orchestrator.cli import scheduling
+    from orchestrator.display import views
 
     person(None)
     if detach:

@@ -44,8 +44,8 @@ async def doctor(cli: "Session") -> None:
     """Check the configuration, the policy, the database, git and each executor."""
     from rich.text import Text
 
-    from orchestrator.cli.terminal import plain
     from orchestrator.config import find_project
+    from orchestrator.display.terminal import plain
     from orchestrator.doctor import examine
 
     marks = {"ok": ("✓", "green"), "warning": ("!", "bold yellow"), "problem": ("✗", "bold red")}

@@ -1,5 +1,7 @@
 """Submitting tickets, looking at them, and steering them."""
 
+import os
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -16,7 +18,9 @@ _ROWS = 200
 @command(commands)
 async def submit(
     cli: "Session",
-    title: Annotated[str, typer.Argument(metavar="TITLE", help="What is to be done, in one line.")],
+    title: Annotated[
+        str | None, typer.Argument(metavar="TITLE", help="What is to be done. With none, $EDITOR opens.")
+    ] = None,
     body: Annotated[str, typer.Option(metavar="TEXT", help="The details.")] = "",
     data: Annotated[str, typer.Option(metavar="JSON", help="An object for the executor.")] = "{}",
     executor: Annotated[str | None, typer.Option(metavar="NAME", help="One of those in bide.toml.")] = None,
@@ -28,13 +32,32 @@ async def submit(
         str | None, typer.Option(metavar="TEXT", help="The same key again returns the first ticket.")
     ] = None,
     after: After = None,
+    file: Annotated[
+        Path | None, typer.Option("--from", metavar="FILE", help="Many, from JSON, JSON Lines or CSV. - is stdin.")
+    ] = None,
 ) -> None:
     """Add a ticket."""
     from datetime import UTC, datetime
 
+    from orchestrator.cli.importing import submit_file
+    from orchestrator.cli.programs import compose
+    from schemas.errors import BideError
     from schemas.sizes import parse_json
 
     started, values = datetime.now(UTC), parse_json(data, "--data")
+    if not isinstance(values, dict):
+        raise BideError("invalid_input", '--data must be an object, such as {"size": 2}.')
+    if file:
+        if title or key:
+            raise typer.BadParameter("With --from, titles and keys come from the file.")
+        shared = {"body": body, "data": values, "executor": executor, "priority": priority}
+        return await submit_file(cli, file, shared | {"labels": label or [], "after": after or []})
+    draft = cli.app.project.store.data / "draft.md" if title is None else None
+    if title is None:
+        if not draft or not (cli.interactive or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
+            raise typer.BadParameter("Give a title, or --from, or set EDITOR.")
+        title, written = compose(draft)
+        body = written or body
     ticket = await cli.app.submit(
         title,
         body=body,
@@ -45,6 +68,8 @@ async def submit(
         key=key,
         after=after or (),
     )
+    if draft:
+        draft.unlink()
     await cli.changed(ticket, "Submitted." if ticket.created_at >= started else "That key was submitted before.")
 
 
@@ -57,7 +82,7 @@ async def ls(
     limit: Limit = None,
 ) -> None:
     """List tickets."""
-    from orchestrator.cli import views
+    from orchestrator.display import views
 
     most = limit or (None if cli.json else _ROWS)
     tickets = await cli.app.ls(phase=phase, label=label, all=all, limit=most and most + 1)
@@ -81,8 +106,8 @@ async def show(
     cli: "Session", id: Annotated[str, typer.Argument(metavar="ID", help="A ticket, or one of its Attentions.")]
 ) -> None:
     """Show a ticket, why it waits, and what to type next."""
-    from orchestrator.cli import views
-    from orchestrator.cli.cards import card_panel
+    from orchestrator.display import views
+    from orchestrator.display.cards import card_panel
     from schemas.attentions import split_id
     from schemas.errors import BideError
 
@@ -117,7 +142,7 @@ async def log(
     since: Annotated[str | None, typer.Option(metavar="DURATION", help="With --all: such as 12h.")] = None,
 ) -> None:
     """Print a ticket's history."""
-    from orchestrator.cli import views
+    from orchestrator.display import views
     from schemas.durations import time_ago
 
     _one_or_all(id, all)
@@ -125,7 +150,8 @@ async def log(
         raise typer.BadParameter("--tool and --since go with --all.")
     if id is None and follow:
         raise typer.BadParameter("--follow goes with one ticket. `bide run` shows them all as they happen.")
-    stream = cli.app.ran(tool, time_ago(since)) if id is None else cli.app.follow(id, until_it_ends=follow)
+    start = time_ago(since, "--since") if since else None
+    stream = cli.app.ran(tool, start) if id is None else cli.app.follow(id, until_it_ends=follow)
     if id is not None and follow and (ticket := await cli.app.show(id)).phase.startswith("working"):
         await cli.warn_if_nothing_runs(ticket.executor)
     events, count = [], 0
@@ -207,7 +233,7 @@ async def retry(cli: "Session", id: TicketId) -> None:
 @command(commands)
 async def fork(cli: "Session", attention: AttentionId) -> None:
     """Go back to an Attention, in a new ticket."""
-    from orchestrator.cli import views
+    from orchestrator.display import views
 
     ticket = await cli.app.fork(attention)
     cli.say(*views.origin(ticket))

@@ -20,7 +20,7 @@ async def diff(
 ) -> None:
     """Page what a ticket has changed in its worktree."""
     from orchestrator.api import workspaces
-    from orchestrator.cli import terminal
+    from orchestrator.display import terminal
 
     found = await workspaces.diff(cli.app, id)
     text = found.whole if all or found.since_review is None else found.since_review
@@ -40,7 +40,7 @@ async def open_(cli: "Session", id: TicketId) -> None:
     import os
 
     from orchestrator.api.workspaces import take_over
-    from orchestrator.cli.terminal import hand_over
+    from orchestrator.cli.programs import hand_over
 
     folder = await take_over(cli.app, id)
     ticket = await cli.app.show(id)

@@ -9,6 +9,13 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "cursors",
+        sa.Column("target", sa.Text(), nullable=False),
+        sa.Column("position", sa.BigInteger(), nullable=False),
+        sa.Column("sender", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("target"),
+    )
+    op.create_table(
         "holds",
         sa.Column("executor", sa.Text(), nullable=False),
         sa.Column("body", sa.Text(), nullable=False),
@@ -24,10 +31,12 @@ def upgrade() -> None:
     )
     op.create_table(
         "spending",
-        sa.Column("day", sa.Text(), nullable=False),
+        sa.Column("minute", sa.Integer(), nullable=False),
+        sa.Column("executor", sa.Text(), nullable=False),
+        sa.Column("seconds", sa.Double(), nullable=False),
         sa.Column("tokens", sa.BigInteger(), nullable=False),
         sa.Column("cost", sa.Double(), nullable=False),
-        sa.PrimaryKeyConstraint("day"),
+        sa.PrimaryKeyConstraint("minute", "executor"),
     )
     op.create_table(
         "tickets",

@@ -7,8 +7,8 @@ from rich.console import Group, RenderableType
 from rich.panel import Panel
 from rich.text import Text
 
-from orchestrator.cli.terminal import diff, one_line, output, plain
-from orchestrator.cli.views import ago, as_text, local
+from orchestrator.display.terminal import diff, one_line, output, plain
+from orchestrator.display.views import ago, as_text, local
 from schemas import forms
 from schemas.actions import Action
 from schemas.attentions import Attention

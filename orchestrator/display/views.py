@@ -8,11 +8,11 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from orchestrator.cli.terminal import one_line, output, plain
+from orchestrator.display.terminal import one_line, output, plain
 from schemas.attentions import Attention
 from schemas.durations import roughly
 from schemas.events import Event
-from schemas.tickets import Ticket
+from schemas.tickets import Ticket, link_of
 from schemas.usage import Usage
 
 _PHASE_STYLES = {
@@ -52,10 +52,14 @@ def outcome(what: str, ticket: Ticket) -> Text:
     return line
 
 
+def at_work(counts: dict[str, int]) -> str:
+    return f"{counts.get('working', 0)} working, {counts.get('working/queued', 0)} queued, {counts.get('idle', 0)} idle"
+
+
 def summary(counts: dict[str, int]) -> Text:
     waiting = sum(count for phase, count in counts.items() if phase.startswith("person"))
     return Text.assemble(
-        f"{counts.get('working', 0)} working, {counts.get('working/queued', 0)} queued, {counts.get('idle', 0)} idle, ",
+        f"{at_work(counts)}, ",
         (f"{waiting} waiting for you" + (" (bide inbox)" if waiting else ""), "bold yellow" if waiting else ""),
         ".",
     )
@@ -120,12 +124,16 @@ def latest(ticket: Ticket) -> str:
     return f"waits for {ticket.waiting_for}" if ticket.waiting_for else ticket.activity
 
 
+def kind_of(attention: Attention) -> Text:
+    if attention.work and not all(check.passed for check in attention.work.checks):
+        return Text("failing review", "red")
+    return Text(attention.kind, "yellow")
+
+
 def inbox_table(attentions: Sequence[Attention], width: int) -> Table:
     drawn = table("ID", "KIND", "WAITING", "TICKET", "PROMPT", wide=("TICKET", "PROMPT"))
     for attention in attentions:
-        kind = Text(attention.kind, "yellow")
-        if attention.work and not all(check.passed for check in attention.work.checks):
-            kind = Text("review, failing", "red")
+        kind = kind_of(attention)
         drawn.add_row(
             attention.id, kind, ago(attention.opened_at), one_line(attention.title), one_line(attention.prompt)
         )
@@ -150,7 +158,8 @@ def details(ticket: Ticket) -> Iterator[RenderableType]:
         "Executor": ticket.executor,
         "Labels": ", ".join(ticket.labels),
         "Priority": ticket.priority,
-        "Key": ticket.key,
+        "Link": link_of(ticket.data),
+        "Key": ticket.key if ticket.key != link_of(ticket.data) else None,
         "After": ", ".join(map(str, ticket.after)),
         "Parent": ticket.parent,
         "Fork of": ticket.forked and ticket.forked.attention,

@@ -2,16 +2,11 @@
 
 import io
 import re
-import signal
-import subprocess
 import sys
 import unicodedata
-from pathlib import Path
 
 from rich.console import Console, Group
 from rich.text import Text
-
-from schemas.errors import BideError
 
 _UNUSUAL = re.compile(r"[^\n -~]")
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[mK]")
@@ -31,6 +26,11 @@ def make_console(stderr: bool = False) -> Console:
         stream.reconfigure(errors="backslashreplace")
     # A pipe has no edge to wrap at.
     return _Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=None if stream.isatty() else 200)
+
+
+def make_plain_console(width: int) -> Console:
+    """Only to lay text out for that width."""
+    return Console(width=width, force_terminal=True, file=io.StringIO())
 
 
 def visible(text: str) -> str:
@@ -70,14 +70,3 @@ def diff(text: str) -> Text:
         plain(line, next((style for start, style in styles.items() if line.startswith(start)), ""))
         for line in text.rstrip("\n").split("\n")
     )
-
-
-def hand_over(command: list[str], variable: str, folder: Path | None = None) -> int:
-    """Give the terminal, and Ctrl-C with it, to the program that this environment variable names."""
-    previous = signal.signal(signal.SIGINT, lambda *_: None)
-    try:
-        return subprocess.call(command, cwd=folder)
-    except OSError as error:
-        raise BideError("invalid_input", f"{command[0]} cannot be run: {error.strerror}. Set {variable}.") from None
-    finally:
-        signal.signal(signal.SIGINT, previous)

@@ -1,0 +1,30 @@
+"""Figures and upkeep."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from orchestrator.cli.commands.declare import command
+
+if TYPE_CHECKING:
+    from orchestrator.cli.session import Session
+
+commands = typer.Typer()
+
+
+@command(commands)
+async def stats(
+    cli: "Session",
+    since: Annotated[str, typer.Option(metavar="WHEN", help="A duration ago, such as 7d, or a date.")] = "7d",
+    until: Annotated[str, typer.Option(metavar="WHEN", help="The same. Now by default.")] = "0",
+) -> None:
+    """Show where time and interruptions went."""
+    from orchestrator.api.stats import stats
+    from orchestrator.display.figures import figures
+    from schemas.durations import time_ago
+
+    start, end = time_ago(since, "--since"), time_ago(until, "--until")
+    if start > end:
+        raise typer.BadParameter("--since is later than --until.")
+    found = await stats(cli.app.project.store, start, min(end, cli.app.project.clock()))
+    cli.show(found, *figures(found))

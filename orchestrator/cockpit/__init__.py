@@ -1,0 +1,1 @@
+"""The full-screen app that `bide` opens on a terminal."""

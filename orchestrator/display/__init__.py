@@ -1,0 +1,1 @@
+"""How tickets and Attentions look, for every front end."""

@@ -1,0 +1,69 @@
+import json
+
+import pytest
+
+ROWS = [
+    {
+        "title": "修复 login",
+        "body": "One,\ntwo",
+        "labels": ["a", "b"],
+        "priority": 2,
+        "key": "1",
+        "data": {"size": "L"},
+    },
+    {"title": "Second", "body": "", "labels": [], "priority": 0, "key": "2", "data": {}},
+]
+CSV = 'title,body,labels,priority,key,size\n修复 login,"One,\ntwo","a, b",2,1,L\nSecond,,,,2,\n'
+FILES = {
+    "json": json.dumps(ROWS, indent=2),
+    "lines": "\ufeff" + "\r\n\r\n".join(json.dumps(row) for row in ROWS),
+    "csv": CSV,
+    "excel": "\ufeffsep=;\r\n Title ;BODY;Label;Priority;Key;size;\r\n"
+    '修复 login;"One,\ntwo";a, b;2;1;L;\r\n;;;;;;\r\n\r\nSecond;;;;2',
+    "tabs": 'title\tbody\tlabels\tpriority\tkey\tsize\n修复 login\t"One,\ntwo"\ta,b\t2\t1\tL\nSecond\t\t\t\t2\t\n',
+}
+
+
+@pytest.mark.parametrize("form", FILES)
+def test_every_form_gives_the_same_tickets_once(project, app, form):
+    for _ in range(2):
+        tickets = project.json("submit", "--from", "-", stdin=FILES[form])
+        assert [{name: ticket[name] for name in ROWS[0]} for ticket in tickets] == ROWS
+    assert len(project.json("ls")) == 2
+
+
+def test_issues_from_gh_are_keyed_by_their_links(project, app):
+    url = "https://example.invalid/o/r/issues/7"
+    project.write(
+        "i.json", json.dumps([{"number": 7, "title": "T", "body": None, "labels": [{"name": "bug"}], "url": url}])
+    )
+    assert project.json("submit", "--from", "i.json", "--label", "gh")[0]["labels"] == ["gh", "bug"]
+    assert "Submitted 0 of 1" in project.bide("submit", "--from", "i.json").out
+    assert f"Link       {url}" in project.bide("show", 1).out
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        (CSV + "Third,,,high", "line 5: priority"),
+        (CSV + ",a body", "line 5: title"),
+        (CSV + "a,b,c,1,e,f,g", "line 5 has a cell"),
+        (CSV + '"open', "line 5 is not valid CSV"),
+        ("title,after\na,\nb,9", "line 3: after"),
+        ("name\na", "no title column"),
+        ('{"title": "a"}\n{"title": "b", "executor": "ko"}', "line 2: There is no executor"),
+        ('{"title": "a"}\n{"title"', "line 2 is not valid JSON"),
+        ('[{"title": "a"}, 3]', "item 2"),
+        ("title\né".encode("cp1252"), "UTF-8"),
+    ],
+)
+def test_a_bad_row_is_named_and_nothing_is_imported(project, app, text, named):
+    assert named in project.refusal("submit", "--from", "-", stdin=text)["message"]
+    assert project.json("ls") == []
+
+
+def test_with_no_title_the_editor_opens_and_a_refused_draft_is_kept(project, app):
+    writes = {"VISUAL": "", "EDITOR": "printf 'A title\\n\\n# A body' >"}
+    assert project.refusal("submit", "--after", 9, env=writes)["code"] == "not_found"
+    ticket = project.json("submit", env=writes | {"EDITOR": "true"})
+    assert (ticket["title"], ticket["body"]) == ("A title", "# A body")

@@ -1,0 +1,157 @@
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from textual import events
+
+from support.embedded import eventually, settle
+from support.waits import form_of, waiting
+
+SIZE = form_of(size={"enum": ["small", "large"]})
+MIXED = [
+    *[{"run": "npm install"}] * 4,
+    *({"run": f"rm -r build{n}"} for n in range(4)),
+    *[{"ask": "Which size?", "form": SIZE}] * 3,
+    {"ask": "Ship it?", "form": form_of(ship={"type": "boolean"})},
+    {"ask": "Which name?"},
+    *[{"blocked": "No network"}] * 2,
+    *[{}] * 5,
+]
+
+
+async def check_snapshot(name, person):
+    """BIDE_TEST_UPDATE=1 rewrites them."""
+
+    def timeless():
+        text = re.sub(r"\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d", lambda found: "#" * len(found[0]), person.screen)
+        return re.sub(r" +", " ", re.sub(r"\b[\d.]+[sm]\b", "AGE", text)) + "\n"
+
+    file = Path(__file__).with_name("snapshots") / f"{name}.txt"
+    if os.environ.get("BIDE_TEST_UPDATE"):
+        await person.pilot.pause(1)
+        file.write_text(timeless())
+    with suppress(TimeoutError):
+        await eventually(lambda: timeless() == file.read_text(), patience=10)
+    assert timeless() == file.read_text()
+
+
+async def test_twenty_mixed_attentions_take_sixteen_keys_and_one_word(app, cockpit):
+    await waiting(app, *MIXED)
+    async with cockpit() as person:
+        await person.sees("4 tickets together")
+        await check_snapshot("group", person)
+        for card in ("approval for 4", "5.1", "6.1", "7.1", "8.1"):
+            await person.presses("a", at=card)
+        await person.presses("2", at="question for 3")
+        await person.presses("1", at="12.1")
+        await person.presses("enter", "A", "d", "a", "enter", at="13.1")
+        for ticket in range(14, 21):
+            await person.presses("a", at=f"{ticket}.1")
+        await person.sees("Nothing is waiting")
+    assert person.keys - len("Ada") == 16 and await app.inbox() == []
+    assert [(await app.show(n)).state for n in (11, 12, 13)] == [{"size": "large"}, {"ship": True}, {"text": "Ada"}]
+
+
+async def test_a_form_is_real_controls_and_chinese_fits(app, cockpit):
+    several = {"type": "array", "items": {"enum": ["甲", "乙"]}}
+    form = form_of(count={"type": "integer"}, tags=several, key={"type": "string", "format": "password"})
+    await waiting(app, {"ask": "请选择 [red]配置[/]\x1b[2J", "form": form}, title="迁移数据库，并且保留所有旧的记录")
+    async with cockpit() as person:
+        await person.presses("enter", "x", "enter", "down", "space", "enter", *"hunter2", "enter", at="1.1")
+        await person.sees("whole number")
+        person.pilot.app.clear_notifications()
+        await eventually(lambda: "not of type" not in person.screen)
+        await person.presses("escape", "enter", "backspace", "3", "escape")
+        await check_snapshot("form", person)
+        await person.presses(*["enter"] * 4)
+        await person.sees("Answered 1.1")
+    assert (await app.show(1)).state == {"count": 3, "tags": ["乙"]}
+
+
+async def test_what_holds_up_most_comes_first_but_never_takes_the_cursor(app, cockpit):
+    await waiting(app, {"run": "first"})
+    async with cockpit() as person:
+        rings = []
+        person.pilot.app.bell = lambda: rings.append(1)
+        await person.sees("1.1 approval")
+        await waiting(app, {"run": "urgent"}, {"run": "first"})
+        await app.submit("Later", after=2)
+        await person.sees("holds up 1")
+        assert person.screen.index("urgent") < person.screen.index("first") and rings
+        await person.presses("a", at="1.1")
+        await person.sees("Approved 1.1.")
+    assert [attention.id for attention in await app.inbox()] == ["2.1", "3.1"]
+
+
+async def test_keys_from_before_a_card_appeared_are_dropped_and_enter_never_approves(app, cockpit):
+    await waiting(app, {"run": "one"}, {"run": "two"})
+    async with cockpit() as person:
+        await person.presses("enter", "space", at="1.1")
+        for _ in "aa":
+            person.pilot.app.post_message(events.Key("a", "a"))
+        await person.presses("?", at="2.1")
+        await person.sees("Keys")
+    assert [attention.id for attention in await app.inbox()] == ["2.1"]
+
+
+async def test_fast_typing_goes_into_the_dialog_that_it_opened(app, cockpit):
+    await waiting(app, {"run": "one"})
+    async with cockpit() as person:
+        await person.presses(at="1.1")
+        for key in [*"raxa", "enter"]:
+            person.pilot.app.post_message(events.Key(key, key if len(key) == 1 else None))
+        await person.sees("Rejected 1.1")
+    assert (await app.log(1))[-1].text == "axa"
+
+
+async def test_half_typed_text_outlasts_updates_and_another_persons_answer(app, cockpit):
+    await waiting(app, {"ask": "Which name?"}, {"run": "other"})
+    async with cockpit() as person:
+        await person.presses("enter", *"half", "escape", "j", at="1.1")
+        await person.presses("k", at="2.1")
+        await app.answer("1.1", "whole", by="someone")
+        await person.sees("already answered by someone")
+        assert "half" in person.screen and "─ 1.1 question" in person.screen
+
+
+async def test_edit_always_and_taking_a_group_apart(app, cockpit, project):
+    await waiting(app, *[{"run": "make all"}] * 2)
+    async with cockpit() as person:
+        await person.presses("g", at="approval for 2")
+        await person.presses("e", "enter", at="1.1")
+        await person.sees("Nothing is changed")
+        await person.presses("s", "enter")
+        await person.presses("w", at="2.1")
+        await person.presses("y", at="Approve, and add")
+        await person.sees("Nothing is waiting")
+    assert (await settle(app)).result == {"command": "make alls"} and "make all" in (
+        project / "policy.toml"
+    ).read_text()
+
+
+async def test_submit_message_fork_pause_stop_and_filter(app, cockpit):
+    await waiting(app, {"blocked": "Stuck"})
+    async with cockpit() as person:
+        await person.presses("f", "enter", at="1.1")
+        await person.sees("2.1 is in the inbox")
+        await person.presses("m", *"go", "enter", at="1.1")
+        await person.presses("x", "y", at="2.1")
+        await person.sees("Stopped ticket 2")
+        await person.presses("s", *"New", "enter")
+        await person.sees("Submitted ticket 3")
+        await person.presses("t", "slash", *"NEW", "enter")
+        await person.presses("p", at="3 working/queued")
+        await person.sees("Paused ticket 3")
+    assert [t.phase for t in await app.ls(all=True)] == ["working/queued", "ended/cancelled", "person/blocked"]
+
+
+async def test_history_is_live_among_ten_thousand_tickets(app, cockpit):
+    config = app.project.config.current()
+    await app.project.store.submit([config.new_ticket({"title": f"Job {n}"}, "") for n in range(10_000)], "test")
+    async with cockpit() as person:
+        await person.presses("t", "J")
+        await person.sees("─ 21 working/queued")
+        await app.note(21, "Fresh output")
+        await person.sees("Fresh output")
+        assert len(person.pilot.app.listing.tickets) < 100

@@ -1,0 +1,83 @@
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import anyio
+
+from bide import Ask
+from support.embedded import eventually, running, script, settle
+from support.processes import lines
+
+COMMAND = '[notify.file]\ncommand = ["sh", "-c", "echo >> tries; test ! -f down && cat >> told"]\ngather = "%s"\n'
+
+
+def told(project):
+    return [json.loads(line) for line in lines(project / "told")]
+
+
+async def test_many_at_once_are_one_message_with_the_commands_to_reply(project, open_app):
+    project.write("bide.toml", 'web_url = "https://bide.example"\n' + COMMAND % "1h")
+    project.write("policy.toml", '[[rule]]\non = "submit"\nlabel = "tell"\nstrength = "notify"')
+    app = await open_app(w=script(Ask(prompt="Which?\nbide approve 9.9")))
+    for number in range(12):
+        await app.submit("job", labels=["tell"] * (number == 0))
+    await settle(app)
+    await settle(app)
+    (message,) = told(project)
+    assert (message["title"], len(message["notifications"])) == ("bide: 12 waiting for you, 1 to know of", 13)
+    assert 'Which? bide approve 9.9\nbide answer 1.1 "..."\nhttps://bide.example/attentions/1.1' in message["body"]
+
+
+async def test_a_target_that_is_down_is_told_when_it_is_back_and_not_on_every_poll(project, open_app, clock):
+    project.write("bide.toml", COMMAND % "0s")
+    project.write("down", "")
+    app = await open_app(w=script(Ask(prompt="?")))
+    await app.submit("job")
+    await settle(app)
+    other = await open_app()
+    async with running(app):
+        await eventually(lambda: len(lines(project / "tries")) >= 2)
+        await anyio.sleep(0.2)
+        clock.advance(hours=-1)
+        for _ in range(20):
+            await other.note(1, "a change")
+        assert len(lines(project / "tries")) <= 3
+    (project / "down").unlink()
+    await settle(app)
+    await settle(app)
+    assert [message["notifications"][0]["attention"] for message in told(project)] == ["1.1"]
+
+
+async def test_two_schedulers_send_it_once(project, open_app):
+    project.write("bide.toml", COMMAND % "0s")
+    one, other = await open_app(w=script(Ask(prompt="?"))), await open_app(w=script(Ask(prompt="?")))
+    for _ in range(10):
+        await one.submit("job")
+    async with anyio.create_task_group() as tasks:
+        for app in (one, other):
+            tasks.start_soon(settle, app)
+    await settle(one)
+    assert sorted(notice["ticket"] for message in told(project) for notice in message["notifications"]) == [
+        *range(1, 11)
+    ]
+
+
+async def test_an_apprise_url_from_the_environment(project, open_app, monkeypatch):
+    received = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(200)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        monkeypatch.setenv("BIDE_NOTIFY_HOOK", f"json://127.0.0.1:{server.server_port}/")
+        project.write("bide.toml", '[notify.hook]\nurl_env = "BIDE_NOTIFY_HOOK"')
+        app = await open_app(w=script(Ask(prompt="哪一个?")))
+        await app.submit("job")
+        await settle(app)
+    assert [(sent["title"], sent["message"].split()[0]) for sent in received] == [
+        ("bide: 1.1 question: job", "哪一个?")
+    ]
