@@ -60,6 +60,7 @@ class Settings(Written):
     slots: Annotated[int, Field(ge=1, le=10_000)] = 4
     lease: Annotated[Duration, Field(ge=timedelta(seconds=1))] = timedelta(seconds=30)
     grace: Duration = timedelta(seconds=5)
+    database: str | None = None
     default_executor: str | None = None
     executors: dict[str, JsonObject] = Field(default_factory=dict)
     checks: dict[str, Check] = Field(default_factory=dict)

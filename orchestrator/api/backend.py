@@ -1,6 +1,5 @@
 """What bide's own front ends need beyond the public API. None of it is promised to users."""
 
-import socket
 from collections.abc import AsyncIterator
 from datetime import datetime
 
@@ -32,7 +31,7 @@ class Backend(Orchestrator):
 
     async def schedulers(self, here: bool = False) -> list[Holder]:
         alive = [lease.holder for lease in await self._store.leases.all() if lease.alive]
-        return [holder for holder in alive if not here or holder.host == socket.gethostname()]
+        return [holder for holder in alive if not here or holder.host == self._store.host]
 
     async def shutdown(self) -> int:
         """Ask this host's schedulers to drain, and wait until they have. Returns how many there were."""

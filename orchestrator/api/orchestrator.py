@@ -1,6 +1,7 @@
 """The public API. Every front end goes through it."""
 
 import hashlib
+import os
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
@@ -29,7 +30,7 @@ from orchestrator.lifecycle.view import view
 from orchestrator.policy.keeper import PolicyKeeper
 from orchestrator.scheduler.project import Project
 from orchestrator.store.changes import Alarm
-from orchestrator.store.store import Store
+from orchestrator.store.store import Store, choose_database
 from schemas import sizes
 from schemas.attentions import Attention, split_id
 from schemas.errors import BideError, suggest
@@ -68,7 +69,10 @@ class Orchestrator:
             for name, executor in (executors or {}).items()
         }
         config, now = ConfigFile(path, given), clock or (lambda: datetime.now(UTC))
-        project = Project(path, config, PolicyKeeper(path), Store(data_folder(path), now), now)
+        data, settings = data_folder(path), config.current().settings
+        url = os.environ.get("BIDE_DATABASE") or settings.database
+        store = Store(data, choose_database(data, url, settings.lease.total_seconds()), now)
+        project = Project(path, config, PolicyKeeper(path), store, now)
         try:
             await project.store.open()
             yield cls(project, slots)

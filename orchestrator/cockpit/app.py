@@ -93,7 +93,8 @@ class Cockpit(App[None], inherit_bindings=False):
             await self._draw_status()
 
     async def _load_rows(self) -> None:
-        self.listing.tickets = {t.id: view(t) for t in await self._store.reads.some(self.listing.on_screen())}
+        tickets, holds = await self._store.reads.some(self.listing.on_screen()), await self._backend.project.holds()
+        self.listing.tickets = {ticket.id: view(ticket, holds) for ticket in tickets}
         self.listing.refresh()
 
     async def _show(self) -> None:

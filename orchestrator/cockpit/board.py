@@ -2,7 +2,6 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection
 from dataclasses import dataclass
 from typing import get_args
 
@@ -51,7 +50,7 @@ class Board:
 
     async def inbox(self, pinned: Row | None) -> list[Row]:
         """What holds up most work first, then the oldest. `pinned` is on screen, so it keeps exactly its members."""
-        await self._learn([attention.ticket for attention, _ in self.open.values()])
+        await self._learn()
         taken = {attention.id for attention in pinned.attentions} if pinned else set()
         waiting = defaultdict[int, list[int]](list)
         for ticket, other in await self._store.overview.held_up():
@@ -72,7 +71,7 @@ class Board:
     async def tickets(self) -> list[Row]:
         """By phase. Of those that have ended, the newest first."""
         found = await self._store.overview.phases()
-        await self._learn([ticket for ticket, _ in found])
+        await self._learn()
         by_phase = defaultdict[str, list[int]](list)
         for ticket, phase in found:
             if self._matches(ticket, phase):
@@ -81,10 +80,9 @@ class Board:
             Row(ticket) for phase in _PHASES for ticket in sorted(by_phase[phase], reverse=phase.startswith("ended"))
         ]
 
-    async def _learn(self, tickets: Collection[int]) -> None:
-        for ticket in await self._store.reads.some({*tickets} - self._words.keys() if self.filter else ()):
-            spec = ticket.spec
-            self._words[ticket.id] = fold(" ".join([f"#{ticket.id}", spec.title, spec.executor, *spec.labels]))
+    async def _learn(self) -> None:
+        for ticket, text in await self._store.overview.words(max(self._words, default=0)) if self.filter else ():
+            self._words[ticket] = f"{self._words.get(ticket, f'#{ticket}')} {fold(text)}"
 
     def _matches(self, ticket: int, *more: str) -> bool:
         if not self.filter:

@@ -7,6 +7,9 @@ from orchestrator.lifecycle.record import Record
 from schemas.attentions import Kind
 from schemas.tickets import Phase
 
+_RELEASED = 10_000_000
+"""Above any priority."""
+
 
 def _waits_for(*kinds: Kind) -> Callable[[Record], bool]:
     return lambda ticket: bool(ticket.waits) and any(wait.attention.kind in kinds for wait in ticket.waits)
@@ -37,6 +40,11 @@ def is_runnable(ticket: Record) -> bool:
     if ticket.outcome or ticket.turn or ticket.signal or ticket.idle or ticket.not_before or ticket.awaits:
         return False
     return ticket.admitted and all(w.attention.kind == "delivery" and ticket.redeliver for w in ticket.waits)
+
+
+def place(ticket: Record) -> int | None:
+    """In the queue, lowest first: what a person has just released, then by priority. None if it is not runnable."""
+    return -(ticket.released * _RELEASED + ticket.spec.priority) if is_runnable(ticket) else None
 
 
 def needs_verdict(ticket: Record) -> bool:

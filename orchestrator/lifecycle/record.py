@@ -139,6 +139,8 @@ class Record:
     stage: Stage = "work"
     turn: LiveTurn | None = None
     setup: Setup | None = None
+    host: str | None = None
+    """The one that has its workspace."""
     has_run: bool = False
     offers: int = 0
     """How often it has been ready."""

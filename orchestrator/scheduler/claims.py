@@ -38,7 +38,7 @@ class Claims:
             open_to = [name for name in open_to if _has_room(config, name, taken)]
             found = await self._project.store.queue.claimable(open_to, free + len(self.slots_of)) if open_to else []
             passed_over = False
-            for ticket, name in found:
+            for _, ticket, name in found:
                 if ticket in self.slots_of or free == 0 or self.draining:
                     continue
                 if passed_over := not _has_room(config, name, taken):

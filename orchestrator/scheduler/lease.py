@@ -15,7 +15,12 @@ class Renewal:
 
     async def run_once(self) -> float:
         config = self._project.config.current()
-        holder = Holder(host=socket.gethostname(), pid=os.getpid(), executors=tuple(config.executors))
+        holder = Holder(
+            host=self._project.store.host,
+            machine=socket.gethostname(),
+            pid=os.getpid(),
+            executors=tuple(config.executors),
+        )
         seconds = config.settings.lease.total_seconds()
         await self._project.store.leases.renew(self._scheduler, holder, seconds)
         # So that a broken edit is reported now, not when the next signal comes.

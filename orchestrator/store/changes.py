@@ -1,18 +1,14 @@
 """Tells whoever listens that something was committed, in this process or in another.
 
-Another process is woken by an empty datagram on loopback. A slow poll makes up for any that is lost.
+A slow poll makes up for any wake-up that is lost.
 """
 
 import asyncio
-import os
-import socket
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
-
-import anyio
+from contextlib import contextmanager
 
 from orchestrator.lifecycle.draft import Change
+from orchestrator.store.database import Database
 
 Listener = Callable[[Change | None], None]
 """Given None when anything at all may have changed."""
@@ -31,8 +27,7 @@ class Alarm:
     async def sleep(self, seconds: float | None = None) -> None:
         timer = None if seconds is None else asyncio.get_running_loop().call_later(seconds, self.ring)
         try:
-            await anyio.lowlevel.checkpoint_if_cancelled()
-            await self._rung.wait()
+            await (asyncio.sleep(0) if self._rung.is_set() else self._rung.wait())
         finally:
             if timer:
                 timer.cancel()
@@ -40,20 +35,15 @@ class Alarm:
 
 
 class Changes:
-    def __init__(self, data: Path) -> None:
-        self._folder = data / "listeners"
-        self._folder.mkdir(exist_ok=True)
+    def __init__(self, database: Database) -> None:
+        self._database = database
         self._listeners: dict[int | None, list[Listener]] = {}
-        self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-        self._socket.setblocking(False)
-        self._socket.bind(("127.0.0.1", 0))
-        self._name = ""
         self._poll: asyncio.TimerHandle | None = None
 
     @contextmanager
     def listen(self, listener: Listener, ticket: int | None = None) -> Iterator[None]:
-        if not self._name:
-            self._start()
+        if not self._poll:
+            self._woken()
         listeners = self._listeners.setdefault(ticket, [])
         listeners.append(listener)
         try:
@@ -70,34 +60,10 @@ class Changes:
                 continue
             for listener in (*self._listeners.get(None, ()), *self._listeners.get(change.ticket.id, ())):
                 listener(change)
-        with suppress(OSError):
-            for name in os.listdir(self._folder):
-                if name != self._name:
-                    self._wake_process(name)
-
-    def _wake_process(self, name: str) -> None:
-        pid, _, port = name.partition("-")
-        try:
-            os.kill(int(pid), 0)
-            self._socket.sendto(b"", ("127.0.0.1", int(port)))
-        except ProcessLookupError:
-            (self._folder / name).unlink(missing_ok=True)
-        except (OSError, ValueError):
-            pass
-
-    def _start(self) -> None:
-        self._name = f"{os.getpid()}-{self._socket.getsockname()[1]}"
-        with suppress(OSError):
-            (self._folder / self._name).touch()
-        asyncio.get_running_loop().add_reader(self._socket, self._woken)
-        self._woken()
 
     def _woken(self) -> None:
-        with suppress(OSError):
-            for _ in range(1000):
-                self._socket.recv(1)
-        if self._poll:
-            self._poll.cancel()
+        self.close()
+        self._database.listen(self._woken)
         self._poll = asyncio.get_running_loop().call_later(POLL, self._woken)
         self._wake_all()
 
@@ -109,6 +75,3 @@ class Changes:
     def close(self) -> None:
         if self._poll:
             self._poll.cancel()
-            asyncio.get_running_loop().remove_reader(self._socket)
-            (self._folder / self._name).unlink(missing_ok=True)
-        self._socket.close()

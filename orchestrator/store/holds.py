@@ -21,7 +21,7 @@ class Holds:
         self._database, self._writer = database, writer
 
     async def in_force(self, budget: Budget, now: datetime) -> list[Hold]:
-        stored = [Hold.model_validate_json(row.body) for row in await self._database.read(_ALL)]
+        stored = [Hold.model_validate_json(body) for (body,) in await self._database.read(_ALL)]
         holds = [hold for hold in stored if hold.until is None or hold.until > now]
         # Worked out each time, not stored, so that raising the budget lifts it.
         if budget.cost or budget.tokens:
@@ -32,7 +32,7 @@ class Holds:
         return holds
 
     async def place(self, hold: Hold) -> None:
-        await self._writer.execute(SET_HOLD.values(hold_row(hold)))
+        await self._writer.execute(SET_HOLD, hold_row(hold))
 
     async def lift(self, executor: str | None) -> None:
         await self._writer.execute(delete(t.holds).where(t.holds.c.executor == (executor or "")))

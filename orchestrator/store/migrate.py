@@ -1,61 +1,55 @@
-"""Brings a database to this version's format. Alembic is loaded only when that has to be done."""
+"""Brings a database to this version's format, after a backup."""
 
 import fcntl
 from pathlib import Path
 
 import anyio
-from sqlalchemy import Connection, inspect, text
 
-from orchestrator.store import presence, sqlite
+from orchestrator.store import presence
 from orchestrator.store.database import Database
+from orchestrator.store.leases import leases_in
 from schemas.errors import BideError
 
 HEAD = "0001"
-SCRIPTS = Path(__file__).with_name("migrations")
 
 
 async def migrate(database: Database, data: Path) -> None:
-    with database.explained():
-        if database.path.exists() and await _stored(database) == HEAD:
-            return
-        with (data / "migrate.lock").open("w") as lock:
-            await anyio.to_thread.run_sync(fcntl.flock, lock, fcntl.LOCK_EX)
-            sqlite.prepare(database.path)
-            if (stored := await _stored(database)) == HEAD:
+    if await database.revision() == HEAD:
+        return
+    # Slow to import, and seldom needed.
+    from orchestrator.store.schema import back_up, upgrade
+
+    with (data / "migrate.lock").open("w") as lock:
+        await anyio.to_thread.run_sync(fcntl.flock, lock, fcntl.LOCK_EX)
+        other_hosts = await database.patiently(database.connect) if database.is_shared else None
+        try:
+            if other_hosts:
+                await other_hosts.begin()
+                await other_hosts.allow(24 * 3600)
+                await other_hosts.lock("format")
+            if (stored := await database.revision()) == HEAD:
                 return
-            _check_may_migrate(stored, data)
             if stored:
-                sqlite.back_up(database.path, data / f"bide.before-{HEAD}.db")
-            async with database.writer.begin() as connection:
-                await connection.run_sync(_upgrade)
+                await _check_may_migrate(database, stored, data)
+                await back_up(database, data / f"bide.before-{HEAD}.db")
+            await upgrade(database, HEAD)
+        finally:
+            if other_hosts:
+                await other_hosts.close()
 
 
-async def _stored(database: Database) -> str | None:
-    async with database.readers.connect() as connection:
-        if not await connection.run_sync(lambda sync: inspect(sync).has_table("alembic_version")):
-            return None
-        revision: str | None = await connection.scalar(text("SELECT version_num FROM alembic_version"))
-        return revision
-
-
-def _check_may_migrate(stored: str | None, data: Path) -> None:
-    if stored and stored > HEAD:
+async def _check_may_migrate(database: Database, stored: str, data: Path) -> None:
+    if stored > HEAD:
         raise BideError(
             "store_error",
             f"The database was written by a newer bide (format {stored}; this one knows {HEAD}). Upgrade bide.",
         )
-    if running := presence.running(data):
+    running = [f"kill {pid}" for pid in presence.running(data).values()]
+    if not running and database.is_shared:
+        running = [f"kill {it.holder.pid} on {it.holder.host}" for it in await leases_in(database, data) if it.alive]
+    if running:
         raise BideError(
             "store_error",
             "The database needs upgrading, but an older scheduler is using it. "
-            f"Shut that down first (kill {' '.join(running.values())}), then try again.",
+            f"Shut that down first ({'; '.join(running)}), then try again.",
         )
-
-
-def _upgrade(connection: Connection) -> None:
-    from alembic import command
-    from alembic.config import Config
-
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(SCRIPTS).replace("%", "%%"))
-    command.upgrade(config, HEAD)

@@ -27,6 +27,12 @@ class Overview:
     async def phases(self) -> list[tuple[int, str]]:
         return [(row[0], row[1]) for row in await self._read(select(_ticket.id, _ticket.phase))]
 
+    async def words(self, after: int) -> list[tuple[int, str]]:
+        """The titles, executors and labels of the tickets after that one."""
+        named = select(_ticket.id, _ticket.title + " " + _ticket.executor).where(_ticket.id > after)
+        labelled = select(t.labels.c.ticket, t.labels.c.label).where(t.labels.c.ticket > after)
+        return [(ticket, text) for ticket, text in await self._read(union_all(named, labelled))]
+
     async def open_ids(self) -> list[str]:
         """Oldest first."""
         query = select(_attention.ticket, _attention.number).where(_attention.closed_at.is_(None))

@@ -2,9 +2,20 @@
 
 import fcntl
 import os
+import secrets
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+
+def host(data: Path) -> str:
+    """A name that lasts as long as the workspaces do, and tells two checkouts on one machine apart."""
+    link = data / "host"
+    if not link.is_symlink():
+        with suppress(FileExistsError):  # A link, because it is made whole or not at all.
+            link.symlink_to(f"{socket.gethostname().partition('.')[0]}-{secrets.token_hex(3)}")
+    return os.readlink(link)
 
 
 @contextmanager

@@ -3,51 +3,60 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from sqlalchemy import bindparam, exists, or_, select
+from sqlalchemy import Integer, bindparam, exists, or_, select, true
 
 from orchestrator.store import tables as t
-from orchestrator.store.database import Database
+from orchestrator.store.database import Among, Database
 
-_c = t.tickets.c
-_OF_EXECUTORS = _c.executor.in_(bindparam("executors", expanding=True))
-_CLAIMABLE = (
-    select(_c.id, _c.executor)
-    .where(_c.place.is_not(None), _OF_EXECUTORS)
-    .order_by(_c.place, _c.id)
-    .limit(bindparam("most"))
-)
-_TIMERS = select(_c.id, _c.due_at).where(_c.due_at.is_not(None)).order_by(_c.due_at).limit(bindparam("most"))
+_c, _MOST = t.tickets.c, bindparam("most", type_=Integer)
+_QUEUED = _c.place.is_not(None)
+_TIMERS = select(_c.id, _c.due_at).where(_c.due_at.is_not(None)).order_by(_c.due_at).limit(_MOST)
 _RUNNING = select(_c.id, _c.owner, _c.revision).where(_c.owner.is_not(None))
-_BUSY = select(
-    or_(
-        exists().where(_c.owner.is_not(None)),
-        exists().where(_c.due_at <= bindparam("now")),
-        exists().where(_c.place.is_not(None), _OF_EXECUTORS),
-        exists().where(_c.phase == "working/queued", _OF_EXECUTORS),
-    )
-)
 
 
 class Queue:
-    def __init__(self, database: Database) -> None:
-        self._read = database.read
+    def __init__(self, database: Database, host: str) -> None:
+        self._read, self._host = database.read, host if database.is_shared else None
+        ours = Among(_c.executor, "executors"), _c.host.is_(None) | (_c.host == host) if self._host else true()
+        first = select(_c.place, _c.id, _c.executor).where(_QUEUED, *ours).order_by(_c.place, _c.id).limit(_MOST)
+        self._claimable = first.with_for_update(key_share=True, skip_locked=True)
+        self._busy = select(
+            or_(
+                exists().where(_c.owner.is_not(None)),
+                exists().where(_c.due_at <= bindparam("now")),
+                exists().where(_QUEUED, *ours),
+                exists().where(_c.phase == "working/queued", *ours),
+            )
+        )
 
-    async def claimable(self, executors: Collection[str], most: int) -> list[tuple[int, str]]:
-        rows = await self._read(_CLAIMABLE, {"executors": list(executors), "most": most})
-        return [(row.id, row.executor) for row in rows]
+    def is_here(self, host: str | None) -> bool:
+        return host is None or self._host in (None, host)
+
+    async def claimable(self, executors: Collection[str], most: int) -> list[tuple[int, int, str]]:
+        """Each with its place, its number and its executor."""
+        rows = await self._read(self._claimable, {"executors": list(executors), "most": most})
+        return [(place, ticket, executor) for place, ticket, executor in rows]
 
     async def timers(self, most: int) -> list[tuple[int, float]]:
         """The tickets that are due first, and when."""
-        return [(row.id, row.due_at) for row in await self._read(_TIMERS, {"most": most})]
+        return [(ticket, due) for ticket, due in await self._read(_TIMERS, {"most": most})]
 
     async def running(self) -> list[tuple[int, str, int]]:
         """Each ticket that has a turn, with that turn's owner and the ticket's revision."""
-        return [(row.id, row.owner, row.revision) for row in await self._read(_RUNNING)]
+        return [(ticket, owner, revision) for ticket, owner, revision in await self._read(_RUNNING)]
 
     async def is_busy(self, executors: Collection[str], now: datetime) -> bool:
         """One statement, so that a ticket on its way from one of these states to another is seen."""
-        return bool((await self._read(_BUSY, {"executors": list(executors), "now": now.timestamp()}))[0][0])
+        return bool((await self._read(self._busy, {"executors": list(executors), "now": now.timestamp()}))[0][0])
 
     async def queued_executors(self) -> set[str]:
-        rows = await self._read(select(_c.executor).where(_c.place.is_not(None)).distinct())
-        return {row.executor for row in rows}
+        return {executor for (executor,) in await self._read(select(_c.executor).where(_QUEUED).distinct())}
+
+    async def pinned(self) -> list[tuple[int, str, str]]:
+        """The queued tickets that only one host can run, each with that host and its executor."""
+        rows = await self._read(select(_c.id, _c.host, _c.executor).where(_QUEUED, _c.host.is_not(None)))
+        return [(ticket, host, executor) for ticket, host, executor in rows]
+
+    async def blocked_here(self) -> list[int]:
+        rows = await self._read(select(_c.id).where(_c.phase == "person/blocked", _c.host == self._host))
+        return [ticket for (ticket,) in rows]

@@ -11,7 +11,7 @@ from sqlalchemy import Select, Table, bindparam, func, literal, select, union_al
 
 from orchestrator.lifecycle.record import Record
 from orchestrator.store import tables as t
-from orchestrator.store.database import Database
+from orchestrator.store.database import Among, Database
 from orchestrator.store.rows import read_record
 from orchestrator.store.transaction import could_exist, no_ticket
 from schemas.attentions import Attention, Resolution
@@ -23,6 +23,8 @@ _PAGE = 1000
 _SOME = 200
 """Few enough to decode without holding up a screen."""
 _TICKET = select(t.tickets.c.body).where(t.tickets.c.id == bindparam("id"))
+_TICKETS = select(t.tickets.c.body).where(Among(t.tickets.c.id, "ids"))
+_LAST_POSITION = select(func.max(t.events.c.position))
 
 
 def _rows_after(table: Table) -> Select[Any, Any, Any]:
@@ -42,7 +44,7 @@ def _inputs() -> TypeAdapter[Input]:
 
 
 def _labelled(label: str) -> Select[Any]:
-    return select(t.labels.c.ticket).where(t.labels.c.label == label.strip().casefold())
+    return select(t.labels.c.ticket).where(t.labels.c.label == label.strip().casefold().replace("\0", " "))
 
 
 class Reads:
@@ -53,32 +55,34 @@ class Reads:
         rows = await self._read(_TICKET, {"id": number}) if could_exist(number) else ()
         if not rows:
             raise no_ticket(number)
-        return read_record(rows[0].body)
+        return read_record(rows[0][0])
 
     async def some(self, numbers: Collection[int]) -> list[Record]:
         wanted, found = list(numbers), list[Record]()
         for start in range(0, len(wanted), _SOME):
-            rows = await self._read(select(t.tickets.c.body).where(t.tickets.c.id.in_(wanted[start : start + _SOME])))
-            found += [read_record(row.body) for row in rows]
+            rows = await self._read(_TICKETS, {"ids": wanted[start : start + _SOME]})
+            found += [read_record(body) for (body,) in rows]
         return found
 
     async def tickets(
-        self, phases: Collection[str], label: str | None = None, limit: int | None = None
+        self, phases: Collection[str], label: str | None = None, limit: int | None = None, after: int = 0
     ) -> list[Record]:
-        query = select(t.tickets.c.body).where(t.tickets.c.phase.in_(phases)).order_by(t.tickets.c.id).limit(limit)
+        column = t.tickets.c
+        first = select(column.id).where(column.phase.in_(phases), column.id > after).order_by(column.id).limit(limit)
         if label:
-            query = query.where(t.tickets.c.id.in_(_labelled(label)))
-        return [read_record(row.body) for row in await self._read(query)]
+            first = first.where(column.id.in_(_labelled(label)))
+        query = select(column.body).where(column.id.in_(first.correlate(None))).order_by(column.id)
+        return [read_record(body) for (body,) in await self._read(query)]
 
     async def family(self, root: int, limit: int | None = None) -> list[Record]:
         column = t.tickets.c
         query = select(column.body).where((column.root == root) | (column.id == root)).order_by(column.id)
-        return [read_record(row.body) for row in await self._read(query.limit(limit))]
+        return [read_record(body) for (body,) in await self._read(query.limit(limit))]
 
     async def snapshot(self, ticket: int, attention: int) -> Record | None:
         column = t.snapshots.c
         rows = await self._read(select(column.body).where(column.ticket == ticket, column.number == attention))
-        return read_record(rows[0].body) if rows else None
+        return read_record(rows[0][0]) if rows else None
 
     async def counts(self) -> dict[str, int]:
         rows = await self._read(select(t.tickets.c.phase, func.count()).group_by(t.tickets.c.phase))
@@ -94,24 +98,24 @@ class Reads:
         bounds |= {"journal_after": journal_after, "journal_upto": ticket.journal}
         rows = await self._read(_FOR_A_TURN, {"id": ticket.id, **bounds})
         return (
-            [_inputs().validate_json(row.body) for row in rows if row.source == "inputs"],
-            [json.loads(row.body) for row in rows if row.source == "journal"],
+            [_inputs().validate_json(body) for source, _, body in rows if source == "inputs"],
+            [json.loads(body) for source, _, body in rows if source == "journal"],
         )
 
     async def attention(self, ticket: int, number: int) -> Attention | None:
         column = t.attentions.c
         rows = await self._read(select(column.body).where(column.ticket == ticket, column.number == number))
-        return Attention.model_validate_json(rows[0].body) if rows else None
+        return Attention.model_validate_json(rows[0][0]) if rows else None
 
     async def diff(self, ticket: int) -> Diff | None:
         rows = await self._read(select(t.diffs.c.body).where(t.diffs.c.ticket == ticket))
-        return Diff.model_validate_json(rows[0].body) if rows else None
+        return Diff.model_validate_json(rows[0][0]) if rows else None
 
     async def closing_event(self, ticket: int, attention: int) -> Event | None:
         column = t.events.c
         closes = (column.attention == attention) & column.type.in_(get_args(Resolution))
         rows = await self._read(select(column.body).where(column.ticket == ticket, closes))
-        return Event.model_validate_json(rows[0].body) if rows else None
+        return Event.model_validate_json(rows[0][0]) if rows else None
 
     async def open_attentions(self, label: str | None, limit: int | None) -> list[Attention]:
         column = t.attentions.c
@@ -119,18 +123,18 @@ class Reads:
         if label:
             query = query.where(column.ticket.in_(_labelled(label)))
         rows = await self._read(query.order_by(column.opened_at, column.ticket, column.number).limit(limit))
-        return [Attention.model_validate_json(row.body) for row in rows]
+        return [Attention.model_validate_json(body) for (body,) in rows]
 
     async def history(self, ticket: int, after: int = 0) -> list[Event]:
         column = t.events.c
         query = select(column.body).where(column.ticket == ticket, column.number > after).order_by(column.number)
-        return [Event.model_validate_json(row.body) for row in await self._read(query)]
+        return [Event.model_validate_json(body) for (body,) in await self._read(query)]
 
     async def last_ticket(self) -> int:
         return int((await self._read(select(func.max(t.tickets.c.id))))[0][0] or 0)
 
     async def last_position(self) -> int:
-        return int((await self._read(select(func.max(t.events.c.position))))[0][0] or 0)
+        return int((await self._read(_LAST_POSITION))[0][0] or 0)
 
     async def events(
         self,
@@ -163,7 +167,7 @@ class Reads:
         query = query.where(event.type == "judged").order_by(event.position).limit(_PAGE)
         after = 0
         while rows := await self._read(query.where(event.position > after)):
-            after = rows[-1].position
+            after = rows[-1][0]
             for _, body, waited in rows:
                 yield (
                     Event.model_validate_json(body),

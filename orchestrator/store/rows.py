@@ -7,20 +7,18 @@ from typing import Any
 
 from pydantic import TypeAdapter
 from pydantic_core import to_json
-from sqlalchemy import Connection, Executable, bindparam, insert, update
+from sqlalchemy import ClauseElement, bindparam, insert, text, update
 
 from orchestrator.lifecycle.draft import Change
-from orchestrator.lifecycle.phases import due_at, is_runnable, phase
+from orchestrator.lifecycle.phases import due_at, phase, place
 from orchestrator.lifecycle.record import Record
 from orchestrator.lifecycle.view import masked
 from orchestrator.store import tables as t
-from orchestrator.store.sqlite import upsert
+from orchestrator.store.database import Connection
 from schemas.attentions import Attention, split_id
 from schemas.usage import Hold
 
 Row = dict[str, Any]
-_RELEASED = 10_000_000
-"""Above any priority."""
 
 
 @cache
@@ -36,9 +34,8 @@ def minute_of(moment: datetime) -> int:
     return int(moment.timestamp() // 60)
 
 
-_hold, _spend, _diff = upsert(t.holds), upsert(t.spending), upsert(t.diffs)
-SET_HOLD = _hold.on_conflict_do_update(index_elements=["executor"], set_={"body": _hold.excluded.body})
-_STATEMENTS: dict[str, Executable] = {
+SET_HOLD = text("INSERT INTO holds VALUES (:executor, :body) ON CONFLICT (executor) DO UPDATE SET body = excluded.body")
+_OF_TICKETS: dict[str, ClauseElement] = {
     "new": insert(t.tickets),
     "changed": update(t.tickets).where(t.tickets.c.id == bindparam("of_ticket")),
     "labels": insert(t.labels),
@@ -51,15 +48,18 @@ _STATEMENTS: dict[str, Executable] = {
     "revised": update(t.attentions).where(
         t.attentions.c.ticket == bindparam("of_ticket"), t.attentions.c.number == bindparam("of_number")
     ),
-    "diffs": _diff.on_conflict_do_update(index_elements=["ticket"], set_={"body": _diff.excluded.body}),
-    "holds": SET_HOLD,
-    "spending": _spend.on_conflict_do_update(
-        index_elements=["minute", "executor"],
-        set_={name: t.spending.c[name] + _spend.excluded[name] for name in ("tokens", "cost", "seconds")},
-    ),
-    "events": insert(t.events),
+    "diffs": text("INSERT INTO diffs VALUES (:ticket, :body) ON CONFLICT (ticket) DO UPDATE SET body = excluded.body"),
 }
 """In the order that foreign keys need."""
+_SHARED: dict[str, ClauseElement] = {
+    "holds": SET_HOLD,
+    "spending": text(
+        "INSERT INTO spending (minute, executor, tokens, cost, seconds) "
+        "VALUES (:minute, :executor, :tokens, :cost, :seconds) ON CONFLICT (minute, executor) DO UPDATE SET "
+        + ", ".join(f"{name} = spending.{name} + excluded.{name}" for name in ("tokens", "cost", "seconds"))
+    ),
+    "events": insert(t.events).inline(),
+}
 
 
 class Rows:
@@ -72,8 +72,8 @@ class Rows:
         ticket, rows = change.ticket, self._rows
         row = _ticket_row(ticket)
         if ticket.revision == 1:
-            place = {"parent": ticket.parent, "root": ticket.family.root if ticket.family else None}
-            rows["new"].append(row | place | {"id": ticket.id, "executor": ticket.spec.executor})
+            fixed = {"id": ticket.id, "title": ticket.spec.title, "executor": ticket.spec.executor}
+            rows["new"].append(row | fixed | {"parent": ticket.parent, "root": ticket.family and ticket.family.root})
             rows["labels"] += [{"label": label, "ticket": ticket.id} for label in _folded(ticket.spec.labels)]
         else:
             rows["changed"].append(row | {"of_ticket": ticket.id})
@@ -121,10 +121,21 @@ class Rows:
         for table, rows in other._rows.items():
             self._rows[table] += rows
 
-    def write(self, connection: Connection) -> None:
-        for table, statement in _STATEMENTS.items():
+    async def write_tickets(self, connection: Connection) -> None:
+        self._rows["changed"] = list({row["of_ticket"]: row for row in self._rows["changed"]}.values())
+        await self._write(connection, _OF_TICKETS)
+
+    async def write(self, connection: Connection) -> None:
+        await self.write_tickets(connection)
+        if any(self._rows[table] for table in _SHARED):
+            # Taken last and held to the commit, so that whoever follows the events by position misses none.
+            await connection.lock("events")
+            await self._write(connection, _SHARED)
+
+    async def _write(self, connection: Connection, statements: dict[str, ClauseElement]) -> None:
+        for table, statement in statements.items():
             if rows := self._rows.pop(table, None):
-                connection.execute(statement, rows)
+                await connection.write(statement, rows)
 
 
 def hold_row(hold: Hold) -> Row:
@@ -140,7 +151,8 @@ def _ticket_row(ticket: Record) -> Row:
     return {
         "phase": phase(ticket),
         "revision": ticket.revision,
-        "place": -(ticket.released * _RELEASED + ticket.spec.priority) if is_runnable(ticket) else None,
+        "place": place(ticket),
+        "host": ticket.host,
         "due_at": due.timestamp() if due else None,
         "owner": ticket.turn.owner if ticket.turn else None,
         "body": _records().dump_json(ticket).decode(),

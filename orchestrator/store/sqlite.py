@@ -1,64 +1,125 @@
 """Everything that is particular to SQLite."""
 
+import json
 import sqlite3
-from contextlib import closing
+import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import URL, Connection, event
-from sqlalchemy.dialects.sqlite import insert as upsert
-from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
+import aiosqlite
+import anyio
+from sqlalchemy import URL, NullPool, event, text
+from sqlalchemy.dialects.sqlite.pysqlite import SQLiteDialect_pysqlite
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
 
-__all__ = ["back_up", "open_engines", "prepare", "upsert", "verify"]
+from orchestrator.store.database import Among, Connection, Database, Lock
+from orchestrator.store.doorbell import Doorbell
 
-_BUSY_SECONDS = 30
+if TYPE_CHECKING:
+    from sqlalchemy.ext.asyncio import AsyncEngine
+
+BUSY_SECONDS = 30.0
+_PRAGMAS = ("synchronous=FULL", "fullfsync=ON", "foreign_keys=ON")
+_DAMAGED = "It is damaged. Keep a copy of it, and restore a backup."
+_NEXT_STEPS = {
+    "locked": "Another program holds a write lock on it. Close that program, then try again.",
+    "full": "Free some disk space, then try again.",
+    "malformed": _DAMAGED,
+    "not a database": _DAMAGED,
+}
 
 
-def open_engines(path: Path) -> tuple[AsyncEngine, AsyncEngine]:
-    """One engine for the writer, and one for readers, which never wait for it."""
-    writer, readers = _engine(path, 1), _engine(path, 3)
+@compiles(Among, "sqlite")
+def _among(element: Among, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(clause, **options) for clause in element.clauses)
+    return f"{column} IN (SELECT value FROM json_each({values}))"
 
-    @event.listens_for(writer.sync_engine, "begin")
-    def lock_before_reading(connection: Connection) -> None:
+
+class _Connection(Connection):
+    dialect = SQLiteDialect_pysqlite(paramstyle="qmark")
+
+    def __init__(self, driver: aiosqlite.Connection, doorbell: Doorbell) -> None:
+        self._driver, self._doorbell = driver, doorbell
+
+    async def _fetch(self, sql: str, values: list[Any]) -> Sequence[Any]:
+        return list(await self._driver.execute_fetchall(sql, [json.dumps(v) if type(v) is list else v for v in values]))
+
+    async def _write(self, sql: str, rows: list[list[Any]]) -> None:
+        await self._driver.executemany(sql, rows)
+
+    async def begin(self) -> None:
         # The driver would begin only at the first write, leaving the SELECT outside the transaction.
-        connection.exec_driver_sql("BEGIN IMMEDIATE")
+        await self._driver.execute_fetchall("BEGIN IMMEDIATE")
 
-    return writer, readers
+    async def lock(self, name: Lock) -> None:
+        """`begin` has locked everything."""
 
+    async def allow(self, seconds: float) -> None:
+        """Nothing ends a slow transaction."""
 
-def _engine(path: Path, size: int) -> AsyncEngine:
-    engine = create_async_engine(
-        URL.create("sqlite+aiosqlite", database=str(path)),
-        pool_size=size,
-        max_overflow=0,
-        pool_timeout=None,
-        pool_reset_on_return=None,
-        connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None},
-    )
+    async def commit(self, announce: bool) -> None:
+        await self._driver.commit()
+        if announce:
+            self._doorbell.ring()
 
-    @event.listens_for(engine.sync_engine, "connect")
-    def configure(connection: Any, _: Any) -> None:
-        for pragma in ("synchronous=FULL", "fullfsync=ON", "foreign_keys=ON"):
-            connection.execute(f"PRAGMA {pragma}")
-
-    return engine
+    async def close(self) -> None:
+        await self._driver.close()
 
 
-def prepare(path: Path) -> None:
-    """What cannot be done inside a transaction, and lasts once done."""
-    with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS)) as connection:
-        connection.execute("PRAGMA journal_mode=WAL")
+class Sqlite(Database):
+    is_shared = False
+    errors = (sqlite3.Error,)
 
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self.path, self.name = path, str(path)
+        self._doorbell = Doorbell(path.with_name("listeners"))
 
-def back_up(path: Path, target: Path) -> None:
-    with (
-        closing(sqlite3.connect(path, timeout=_BUSY_SECONDS)) as source,
-        closing(sqlite3.connect(target)) as copy,
-    ):
-        source.backup(copy)
+    async def connect(self) -> Connection:
+        # Shielded, because a connection that is lost keeps its thread, and so the process, alive.
+        with anyio.CancelScope(shield=True):
+            driver = await aiosqlite.connect(self.path, timeout=BUSY_SECONDS, isolation_level=None)
+            try:
+                await driver.executescript("".join(f"PRAGMA {pragma};" for pragma in _PRAGMAS))
+            except BaseException:
+                await driver.close()
+                raise
+        return _Connection(driver, self._doorbell)
 
+    def engine(self) -> "AsyncEngine":
+        from sqlalchemy.ext.asyncio import create_async_engine
 
-def verify(path: Path) -> None:
-    with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS)) as connection:
-        if (found := connection.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-            raise sqlite3.DatabaseError(f"it is malformed ({found})")
+        url, options = URL.create("sqlite+aiosqlite", database=self.name), {"timeout": BUSY_SECONDS}
+        engine = create_async_engine(url, poolclass=NullPool, connect_args={**options, "isolation_level": None})
+
+        @event.listens_for(engine.sync_engine, "begin")
+        def begin(connection: Any) -> None:
+            for statement in (*(f"PRAGMA {pragma}" for pragma in ("journal_mode=WAL", *_PRAGMAS)), "BEGIN"):
+                connection.exec_driver_sql(statement)
+
+        return engine
+
+    async def revision(self) -> str | None:
+        if not await self.read(text("SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'")):
+            return None
+        return str((await self.read(text("SELECT version_num FROM alembic_version")))[0][0])
+
+    async def now(self) -> float:
+        return time.time()
+
+    def listen(self, woken: Callable[[], None]) -> None:
+        self._doorbell.listen(woken)
+
+    async def verify(self) -> None:
+        if (found := (await self.read(text("PRAGMA quick_check(1)")))[0][0]) != "ok":
+            raise self.refusal(sqlite3.DatabaseError(f"it is malformed ({' '.join(found.split())})"))
+
+    def _next_step(self, error: BaseException) -> str:
+        steps = (step for word, step in _NEXT_STEPS.items() if word in str(error))
+        return next(steps, "Check its permissions and the free disk space, then try again.")
+
+    async def aclose(self) -> None:
+        self._doorbell.close()
+        await super().aclose()

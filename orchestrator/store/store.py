@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import aclosing
 from pathlib import Path
 
-from orchestrator.lifecycle.commands import Command, Spawn
+from orchestrator.lifecycle.commands import Claim, Command, Spawn
 from orchestrator.lifecycle.draft import Change
 from orchestrator.lifecycle.forks import Past
 from orchestrator.lifecycle.record import Record
+from orchestrator.store import presence
 from orchestrator.store.changes import Changes
 from orchestrator.store.cursors import Cursors
 from orchestrator.store.database import Database
@@ -17,21 +19,39 @@ from orchestrator.store.migrate import migrate
 from orchestrator.store.overview import Overview
 from orchestrator.store.queue import Queue
 from orchestrator.store.reads import Reads
+from orchestrator.store.sqlite import Sqlite
+from orchestrator.store.tokens import Tokens
 from orchestrator.store.writer import Writer
+from schemas.errors import BideError
 from schemas.tickets import NewTicket
 from schemas.values import Clock
 
+FILE = "bide.db"
+
+
+def choose_database(data: Path, url: str | None, lease: float) -> Database:
+    if not url:
+        return Sqlite(data / FILE)
+    if not url.startswith(("postgresql://", "postgres://")):
+        raise BideError("invalid_config", "database: give a postgresql:// URL, or leave it out for SQLite.")
+    try:
+        from orchestrator.store.postgres import Postgres
+    except ImportError:
+        raise BideError("invalid_config", "PostgreSQL needs its driver: install bide[postgres].") from None
+    return Postgres(url, stall=max(lease / 6, 1))
+
 
 class Store:
-    def __init__(self, data: Path, clock: Clock) -> None:
-        self.data = data
-        self.changes = Changes(data)
-        self._database = Database(data / "bide.db")
+    def __init__(self, data: Path, database: Database, clock: Clock) -> None:
+        self.data, self._database, self.is_shared = data, database, database.is_shared
+        self.host = presence.host(data)
+        self.changes = Changes(database)
         self._writer = Writer(self._database, self.changes, clock)
         self.reads = Reads(self._database)
         self.overview = Overview(self._database)
         self.cursors = Cursors(self._database, self._writer)
-        self.queue = Queue(self._database)
+        self.queue = Queue(self._database, self.host)
+        self.tokens = Tokens(self._database, self._writer)
         self.holds = Holds(self._database, self._writer)
         self.leases = Leases(self._database, self._writer, data)
 
@@ -40,11 +60,25 @@ class Store:
 
     async def close(self) -> None:
         await self._writer.close()
+        await self._database.aclose()
         self.changes.close()
-        await self._database.close()
 
     async def verify(self) -> None:
         await self._database.verify()
+
+    async def back_up(self, file: Path) -> int:
+        from orchestrator.store.schema import back_up
+
+        return await back_up(self._database, file)
+
+    async def copy_from(self, file: Path) -> int:
+        from orchestrator.store.schema import copy
+
+        async with aclosing(Sqlite(file)) as source:
+            if not await source.revision():
+                raise BideError("invalid_input", f"{file} is not a database of bide's. Name one, or a backup.")
+            await migrate(source, self.data)
+            return await copy(source, self._database)
 
     def submit(self, specs: Sequence[NewTicket], by: str) -> asyncio.Future[list[Record]]:
         return self._writer.request(None, lambda transaction: transaction.submit(specs, by))
@@ -57,4 +91,6 @@ class Store:
 
     def apply(self, ticket: int, command: Command, key: str | None = None) -> asyncio.Future[Change]:
         """Done once the change is durable. A `key` that was used before changes nothing."""
-        return self._writer.request(ticket, lambda transaction: transaction.apply(ticket, command, key))
+        return self._writer.request(
+            ticket, lambda transaction: transaction.apply(ticket, command, key), if_free=isinstance(command, Claim)
+        )

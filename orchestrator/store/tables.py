@@ -30,6 +30,7 @@ class Tickets(_Row, table=True):
         _where("tickets_of_root", "root IS NOT NULL", "root"),
     )
     id: int = Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
+    title: str = Field(sa_type=Text)
     executor: str = Field(sa_type=Text)
     phase: str = Field(sa_type=Text)
     revision: int
@@ -37,6 +38,7 @@ class Tickets(_Row, table=True):
     """Its place in the queue, lowest first, if it can be claimed."""
     due_at: float | None = Field(default=None, sa_type=Double)
     owner: str | None = Field(default=None, sa_type=Text)
+    host: str | None = Field(default=None, sa_type=Text)
     parent: int | None = None
     root: int | None = None
     body: str = Field(sa_type=Text)
@@ -133,6 +135,13 @@ class Schedulers(_Row, table=True):
     body: str = Field(sa_type=Text)
 
 
+class Tokens(_Row, table=True):
+    """For `bide serve`."""
+
+    digest: str = Field(primary_key=True, sa_type=Text)
+    body: str = Field(sa_type=Text)
+
+
 def _table(row: type) -> Table:
     return metadata.tables[row.__name__.lower()]
 
@@ -140,3 +149,4 @@ def _table(row: type) -> Table:
 tickets, labels, keys, inputs, journal = map(_table, (Tickets, Labels, Keys, Inputs, Journal))
 attentions, snapshots, diffs, events = map(_table, (Attentions, Snapshots, Diffs, Events))
 holds, spending, schedulers, watchers, cursors = map(_table, (Holds, Spending, Schedulers, Watchers, Cursors))
+tokens = _table(Tokens)

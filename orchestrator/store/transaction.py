@@ -4,28 +4,28 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from sqlalchemy import Connection, Executable, Integer, bindparam, func, select
+from sqlalchemy import ClauseElement, Integer, bindparam, func, select
 
 from orchestrator.lifecycle import forks, machine
-from orchestrator.lifecycle.commands import Command, Spawn
-from orchestrator.lifecycle.draft import Change, Group
+from orchestrator.lifecycle.commands import Claim, Command, Spawn
+from orchestrator.lifecycle.draft import Change, Group, Stale
 from orchestrator.lifecycle.forks import Past
 from orchestrator.lifecycle.record import Record
 from orchestrator.store import tables as t
+from orchestrator.store.database import Among, Connection, Values
 from orchestrator.store.rows import Rows, read_record
 from schemas.errors import BideError
 from schemas.tickets import NewTicket
 
-_AT_A_TIME = 500
-_LOAD = (
-    select(t.tickets.c.body)
-    .where(t.tickets.c.id.in_(bindparam("ids", expanding=True)))
-    .order_by(t.tickets.c.id)
-    .with_for_update()
-)
-_FIND_KEYS = select(t.keys).where(t.keys.c.key.in_(bindparam("keys", expanding=True)))
 _c, _OF = t.tickets.c, bindparam("of", type_=Integer)
-_GROUPS: dict[Group, Executable] = {
+_BODIES = select(_c.body).where(Among(_c.id, "ids")).order_by(_c.id)
+_LOAD, _LOAD_IF_FREE = (
+    _BODIES.with_for_update(key_share=True),
+    _BODIES.with_for_update(key_share=True, skip_locked=True),
+)
+_FIND_KEYS = select(t.keys.c.key, t.keys.c.ticket).where(Among(t.keys.c.key, "keys"))
+_MANY = 100
+_GROUPS: dict[Group, ClauseElement] = {
     "watchers": select(t.watchers.c.watcher).where(t.watchers.c.ticket == _OF),
     "children": select(_c.id).where(_c.parent == _OF, _c.phase.not_like("ended/%")),
     "tree": select(_c.id).where((_c.root == _OF) | (_c.id == _OF), _c.phase == "idle"),
@@ -50,47 +50,55 @@ class Transaction:
         self.rows = Rows()
         self.changes: list[Change | None] = []
         self._tickets: dict[int, Record] = {}
+        self._busy: set[int] = set()
         self._keys: dict[str, int] = {}
         self._last_id: int | None = None
 
-    def load(self, numbers: Sequence[int]) -> None:
-        missing = sorted({number for number in numbers if number not in self._tickets and could_exist(number)})
-        for start in range(0, len(missing), _AT_A_TIME):
-            for body in self.connection.scalars(_LOAD, {"ids": missing[start : start + _AT_A_TIME]}):
+    async def load(self, numbers: Sequence[int], query: ClauseElement = _LOAD) -> None:
+        if missing := [number for number in set(numbers) if number not in self._tickets and could_exist(number)]:
+            await self._expect(len(missing))
+            for (body,) in await self.connection.fetch(query, {"ids": missing}):
                 ticket = read_record(body)
                 self._tickets[ticket.id] = ticket
 
-    def _find_keys(self, keys: Sequence[str]) -> None:
-        for start in range(0, len(keys), _AT_A_TIME):
-            found = self.connection.execute(_FIND_KEYS, {"keys": keys[start : start + _AT_A_TIME]})
-            self._keys.update((row.key, row.ticket) for row in found)
+    async def load_if_free(self, numbers: Sequence[int]) -> None:
+        await self.load(numbers, _LOAD_IF_FREE)
+        self._busy = set(numbers) - self._tickets.keys()
 
-    def _ticket(self, number: int, changed: Mapping[int, Record]) -> Record:
+    async def _expect(self, tickets: int) -> None:
+        if tickets > _MANY:
+            await self.connection.allow(tickets / _MANY)
+
+    async def _find_keys(self, keys: list[str]) -> None:
+        if keys:
+            self._keys.update((key, ticket) for key, ticket in await self.connection.fetch(_FIND_KEYS, {"keys": keys}))
+
+    async def _ticket(self, number: int, changed: Mapping[int, Record]) -> Record:
         if number not in changed and number not in self._tickets:
-            self.load([number])
+            await self.load([number])
         if ticket := changed.get(number) or self._tickets.get(number):
             return ticket
         raise no_ticket(number)
 
-    def _apply(self, number: int, command: Command, changed: Mapping[int, Record]) -> Change:
-        ticket = self._ticket(number, changed)
-        root = self._ticket(ticket.family.root, changed) if ticket.family else ticket
+    async def _apply(self, number: int, command: Command, changed: Mapping[int, Record]) -> Change:
+        ticket = await self._ticket(number, changed)
+        root = await self._ticket(ticket.family.root, changed) if ticket.family else ticket
         return machine.apply(ticket, command, self.now, root.family)
 
-    def _members(self, sender: Record, group: Group) -> list[int]:
-        self.rows.write(self.connection)
+    async def _members(self, sender: Record, group: Group) -> list[int]:
+        await self.rows.write_tickets(self.connection)
         of = sender.family.root if group == "tree" and sender.family else sender.id
-        members = list(self.connection.scalars(_GROUPS[group], {"of": of}))
-        self.load(members)
+        members = [number for (number,) in await self.connection.fetch(_GROUPS[group], {"of": of})]
+        await self.load(members)
         return members
 
-    def _keep(self, changes: list[Change], keys: dict[str, int]) -> None:
+    async def _keep(self, changes: list[Change], keys: dict[str, int]) -> None:
         """Those changes, and all that they do to other tickets, or none of it."""
         changed = {change.ticket.id: change.ticket for change in changes}
         for change in changes:  # Grows as it is walked.
             for to, command in change.sends:
-                for number in [to] if isinstance(to, int) else self._members(change.ticket, to):
-                    changes.append(self._apply(number, command, changed))
+                for number in [to] if isinstance(to, int) else await self._members(change.ticket, to):
+                    changes.append(await self._apply(number, command, changed))
                     changed[number] = changes[-1].ticket
         # Made apart first, so that a value that cannot be stored fails its own request and no other.
         rows = Rows()
@@ -103,44 +111,48 @@ class Transaction:
         self._keys |= keys
         self._tickets |= changed
 
-    def _next_number(self) -> int:
+    async def _next_number(self) -> int:
         if self._last_id is None:
-            self._last_id = self.connection.scalar(_LAST_ID) or 0
+            await self.connection.lock("numbers")
+            self._last_id = (await self.connection.fetch(_LAST_ID))[0][0] or 0
         while self._last_id + 1 in self._tickets:
             self._last_id += 1
         return self._last_id + 1
 
-    def _known(self, key: str) -> int | None:
-        self._find_keys([key])
+    async def _known(self, key: str) -> int | None:
+        await self._find_keys([key])
         return self._keys.get(key)
 
-    def apply(self, number: int, command: Command, key: str | None) -> Change:
-        if key and self._known(key):
-            return Change(self._ticket(number, {}))
-        change = self._apply(number, command, {})
-        self._keep([change], {key: number} if key else {})
+    async def apply(self, number: int, command: Command, key: str | None) -> Change:
+        if number in self._busy and isinstance(command, Claim):
+            raise Stale
+        if key and await self._known(key):
+            return Change(await self._ticket(number, {}))
+        change = await self._apply(number, command, {})
+        await self._keep([change], {key: number} if key else {})
         change.ticket = self._tickets[number]
         return change
 
-    def spawn(self, parent: int, command: Spawn) -> int:
+    async def spawn(self, parent: int, command: Spawn) -> int:
         key = f"spawn/{parent}/{command.key}"
-        if known := self._known(key):
+        if known := await self._known(key):
             return known
-        change = self._apply(parent, replace(command, child=self._next_number()), {})
+        change = await self._apply(parent, replace(command, child=await self._next_number()), {})
         assert change.child is not None
-        self._keep([change, change.child], {key: change.child.ticket.id})
+        await self._keep([change, change.child], {key: change.child.ticket.id})
         return change.child.ticket.id
 
-    def fork(self, past: Past, by: str) -> Record:
-        number = self._next_number()
-        self._keep([forks.fork(number, past, by, self.now)], {})
+    async def fork(self, past: Past, by: str) -> Record:
+        number = await self._next_number()
+        await self._keep([forks.fork(number, past, by, self.now)], {})
         return self._tickets[number]
 
-    def submit(self, specs: Sequence[NewTicket], by: str) -> list[Record]:
+    async def submit(self, specs: Sequence[NewTicket], by: str) -> list[Record]:
         """All of them or none. A key that is known gives the ticket that first had it."""
-        first = self._next_number()
+        first = await self._next_number()
+        await self._expect(len(specs))
         wanted = [spec.key and f"submit/{spec.key}" for spec in specs]
-        self._find_keys([key for key in wanted if key])
+        await self._find_keys([key for key in wanted if key])
         keys: dict[str, int] = {}
         changes: list[Change] = []
         numbers = []
@@ -155,11 +167,11 @@ class Transaction:
                 if key:
                     keys[key] = number
             numbers.append(number)
-        self._keep(changes, keys)
-        self.load(numbers)
+        await self._keep(changes, keys)
+        await self.load(numbers)
         return [self._tickets[number] for number in numbers]
 
-    def execute(self, statement: Executable, announce: bool) -> int:
+    async def execute(self, statement: ClauseElement, values: Values | None, announce: bool) -> None:
         if announce:
             self.changes.append(None)
-        return self.connection.execute(statement).rowcount
+        await self.connection.fetch(statement, values)

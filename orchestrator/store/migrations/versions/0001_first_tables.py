@@ -41,12 +41,14 @@ def upgrade() -> None:
     op.create_table(
         "tickets",
         sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
         sa.Column("executor", sa.Text(), nullable=False),
         sa.Column("phase", sa.Text(), nullable=False),
         sa.Column("revision", sa.Integer(), nullable=False),
         sa.Column("place", sa.Integer(), nullable=True),
         sa.Column("due_at", sa.Double(), nullable=True),
         sa.Column("owner", sa.Text(), nullable=True),
+        sa.Column("host", sa.Text(), nullable=True),
         sa.Column("parent", sa.Integer(), nullable=True),
         sa.Column("root", sa.Integer(), nullable=True),
         sa.Column("body", sa.Text(), nullable=False),
@@ -92,6 +94,12 @@ def upgrade() -> None:
         unique=False,
         sqlite_where=sa.text("place IS NOT NULL"),
         postgresql_where=sa.text("place IS NOT NULL"),
+    )
+    op.create_table(
+        "tokens",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("digest"),
     )
     op.create_table(
         "attentions",

@@ -1,0 +1,75 @@
+"""Work on a whole database, of either kind and any format: upgrading, copying and backing up."""
+
+import os
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import Connection, MetaData, func, insert, select, text
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from orchestrator.store.database import Database
+from orchestrator.store.sqlite import Sqlite
+from schemas.errors import BideError
+
+SCRIPTS = Path(__file__).with_name("migrations")
+_NOT_COPIED = ("alembic_version", "schedulers")
+
+
+@asynccontextmanager
+async def _transaction(database: Database) -> AsyncIterator[AsyncConnection]:
+    try:
+        async with database.engine().begin() as connection:
+            yield connection
+    except DBAPIError as error:
+        raise database.refusal(error.orig or error) from error
+    except database.errors as error:
+        raise database.refusal(error) from error
+
+
+async def upgrade(database: Database, revision: str) -> None:
+    def run(connection: Connection) -> None:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(SCRIPTS).replace("%", "%%"))
+        command.upgrade(config, revision)
+
+    async with _transaction(database) as connection:
+        await connection.run_sync(run)
+
+
+async def copy(source: Database, target: Database) -> int:
+    """The source as it is at one moment, all or nothing. Both are in one format. Returns the number of tickets."""
+    known = MetaData()
+    async with _transaction(source) as reading, _transaction(target) as writing:
+        await writing.run_sync(known.reflect)
+        tickets = select(func.count()).select_from(known.tables["tickets"])
+        if await writing.scalar(tickets):
+            raise BideError("invalid_input", f"The database {target.name} has tickets already. Use an empty one.")
+        for table in (table for table in known.sorted_tables if table.name not in _NOT_COPIED):
+            if table.name == "cursors":
+                await writing.execute(table.delete())
+            async for rows in (await reading.stream(select(table))).mappings().partitions(500):
+                await writing.execute(insert(table), [dict(row) for row in rows])
+        if target.is_shared:
+            await writing.execute(
+                text("SELECT setval(pg_get_serial_sequence('events', 'position'), max(position)) FROM events")
+            )
+        return await writing.scalar(tickets) or 0
+
+
+async def back_up(database: Database, file: Path) -> int:
+    """As a SQLite file, which appears only once it is whole."""
+    try:
+        with tempfile.TemporaryDirectory(dir=file.parent) as scratch:
+            (draft := Path(scratch, file.name)).touch(mode=0o600)
+            async with aclosing(Sqlite(draft)) as target:
+                await upgrade(target, await database.revision() or "")
+                count = await copy(database, target)
+            os.replace(draft, file)
+    except OSError as error:
+        raise BideError("store_error", f"{file} cannot be written: {error.strerror}. Choose another place.") from None
+    return count
