@@ -15,9 +15,13 @@ class Places:
 
     def __init__(self, project: Path, signal: Signal, configuration: Iterable[str]) -> None:
         self.project = project
-        self.workspace = Path(os.path.realpath(signal.workspace)) if signal.workspace else project
+        self._workspace = signal.workspace
         self.is_own = signal.workspace_kind != "project"
         self._configuration = tuple(configuration)
+
+    @cached_property
+    def workspace(self) -> Path:
+        return Path(os.path.realpath(self._workspace)) if self._workspace else self.project
 
     def resolve(self, path: str, start: Path | None = None) -> Path:
         name = path.replace("\0", "").encode(errors="replace").decode()

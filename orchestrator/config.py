@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
@@ -83,29 +83,29 @@ class Config:
         own = {name: getattr(executor.limits, name) for name in executor.limits.model_fields_set}
         return self.settings.limits.model_copy(update=own) if own else self.settings.limits
 
-    def new_ticket(self, fields: JsonObject, where: str) -> NewTicket:
+    def new_ticket(self, fields: JsonObject, where: str, elsewhere: Collection[str] = ()) -> NewTicket:
         sizes.check_size(fields.get("body", ""), f"{where}'s body", sizes.TEXT)
         sizes.check_size(fields.get("data", {}), f"{where}'s data", sizes.STATE)
         try:
-            executor = self.choose_executor(str(fields.get("executor") or "") or None)
+            executor = self.choose_executor(str(fields.get("executor") or "") or None, elsewhere)
         except BideError as error:
             raise BideError(error.code, f"{where}: {error}") from None
         return parse(NewTicket, fields | {"executor": executor}, where)
 
-    def choose_executor(self, name: str | None) -> str:
-        name = name or self.settings.default_executor
-        if not self.executors:
+    def choose_executor(self, name: str | None, elsewhere: Collection[str] = ()) -> str:
+        name, known = name or self.settings.default_executor, [*dict.fromkeys([*self.executors, *elsewhere])]
+        if not known:
             raise BideError("invalid_config", f"There is no executor. Add an [executors.NAME] table to {FILE}.")
-        if name is None and len(self.executors) > 1:
+        if name is None and len(own := self.executors or known) > 1:
             raise BideError(
                 "invalid_input",
-                f"Name an executor with --executor ({', '.join(self.executors)}), or set default_executor in {FILE}.",
+                f"Name an executor with --executor ({', '.join(own)}), or set default_executor in {FILE}.",
             )
-        if name is None or name in self.executors:
-            return name or next(iter(self.executors))
-        found = [known for known in self.executors if known.casefold() == name.strip().casefold()]
+        if name is None or name in known:
+            return name or known[0]
+        found = [other for other in known if other.casefold() == name.strip().casefold()]
         if len(found) != 1:
-            raise BideError("invalid_input", f"There is no executor {name!r}. {suggest(name, self.executors)}")
+            raise BideError("invalid_input", f"There is no executor {name!r}. {suggest(name, known)}")
         return found[0]
 
 

@@ -15,6 +15,8 @@ Code = Literal[
     "invalid_input",
     "too_large",
     "timeout",
+    "unauthorized",
+    "forbidden",
     "store_error",
     "workspace_error",
 ]

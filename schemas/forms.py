@@ -42,6 +42,13 @@ class FormField(Value):
     def secret(self) -> bool:
         return self.format == "password"
 
+    @property
+    def choices(self) -> tuple[Option, ...]:
+        """What a control offers."""
+        if self.type == "boolean" and not self.options:
+            return Option(value=True, title="yes"), Option(value=False, title="no")
+        return self.options
+
 
 def flatten(form: JsonObject) -> JsonObject:
     """The form with Pydantic's `$ref` and optional `anyOf` written out. Refuses what is not flat."""

@@ -40,7 +40,7 @@ class Signal(Value):
     form: JsonObject | None = None
     checks: tuple[CheckResult, ...] = ()
 
-    cause: Literal["expiry", "dependency", "cut_off", "merge", "check"] | None = None
+    cause: Literal["expiry", "dependency", "cut_off", "merge", "check", "host"] | None = None
     attempt: int = 1
     """How many in a row with no person involved, this one included."""
     transient: bool = False

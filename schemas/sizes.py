@@ -13,20 +13,22 @@ STATE = 8 * MEGABYTE
 LINE = 16 * MEGABYTE
 """One line of the stdio protocol."""
 DEPTH = 64
+_NESTING = (dict, list, tuple)
+_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
 def check_size(value: Any, what: str, limit: int) -> None:
     """Refuse what is not plain JSON, or is too deep or too large."""
-    level = [value]
+    level = [value] if value and not isinstance(value, str) else []
     for _ in range(DEPTH + 1):
-        nested = {id(item): item for item in level if isinstance(item, dict | list | tuple)}.values()
+        nested = {id(item): item for item in level if isinstance(item, _NESTING)}.values()
         if not nested:
             break
         level = [inner for item in nested for inner in (item.values() if isinstance(item, dict) else item)]
     else:
         raise BideError("too_large", f"{what} is nested more than {DEPTH} levels deep. Flatten it.")
     try:
-        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, allow_nan=False)
+        text = value if isinstance(value, str) else _encode(value)
         size = len(text.encode())
     except UnicodeError:
         raise BideError("invalid_input", f"{what} is not valid Unicode. Give it as UTF-8.") from None

@@ -100,6 +100,8 @@ class Ticket(Brief):
     turns: int
     usage: Usage
     workspace: str | None
+    host: str | None
+    """The one that has its workspace."""
     branch: str | None
     created_at: datetime
     updated_at: datetime

@@ -1,6 +1,6 @@
 """Bases and field types that every value shares."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from typing import Annotated, Any, TypeVar
 
@@ -57,7 +57,10 @@ Moment = Annotated[datetime, AfterValidator(_in_utc)]
 
 def explain(error: ValidationError) -> str:
     """The first problem, as `key: cause`."""
-    problem = error.errors(include_url=False)[0]
+    return explain_problem(error.errors(include_url=False)[0])
+
+
+def explain_problem(problem: Mapping[str, Any]) -> str:
     key = ".".join(str(step) for step in problem["loc"])
     if problem["type"] == "value_error":
         cause = problem["msg"].removeprefix("Value error, ")

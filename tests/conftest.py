@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 from bide import Orchestrator
 from support.embedded import Clock
 from support.model import Model
+from support.postgres import Postgres
 from support.project import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
@@ -23,6 +24,21 @@ def project(tmp_path):
     made = Project(folder, tmp_path)
     yield made
     made.close()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = Postgres()
+    yield server
+    server.close()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request, monkeypatch):
+    """Runs the test on each."""
+    if request.param == "postgres":
+        monkeypatch.setenv("BIDE_DATABASE", request.getfixturevalue("postgres").new_database())
+    return request.param
 
 
 @pytest.fixture

@@ -5,20 +5,22 @@ from datetime import datetime
 
 import anyio
 
-from orchestrator.api.orchestrator import Orchestrator
+from orchestrator.api.orchestrator import Orchestrator, phases_for
 from orchestrator.api.people import person
-from orchestrator.api.replies import find_attention
+from orchestrator.api.replies import find_attention, why_closed
 from orchestrator.lifecycle.masking import mask
 from orchestrator.lifecycle.view import view
 from orchestrator.scheduler.project import Project
 from orchestrator.store import presence
 from orchestrator.store.changes import Alarm
 from orchestrator.store.leases import Holder
-from schemas.attentions import Attention
+from orchestrator.store.tokens import Bearer
+from schemas.attentions import Attention, split_id
 from schemas.events import Event
 from schemas.inputs import Message
 from schemas.tickets import Card, Ticket
 from schemas.usage import Hold
+from schemas.values import JsonObject
 
 
 class Backend(Orchestrator):
@@ -50,11 +52,33 @@ class Backend(Orchestrator):
         await self._store.holds.lift(executor)
 
     async def send(
-        self, ticket: int, text: str, now: bool = False, bot: str | None = None, key: str | None = None
+        self,
+        ticket: int,
+        text: str,
+        now: bool = False,
+        bot: str | None = None,
+        key: str | None = None,
+        by: str | None = None,
     ) -> tuple[Ticket, bool]:
         """`say`, and whether the message had to be kept as a note."""
-        change = await self._say(ticket, text, now, bot, key, None)
+        change = await self._say(ticket, text, now, bot, key, by)
         return view(change.ticket), any(event.type == "noted" for event in change.events)
+
+    async def submit_as(self, bearer: Bearer, fields: JsonObject) -> Ticket:
+        (ticket,) = await self._store.submit(
+            [await self._project.new_ticket(fields, "The ticket")], bearer.name, bearer.bot
+        )
+        return view(ticket)
+
+    async def page(self, phase: str | None, label: str | None, all: bool, limit: int, after: int) -> list[Ticket]:
+        return await self._views(await self._store.reads.tickets(phases_for(phase, all), label, limit, after))
+
+    async def any_attention(self, written: str) -> Attention:
+        """Open or not."""
+        ticket, number = split_id(written)
+        if number is not None and (found := await self._store.reads.attention(ticket, number)):
+            return found
+        raise await why_closed(self._store, ticket, number)
 
     async def attention(self, written: str) -> Attention:
         return await find_attention(self._store, written)

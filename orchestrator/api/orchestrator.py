@@ -114,9 +114,7 @@ class Orchestrator:
             "key": key,
             "after": [after] if isinstance(after, int) else after,
         }
-        (ticket,) = await self._store.submit(
-            [self._project.config.current().new_ticket(fields, "The ticket")], person(by)
-        )
+        (ticket,) = await self._store.submit([await self._project.new_ticket(fields, "The ticket")], person(by))
         return view(ticket)
 
     async def fork(self, attention: str, *, by: str | None = None) -> Ticket:

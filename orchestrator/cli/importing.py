@@ -21,10 +21,10 @@ async def submit_file(cli: Session, path: Path, defaults: JsonObject) -> None:
             rows = intake.read_rows(file, "Standard input" if str(path) == "-" else path.name)
     except OSError as error:
         raise BideError("invalid_input", f"{path} cannot be read: {error.strerror}. Check the path.") from None
-    config = project.config.current()
+    config, elsewhere = project.config.current(), await project.executors_elsewhere()
     with Progress(console=cli.err, transient=True, disable=not cli.err.is_terminal) as bar:
         checked = bar.track(rows, description="Checking")
-        specs = [config.new_ticket(intake.options_of(row, defaults), row[0]) for row in checked]
+        specs = [config.new_ticket(intake.options_of(row, defaults), row[0], elsewhere) for row in checked]
         known = await project.store.reads.last_ticket()
         for (where, _), spec in zip(rows, specs, strict=True):
             if unknown := [number for number in spec.after if not 0 < number <= known]:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.commands import policy, replies, running, setup, tickets, upkeep, workspaces
+from orchestrator.cli.commands import policy, replies, running, setup, team, tickets, upkeep, workspaces
 
 app = typer.Typer(
     name="bide",
@@ -16,9 +16,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _group in (setup, tickets, replies, workspaces, running, upkeep):
+for _group in (setup, tickets, replies, workspaces, running, team, upkeep):
     app.add_typer(_group.commands)
 app.add_typer(policy.commands, name="policy")
+app.add_typer(team.tokens, name="token")
 
 
 @app.callback(invoke_without_command=True)

@@ -39,6 +39,11 @@ async def run_scheduler(cli: Session, slots: int | None, until_idle: bool) -> No
     await feed.catch_up()
 
 
+async def until_told_to_stop() -> None:
+    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as received:
+        await anext(received)
+
+
 @contextmanager
 def _showing(cli: Session, live: Live) -> Iterator[None]:
     """Warnings go through the live display's console, or its next refresh would erase them."""
@@ -72,6 +77,7 @@ async def _stop_on_signals(
 class _Feed:
     def __init__(self, cli: Session, position: int) -> None:
         self._cli, self._position = cli, position
+        self._counted: tuple[int, dict[str, int]] = -1, {}
 
     async def follow(self, live: Live | None, stop: anyio.Event) -> None:
         alarm = Alarm()
@@ -108,9 +114,9 @@ class _Feed:
         if running:
             parts.append(views.ticket_table([view(ticket) for ticket in running], self._cli.out.width))
         parts += [plain(hold.describe(), "yellow") for hold in await app.project.holds()]
-        return Group(
-            *parts, views.summary(await app.project.store.reads.counts()), plain("Ctrl-C stops the scheduler.", "dim")
-        )
+        if self._counted[0] != (position := await app.project.store.reads.last_position()):
+            self._counted = position, await app.project.store.reads.counts()
+        return Group(*parts, views.summary(self._counted[1]), plain("Ctrl-C stops the scheduler.", "dim"))
 
 
 async def start_detached(cli: Session, slots: int | None, until_idle: bool) -> None:

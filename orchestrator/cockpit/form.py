@@ -9,18 +9,16 @@ from orchestrator.display.cards import describe_field
 from orchestrator.display.terminal import one_line
 from orchestrator.display.views import as_text
 from schemas import forms
-from schemas.forms import FormField, Option
+from schemas.forms import FormField
 from schemas.typed import read_value
 from schemas.values import JsonObject
-
-_YES_OR_NO = (Option(value=True, title="yes"), Option(value=False, title="no"))
 
 
 class Choice(OptionList):
     """The highlighted option is the answer. With no default, none is until the person picks one."""
 
     def __init__(self, field: FormField) -> None:
-        self.offered = field.options or _YES_OR_NO
+        self.offered = field.choices
         numbered = (one_line(f"{number} {option.title}") for number, option in enumerate(self.offered, 1))
         super().__init__(*numbered, compact=True)
         self.highlighted = next((i for i, option in enumerate(self.offered) if option.value == field.default), None)
@@ -54,7 +52,7 @@ def _control(field: FormField) -> Widget:
         chosen = field.default if isinstance(field.default, list) else ()
         offered = [(one_line(option.title), i, option.value in chosen) for i, option in enumerate(field.options)]
         return SelectionList(*offered, compact=True)
-    if field.options or field.type == "boolean":
+    if field.choices:
         return Choice(field)
     hint = "" if field.default is None or field.secret else one_line(as_text(field.default)).plain
     return Input(placeholder=hint, password=field.secret, compact=True, select_on_focus=False)

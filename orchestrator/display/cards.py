@@ -83,12 +83,19 @@ def _action(action: Action) -> Iterator[RenderableType]:
         yield diff(action.diff)
 
 
-def _work(work: Work) -> Iterator[RenderableType]:
+def result_of(work: Work) -> str:
+    """What the result adds to the summary."""
     result = work.result
     if isinstance(result, dict) and result.get("summary") == work.summary:
         result = {name: value for name, value in result.items() if name != "summary"} or None
-    if result is not None and result != work.summary:
-        yield plain(result if isinstance(result, str) else json.dumps(result, indent=2, ensure_ascii=False))
+    if result is None or result == work.summary:
+        return ""
+    return result if isinstance(result, str) else json.dumps(result, indent=2, ensure_ascii=False)
+
+
+def _work(work: Work) -> Iterator[RenderableType]:
+    if result := result_of(work):
+        yield plain(result)
     for check in work.checks:
         yield (
             plain(f"✓ {check.name} passed", "green")

@@ -61,7 +61,11 @@ def one_line(text: str, style: str = "") -> Text:
 
 def output(text: str, style: str = "") -> Text:
     """What a program printed, less its colours and carriage returns. Never for what is being approved."""
-    return plain(_COLOURS.sub("", text).replace("\r\n", "\n").rstrip("\r"), style)
+    return plain(uncoloured(text), style)
+
+
+def uncoloured(text: str) -> str:
+    return _COLOURS.sub("", text).replace("\r\n", "\n").rstrip("\r")
 
 
 def diff(text: str) -> Text:

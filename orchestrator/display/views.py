@@ -153,8 +153,13 @@ def details(ticket: Ticket) -> Iterator[RenderableType]:
     yield Text.assemble(
         (f"Ticket {ticket.id}: ", "bold"), plain(ticket.title, "bold"), "  ", (ticket.phase, phase_style(ticket.phase))
     )
+    for name, text in facts(ticket).items():
+        yield Text.assemble((f"{name:<10} ", "dim"), plain(text.replace("\n", "\n" + " " * 11)))
+
+
+def facts(ticket: Ticket) -> dict[str, str]:
     delivered = "every input has reached the executor" if ticket.inputs else None
-    facts = {
+    known = {
         "Executor": ticket.executor,
         "Labels": ", ".join(ticket.labels),
         "Priority": ticket.priority,
@@ -165,6 +170,7 @@ def details(ticket: Ticket) -> Iterator[RenderableType]:
         "Fork of": ticket.forked and ticket.forked.attention,
         "Submitted": f"{local(ticket.created_at)} ({ago(ticket.created_at)} ago)",
         "Workspace": ticket.workspace,
+        "Host": ticket.host,
         "Branch": ticket.branch,
         "Turns": ticket.turns,
         "Usage": usage(ticket.usage),
@@ -178,11 +184,10 @@ def details(ticket: Ticket) -> Iterator[RenderableType]:
         "Waits for": ticket.waiting_for,
         "Latest": None if ticket.attentions else ticket.activity,
     }
-    for name, value in facts.items():
-        if value:
-            text = as_text(value).strip()
-            text = text if len(text) <= 4000 else f"{text[:4000]}… (cut short: --json has all of it)"
-            yield Text.assemble((f"{name:<10} ", "dim"), plain(text.replace("\n", "\n" + " " * 11)))
+    texts = {name: as_text(value).strip() for name, value in known.items() if value}
+    return {
+        name: text[:4000] + "… (cut short: --json has all of it)" * (len(text) > 4000) for name, text in texts.items()
+    }
 
 
 def next_step(ticket: Ticket) -> str:
@@ -193,6 +198,13 @@ def next_step(ticket: Ticket) -> str:
     return f"bide log {ticket.id}" + ("" if ticket.phase.startswith("ended") else " --follow")
 
 
+def author(event: Event) -> str:
+    """Nothing where it goes without saying."""
+    if event.by == "bide" or event.type in ("printed", "progressed", "reported"):
+        return ""
+    return f"{event.by}, a bot" if event.data.get("human") is False else event.by
+
+
 def event_line(event: Event, console: Console, with_ticket: bool = False) -> Text:
     today = event.at.astimezone().date() == datetime.now().date()
     stamp = f"{event.at.astimezone():%H:%M:%S}" if today else local(event.at)
@@ -201,7 +213,7 @@ def event_line(event: Event, console: Console, with_ticket: bool = False) -> Tex
     text = f"{event.attention} {event.text}" if event.attention and event.type != "judged" else event.text
     draw = output if event.type in _PROGRAM_OUTPUT else plain
     body = draw(text.strip(), "dim" if event.type in ("printed", "judged") else "")
-    by = "" if event.by == "bide" or event.type in ("printed", "progressed", "reported") else f" (by {event.by})"
+    by = f" (by {author(event)})" if author(event) else ""
     body = Text.assemble(body, plain(by if body else by.lstrip(), "dim"))
     room = console.width - len(start)
     lines = body.wrap(console, room) if console.is_terminal and room >= 20 else body.split()

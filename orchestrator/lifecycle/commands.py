@@ -80,6 +80,7 @@ class Retry:
 @dataclass(frozen=True)
 class Judge:
     revision: int
+    signal: Signal
     verdict: Verdict
 
 
@@ -94,9 +95,22 @@ class Tick:
 @dataclass(frozen=True)
 class Claim:
     owner: str
+    host: str
     setup: Setup
     limits: Mapping[str, Limits]
     """Of each executor."""
+    is_one_of_several: bool
+    """Otherwise the workspace is here, whatever this host used to be called."""
+
+
+@dataclass(frozen=True)
+class Strand:
+    host: str
+
+
+@dataclass(frozen=True)
+class Rejoin:
+    """Its host is back."""
 
 
 @dataclass(frozen=True)
@@ -214,6 +228,8 @@ class EndTurn:
     output: Output
     ending: Ending
     snapshot: str | None = None
+    diff: Diff | None = None
+    """Of work that is not ready yet, for other hosts to read."""
 
 
 # From other tickets, in the commit that changes those.
@@ -263,6 +279,8 @@ Command = (
     | Judge
     | Tick
     | Claim
+    | Strand
+    | Rejoin
     | Interrupt
     | Place
     | Progress

@@ -1,6 +1,6 @@
 """Pause, resume, stop and retry."""
 
-from orchestrator.lifecycle import messages, verdicts
+from orchestrator.lifecycle import hosts, messages, verdicts
 from orchestrator.lifecycle.commands import Pause, Resume, Retry, Stop
 from orchestrator.lifecycle.draft import Draft, signal_of
 from orchestrator.lifecycle.phases import phase
@@ -48,6 +48,8 @@ def retry(draft: Draft, command: Retry) -> None:
     draft.log("retried", "", command.by)
     draft.heard_from_a_person()
     draft.cancel_turn(f"{command.by} retried the ticket")
+    if hosts.stranding(ticket):
+        hosts.leave(draft)
     for wait in ticket.waits:
         if wait.attention.on != "submit":
             draft.close(wait, "withdrawn", command.by, "the ticket was retried")

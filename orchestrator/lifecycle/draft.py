@@ -51,6 +51,8 @@ class Change:
     sends: list[tuple[int | Group, Between]] = field(default_factory=list)
     watchers: tuple[int, ...] = ()
     child: "Change | None" = None
+    is_superseded: bool = False
+    """A later change to the ticket is in the same commit."""
 
 
 def signal_of(ticket: Record, on: On, **facts: Any) -> Signal:

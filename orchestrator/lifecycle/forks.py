@@ -65,6 +65,7 @@ def _carried_over(number: int, past: Past, now: datetime) -> Record:
         stage=old.stage,
         setup=setup,
         tree=tree,
+        host=old.host if tree else None,
         starts_from=old.starts_from,
         incoming=old.incoming,
         secrets=old.secrets,

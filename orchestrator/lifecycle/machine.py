@@ -4,17 +4,17 @@ from datetime import datetime
 from typing import assert_never
 
 from orchestrator.lifecycle import commands as c
-from orchestrator.lifecycle import controls, messages, relatives, replies, turns, verdicts
+from orchestrator.lifecycle import controls, hosts, messages, relatives, replies, turns, verdicts
 from orchestrator.lifecycle.draft import Change, Draft, Stale
 from orchestrator.lifecycle.record import Family, Record
 from schemas.tickets import NewTicket
 
 
-def submit(number: int, spec: NewTicket, by: str, now: datetime) -> Change:
+def submit(number: int, spec: NewTicket, by: str, now: datetime, is_bot: bool = False) -> Change:
     draft = Draft(Record(id=number, spec=spec, created_at=now, updated_at=now, awaits=spec.after), now)
     for dependency in spec.after:
         draft.send(dependency, c.Watch(number))
-    draft.log("submitted", spec.title, by)
+    draft.log("submitted", spec.title, by, None, **{"human": False} if is_bot else {})
     draft.raise_signal("submit", spec.title)
     return draft.change
 
@@ -32,6 +32,10 @@ def apply(ticket: Record, command: c.Command, now: datetime, family: Family | No
             turns.write(draft, command)
         case c.EndTurn():
             turns.end(draft, command)
+        case c.Strand():
+            hosts.strand(draft, command)
+        case c.Rejoin():
+            hosts.rejoin(draft)
         case c.Interrupt():
             if not ticket.is_live(command.turn):
                 raise Stale

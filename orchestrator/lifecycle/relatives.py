@@ -24,6 +24,7 @@ def adopt(draft: Draft, child: Record, command: Spawn) -> None:
     ticket.open_children += 1
     child.parent, child.depth, child.check = ticket.id, ticket.depth + 1, command.check
     child.starts_from, child.secrets = command.snapshot, ticket.secrets
+    child.host = ticket.host if command.snapshot or command.check else None
     draft.log("spawned", f"ticket {child.id}: {child.spec.title}", ticket.spec.executor, child=child.id)
 
 
@@ -54,6 +55,7 @@ def _take(draft: Draft, other: Record, result: Result, with_its_work: bool) -> N
     draft.ticket.secrets += tuple(secret for secret in other.secrets if secret not in draft.ticket.secrets)
     if with_its_work and other.outcome == "succeeded" and other.work and other.work.changes:
         draft.ticket.incoming += (other.work.changes.snapshot,)
+        draft.ticket.host = draft.ticket.host or other.host
 
 
 def _result(other: Record, type: str) -> Result:

@@ -2,7 +2,7 @@
 
 from typing import Any, assert_never
 
-from orchestrator.lifecycle import gate, limits, work
+from orchestrator.lifecycle import gate, hosts, limits, work
 from orchestrator.lifecycle.commands import (
     Accepted,
     Checked,
@@ -34,6 +34,7 @@ def claim(draft: Draft, command: Claim) -> None:
     ticket = draft.ticket
     if not is_runnable(ticket):
         raise Stale
+    hosts.settle(ticket, command)
     ticket.setup = command.setup
     if ticket.check:  # A reviewer's work is its finding: nothing checks or merges that.
         ticket.setup = command.setup.model_copy(update={"has_checks": False, "on_accept": "keep"})
@@ -112,6 +113,7 @@ def end(draft: Draft, command: EndTurn) -> None:
     _keep(draft, command.output)
     if command.snapshot:
         _keep_snapshot(draft, command.snapshot)
+    _keep_diff(draft, command.diff)
     # What `on_accept` has done cannot be taken back, so it counts even in a turn that was being cancelled.
     stands = isinstance(ending, Accepted) and ticket.stage == "accept" and not ticket.outcome
     if turn.cancelled and not stands and not (isinstance(ending, CutShort) and ending.how == "crashed"):
@@ -138,6 +140,11 @@ def _keep_snapshot(draft: Draft, snapshot: str) -> None:
     for wait in draft.ticket.waits:
         if wait.attention.on == "pause":
             draft.revise(wait, snapshot=snapshot)
+
+
+def _keep_diff(draft: Draft, diff: Diff | None) -> None:
+    if diff:
+        draft.change.diff = Diff(**mask(diff.model_dump(), draft.ticket.secrets))
 
 
 def _cut_short(draft: Draft, ending: CutShort) -> None:
@@ -202,7 +209,7 @@ def _reported(draft: Draft, ending: Reported) -> None:
             draft.log("woken", "a child's work has yet to be merged into its own, so it gets another turn")
         case Ready():
             changes, diff = ending.changes or (None, None)
-            draft.change.diff = diff and Diff(**mask(diff.model_dump(), ticket.secrets))
+            _keep_diff(draft, diff)
             work.ready(draft, Work(summary=report.summary, result=report.result, changes=changes))
         case Waiting():
             _wait(ticket, report)

@@ -31,8 +31,8 @@ _KINDS: dict[On, Kind] = {
 
 def judge(draft: Draft, command: Judge) -> None:
     ticket = draft.ticket
-    signal, verdict = ticket.signal, command.verdict
-    if signal is None or not needs_verdict(ticket) or ticket.revision != command.revision + 1:
+    signal, verdict = command.signal, command.verdict
+    if signal != ticket.signal or not needs_verdict(ticket) or ticket.revision != command.revision + 1:
         raise Stale
     ticket.signal = None
     record_verdict(draft, signal, verdict)

@@ -37,6 +37,7 @@ def view(ticket: Record, holds: Sequence[Hold] = ()) -> Ticket:
         turns=ticket.turns,
         usage=ticket.usage,
         workspace=ticket.setup.workspace if ticket.setup else None,
+        host=ticket.host,
         branch=ticket.tree.branch if ticket.tree else None,
         created_at=ticket.created_at,
         updated_at=ticket.updated_at,

@@ -57,6 +57,11 @@ class PolicyKeeper:
             if judge is self._judge:
                 return judgement.verdict
 
+    async def judge_if_quick(self, signal: Signal) -> Verdict | None:
+        """None where Python would have to be asked."""
+        judge = await self.current()
+        return None if judge.policy.python else (await judge.explain(signal)).verdict
+
     async def current(self) -> Judge:
         old = self._judge
         stamps = [stamp(file) for file in (self._file, *(old.files if old else ()))]

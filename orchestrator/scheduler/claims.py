@@ -1,32 +1,55 @@
 """Fills the free slots with turns."""
 
 from collections import Counter
-from contextlib import suppress
 
 import anyio
 from anyio.abc import TaskGroup
 
 from orchestrator.config import Config
 from orchestrator.lifecycle.commands import Claim, CutShort
-from orchestrator.lifecycle.draft import Stale
+from orchestrator.lifecycle.draft import Change, Stale
 from orchestrator.lifecycle.record import Setup
 from orchestrator.scheduler.handle import TurnHandle
+from orchestrator.scheduler.line import Line
 from orchestrator.scheduler.project import Project
 from orchestrator.scheduler.turn import STOPPED, live
 from orchestrator.store.changes import Alarm
 from orchestrator.workspace.folders import workspace_path
 from schemas.errors import BideError
+from schemas.usage import Hold
 
 
 class Claims:
     def __init__(self, project: Project, scheduler: str, slots: int | None, tasks: TaskGroup) -> None:
         self.alarm = Alarm()
-        self.turn_ended = Alarm()
+        self.turn_began, self.turn_ended = Alarm(), Alarm()
         self.turns: dict[int, TurnHandle] = {}
         self.slots_of: dict[int, str] = {}
         """The executor of each ticket that is being claimed or has a turn here."""
         self.draining = False
         self._project, self._scheduler, self._slots, self._tasks = project, scheduler, slots, tasks
+        self._line = Line(project.store.queue)
+        self._holds: list[Hold] | None = None
+        self._holds_moved = 0
+        self._fence: CutShort | None = None
+
+    def see(self, change: Change | None) -> None:
+        if change is None or change.hold or change.spent.tokens or change.spent.cost:
+            self._holds, self._holds_moved = None, self._holds_moved + 1
+        if change is None:
+            self._line.forget()
+        elif turn := self.turns.get(change.ticket.id):
+            turn.see(change.ticket)
+        if change is None or self._line.see(change.ticket):
+            self.alarm.ring()
+
+    def fence(self, reason: CutShort | None) -> None:
+        """Cut every turn, and claim no more until this is called with None."""
+        self._fence = reason
+        if reason:
+            for turn in self.turns.values():
+                turn.cut(reason)
+        self.alarm.ring()
 
     async def run_once(self) -> None:
         config = self._project.config.current()
@@ -34,9 +57,9 @@ class Claims:
         taken = self._taken()
         free = (self._slots or config.settings.slots) - taken.total()
         open_to = await self.executors_not_held()
-        while free > 0 and not self.draining:
+        while free > 0 and not self.draining and not self._fence:
             open_to = [name for name in open_to if _has_room(config, name, taken)]
-            found = await self._project.store.queue.claimable(open_to, free + len(self.slots_of)) if open_to else []
+            found = await self._line.first(open_to, free + len(self.slots_of)) if open_to else []
             passed_over = False
             for _, ticket, name in found:
                 if ticket in self.slots_of or free == 0 or self.draining:
@@ -51,7 +74,9 @@ class Claims:
                 return
 
     async def executors_not_held(self) -> list[str]:
-        holds = await self._project.holds()
+        if (holds := self._holds) is None:
+            before, holds = self._holds_moved, await self._project.holds()
+            self._holds = holds if before == self._holds_moved else None
         for hold in holds:
             if hold.cause == "pause":
                 for turn in self.turns.values():
@@ -74,18 +99,21 @@ class Claims:
             has_checks=bool(executor.checks),
             on_accept=executor.on_accept if isinstance(executor.on_accept, str) else "command",
         )
+        claim = Claim(self._scheduler, project.store.host, setup, limits, project.store.is_shared)
         try:
-            with suppress(Stale):
-                # Shielded: a claim that commits must be followed by the end of its turn.
-                with anyio.CancelScope(shield=True):
-                    claimed = (await project.store.apply(ticket, Claim(self._scheduler, setup, limits))).ticket
-                if claimed.turn:
-                    turn = self.turns[ticket] = TurnHandle(project, claimed, executor, limits, self.alarm.ring)
-                    if self.draining:
-                        turn.cut(STOPPED)
-                    await live(project, turn)
+            # Shielded: a claim that commits must be followed by the end of its turn.
+            with anyio.CancelScope(shield=True):
+                claimed = (await project.store.apply(ticket, claim)).ticket
+            if claimed.turn:
+                turn = self.turns[ticket] = TurnHandle(project, claimed, executor, limits, self.alarm.ring)
+                self.turn_began.ring()
+                if self.draining or self._fence:
+                    turn.cut(self._fence or STOPPED)
+                await live(project, turn)
+        except Stale:
+            self._line.forget()
         except BideError:
-            # The store is failing, which the other jobs report. The ticket is as it was.
+            # The store is failing, which the other jobs report. If the claim did commit, recovery ends its turn.
             await anyio.sleep(1)
         finally:
             self.turns.pop(ticket, None)

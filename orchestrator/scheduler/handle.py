@@ -115,8 +115,8 @@ class TurnHandle:
 
     async def new_inputs(self) -> list[Input]:
         self._launched = True
-        record = await self._store.reads.ticket(self.record.id)
-        inputs, _ = await self._store.reads.inputs_and_journal(record, self.given, record.journal)
+        record = await self._stored(self._store.reads.ticket(self.record.id))
+        inputs, _ = await self._stored(self._store.reads.inputs_and_journal(record, self.given, record.journal))
         if record.incoming and record.tree:
             # A child's outcome waits for the next turn, which starts by merging its work.
             inputs = list(takewhile(lambda item: item.type != "child", inputs))
@@ -162,9 +162,10 @@ class TurnHandle:
     ) -> int:
         self._launched, self.output.heard_at = True, time.monotonic()
         record, config = self.record, self._project.config.current()
-        fields = {"title": title, "body": body, "data": deepcopy(data or {}), "labels": record.spec.labels}
+        fields: JsonObject = {"title": title, "body": body, "data": deepcopy(data or {}), "labels": record.spec.labels}
         executor = executor or config.settings.default_executor or record.spec.executor
-        spec = config.new_ticket(fields | {"executor": executor, "priority": record.spec.priority}, "The child")
+        fields |= {"executor": executor, "priority": record.spec.priority}
+        spec = await self._stored(self._project.new_ticket(fields, "The child"))
         once = hashlib.sha256(ascii((record.reruns, check, key)).encode()).hexdigest()
         limits = of_the_tree(record, self.allowance.limits)
         command = Spawn(self.number, spec, once, limits, await self.snapshot(), check)

@@ -7,7 +7,6 @@ import anyio
 from orchestrator.lifecycle.draft import Stale
 from orchestrator.scheduler.claims import Claims
 from orchestrator.scheduler.handle import TurnHandle
-from orchestrator.store.changes import Alarm
 from schemas.errors import BideError
 
 INTERVAL = 0.2
@@ -15,10 +14,11 @@ INTERVAL = 0.2
 
 class Monitor:
     def __init__(self, claims: Claims) -> None:
-        self.alarm = Alarm()
+        self.alarm = claims.turn_began
         self._claims = claims
 
-    async def run_once(self) -> float:
+    async def run_once(self) -> float | None:
+        await anyio.sleep(INTERVAL)
         async with anyio.create_task_group() as tasks:
             for turn in self._claims.turns.values():
                 tasks.start_soon(_flush, turn)
@@ -26,7 +26,7 @@ class Monitor:
                 is_limited = turn.record.stage == "work" and not turn.is_lingering
                 if is_limited and (limit := turn.allowance.overdue(turn.record)):
                     turn.cut(limit)
-        return INTERVAL
+        return 0 if self._claims.turns else None
 
 
 async def _flush(turn: TurnHandle) -> None:

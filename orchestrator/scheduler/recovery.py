@@ -38,15 +38,21 @@ class Recovery:
         await self._show_own_turns({ticket: revision for ticket, _, revision in running})
         if any(lease.stopping for lease in leases if lease.scheduler == self._scheduler):
             self._stop()
-        alive = {lease.scheduler for lease in leases if lease.alive} | {self._scheduler}
-        lost = {ticket: owner for ticket, owner, _ in running if owner not in alive}
+        others = {lease.scheduler for lease in leases if lease.alive} - {self._scheduler}
+        # One of our own is lost if its claim was stored and the connection broke before we heard.
+        lost = {
+            ticket: seen for ticket, owner, seen in running if owner not in others and not self._runs(ticket, owner)
+        }
         for ticket in await self._store.reads.some(lost):
-            if ticket.turn and ticket.turn.owner == lost[ticket.id] and ticket.id not in self._in_hand:
+            if ticket.turn and ticket.revision == lost[ticket.id] and ticket.id not in self._in_hand:
                 self._in_hand.add(ticket.id)
                 self._tasks.start_soon(self._recover, ticket, ticket.turn.number)
         for lease in leases:
-            if lease.scheduler not in alive and lease.scheduler not in lost.values():
+            if not lease.alive and lease.scheduler not in {self._scheduler, *(owner for _, owner, _ in running)}:
                 await self._store.leases.release(lease.scheduler)
+
+    def _runs(self, ticket: int, owner: str) -> bool:
+        return owner == self._scheduler and ticket in self._claims.slots_of
 
     async def _show_own_turns(self, revisions: dict[int, int]) -> None:
         turns = dict(self._claims.turns)

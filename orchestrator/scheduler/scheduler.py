@@ -2,14 +2,15 @@
 
 import logging
 import uuid
+from contextlib import suppress
 from typing import Protocol
 
 import anyio
 from anyio.abc import TaskGroup
 
 from orchestrator.lifecycle.draft import Change
-from orchestrator.lifecycle.phases import is_runnable
 from orchestrator.scheduler.claims import Claims
+from orchestrator.scheduler.hosts import Hosts
 from orchestrator.scheduler.lease import Renewal
 from orchestrator.scheduler.monitor import Monitor
 from orchestrator.scheduler.notifier import Notifier
@@ -34,15 +35,13 @@ class Job(Protocol):
 async def schedule(project: Project, slots: int | None, until_idle: bool, stop: anyio.Event) -> None:
     """Run until `stop` is set, then drain. Cancelling it cancels the turns with no grace."""
     name = uuid.uuid4().hex
-    renewal = Renewal(project, name)
     await project.policy.current()
     with presence.present(project.store.data, name):
         try:
-            await renewal.run_once()
             async with anyio.create_task_group() as tasks:
-                await _Scheduler(project, name, slots, tasks, stop).run(renewal, until_idle)
+                await _Scheduler(project, name, slots, tasks, stop).run(until_idle)
         finally:
-            with anyio.CancelScope(shield=True):
+            with anyio.CancelScope(shield=True), suppress(BideError):
                 await project.store.leases.release(name)
 
 
@@ -53,13 +52,16 @@ class _Scheduler:
         self._timers = Timers(project, tasks)
         self._recovery = Recovery(project, name, self._claims, tasks, stop.set)
         self._notifier = Notifier(project, name, tasks)
+        self._renewal = Renewal(project, name, self._claims.fence)
         self._changed = Alarm()
 
-    async def run(self, renewal: Renewal, until_idle: bool) -> None:
+    async def run(self, until_idle: bool) -> None:
         with self._project.store.changes.listen(self._see):
             try:
+                await self._renewal.run_once()
                 await self._notifier.run_once()  # A new target's cursor, before there is anything to tell it.
-                for job in (renewal, self._notifier, self._recovery, self._timers, self._claims, Monitor(self._claims)):
+                jobs: list[Job] = [self._renewal, self._notifier, self._recovery, self._timers, self._claims]
+                for job in [*jobs, Monitor(self._claims), *[Hosts(self._project)] * self._project.store.is_shared]:
                     self._tasks.start_soon(_repeat, job)
                 if until_idle:
                     self._tasks.start_soon(self._stop_when_idle)
@@ -67,6 +69,7 @@ class _Scheduler:
                 await self._drain()
                 await self._notifier.finish()
             finally:
+                self._renewal.close()
                 for turn in self._claims.turns.values():
                     turn.abandoned = True
                 self._tasks.cancel_scope.cancel()
@@ -74,16 +77,12 @@ class _Scheduler:
     def _see(self, change: Change | None) -> None:
         self._changed.ring()
         self._notifier.see(change)
+        self._claims.see(change)
         if change is None:
-            for job in (self._recovery, self._timers, self._claims):
-                job.alarm.ring()
-            return
-        ticket = change.ticket
-        self._timers.see(ticket)
-        if turn := self._claims.turns.get(ticket.id):
-            turn.see(ticket)
-        if is_runnable(ticket):
-            self._claims.alarm.ring()
+            self._recovery.alarm.ring()
+            self._timers.alarm.ring()
+        else:
+            self._timers.see(change)
 
     async def _stop_when_idle(self) -> None:
         project, claims = self._project, self._claims

@@ -50,6 +50,12 @@ async def _make_worktree(turn: TurnHandle) -> None:
 async def _merge_incoming(turn: TurnHandle) -> None:
     """The work of its dependencies, and of the children that hand theirs back."""
     while (commits := turn.record.incoming) and turn.record.stage == "work" and (worktree := turn.worktree()):
+        if missing := [commit for commit in commits if not await worktree.repository.commit_of(commit)]:
+            raise BideError(
+                "workspace_error",
+                f"The work to merge ({missing[0][:12]}) is not in this host's repository. Fetch it from the host that "
+                "did it (git fetch THAT_REPOSITORY 'refs/bide/*:refs/bide/*'), then resume the ticket.",
+            )
         tree, before = worktree.tree, await worktree.snapshot()
         conflicts = await worktree.take_in(before, commits)
         head = await worktree.snapshot()

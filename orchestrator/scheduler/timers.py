@@ -4,7 +4,7 @@ import anyio
 from anyio.abc import TaskGroup
 
 from orchestrator.lifecycle.commands import Judge, Tick
-from orchestrator.lifecycle.draft import Stale
+from orchestrator.lifecycle.draft import Change, Stale
 from orchestrator.lifecycle.phases import due_at, needs_verdict
 from orchestrator.lifecycle.record import Record
 from orchestrator.scheduler.project import Project
@@ -20,9 +20,9 @@ class Timers:
         self._project, self._tasks = project, tasks
         self._in_hand: set[int] = set()
 
-    def see(self, ticket: Record) -> None:
+    def see(self, change: Change) -> None:
         """A signal committed by this process is judged at once, with no trip to the database."""
-        if due_at(ticket) is None:
+        if change.is_superseded or due_at(ticket := change.ticket) is None:
             return
         if needs_verdict(ticket) and len(self._in_hand) < _AT_A_TIME:
             self._in_hand.add(ticket.id)
@@ -61,7 +61,7 @@ class Timers:
     async def _next(self, ticket: Record) -> Judge | Tick | None:
         judge, now = self._project.policy.judge, self._project.clock()
         if ticket.signal and needs_verdict(ticket):
-            return Judge(ticket.revision, await judge(ticket.signal))
+            return Judge(ticket.revision, ticket.signal, await judge(ticket.signal))
         if (due := due_at(ticket)) is None or due > now:
             return None
         late = [wait for wait in ticket.waits if wait.attention.deadline and wait.attention.deadline <= now]

@@ -8,8 +8,10 @@ import anyio
 
 from executors.protocol import LaunchError, ProtocolError
 from executors.python.loading import describe
-from orchestrator.lifecycle.commands import Accepted, CutShort, Ending, EndTurn, Reported
+from orchestrator.lifecycle import machine
+from orchestrator.lifecycle.commands import Accepted, CutShort, Ending, EndTurn, Judge, Reported
 from orchestrator.lifecycle.draft import Stale
+from orchestrator.lifecycle.record import Record
 from orchestrator.scheduler.accept import accept
 from orchestrator.scheduler.checks import run_checks
 from orchestrator.scheduler.handle import TurnHandle, check_checkpoint
@@ -19,6 +21,7 @@ from orchestrator.workspace.diffs import changes_of
 from schemas import forms, sizes
 from schemas.errors import BideError
 from schemas.reports import Ask, Failed, Ready, Report
+from schemas.work import Diff
 
 log = logging.getLogger("bide")
 STOPPED = CutShort("interrupted", "the scheduler was shut down")
@@ -38,7 +41,8 @@ async def live(project: Project, turn: TurnHandle) -> None:
             ending = ending if isinstance(ending, Accepted) else turn.cut_short or ending or STOPPED
             snapshot = await turn.snapshot()
             ending = await _with_changes(turn, ending, snapshot)
-            await _store(project, turn, EndTurn(turn.number, turn.output.take_all(), ending, snapshot))
+            diff = await _so_far(turn, ending, snapshot) if project.store.is_shared else None
+            await _store(project, turn, EndTurn(turn.number, turn.output.take_all(), ending, snapshot, diff))
     await anyio.lowlevel.checkpoint_if_cancelled()
 
 
@@ -53,8 +57,10 @@ async def _run(project: Project, turn: TurnHandle) -> Ending:
         return Reported(report, turn.given, turn.suspended, turn.allowance.spent(turn.record))
     except LaunchError as error:
         return CutShort("not_launched", str(error))
-    except (ProtocolError, BideError) as error:
+    except ProtocolError as error:
         return CutShort("broke", str(error))
+    except BideError as error:
+        return CutShort("interrupted" if error.code == "store_error" else "broke", str(error))
     except Exception as error:
         log.debug("The executor of ticket %s raised.", turn.record.id, exc_info=True)
         return CutShort("broke", f"The executor raised {describe(error)}")
@@ -70,6 +76,14 @@ async def _with_changes(turn: TurnHandle, ending: Ending, snapshot: str | None) 
             error=f"The work cannot be reviewed. {error}", **ending.report.model_dump(include={"state", "append"})
         )
         return replace(ending, report=failed)
+
+
+async def _so_far(turn: TurnHandle, ending: Ending, snapshot: str | None) -> Diff | None:
+    is_ready = isinstance(ending, Reported) and ending.changes
+    if snapshot and turn.record.stage == "work" and not is_ready and (worktree := turn.worktree()):
+        with suppress(BideError):
+            return Diff(whole=(await changes_of(worktree, snapshot))[1].whole)
+    return None
 
 
 def _checked(report: Report | None, suspended: bool) -> Report | None:
@@ -88,12 +102,22 @@ def _checked(report: Report | None, suspended: bool) -> Report | None:
     return report
 
 
+async def _verdict_ahead(project: Project, ticket: Record, command: EndTurn) -> Judge | None:
+    """On the signal that the turn's end should raise, to save a commit. A slow policy must not hold up that end."""
+    with suppress(Stale, BideError):
+        after = machine.apply(ticket, command, project.clock(), ticket.family).ticket
+        if after.signal and (verdict := await project.policy.judge_if_quick(after.signal)):
+            return Judge(after.revision, after.signal, verdict)
+    return None
+
+
 async def _store(project: Project, turn: TurnHandle, command: EndTurn) -> None:
     """A database that is locked or full for a while must not cost the turn's report."""
+    verdict = await _verdict_ahead(project, turn.record, command)
     with suppress(Stale):
         while True:
             try:
-                await project.store.apply(turn.record.id, command)
+                await project.store.end_turn(turn.record.id, command, verdict)
                 return
             except BideError as error:
                 if turn.abandoned:

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, get_args
 
 from pydantic import TypeAdapter
-from sqlalchemy import Select, Table, bindparam, func, literal, select, union_all
+from sqlalchemy import Select, Table, bindparam, func, literal, select, tuple_, union_all
 
 from orchestrator.lifecycle.record import Record
 from orchestrator.store import tables as t
@@ -117,9 +117,14 @@ class Reads:
         rows = await self._read(select(column.body).where(column.ticket == ticket, closes))
         return Event.model_validate_json(rows[0][0]) if rows else None
 
-    async def open_attentions(self, label: str | None, limit: int | None) -> list[Attention]:
+    async def open_attentions(
+        self, label: str | None, limit: int | None, after: Attention | None = None
+    ) -> list[Attention]:
         column = t.attentions.c
         query = select(column.body).where(column.closed_at.is_(None))
+        if after:
+            last = tuple_(literal(after.opened_at.timestamp()), literal(after.ticket), literal(after.number))
+            query = query.where(tuple_(column.opened_at, column.ticket, column.number) > last)
         if label:
             query = query.where(column.ticket.in_(_labelled(label)))
         rows = await self._read(query.order_by(column.opened_at, column.ticket, column.number).limit(limit))
@@ -152,7 +157,8 @@ class Reads:
             query = query.where(column.type.not_in(but))
         if since:
             query = query.where(column.at >= since.timestamp())
-        while rows := await self._read(query.where(column.position > after)):
+        query = query.where(column.position > bindparam("after"))
+        while rows := await self._read(query, {"after": after}):
             for after, body in rows:
                 yield after, Event.model_validate_json(body)
 

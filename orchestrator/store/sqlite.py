@@ -37,17 +37,34 @@ def _among(element: Among, compiler: SQLCompiler, **options: Any) -> str:
     return f"{column} IN (SELECT value FROM json_each({values}))"
 
 
+Writes = list[tuple[str, list[list[Any]]]]
+
+
+def _writing_at_commit(writes: Writes) -> type[sqlite3.Connection]:
+    """One trip to the driver's thread for a whole commit. A trip costs more than most statements."""
+
+    class Driver(sqlite3.Connection):
+        def commit(self) -> None:
+            while writes:
+                self.executemany(*writes.pop(0))
+            super().commit()
+
+    return Driver
+
+
 class _Connection(Connection):
     dialect = SQLiteDialect_pysqlite(paramstyle="qmark")
 
-    def __init__(self, driver: aiosqlite.Connection, doorbell: Doorbell) -> None:
-        self._driver, self._doorbell = driver, doorbell
+    def __init__(self, driver: aiosqlite.Connection, writes: Writes, doorbell: Doorbell) -> None:
+        self._driver, self._writes, self._doorbell = driver, writes, doorbell
 
     async def _fetch(self, sql: str, values: list[Any]) -> Sequence[Any]:
+        while self._writes:
+            await self._driver.executemany(*self._writes.pop(0))
         return list(await self._driver.execute_fetchall(sql, [json.dumps(v) if type(v) is list else v for v in values]))
 
     async def _write(self, sql: str, rows: list[list[Any]]) -> None:
-        await self._driver.executemany(sql, rows)
+        self._writes.append((sql, rows))
 
     async def begin(self) -> None:
         # The driver would begin only at the first write, leaving the SELECT outside the transaction.
@@ -78,15 +95,18 @@ class Sqlite(Database):
         self._doorbell = Doorbell(path.with_name("listeners"))
 
     async def connect(self) -> Connection:
+        writes: Writes = []
         # Shielded, because a connection that is lost keeps its thread, and so the process, alive.
         with anyio.CancelScope(shield=True):
-            driver = await aiosqlite.connect(self.path, timeout=BUSY_SECONDS, isolation_level=None)
+            driver = await aiosqlite.connect(
+                self.path, timeout=BUSY_SECONDS, isolation_level=None, factory=_writing_at_commit(writes)
+            )
             try:
                 await driver.executescript("".join(f"PRAGMA {pragma};" for pragma in _PRAGMAS))
             except BaseException:
                 await driver.close()
                 raise
-        return _Connection(driver, self._doorbell)
+        return _Connection(driver, writes, self._doorbell)
 
     def engine(self) -> "AsyncEngine":
         from sqlalchemy.ext.asyncio import create_async_engine

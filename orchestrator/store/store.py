@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import aclosing
 from pathlib import Path
 
-from orchestrator.lifecycle.commands import Claim, Command, Spawn
+from orchestrator.lifecycle.commands import Claim, Command, EndTurn, Judge, Spawn
 from orchestrator.lifecycle.draft import Change
 from orchestrator.lifecycle.forks import Past
 from orchestrator.lifecycle.record import Record
@@ -71,20 +71,29 @@ class Store:
 
         return await back_up(self._database, file)
 
-    async def copy_from(self, file: Path) -> int:
+    async def copy_from(self, file: Path | None) -> int:
         from orchestrator.store.schema import copy
 
+        if not file and not self.is_shared:
+            raise BideError("invalid_input", "Set `database` or BIDE_DATABASE to the postgresql:// URL to copy into.")
+        if not (file := file or self.data / FILE).is_file():
+            raise BideError("not_found", f"There is no file {file}. Check the path.")
+        if pids := " ".join(presence.running(self.data).values()):
+            raise BideError("invalid_input", f"A scheduler is running here. End it first (kill {pids}).")
         async with aclosing(Sqlite(file)) as source:
             if not await source.revision():
                 raise BideError("invalid_input", f"{file} is not a database of bide's. Name one, or a backup.")
             await migrate(source, self.data)
             return await copy(source, self._database)
 
-    def submit(self, specs: Sequence[NewTicket], by: str) -> asyncio.Future[list[Record]]:
-        return self._writer.request(None, lambda transaction: transaction.submit(specs, by))
+    def submit(self, specs: Sequence[NewTicket], by: str, is_bot: bool = False) -> asyncio.Future[list[Record]]:
+        return self._writer.request(None, lambda transaction: transaction.submit(specs, by, is_bot))
 
     def spawn(self, parent: int, command: Spawn) -> asyncio.Future[int]:
         return self._writer.request(parent, lambda transaction: transaction.spawn(parent, command))
+
+    def end_turn(self, ticket: int, command: EndTurn, verdict: Judge | None) -> asyncio.Future[None]:
+        return self._writer.request(ticket, lambda transaction: transaction.end_turn(ticket, command, verdict))
 
     def fork(self, past: Past, by: str) -> asyncio.Future[Record]:
         return self._writer.request(None, lambda transaction: transaction.fork(past, by))

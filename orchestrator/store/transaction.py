@@ -1,13 +1,14 @@
 """One commit: the lifecycle applied to each request in turn, and the rows that come of it."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
 from sqlalchemy import ClauseElement, Integer, bindparam, func, select
 
 from orchestrator.lifecycle import forks, machine
-from orchestrator.lifecycle.commands import Claim, Command, Spawn
+from orchestrator.lifecycle.commands import Claim, Command, EndTurn, Judge, Spawn
 from orchestrator.lifecycle.draft import Change, Group, Stale
 from orchestrator.lifecycle.forks import Past
 from orchestrator.lifecycle.record import Record
@@ -50,6 +51,7 @@ class Transaction:
         self.rows = Rows()
         self.changes: list[Change | None] = []
         self._tickets: dict[int, Record] = {}
+        self._latest: dict[int, Change] = {}
         self._busy: set[int] = set()
         self._keys: dict[str, int] = {}
         self._last_id: int | None = None
@@ -108,6 +110,10 @@ class Transaction:
             rows.add_key(key, ticket)
         self.rows.extend(rows)
         self.changes += changes
+        for change in changes:
+            if earlier := self._latest.get(change.ticket.id):
+                earlier.is_superseded = True
+            self._latest[change.ticket.id] = change
         self._keys |= keys
         self._tickets |= changed
 
@@ -133,6 +139,13 @@ class Transaction:
         change.ticket = self._tickets[number]
         return change
 
+    async def end_turn(self, number: int, command: EndTurn, verdict: Judge | None) -> None:
+        """A verdict that does not fit is dropped, and the signal is judged like any other."""
+        await self.apply(number, command, None)
+        if verdict:
+            with suppress(Stale, BideError):
+                await self.apply(number, verdict, None)
+
     async def spawn(self, parent: int, command: Spawn) -> int:
         key = f"spawn/{parent}/{command.key}"
         if known := await self._known(key):
@@ -147,7 +160,7 @@ class Transaction:
         await self._keep([forks.fork(number, past, by, self.now)], {})
         return self._tickets[number]
 
-    async def submit(self, specs: Sequence[NewTicket], by: str) -> list[Record]:
+    async def submit(self, specs: Sequence[NewTicket], by: str, is_bot: bool) -> list[Record]:
         """All of them or none. A key that is known gives the ticket that first had it."""
         first = await self._next_number()
         await self._expect(len(specs))
@@ -163,7 +176,7 @@ class Transaction:
                 # Only an older ticket can be waited for, so there is never a cycle.
                 if later := [other for other in spec.after if other >= first]:
                     raise no_ticket(later[0])
-                changes.append(machine.submit(number, spec, by, self.now))
+                changes.append(machine.submit(number, spec, by, self.now, is_bot))
                 if key:
                     keys[key] = number
             numbers.append(number)

@@ -1,9 +1,12 @@
 """One writer groups commits, and loses none."""
 
 import anyio
+import pytest
 
 from bide import BideError, Ready
 from support.embedded import script
+
+pytestmark = pytest.mark.usefixtures("database")
 
 
 async def test_no_acknowledged_write_is_lost_between_writers(open_app):

@@ -1,5 +1,6 @@
 """Figures and upkeep."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -28,3 +29,16 @@ async def stats(
         raise typer.BadParameter("--since is later than --until.")
     found = await stats(cli.app.project.store, start, min(end, cli.app.project.clock()))
     cli.show(found, *figures(found))
+
+
+@command(commands)
+async def backup(cli: "Session", file: Annotated[Path, typer.Argument(help="A new file.")]) -> None:
+    """Save the database as it is at one moment, even while it is in use."""
+    from orchestrator.api.people import person
+    from schemas.errors import BideError
+
+    person(None)
+    if file.exists():
+        raise BideError("invalid_input", f"{file} exists, and a backup replaces nothing. Name a new file.")
+    count = await cli.app.project.store.back_up(file)
+    cli.show({"file": str(file.resolve()), "tickets": count}, f"Saved {count:,} tickets in {file}.")

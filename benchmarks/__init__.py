@@ -1,0 +1,1 @@
+"""bide beside its peers: `make bench`."""

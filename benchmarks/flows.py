@@ -1,0 +1,16 @@
+"""What bide runs in the benchmark."""
+
+import time
+
+from bide import Job
+
+
+async def trip(job: Job) -> str:
+    await job.step("plan", lambda: "a plan")
+    return await job.ask("Which way?")
+
+
+async def stamp(job: Job) -> float:
+    """Returns when it was running again."""
+    await job.ask("Which way?")
+    return time.time()

@@ -1,0 +1,1 @@
+"""`bide serve`: the HTTP API and the web inbox."""

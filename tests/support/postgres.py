@@ -1,0 +1,47 @@
+"""A throw-away PostgreSQL server."""
+
+import glob
+import itertools
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+
+from support.agents import require
+
+_SETTINGS = "-c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off"
+
+
+class Postgres:
+    def __init__(self):
+        found = shutil.which("initdb") or max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default=None)
+        require(found, "PostgreSQL", "apt-get install postgresql")
+        self._programs, self._numbers = os.path.dirname(found), itertools.count()
+        self._user = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
+        self._folder = tempfile.mkdtemp(prefix="bide-postgres-")
+        if self._user:
+            shutil.chown(self._folder, self._user)
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self._port = str(probe.getsockname()[1])
+        self._run("initdb", "--no-sync", "-A", "trust", "-U", "bide", "-E", "UTF8", "--no-locale", "data")
+        self.start()
+
+    def _run(self, program, *arguments):
+        command = [f"{self._programs}/{program}", *arguments]
+        subprocess.run(command, cwd=self._folder, user=self._user, check=True, stdout=subprocess.DEVNULL)
+
+    def start(self):
+        self._run("pg_ctl", "start", "-D", "data", "-l", "log", "-o", f"-p {self._port} {_SETTINGS}")
+
+    def crash(self):
+        self._run("pg_ctl", "stop", "-D", "data", "-m", "immediate")
+
+    def new_database(self):
+        name = f"test{next(self._numbers)}"
+        self._run("createdb", "-h", "127.0.0.1", "-p", self._port, "-U", "bide", name)
+        return f"postgresql://bide:hunter2@127.0.0.1:{self._port}/{name}"
+
+    def close(self):
+        self.crash()
+        shutil.rmtree(self._folder)

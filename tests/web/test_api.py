@@ -1,0 +1,131 @@
+import json
+import re
+import signal
+import sys
+
+import anyio
+import httpx2
+import pytest
+
+from orchestrator.api.tokens import revoke_tokens
+from support.embedded import settle
+from support.project import until
+from support.waits import form_of, waiting
+
+
+def refusal(response):
+    return response.status_code, response.json()["error"]["code"]
+
+
+async def test_a_ticket_from_submit_to_answer_with_who_did_what(database, app, site):
+    fields = {"title": "Ask", "data": {"ask": "Size?", "form": form_of(size={"type": "integer"})}, "label": "x"}
+    for _ in range(2):
+        ticket = (await site("/api/tickets", fields, "ci", headers={"Idempotency-Key": "once"})).json()
+    assert (ticket["id"], ticket["labels"]) == (1, ["x"])
+    await settle(app)
+    assert (await site("/api/tickets/1")).json()["attentions"][0]["form"]["required"] == ["size"]
+    assert (await site("/api/tickets/1/messages", {"text": "green"}, "ci")).json()["phase"] == "person/answer"
+    for verb in ("answer", "approve", "reject"):
+        assert refusal(await site(f"/api/attentions/1.1/{verb}", {}, "ci")) == (403, "not_a_person")
+    answer = "/api/attentions/1.1/answer"
+    assert refusal(await site(answer, {"values": {"size": "big"}})) == (422, "invalid_answer")
+    assert refusal(await site(answer, {"values": {"size": "x" * 3_000_000}})) == (413, "too_large")
+    assert (await site(answer, {"values": {"size": 2}})).json()["state"] == {"size": 2}
+    assert refusal(await site(answer, {"values": {"size": 2}})) == (409, "already_resolved")
+    events = (await site("/api/tickets/1/events")).json()
+    theirs = [(e["type"], e["by"], e["data"].get("human")) for e in events if e["by"] in site.tokens]
+    assert theirs == [("submitted", "ci", False), ("said", "ci", False), ("answered", "reviewer", None)]
+
+
+async def test_an_expired_attention_is_gone(project, app, site, clock):
+    project.write("policy.toml", '[defaults.action]\nstrength = "soft"\ntimeout = "1h"')
+    await waiting(app, {"run": "make"})
+    clock.advance(hours=2)
+    await settle(app)
+    assert refusal(await site("/api/attentions/1.1/approve", b"")) == (410, "expired")
+
+
+async def test_every_route_needs_a_token_that_has_not_been_revoked(project, app, site):
+    paths = (await site("/openapi.json")).json()["paths"]
+    stored = b"".join(file.read_bytes() for file in (project / ".bide").glob("bide.db*"))
+    assert b"reviewer" in stored and site.tokens["reviewer"].encode() not in stored
+    await revoke_tokens(app.project, "Reviewer")
+    for path, methods in [*paths.items(), ("/openapi.json", ["get"])]:
+        for method, who in ((method, who) for method in methods for who in (None, "reviewer")):
+            response = await site(path.replace("{id}", "1"), b"{" if method == "post" else None, who)
+            assert refusal(response) == (401, "unauthorized")
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (b"{", (422, "invalid_input")),
+        (b'{"title": "a", "data": {"x": NaN}}', (422, "invalid_input")),
+        (b'{"title": "\\ud800"}', (422, "invalid_input")),
+        (b'{"title": "a", "colour": 1}', (422, "invalid_input")),
+        (b"[" * 100_000, (413, "too_large")),
+        (b" " * 17_000_000, (413, "too_large")),
+    ],
+    ids=["broken", "nan", "surrogate", "unknown", "deep", "large"],
+)
+async def test_a_bad_body_changes_nothing(app, site, body, expected):
+    assert (refusal(await site("/api/tickets", body)), await app.ls()) == (expected, [])
+
+
+async def test_lists_come_in_pages(database, app, site):
+    await waiting(app, *[{}] * 5)
+    for path, ids in (("/api/tickets", [1, 2, 3, 4, 5]), ("/api/attentions", ["1.1", "2.1", "3.1", "4.1", "5.1"])):
+        link, pages = {"url": f"{path}?limit=2"}, []
+        while link:
+            response = await site(link["url"])
+            pages.append([item["id"] for item in response.json()])
+            link = response.links.get("next")
+        assert pages == [ids[:2], ids[2:4], ids[4:]]
+
+
+async def test_the_stream_is_live_resumes_and_ends_with_its_token(database, app, site):
+    await app.submit("job")
+    async with site.client() as client, client.stream("GET", "/api/events") as response:
+        lines = (line async for line in response.aiter_lines() if line.startswith(("id", "data")))
+        first, _ = await anext(lines), await anext(lines)
+        await app.note(1, "one\n\u2028two")
+        await anext(lines)
+        assert json.loads((await anext(lines))[6:])["text"] == "one\n\u2028two"
+        await revoke_tokens(app.project, "reviewer")
+        assert [line async for line in lines] == []
+    rest = await site("/api/events?follow=false", who="ci", headers={"Last-Event-ID": first[4:]})
+    assert re.findall(r'"type":"(\w+)"', rest.text) == ["noted"]
+
+
+async def test_a_host_that_is_not_ours_is_refused(project, site):
+    assert refusal(await site("/api/tickets", headers={"Host": "bide.example"})) == (403, "forbidden")
+    project.write("bide.toml", 'web_url = "https://bide.example"')
+    assert (await site("/api/tickets", headers={"Host": "bide.example"})).json() == []
+
+
+async def test_schemathesis_finds_no_fault(app, site, tmp_path):
+    await waiting(app, {"ask": "?"}, {"run": "make"}, {})
+    checks = (
+        "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance,ignored_auth"
+    )
+    command = [sys.executable, "-m", "schemathesis.cli", "run", f"{site.url}/openapi.json", "--checks", checks]
+    command += ["-H", f"Authorization: Bearer {site.tokens['reviewer']}", "--exclude-path", "/api/events"]
+    command += ["--seed", "1", "-n", "15", "--phases", "examples,coverage,fuzzing"]
+    ran = await anyio.run_process(command, cwd=tmp_path, check=False)
+    assert ran.returncode == 0 and b"Tested: 11" in ran.stdout, (ran.stdout + ran.stderr).decode()
+
+
+def test_serve_runs_a_scheduler_and_drains_on_a_signal(project):
+    project.write("bide.toml", '[executors.ok]\nkind = "shell"\ncommand = ["true"]')
+    token = project.json("token", "add", "ci", "--bot")["token"]
+    assert project.refusal("token", "add", "CI")["code"] == "invalid_input"
+    assert project.refusal("token", "add", "me", env={"BIDE_TICKET": "1"})["code"] == "not_a_person"
+    server = project.start("serve", "--port", 0)
+    url = until(lambda: re.search(r"http://127.0.0.1:(\d+)", server.out))
+    httpx2.post(
+        f"{url[0]}/api/tickets", json={"title": "a"}, headers={"Authorization": f"Bearer {token}"}, trust_env=False
+    )
+    assert project.json("wait", 1)["phase"] == "ended/succeeded"
+    assert "another --port" in project.refusal("serve", "--port", url[1])["message"]
+    assert server.kill(signal.SIGTERM).wait().status == 0
+    assert (project.json("token", "revoke", "ci"), project.json("token", "ls")) == ({"revoked": 1}, [])
