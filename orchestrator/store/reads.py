@@ -157,7 +157,7 @@ class Reads:
             query = query.where(column.type.not_in(but))
         if since:
             query = query.where(column.at >= since.timestamp())
-        query = query.where(column.position > bindparam("after"))
+        query = query.where(column.position > bindparam("after", after, column.position.type))
         while rows := await self._read(query, {"after": after}):
             for after, body in rows:
                 yield after, Event.model_validate_json(body)

@@ -17,7 +17,7 @@ class Postgres:
     def __init__(self):
         found = shutil.which("initdb") or max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default=None)
         require(found, "PostgreSQL", "apt-get install postgresql")
-        self._programs, self._numbers = os.path.dirname(found), itertools.count()
+        self._programs, self._numbers = os.path.dirname(os.path.realpath(found)), itertools.count()
         self._user = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
         self._folder = tempfile.mkdtemp(prefix="bide-postgres-")
         if self._user:
