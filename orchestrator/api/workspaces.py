@@ -8,6 +8,7 @@ from orchestrator.api.backend import Backend
 from orchestrator.api.orchestrator import phases_for
 from orchestrator.api.people import person
 from orchestrator.lifecycle.masking import mask
+from orchestrator.lifecycle.record import Record
 from orchestrator.store.changes import Alarm
 from orchestrator.workspace.diffs import base_of, diff_of
 from orchestrator.workspace.pruning import Pruned, prune
@@ -18,6 +19,12 @@ from schemas.work import Diff
 _TO_END_ITS_TURN = 60
 
 
+def _here(app: Backend, ticket: Record) -> Path | None:
+    """Its workspace, if this host has it."""
+    path = Path(ticket.setup.workspace) if ticket.setup and app.project.store.queue.is_here(ticket.host) else None
+    return path if path and path.is_dir() else None
+
+
 async def diff(app: Backend, number: int) -> Diff:
     """At a review it is what the card shows. While the work goes on, it is the worktree as it stands."""
     reads = app.project.store.reads
@@ -26,7 +33,7 @@ async def diff(app: Backend, number: int) -> Diff:
         cause = 'its executor does not have workspace = "worktree"' if ticket.setup else "it has not started"
         raise BideError("invalid_input", f"Ticket {number} has no diff: {cause}. See: bide show {number}")
     is_settled = ticket.outcome == "succeeded" or any(wait.attention.work for wait in ticket.waits)
-    if not is_settled and ticket.setup and Path(ticket.setup.workspace, ".git").exists():
+    if not is_settled and (workspace := _here(app, ticket)) and (workspace / ".git").exists():
         worktree = Worktree(app.project.folder, ticket)
         base = await base_of(worktree, await worktree.git("rev-parse", "HEAD"))
         live = await diff_of(worktree, base, await worktree.files())
@@ -40,7 +47,7 @@ async def take_over(app: Backend, number: int) -> Path:
     store = app.project.store
     person(None)
     ticket = await store.reads.ticket(number)
-    if not ticket.setup or not Path(ticket.setup.workspace).is_dir():
+    if not (workspace := _here(app, ticket)):
         cause = "it has been removed, or is on another host" if ticket.setup else "the ticket has not started"
         raise BideError("workspace_error", f"Ticket {number} has no workspace here: {cause}. See: bide show {number}")
     if not ticket.outcome:
@@ -50,7 +57,7 @@ async def take_over(app: Backend, number: int) -> Path:
         while (has_turn := (await store.reads.ticket(number)).turn) and await app.schedulers():
             await alarm.sleep()
         if not has_turn:
-            return Path(ticket.setup.workspace)
+            return workspace
     raise BideError(
         "timeout",
         f"Ticket {number} is paused, but its last turn may still be running. "
@@ -62,7 +69,7 @@ async def prune_ended(app: Backend, dry_run: bool) -> list[Pruned]:
     person(None)
     reads, results = app.project.store.reads, []
     for listed in await reads.tickets(phases_for("ended", True)):
-        if not listed.setup or not Path(listed.setup.workspace).is_dir():
+        if not _here(app, listed):
             continue
         # It may have been retried while the ones before it were being removed.
         ticket = await reads.ticket(listed.id)
