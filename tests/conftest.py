@@ -11,7 +11,8 @@ from support.postgres import Postgres
 from support.project import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
-settings.load_profile("seeded")
+settings.register_profile("long", settings.get_profile("seeded"), derandomize=False, max_examples=5000)
+settings.load_profile(os.environ.get("BIDE_TEST_PROFILE", "seeded"))
 
 # The suite may itself be run by an executor, or from inside a project.
 for name in [name for name in os.environ if name.startswith("BIDE_") and not name.startswith("BIDE_TEST_")]:

@@ -1,5 +1,6 @@
 """One run of one command: the open project, the output, and how a refusal ends it."""
 
+import errno
 import json
 import logging
 import os
@@ -115,7 +116,7 @@ def run_command(body: Callable[[Session], Awaitable[None]], project: Path | None
     try:
         try:
             anyio.run(run)
-        except (BideError, BaseExceptionGroup) as error:
+        except (BideError, OSError, BaseExceptionGroup) as error:
             _refuse(session, error)
     except BrokenPipeError:
         # Python flushes standard output once more as it exits.
@@ -128,6 +129,9 @@ def run_command(body: Callable[[Session], Awaitable[None]], project: Path | None
 def _refuse(session: Session, error: BaseException) -> None:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES):
+        where = error.filename or "A file of the project's"
+        error = BideError("store_error", f"{where}: {error.strerror}. Correct that, then try again.")
     if not isinstance(error, BideError):
         raise error
     if session.json:

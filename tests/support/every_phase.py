@@ -1,0 +1,76 @@
+"""A ticket in each phase. `python -m support.every_phase`, in tests/, prints this format's database as SQL."""
+
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+from typing import get_args
+
+import anyio
+
+from bide import Ask, LaunchError, Orchestrator, Ready
+from executors.python.executor import Function
+from schemas.tickets import Phase
+from support.embedded import in_phase, running, script
+
+MAKING = __name__ == "__main__"
+POLICY = """
+rule = [
+  { on = "ready", label = "ended/succeeded", strength = "none" },
+  { on = "failed", label = "ended/failed", strength = "stop" },
+  { on = "delivery", strength = "hard" },
+]
+"""
+
+
+async def flow(job):
+    made = await job.step("first", lambda: "stored" if MAKING else "run again")
+    match job.ticket.title:
+        case "person/answer":
+            await job.ask("Go on?")
+        case "approval":
+            await job.act("deploy", {"to": "staging"}, lambda _: None, diff="-old\n+new")
+        case "person/blocked":
+            await job.blocked("Stuck.")
+        case "idle":
+            await job.receive()
+        case "person/failed" | "ended/failed" if MAKING:
+            raise ValueError("It broke.")
+        case "working" | "ended/cancelled" if MAKING:
+            await anyio.sleep_forever()
+    return made
+
+
+async def vanished(_):
+    if MAKING:
+        raise LaunchError("The program is gone.")
+    return Ready()
+
+
+EXECUTORS = {
+    "flow": Function(function=flow, workspace="project"),
+    "program": script(*[Ask(prompt="Go on?")] * MAKING, vanished, workspace="project"),
+}
+
+
+async def make(folder):
+    (folder / "policy.toml").write_text(POLICY)
+    async with Orchestrator.open(folder, executors=EXECUTORS, slots=1) as app, running(app):
+        for name in ["approval", *sorted(get_args(Phase))]:
+            executor = "program" if name == "person/delivery" else "flow"
+            ticket = await app.submit(name, executor=executor, labels=[name], key=name, by="test")
+            if name == "ended/cancelled":
+                await app.stop(ticket.id, by="test")
+            elif name == "person/delivery":
+                await app.answer((await app.wait(ticket.id)).attentions[0].id, "yes", by="test")
+            await in_phase(app, ticket.id, "person/answer" if name == "approval" else name)
+        await anyio.sleep(0.5)
+        with closing(sqlite3.connect(folder / ".bide/bide.db", isolation_level=None)) as database:
+            database.execute("BEGIN")
+            lines = [line for line in database.iterdump() if not line.startswith('INSERT INTO "schedulers"')]
+    return "\n".join(lines).replace(str(folder), "/project").replace(str(Path(__file__).parents[2]), "")
+
+
+if MAKING:
+    with tempfile.TemporaryDirectory() as scratch:
+        print(anyio.run(make, Path(scratch).resolve()))
