@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PINNED := -c constraints.txt
 
-.PHONY: demo test agents lint try-install pins
+.PHONY: demo test agents lint kills bench try-install pins
 
 demo: .venv/core
 	$(BIN)/bide demo
@@ -19,6 +19,13 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+kills: .venv/dev
+	BIDE_TEST_KILLS=200 $(BIN)/pytest -rP --timeout 0 tests/promises/test_kills.py
+
+bench: .venv/dev
+	$(BIN)/python -m pip install -q --disable-pip-version-check -e '.[peers]'
+	$(BIN)/python -m benchmarks
 
 try-install: .venv/dev
 	$(BIN)/python -m build --wheel --outdir dist

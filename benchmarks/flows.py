@@ -10,6 +10,10 @@ async def trip(job: Job) -> str:
     return await job.ask("Which way?")
 
 
+async def ask(job: Job) -> str:
+    return await job.ask("Which way?")
+
+
 async def stamp(job: Job) -> float:
     """Returns when it was running again."""
     await job.ask("Which way?")

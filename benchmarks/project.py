@@ -1,5 +1,6 @@
-"""A project to measure."""
+"""A project to measure. As a program, it is the scheduler of the folder that it is given."""
 
+import sys
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
@@ -15,7 +16,8 @@ def opened(folder: Path, slots: int = 32) -> AbstractAsyncContextManager[Orchest
     if not (folder / "bide.toml").exists():
         (folder / "bide.toml").write_text(f'[executors.child]\nkind = "python"\ntarget = "{flows.__file__}:trip"\n')
         (folder / "policy.toml").write_text('[defaults.ready]\nstrength = "none"\n')
-    return Orchestrator.open(folder, executors={"inside": flows.trip, "stamp": flows.stamp}, slots=slots)
+    executors = {"inside": flows.trip, "stamp": flows.stamp, "filler": flows.ask}
+    return Orchestrator.open(folder, executors=executors, slots=slots)
 
 
 @asynccontextmanager
@@ -24,3 +26,12 @@ async def running(app: Orchestrator) -> AsyncIterator[None]:
         tasks.start_soon(app.run)
         yield
         tasks.cancel_scope.cancel()
+
+
+async def _schedule(folder: Path) -> None:
+    async with opened(folder) as app:
+        await app.run()
+
+
+if __name__ == "__main__":
+    anyio.run(_schedule, Path(sys.argv[1]))

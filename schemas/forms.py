@@ -66,6 +66,8 @@ def _flatten(text: str) -> str:
         Draft202012Validator.check_schema(form)
     except SchemaError as error:
         raise _invalid_form(f"at {error.json_path}, {error.message:.200}") from None
+    except OverflowError as error:
+        raise _invalid_form(str(error)) from None
     if form.get("type", "object") != "object" or "properties" not in form:
         raise _invalid_form('it needs "type": "object" and "properties"')
     definitions = form.get("$defs", {})
@@ -158,7 +160,10 @@ def fill(form: JsonObject | None, values: JsonObject) -> JsonObject:
 
 def check_value(form: JsonObject | None, field: FormField, value: Any) -> Any:
     schema = (form or TEXT_FORM)["properties"][field.name]
-    error = next(_validator(json.dumps(schema)).iter_errors(value), None)
+    try:
+        error = next(_validator(json.dumps(schema)).iter_errors(value), None)
+    except OverflowError:
+        raise BideError("invalid_answer", f"{field.name}: that number is too large. Give a smaller one.") from None
     if error is None:
         return int(value) if field.type == "integer" else value
     if field.secret:

@@ -27,7 +27,6 @@ from orchestrator.lifecycle.gate import action_signal
 from orchestrator.lifecycle.record import Record
 from orchestrator.lifecycle.replies import edited
 from orchestrator.lifecycle.view import view
-from orchestrator.policy.keeper import PolicyKeeper
 from orchestrator.scheduler.project import Project
 from orchestrator.store.changes import Alarm
 from orchestrator.store.store import Store, choose_database
@@ -72,14 +71,13 @@ class Orchestrator:
         data, settings = data_folder(path), config.current().settings
         url = os.environ.get("BIDE_DATABASE") or settings.database
         store = Store(data, choose_database(data, url, settings.lease.total_seconds()), now)
-        project = Project(path, config, PolicyKeeper(path), store, now)
+        project = Project(path, config, store, now)
         try:
             await project.store.open()
             yield cls(project, slots)
         finally:
             with anyio.CancelScope(shield=True):
-                await project.policy.close()
-                await project.store.close()
+                await project.close()
 
     async def run(self, *, until_idle: bool = False) -> None:
         """Be a scheduler until cancelled or shut down, or until nothing is left to run."""

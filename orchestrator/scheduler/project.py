@@ -1,23 +1,38 @@
 """An open project: what the scheduler and the API both work on."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from orchestrator.config import ConfigFile
-from orchestrator.policy.keeper import PolicyKeeper
 from orchestrator.store.store import Store
 from schemas.tickets import NewTicket
 from schemas.usage import Hold
 from schemas.values import Clock, JsonObject
+
+if TYPE_CHECKING:
+    from orchestrator.policy.keeper import PolicyKeeper
 
 
 @dataclass(frozen=True)
 class Project:
     folder: Path
     config: ConfigFile
-    policy: PolicyKeeper
     store: Store
     clock: Clock
+
+    @cached_property
+    def policy(self) -> "PolicyKeeper":
+        """Slow to import, and most commands judge nothing."""
+        from orchestrator.policy.keeper import PolicyKeeper
+
+        return PolicyKeeper(self.folder)
+
+    async def close(self) -> None:
+        if "policy" in vars(self):
+            await self.policy.close()
+        await self.store.close()
 
     async def holds(self) -> list[Hold]:
         return await self.store.holds.in_force(self.config.current().settings.budget, self.clock())

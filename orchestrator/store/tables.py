@@ -16,7 +16,8 @@ class _Row(SQLModel, registry=registry(metadata=metadata)):
 
 
 def _where(name: str, condition: str, *columns: str) -> Index:
-    return Index(name, *columns, sqlite_where=text(condition), postgresql_where=text(condition))
+    # A migration must give `postgresql_where` too. Here it would load that dialect for every command.
+    return Index(name, *columns, sqlite_where=text(condition))
 
 
 class Tickets(_Row, table=True):

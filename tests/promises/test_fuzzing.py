@@ -4,7 +4,7 @@ import io
 import json
 from contextlib import suppress
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from bide import BideError
@@ -51,6 +51,8 @@ def test_a_line_of_the_stdio_protocol(line):
 
 @thorough
 @given(fields, fields, values, texts)
+@example({"type": "number", "multipleOf": 0.1}, {}, 10**400, "")
+@example({"type": "string", "pattern": "a{99999999999999999999}"}, {}, "", "")
 def test_a_form_and_its_answers(field, definition, value, typed):
     with suppress(BideError):
         form = forms.flatten({"properties": {"a": field}, "$defs": {"a": definition}})

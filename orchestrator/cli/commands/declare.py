@@ -1,8 +1,10 @@
 """Turns `async def name(cli, ...)` into a command that also takes `--json` and `--project`."""
 
+import gc
 import inspect
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -33,10 +35,20 @@ _Json = Annotated[bool, typer.Option("--json", help="Print exactly one JSON valu
 _Project = Annotated[Path | None, typer.Option(metavar="FOLDER", help="The project's folder.")]
 
 
+@contextmanager
+def starting_up() -> Iterator[None]:
+    """What imports make lasts to the end, and looking through it for garbage is a fifth of a command's time."""
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.enable()
+
+
 def command(group: typer.Typer, *, opens_project: bool = True) -> Callable[[Body], Body]:
     def register(body: Body) -> Body:
         def invoke(context: typer.Context, json: bool, project: Path | None, **arguments: Any) -> None:
-            from orchestrator.cli.session import run_command
+            with starting_up():
+                from orchestrator.cli.session import run_command
 
             run_command(partial(body, **arguments), project or context.obj, json, opens_project)
 
