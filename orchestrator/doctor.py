@@ -48,7 +48,11 @@ async def examine(folder: Path) -> AsyncIterator[Finding]:
         async with Backend.open(folder) as app:
             yield await _policy(app)
             await app.project.store.verify()
-            yield Finding("database", "ok", f"{sum((await app.project.store.reads.counts()).values()):,} tickets.")
+            yield Finding(
+                "database",
+                "ok",
+                f"{sum((await app.project.store.reads.counts()).values()):,} tickets in {app.project.store.name}",
+            )
     except BideError as error:
         yield Finding("database", "problem", error.message)
     if any(executor.workspace == "worktree" for executor in config.executors.values()):

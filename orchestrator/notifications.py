@@ -4,14 +4,16 @@ import json
 import os
 import signal
 import subprocess
+import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 import anyio
 
 from orchestrator.config import Target
+from schemas.actions import on_one_line
 from schemas.values import JsonObject, Value
 
 if TYPE_CHECKING:
@@ -58,13 +60,19 @@ def _heading(notice: Notice) -> str:
 
 def _cut(text: str, room: int) -> str:
     """One line, so that a ticket's text cannot pass for the command to reply."""
-    line = " ".join("".join(c if c.isprintable() else " " for c in text[: 2 * room]).split())
+    line = "".join(c if c.isprintable() else " " for c in on_one_line(text[: 2 * room]))
     return line if len(line) <= room and len(text) <= 2 * room else f"{line[:room]}…"
 
 
 async def send(target: Target, content: JsonObject, project: Path) -> None:
     if target.command:
-        await _run(target.command, content, project)
+        with tempfile.TemporaryFile() as errors:
+            try:
+                await _run(target.command, content, project, errors)
+            except Undelivered as error:
+                errors.seek(0)
+                said = _cut(errors.read(1000).decode(errors="replace"), 200)
+                raise Undelivered(f"{error} ({said})" if said else str(error)) from None
     elif not await anyio.to_thread.run_sync(_notify, target, content, abandon_on_cancel=True):
         raise Undelivered("the service could not be reached, or refused it")
 
@@ -83,10 +91,10 @@ def _notify(target: Target, content: JsonObject) -> bool:
     return bool(service(target).notify(body=content["body"], title=content["title"], body_format="text"))
 
 
-async def _run(command: Sequence[str], content: JsonObject, project: Path) -> None:
+async def _run(command: Sequence[str], content: JsonObject, project: Path, errors: IO[bytes]) -> None:
     nowhere = subprocess.DEVNULL
     try:
-        process = await anyio.open_process(command, cwd=project, stdout=nowhere, stderr=nowhere, start_new_session=True)
+        process = await anyio.open_process(command, cwd=project, stdout=nowhere, stderr=errors, start_new_session=True)
     except OSError as error:
         raise Undelivered(f"{command[0]} cannot be run: {error.strerror}") from None
     assert process.stdin is not None

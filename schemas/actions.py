@@ -44,6 +44,11 @@ def unified_diff(path: str, old: str | None, new: str) -> str:
     return "".join(line if line.endswith("\n") else f"{line}\n" for line in lines)
 
 
+def on_one_line(text: str) -> str:
+    """With its breaks marked, so that two commands cannot pass for one."""
+    return " ⏎ ".join(" ".join(line.split()) for line in text.splitlines() if line.strip())
+
+
 class Gate(Value):
     """The gate's reply. On `proceed`, use `args`: a person may have edited them."""
 

@@ -56,6 +56,8 @@ class Attention(Value):
                 return [f'bide answer {self.id} "..."']
             case "approval" | "review":
                 return [f"bide approve {self.id}", f'bide reject {self.id} --note "..."']
+            case "blocked" if self.rule == "guard:host":
+                return [f"bide retry {self.ticket}", f"bide stop {self.ticket}"]
             case "blocked" | "failed":
                 return [
                     f'bide say {self.ticket} "..."',

@@ -34,6 +34,8 @@ class FormField(Value):
     type: Literal["string", "number", "integer", "boolean", "array"]
     format: str | None
     options: tuple[Option, ...]
+    minimum: int | float | None
+    maximum: int | float | None
     required: bool
     default: Any
     """None where there is none."""
@@ -137,6 +139,8 @@ def fields(form: JsonObject | None) -> list[FormField]:
             type=schema["type"],
             format=schema.get("format"),
             options=_options(schema["items"] if schema["type"] == "array" else schema),
+            minimum=schema.get("minimum"),
+            maximum=schema.get("maximum"),
             required=name in form.get("required", ()),
             default=schema.get("default"),
         )
@@ -186,7 +190,12 @@ def expected(field: FormField) -> str:
         "uri": "a URL",
     }
     types = {"string": "text", "number": "a number", "integer": "a whole number", "boolean": "yes or no"}
-    return formats.get(field.format or "", types[field.type])
+    bounds = [
+        f"{word} {bound}"
+        for word, bound in (("at least", field.minimum), ("at most", field.maximum))
+        if bound is not None
+    ]
+    return ", ".join([formats.get(field.format or "", types[field.type]), *bounds])
 
 
 @lru_cache(maxsize=512)

@@ -2,13 +2,17 @@
 
 import re
 import runpy
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import typer.main
 
 import bide
+from orchestrator.cli.main import app
+from support.embedded import settle
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -56,6 +60,34 @@ def test_the_stdio_example_runs(project):
 def test_the_configuration_example_is_valid(project):
     project.write("bide.toml", blocks(ROOT / "docs/configuration.md", "toml")[0])
     assert project.json("submit", "job")["executor"] == "migrate"
+
+
+@pytest.mark.parametrize("name", ["agents", "cockpit", "teamwork", "worktrees"])
+async def test_the_other_settings_in_the_docs_are_valid(project, open_app, name):
+    for block in blocks(ROOT / f"docs/{name}.md", "toml"):
+        project.write("bide.toml", f'[executors.codex]\nkind = "acp"\nagent = "codex"\n{block}')
+        assert (await (await open_app()).submit("job", executor="codex")).id
+
+
+async def test_the_executor_example_runs(project, open_app):
+    defined = {}
+    exec(blocks(ROOT / "docs/python.md", "python")[1], defined)
+    project.write("Makefile", "it:\n\ttouch made")
+    app = await open_app(make=defined["Make"](kind="make", target="it", workspace="project"))
+    await app.submit("job")
+    await app.approve((await settle(app)).attentions[0].id)
+    assert (await settle(app)).phase == "person/review" and (project / "made").exists()
+
+
+def test_the_commands_in_the_docs_are_ones_that_bide_takes():
+    shell = "".join(block for page in PAGES for block in blocks(page, "sh"))
+    lines = re.findall(r"(?m)(?:^|\| )bide +([^#\s].*)", shell)
+    for line in lines:
+        command, words = typer.main.get_command(app), shlex.split(line, comments=True)
+        while hasattr(command, "commands"):
+            command = command.commands[words.pop(0)]
+        command.make_context("bide", words)
+    assert len(lines) > 10
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

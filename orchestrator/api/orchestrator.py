@@ -234,7 +234,7 @@ class Orchestrator:
 
     async def _say(self, ticket: int, text: str, now: bool, bot: str | None, key: str | None, by: str | None) -> Change:
         if bot is not None and now:
-            raise BideError("not_a_person", "Only a person can interrupt a turn. Send the message without --now.")
+            raise BideError("not_a_person", "Only a person can interrupt a turn. Send it as an ordinary message.")
         name = person(by) if bot is None else checked_text(bot, "The bot's name")
         command = commands.Say(checked_text(text, "The message"), name, human=bot is None, now=now)
         once = key and f"say/{ticket}/{hashlib.sha256(checked_text(key, 'The key').encode()).hexdigest()}"

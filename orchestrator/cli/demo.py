@@ -1,5 +1,6 @@
 """`bide demo`: three tickets that change a real database, on the real engine."""
 
+import os
 import shlex
 import sqlite3
 import tempfile
@@ -27,6 +28,8 @@ _SO_FAR = (
 
 
 async def run_demo(cli: Session, folder: Path | None) -> None:
+    # The tour's tickets must never land among a team's.
+    first = ["unset BIDE_DATABASE"] if os.environ.pop("BIDE_DATABASE", None) else []
     folder = _lay_out(folder or Path(tempfile.mkdtemp(prefix="bide-demo-")))
     cli.say(f"Three tickets will change shop.db, a SQLite database in {folder}")
     async with Backend.open(folder) as cli.app:
@@ -42,7 +45,7 @@ async def run_demo(cli: Session, folder: Path | None) -> None:
             with suppress(Quit):
                 ask("\nPress Enter to reply to them in the cockpit, which is what `bide` alone opens. ")
                 await open_cockpit(cli)
-        await _how_to_go_on(cli, folder)
+        await _how_to_go_on(cli, folder, first)
 
 
 def _lay_out(folder: Path) -> Path:
@@ -55,16 +58,16 @@ def _lay_out(folder: Path) -> Path:
     return folder.resolve()
 
 
-async def _how_to_go_on(cli: Session, folder: Path) -> None:
+async def _how_to_go_on(cli: Session, folder: Path, first: list[str]) -> None:
     tickets, inbox = await cli.app.ls(all=True), await cli.app.inbox()
     cli.show(
         {"project": str(folder), "tickets": tickets, "inbox": inbox}, "", views.ticket_table(tickets, cli.out.width), ""
     )
-    steps = [f"cd {shlex.quote(str(folder))}"]
+    steps = [*first, f"cd {shlex.quote(str(folder))}"]
     if inbox:
         cli.say(views.inbox_table(inbox, cli.out.width), "")
-        first = {"1.1": "bide answer 1.1 missing=unknown", "2.1": 'bide say 2 "The rate is 0.92"'}
-        steps += [first.get(attention.id, attention.reply_commands()[0]) for attention in inbox]
+        known = {"1.1": "bide answer 1.1 missing=unknown", "2.1": 'bide say 2 "The rate is 0.92"'}
+        steps += [known.get(attention.id, attention.reply_commands()[0]) for attention in inbox]
         steps += ["bide run --until-idle", "bide inbox"]
     cli.say("To go on:", *(f"  {step}" for step in [*steps, "bide log 1"]))
     cli.say(

@@ -112,11 +112,9 @@ async def replay(cli: Session, file: Path) -> None:
 
 def _replayed(result: Replay) -> Iterator[Text | str]:
     if result.rejected_would_pass:
-        yield Text("A person rejected these, and they would now pass:", "bold red")
+        yield Text("A person rejected these, or approved them only with edits, and they would now pass:", "bold red")
         for item in result.rejected_would_pass:
-            yield Text.assemble(
-                f"  {item.attention} ", one_line(f"{item.text} (rejected by {item.by}; rule {item.rule})")
-            )
+            yield Text.assemble(f"  {item.attention} ", one_line(f"{item.text} (by {item.by}; rule {item.rule})"))
     else:
         yield Text("Nothing that a person rejected would now pass.", "green")
     yield (

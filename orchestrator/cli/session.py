@@ -93,10 +93,13 @@ class Session:
 class _Warnings(logging.Handler):
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self._session = session
+        self._session, self._last = session, ("", 0.0)
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._session.warn(record.getMessage())
+        # Every job reports a failing store, each second.
+        if (text := record.getMessage()) != self._last[0] or record.created - self._last[1] > 30:
+            self._last = text, record.created
+            self._session.warn(text)
 
 
 def run_command(body: Callable[[Session], Awaitable[None]], project: Path | None, as_json: bool, opens: bool) -> None:

@@ -36,7 +36,7 @@ def card_body(card: Card, with_fields: bool) -> Iterator[RenderableType]:
     elif attention.kind in ("failed", "delivery"):
         yield output(attention.prompt)
     else:
-        yield plain(attention.prompt or "The work is ready.", "bold")
+        yield plain(attention.prompt, "bold")
     if attention.work:
         yield from _work(attention.work)
     if card.diff:

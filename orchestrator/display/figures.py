@@ -17,7 +17,7 @@ def figures(stats: Stats) -> Iterator[RenderableType]:
     yield plain(f"From {local(stats.since)} to {local(stats.until)}", "dim")
     yield f"Finished       {stats.finished:,}" + (f" ({outcomes})" if outcomes else "")
     yield f"Interruptions  {stats.interruptions:,}" + (
-        "" if each is None else f" ({each:.1f} for each finished ticket)"
+        "" if each is None else f" (a ticket that finished had {each:.1f} on average)"
     )
     yield f"Time           {_time(stats.waiting_seconds)} waiting for people, {_time(stats.working_seconds)} working"
     executors, rules = table("EXECUTOR", "WORKING", "TOKENS", "COST"), table("RULE", "ON", "INTERRUPTIONS")

@@ -8,6 +8,8 @@ import unicodedata
 from rich.console import Console, Group
 from rich.text import Text
 
+from schemas.actions import on_one_line
+
 _UNUSUAL = re.compile(r"[^\n -~]")
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[mK]")
 _BLANK_LETTERS = "\u034f\u115f\u1160\u2800\u3164\uffa0"
@@ -56,7 +58,7 @@ def paragraph(text: str) -> Group:
 
 
 def one_line(text: str, style: str = "") -> Text:
-    return Text(visible(" ".join(text[:1000].split())), style, no_wrap=True, overflow="ellipsis")
+    return Text(visible(on_one_line(text[:1000])), style, no_wrap=True, overflow="ellipsis")
 
 
 def output(text: str, style: str = "") -> Text:

@@ -59,5 +59,3 @@ def retry(draft: Draft, command: Retry) -> None:
     ticket.outcome = ticket.signal = ticket.idle = ticket.work = None
     ticket.stage = "work"
     ticket.failed_launches = 0
-    if not ticket.admitted and not ticket.waits:
-        draft.raise_signal("submit", ticket.spec.title)

@@ -15,8 +15,15 @@ def submit(number: int, spec: NewTicket, by: str, now: datetime, is_bot: bool = 
     for dependency in spec.after:
         draft.send(dependency, c.Watch(number))
     draft.log("submitted", spec.title, by, None, **{"human": False} if is_bot else {})
-    draft.raise_signal("submit", spec.title)
+    _ask_to_start(draft)
     return draft.change
+
+
+def _ask_to_start(draft: Draft) -> None:
+    """Again, if its approval expired or it was stopped before it had one."""
+    ticket = draft.ticket
+    if not (ticket.admitted or ticket.outcome or ticket.signal or ticket.waits):
+        draft.raise_signal("submit", ticket.spec.title)
 
 
 def apply(ticket: Record, command: c.Command, now: datetime, family: Family | None) -> Change:
@@ -69,5 +76,6 @@ def apply(ticket: Record, command: c.Command, now: datetime, family: Family | No
             controls.retry(draft, command)
         case _:
             assert_never(command)
+    _ask_to_start(draft)
     relatives.follow_up(draft, ticket, family)
     return draft.change

@@ -47,7 +47,6 @@ class LiveTurn(Value):
     number: int
     owner: str
     """The scheduler whose lease it runs under."""
-    started_at: datetime
     cancelled: str | None = None
     """Why. A cancelled turn can write nothing, but stays here until its processes are gone."""
 

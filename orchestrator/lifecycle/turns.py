@@ -49,7 +49,7 @@ def claim(draft: Draft, command: Claim) -> None:
             return
         draft.use(Usage(turns=1))
     ticket.turns += 1
-    ticket.turn = LiveTurn(number=ticket.turns, owner=command.owner, started_at=draft.now)
+    ticket.turn = LiveTurn(number=ticket.turns, owner=command.owner)
     purpose = "" if ticket.stage == "work" else f" ({ticket.stage})"
     draft.log("started", f"turn {ticket.turns}{purpose}", turn=ticket.turns, stage=ticket.stage)
 

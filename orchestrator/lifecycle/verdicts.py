@@ -62,7 +62,8 @@ def by_rule(verdict: Verdict) -> str:
 
 def wait_for_a_person(draft: Draft, signal: Signal, verdict: Verdict, action: Action | None = None) -> None:
     ticket = draft.ticket
-    terms = {"prompt": mask(signal.text, ticket.secrets), **_terms(draft, verdict)}
+    prompt = signal.text or "The work is ready." * (signal.on == "ready")
+    terms = {"prompt": mask(prompt, ticket.secrets), **_terms(draft, verdict)}
     if signal.on == "delivery" and (wait := ticket.delivery()):
         draft.revise(Wait(attention=wait.attention, signal=signal), **terms)
         return
@@ -83,7 +84,7 @@ def wait_for_a_person(draft: Draft, signal: Signal, verdict: Verdict, action: Ac
     )
     ticket.waits += (Wait(attention=attention, signal=signal),)
     draft.change.opened.append(attention)
-    draft.log("asked", signal.text, attention=attention.id, kind=attention.kind)
+    draft.log("asked", prompt, attention=attention.id, kind=attention.kind)
 
 
 def _terms(draft: Draft, verdict: Verdict) -> dict[str, Any]:

@@ -34,6 +34,8 @@ class Job(Protocol):
 
 async def schedule(project: Project, slots: int | None, until_idle: bool, stop: anyio.Event) -> None:
     """Run until `stop` is set, then drain. Cancelling it cancels the turns with no grace."""
+    if reason := project.store.left_behind():
+        raise BideError("invalid_config", reason)
     name = uuid.uuid4().hex
     await project.policy.current()
     with presence.present(project.store.data, name):

@@ -1,6 +1,7 @@
 """The store, as the rest of bide sees it."""
 
 import asyncio
+import logging
 from collections.abc import Sequence
 from contextlib import aclosing
 from pathlib import Path
@@ -26,7 +27,7 @@ from schemas.errors import BideError
 from schemas.tickets import NewTicket
 from schemas.values import Clock
 
-FILE = "bide.db"
+FILE, _COPIED = "bide.db", "copied-to"
 
 
 def choose_database(data: Path, url: str | None, lease: float) -> Database:
@@ -44,7 +45,7 @@ def choose_database(data: Path, url: str | None, lease: float) -> Database:
 class Store:
     def __init__(self, data: Path, database: Database, clock: Clock) -> None:
         self.data, self._database, self.is_shared = data, database, database.is_shared
-        self.host = presence.host(data)
+        self.name, self.host = database.name, presence.host(data)
         self.changes = Changes(database)
         self._writer = Writer(self._database, self.changes, clock)
         self.reads = Reads(self._database)
@@ -57,6 +58,14 @@ class Store:
 
     async def open(self) -> None:
         await migrate(self._database, self.data)
+        if reason := self.left_behind():
+            logging.getLogger("bide").warning("%s", reason)
+
+    def left_behind(self) -> str | None:
+        """Why this SQLite file should no longer be used, if it has been copied into PostgreSQL."""
+        if self.is_shared or not (mark := self.data / _COPIED).exists():
+            return None
+        return f"This is the SQLite file from before the copy to {mark.read_text()}. Set BIDE_DATABASE, or to go back, delete {mark}"
 
     async def close(self) -> None:
         await self._writer.close()
@@ -84,7 +93,10 @@ class Store:
             if not await source.revision():
                 raise BideError("invalid_input", f"{file} is not a database of bide's. Name one, or a backup.")
             await migrate(source, self.data)
-            return await copy(source, self._database)
+            count = await copy(source, self._database)
+        if self.is_shared:
+            (self.data / _COPIED).write_text(self.name)
+        return count
 
     def submit(self, specs: Sequence[NewTicket], by: str, is_bot: bool = False) -> asyncio.Future[list[Record]]:
         return self._writer.request(None, lambda transaction: transaction.submit(specs, by, is_bot))

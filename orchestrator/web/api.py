@@ -74,6 +74,12 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
+def _one(key: str | None, header: str | None) -> str | None:
+    if key and header and key != header:
+        raise BideError("invalid_input", "key and Idempotency-Key differ. Give one of them.")
+    return key or header
+
+
 def _link(request: Request, response: Response, after: object) -> None:
     url = request.url.include_query_params(after=after)
     response.headers["Link"] = f'<{url.path}?{url.query}>; rel="next"'
@@ -82,7 +88,11 @@ def _link(request: Request, response: Response, after: object) -> None:
 @router.post("/tickets")
 async def submit(app: App, bearer: Anyone, given: Submission, key: Key = None) -> Ticket:
     """Add a ticket. The same key again returns the first."""
-    fields = {"labels": [*_listed(given.label), *given.labels], "after": _listed(given.after), "key": given.key or key}
+    fields = {
+        "labels": [*_listed(given.label), *given.labels],
+        "after": _listed(given.after),
+        "key": _one(given.key, key),
+    }
     return await app.submit_as(bearer, given.model_dump(exclude={"label"}) | fields)
 
 
@@ -123,7 +133,7 @@ async def diff(app: App, id: TicketId) -> Diff:
 async def say(app: App, bearer: Anyone, id: TicketId, given: Message, key: Key = None) -> Ticket:
     """A bot's is a machine's message, which releases nothing."""
     bot = bearer.name if bearer.bot else None
-    return await app.say(id, given.text, now=given.now, key=given.key or key, bot=bot, by=bearer.name)
+    return await app.say(id, given.text, now=given.now, key=_one(given.key, key), bot=bot, by=bearer.name)
 
 
 @router.get("/attentions")

@@ -33,7 +33,12 @@ _pages = Environment(
     loader=FileSystemLoader(_TEMPLATES), autoescape=True, finalize=_shown, trim_blocks=True, lstrip_blocks=True
 )
 _pages.globals |= {"style": Markup(_STYLE), "views": views, "cards": cards, "forms": forms}
-_pages.globals |= {"editable": editable, "link_of": link_of, "uncoloured": terminal.uncoloured}
+_pages.globals |= {
+    "editable": editable,
+    "link_of": link_of,
+    "one_line": terminal.one_line,
+    "uncoloured": terminal.uncoloured,
+}
 
 
 def render(request: Request, page: str, status: int = 200, **values: Any) -> HTMLResponse:

@@ -31,3 +31,7 @@ def test_a_folder_that_holds_anything_is_left_alone(project):
     project.write("mine.txt", "")
     assert "is not empty" in project.refusal("demo", ".")["message"]
     assert [path.name for path in project.folder.iterdir()] == ["mine.txt"]
+
+
+def test_the_tour_keeps_out_of_the_teams_database(project):
+    assert "unset BIDE_DATABASE" in project.bide("demo", "tour", env={"BIDE_DATABASE": "not even a URL"}).out

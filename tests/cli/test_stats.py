@@ -22,4 +22,4 @@ async def test_stats_count_only_their_period(project, open_app, clock):
     assert [round(found["waiting_seconds"] / 3600) for found in (week, lately, today)] == [48, 24, 0]
     assert lately["rules"] == [{"rule": "look", "on": "ready", "interruptions": 1}]
     assert (today["finished"], today["executors"]) == (0, {})
-    assert "2.0 for each finished ticket" in project.bide("stats", "--since", "2020-01-01").out
+    assert "finished had 2.0 on average" in project.bide("stats", "--since", "2020-01-01").out

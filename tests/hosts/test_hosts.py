@@ -101,6 +101,7 @@ async def test_a_project_is_copied_in_and_backed_up_out(project, open_app, postg
     assert "BIDE_DATABASE" in project.refusal("copy")["message"]
     monkeypatch.setenv("BIDE_DATABASE", postgres.new_database())
     assert project.json("copy") == {"tickets": 1}
+    assert "from before the copy" in project.refusal("run", env={"BIDE_DATABASE": ""})["message"]
     refusal = project.refusal("copy")["message"]
     assert "has tickets already" in refusal and "hunter2" not in refusal
     moved = await open_app(w=script(Ready()))

@@ -126,3 +126,14 @@ async def test_an_idle_ticket_wakes_at_its_time(open_app, clock):
     assert (await settle(app)).phase == "idle"
     clock.advance(days=1, seconds=1)
     assert (await settle(app)).phase == "person/review"
+
+
+async def test_a_submit_approval_that_expired_is_asked_for_afresh(project, open_app, clock):
+    project.write("policy.toml", '[defaults.submit]\nstrength = "soft"\ntimeout = "1h"')
+    app = await open_app(worker=script(Ready()))
+    await app.submit("job")
+    await settle(app)
+    clock.advance(hours=2)
+    assert (await settle(app)).phase == "person/blocked"
+    await app.resume(1)
+    assert [attention.on for attention in (await settle(app)).attentions] == ["submit"]

@@ -25,7 +25,7 @@ async def test_many_at_once_are_one_message_with_the_commands_to_reply(project, 
     await settle(app)
     (message,) = told(project)
     assert (message["title"], len(message["notifications"])) == ("bide: 12 waiting for you, 1 to know of", 13)
-    assert 'Which? bide approve 9.9\nbide answer 1.1 "..."\nhttps://bide.example/attentions/1.1' in message["body"]
+    assert 'Which? ⏎ bide approve 9.9\nbide answer 1.1 "..."\nhttps://bide.example/attentions/1.1' in message["body"]
 
 
 async def test_a_target_that_is_down_is_told_when_it_is_back_and_not_on_every_poll(project, open_app, clock):

@@ -5,7 +5,7 @@ from contextlib import closing
 
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import NullPool, create_engine
+from sqlalchemy import text
 
 from orchestrator.store import migrate, presence, tables
 from support.steps import refused
@@ -16,10 +16,16 @@ def execute(project, sql):
         return database.execute(sql).fetchall()
 
 
-async def test_the_migrations_build_exactly_the_tables(project, open_app):
-    await open_app()
-    with create_engine(f"sqlite:///{project / '.bide/bide.db'}", poolclass=NullPool).connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+async def test_the_migrations_build_exactly_the_tables(database, open_app):
+    async with (await open_app())._store._database.engine().connect() as connection:
+        assert (
+            await connection.run_sync(lambda it: compare_metadata(MigrationContext.configure(it), tables.metadata))
+            == []
+        )
+
+
+async def test_it_is_durable(project, open_app):
+    assert await (await open_app())._store._database.read(text("PRAGMA synchronous")) == [(2,)]
     assert execute(project, "PRAGMA journal_mode") == [("wal",)]
 
 
@@ -47,3 +53,9 @@ async def test_a_damaged_database_is_named_and_left_as_it_is(project, open_app):
     with refused("store_error", "restore a backup"):
         await open_app()
     assert damaged.read_text() == "not a database" * 100
+
+
+def test_many_processes_can_be_the_first_to_open_it(database, project):
+    project.write("bide.toml", '[executors.ok]\nkind = "shell"\ncommand = ["true"]')
+    commands = [project.start("submit", "job", "--json") for _ in range(6)]
+    assert sorted(command.wait().json.get("id") or command.out for command in commands) == [1, 2, 3, 4, 5, 6]
