@@ -65,7 +65,10 @@ class Store:
         """Why this SQLite file should no longer be used, if it has been copied into PostgreSQL."""
         if self.is_shared or not (mark := self.data / _COPIED).exists():
             return None
-        return f"This is the SQLite file from before the copy to {mark.read_text()}. Set BIDE_DATABASE, or to go back, delete {mark}"
+        return (
+            f"This is the SQLite file from before the copy to {mark.read_text()}. "
+            f"Set BIDE_DATABASE, or to go back to this file, delete {mark}"
+        )
 
     async def close(self) -> None:
         await self._writer.close()
