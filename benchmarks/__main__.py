@@ -1,5 +1,6 @@
 """Prints the tables of docs/speed.md. An argument replaces the 100,000 waiting tickets, for a quicker run."""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -69,6 +70,7 @@ def the_rest(scratch: Path) -> None:
 
 
 if __name__ == "__main__":
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or every start would compile its imports.
     with tempfile.TemporaryDirectory() as folder:
         beside_the_peers(Path(folder))
         as_it_grows(Path(folder), int(sys.argv[1]) if sys.argv[1:] else 100_000)
