@@ -7,8 +7,9 @@ PINNED := -c constraints.txt
 demo: .venv/core
 	$(BIN)/bide demo
 
+# The tests start hundreds of processes and often wait for them, so bytecode is cached and workers outnumber two cores.
 test: .venv/dev
-	$(BIN)/pytest -n auto --maxprocesses 8 -rfEs
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 4 --dist worksteal -rfEs
 
 agents:
 	npm install --prefix .agents --ignore-scripts --no-audit --no-fund --loglevel error opencode-ai@1.19.5 \
