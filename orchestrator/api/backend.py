@@ -32,7 +32,7 @@ class Backend(Orchestrator):
         await self._schedule(slots, until_idle, stop)
 
     async def schedulers(self, here: bool = False) -> list[Holder]:
-        alive = [lease.holder for lease in await self._store.leases.all() if lease.alive]
+        alive = (await self._store.leases.alive()).values()
         return [holder for holder in alive if not here or holder.host == self._store.host]
 
     async def shutdown(self) -> int:
@@ -52,16 +52,10 @@ class Backend(Orchestrator):
         await self._store.holds.lift(executor)
 
     async def send(
-        self,
-        ticket: int,
-        text: str,
-        now: bool = False,
-        bot: str | None = None,
-        key: str | None = None,
-        by: str | None = None,
+        self, ticket: int, text: str, now: bool = False, bot: str | None = None, key: str | None = None
     ) -> tuple[Ticket, bool]:
         """`say`, and whether the message had to be kept as a note."""
-        change = await self._say(ticket, text, now, bot, key, by)
+        change = await self._say(ticket, text, now, bot, key, None)
         return view(change.ticket), any(event.type == "noted" for event in change.events)
 
     async def submit_as(self, bearer: Bearer, fields: JsonObject) -> Ticket:
@@ -72,6 +66,10 @@ class Backend(Orchestrator):
 
     async def page(self, phase: str | None, label: str | None, all: bool, limit: int, after: int) -> list[Ticket]:
         return await self._views(await self._store.reads.tickets(phases_for(phase, all), label, limit, after))
+
+    async def inbox_page(self, label: str | None, limit: int, after: str | None) -> list[Attention]:
+        last = await self.any_attention(after) if after else None
+        return await self._store.reads.open_attentions(label, limit, last)
 
     async def any_attention(self, written: str) -> Attention:
         """Open or not."""

@@ -22,7 +22,7 @@ class Hosts:
     async def run_once(self) -> float:
         store, config, now = self._store, self._project.config.current(), time.monotonic()
         lease, pinned = config.settings.lease.total_seconds(), await store.queue.pinned()
-        holders = [lease.holder for lease in await store.leases.all() if lease.alive]
+        holders = (await store.leases.alive()).values()
         served = {(holder.host, executor) for holder in holders for executor in holder.executors}
         missed = {(host, executor) for _, host, executor in pinned} - served
         self._missed_since = {pair: self._missed_since.get(pair, now) for pair in missed}

@@ -86,8 +86,8 @@ class Notifier:
     async def _send(self, name: str, target: Target, progress: _Progress) -> None:
         cursors = self._store.cursors
         position = await cursors.position(name)
-        others = [lease.scheduler for lease in await self._store.leases.all() if lease.alive]
-        if not await cursors.take(name, position, self._scheduler, {*others} - {self._scheduler}):
+        others = set(await self._store.leases.alive()) - {self._scheduler}
+        if not await cursors.take(name, position, self._scheduler, others):
             return
         try:
             progress.scanned = max(progress.scanned, position)

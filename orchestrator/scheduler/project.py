@@ -39,8 +39,8 @@ class Project:
 
     async def executors_elsewhere(self) -> set[str]:
         """Those that the running schedulers of all hosts have."""
-        leases = await self.store.leases.all() if self.store.is_shared else ()
-        return {name for lease in leases if lease.alive for name in lease.holder.executors}
+        alive = await self.store.leases.alive() if self.store.is_shared else {}
+        return {name for holder in alive.values() for name in holder.executors}
 
     async def new_ticket(self, fields: JsonObject, where: str) -> NewTicket:
         config = self.config.current()

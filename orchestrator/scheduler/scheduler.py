@@ -63,7 +63,10 @@ class _Scheduler:
                 await self._renewal.run_once()
                 await self._notifier.run_once()  # A new target's cursor, before there is anything to tell it.
                 jobs: list[Job] = [self._renewal, self._notifier, self._recovery, self._timers, self._claims]
-                for job in [*jobs, Monitor(self._claims), *[Hosts(self._project)] * self._project.store.is_shared]:
+                jobs.append(Monitor(self._claims))
+                if self._project.store.is_shared:
+                    jobs.append(Hosts(self._project))
+                for job in jobs:
                     self._tasks.start_soon(_repeat, job)
                 if until_idle:
                     self._tasks.start_soon(self._stop_when_idle)

@@ -56,6 +56,9 @@ class Leases:
     async def all(self) -> list[Lease]:
         return await leases_in(self._database, self._data)
 
+    async def alive(self) -> dict[str, Holder]:
+        return {lease.scheduler: lease.holder for lease in await self.all() if lease.alive}
+
 
 async def leases_in(database: Database, data: Path) -> list[Lease]:
     # Rows before locks: a scheduler takes its lock first, so one that has a row and no lock is dead.

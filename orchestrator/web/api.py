@@ -146,8 +146,7 @@ async def inbox(
     after: str | None = None,
 ) -> list[Attention]:
     """The open ones, oldest first. A `Link` header leads to the next page."""
-    last = await app.any_attention(after) if after else None
-    attentions = await app.project.store.reads.open_attentions(label, limit + 1, last)
+    attentions = await app.inbox_page(label, limit + 1, after)
     if len(attentions) > limit:
         _link(request, response, attentions[limit - 1].id)
     return attentions[:limit]

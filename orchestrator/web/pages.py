@@ -49,8 +49,7 @@ async def logout(app: App, _: Form) -> Response:
 
 @router.get("/")
 async def inbox(app: App, request: Request, done: str = "", after: str = "") -> Response:
-    last = await app.any_attention(after) if after else None
-    attentions = await app.project.store.reads.open_attentions(None, _ROWS + 1, last)
+    attentions = await app.inbox_page(None, _ROWS + 1, after)
     decided = await app.any_attention(done) if done else None
     return render(request, "inbox", attentions=attentions[:_ROWS], more=len(attentions) > _ROWS, decided=decided)
 

@@ -3,8 +3,7 @@
 import gc
 import inspect
 import re
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -35,21 +34,15 @@ _Json = Annotated[bool, typer.Option("--json", help="Print exactly one JSON valu
 _Project = Annotated[Path | None, typer.Option(metavar="FOLDER", help="The project's folder.")]
 
 
-@contextmanager
-def starting_up() -> Iterator[None]:
-    """What imports make lasts to the end, and looking through it for garbage is a fifth of a command's time."""
-    gc.disable()
-    yield
-    gc.freeze()
-    gc.enable()
-
-
 def command(group: typer.Typer, *, opens_project: bool = True) -> Callable[[Body], Body]:
     def register(body: Body) -> Body:
         def invoke(context: typer.Context, json: bool, project: Path | None, **arguments: Any) -> None:
-            with starting_up():
-                from orchestrator.cli.session import run_command
+            # What imports make lasts to the end, and looking through it for garbage is a fifth of a command's time.
+            gc.disable()
+            from orchestrator.cli.session import run_command
 
+            gc.freeze()
+            gc.enable()
             run_command(partial(body, **arguments), project or context.obj, json, opens_project)
 
         keyword = partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY)
