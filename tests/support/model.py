@@ -123,6 +123,12 @@ def _responses(text, tool, id):
     ]
 
 
+def _races_a_cancel(request):
+    """Claude may hear that its permission was withdrawn before it hears the cancel. It drops the reply to this."""
+    said = [message for message in request.get("messages", ()) if message["role"] != "system"]
+    return bool(said) and "Tool use aborted" in json.dumps(said[-1]["content"][-1:])
+
+
 class Model:
     def __init__(self):
         self.script, self.requests = [], []
@@ -163,7 +169,8 @@ class Model:
     def _respond(self, path, request):
         names, number = list(_tool_names(request.get("tools") or ())), next(self._numbers)
         # Agents also send requests with no tools, for titles and the like.
-        step = self._next_step(request) if names and "count_tokens" not in path else "A title"
+        is_aside = not names or "count_tokens" in path or _races_a_cancel(request)
+        step = "A title" if is_aside else self._next_step(request)
         if isinstance(step, Error):
             return step.status, {"Content-Type": "application/json", **step.headers}, json.dumps(step.body).encode()
         api = _chat if "chat" in path else _responses if "responses" in path else _anthropic
