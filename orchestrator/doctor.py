@@ -20,7 +20,7 @@ from orchestrator.api.backend import Backend
 from orchestrator.api.policies import Policies
 from orchestrator.config import Config, ConfigFile
 from orchestrator.notifications import Undelivered, service
-from orchestrator.scheduler.programs import locate
+from orchestrator.runner.programs import locate
 from orchestrator.workspace.git import Git, check_repository
 from schemas.errors import BideError
 

@@ -10,7 +10,7 @@ from orchestrator.api.people import person
 from orchestrator.api.replies import find_attention, why_closed
 from orchestrator.lifecycle.masking import mask
 from orchestrator.lifecycle.view import view
-from orchestrator.scheduler.project import Project
+from orchestrator.project import Project
 from orchestrator.store import presence
 from orchestrator.store.changes import Alarm
 from orchestrator.store.leases import Holder

@@ -4,7 +4,7 @@ from orchestrator.api.replies import why_closed
 from orchestrator.lifecycle.forks import Past
 from orchestrator.lifecycle.masking import mask
 from orchestrator.lifecycle.record import Record
-from orchestrator.scheduler.project import Project
+from orchestrator.project import Project
 from orchestrator.workspace.diffs import base_of, diff_of
 from orchestrator.workspace.worktree import Worktree
 from schemas.attentions import split_id

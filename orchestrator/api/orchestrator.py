@@ -27,7 +27,7 @@ from orchestrator.lifecycle.gate import action_signal
 from orchestrator.lifecycle.record import Record
 from orchestrator.lifecycle.replies import edited
 from orchestrator.lifecycle.view import view
-from orchestrator.scheduler.project import Project
+from orchestrator.project import Project
 from orchestrator.store.changes import Alarm
 from orchestrator.store.store import Store, choose_database
 from schemas import sizes

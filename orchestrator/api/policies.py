@@ -16,7 +16,7 @@ from orchestrator.api.replies import find_attention
 from orchestrator.api.signals import place_signal
 from orchestrator.files import read_text, replace_text
 from orchestrator.policy.keeper import Judge, read_policy
-from orchestrator.scheduler.project import Project
+from orchestrator.project import Project
 from schemas.errors import BideError
 from schemas.signals import Signal, Verdict
 from schemas.values import JsonObject

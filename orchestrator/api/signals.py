@@ -1,7 +1,7 @@
 """Gives a signal that a person spelled out the setting that a real one would have."""
 
 from orchestrator.lifecycle.draft import signal_of
-from orchestrator.scheduler.project import Project
+from orchestrator.project import Project
 from orchestrator.workspace.folders import workspace_path
 from schemas.signals import Signal
 

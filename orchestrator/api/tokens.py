@@ -1,7 +1,7 @@
 """Who may use `bide serve`."""
 
 from orchestrator.api.people import person
-from orchestrator.scheduler.project import Project
+from orchestrator.project import Project
 from orchestrator.store.tokens import Bearer
 from schemas.errors import BideError, suggest
 from schemas.typed import fold

@@ -1,1 +1,1 @@
-"""Claiming, turns, timers and recovery. Each background job is one file with a `run_once`."""
+"""Background jobs: claims, timers, the lease and recovery. Each is one file with a `run_once`."""

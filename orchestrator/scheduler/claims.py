@@ -9,10 +9,10 @@ from orchestrator.config import Config
 from orchestrator.lifecycle.commands import Claim, CutShort
 from orchestrator.lifecycle.draft import Change, Stale
 from orchestrator.lifecycle.record import Setup
-from orchestrator.scheduler.handle import TurnHandle
+from orchestrator.project import Project
+from orchestrator.runner.handle import TurnHandle
+from orchestrator.runner.turn import STOPPED, run_turn
 from orchestrator.scheduler.line import Line
-from orchestrator.scheduler.project import Project
-from orchestrator.scheduler.turn import STOPPED, live
 from orchestrator.store.changes import Alarm
 from orchestrator.workspace.folders import workspace_path
 from schemas.errors import BideError
@@ -109,7 +109,7 @@ class Claims:
                 self.turn_began.ring()
                 if self.draining or self._fence:
                     turn.cut(self._fence or STOPPED)
-                await live(project, turn)
+                await run_turn(project, turn)
         except Stale:
             self._line.forget()
         except BideError:

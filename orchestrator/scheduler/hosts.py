@@ -8,7 +8,7 @@ import anyio
 from orchestrator.lifecycle.commands import Rejoin, Strand
 from orchestrator.lifecycle.draft import Stale
 from orchestrator.lifecycle.hosts import stranding
-from orchestrator.scheduler.project import Project
+from orchestrator.project import Project
 from orchestrator.store.changes import Alarm
 from schemas.errors import BideError
 

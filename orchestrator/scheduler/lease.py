@@ -6,7 +6,7 @@ import socket
 from collections.abc import Callable
 
 from orchestrator.lifecycle.commands import CutShort
-from orchestrator.scheduler.project import Project
+from orchestrator.project import Project
 from orchestrator.store.changes import Alarm
 from orchestrator.store.leases import Holder
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 import anyio
 
 from orchestrator.lifecycle.draft import Stale
+from orchestrator.runner.handle import TurnHandle
 from orchestrator.scheduler.claims import Claims
-from orchestrator.scheduler.handle import TurnHandle
 from schemas.errors import BideError
 
 INTERVAL = 0.2

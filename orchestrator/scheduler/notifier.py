@@ -11,7 +11,7 @@ from orchestrator import notifications
 from orchestrator.config import Target
 from orchestrator.lifecycle.draft import Change
 from orchestrator.notifications import Notice, Undelivered
-from orchestrator.scheduler.project import Project
+from orchestrator.project import Project
 from orchestrator.store.changes import Alarm
 from schemas.durations import roughly
 from schemas.errors import BideError

@@ -13,9 +13,9 @@ from anyio.abc import TaskGroup
 from orchestrator.lifecycle.commands import CutShort, EndTurn, Interrupt, Output
 from orchestrator.lifecycle.draft import Stale
 from orchestrator.lifecycle.record import Record
+from orchestrator.project import Project
+from orchestrator.runner.reaper import Reaper
 from orchestrator.scheduler.claims import Claims
-from orchestrator.scheduler.project import Project
-from orchestrator.scheduler.reaper import Reaper
 from orchestrator.store.changes import Alarm
 from schemas.errors import BideError
 

@@ -9,15 +9,15 @@ import anyio
 from anyio.abc import TaskGroup
 
 from orchestrator.lifecycle.draft import Change
+from orchestrator.project import Project
+from orchestrator.runner.turn import STOPPED
 from orchestrator.scheduler.claims import Claims
 from orchestrator.scheduler.hosts import Hosts
 from orchestrator.scheduler.lease import Renewal
 from orchestrator.scheduler.monitor import Monitor
 from orchestrator.scheduler.notifier import Notifier
-from orchestrator.scheduler.project import Project
 from orchestrator.scheduler.recovery import Recovery
 from orchestrator.scheduler.timers import Timers
-from orchestrator.scheduler.turn import STOPPED
 from orchestrator.store import presence
 from orchestrator.store.changes import Alarm
 from schemas.errors import BideError

@@ -7,7 +7,7 @@ from orchestrator.lifecycle.commands import Judge, Tick
 from orchestrator.lifecycle.draft import Change, Stale
 from orchestrator.lifecycle.phases import due_at, needs_verdict
 from orchestrator.lifecycle.record import Record
-from orchestrator.scheduler.project import Project
+from orchestrator.project import Project
 from orchestrator.store.changes import Alarm
 from schemas.errors import BideError
 

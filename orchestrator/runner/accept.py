@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from orchestrator.config import Check
 from orchestrator.lifecycle.commands import Accepted, SentBack
-from orchestrator.scheduler.checks import run_commands
-from orchestrator.scheduler.handle import TurnHandle
-from orchestrator.scheduler.setup import run_step
+from orchestrator.runner.checks import run_commands
+from orchestrator.runner.handle import TurnHandle
+from orchestrator.runner.setup import run_step
 from orchestrator.workspace.landing import advance, one_merge_at_a_time
 from orchestrator.workspace.worktree import Worktree
 from schemas.errors import BideError

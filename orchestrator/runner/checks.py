@@ -7,7 +7,7 @@ import anyio
 from executors.protocol import LaunchError, Turn
 from orchestrator.config import Check
 from orchestrator.lifecycle.commands import Checked
-from orchestrator.scheduler.handle import TurnHandle
+from orchestrator.runner.handle import TurnHandle
 from orchestrator.workspace.diffs import base_of, diff_of
 from schemas.durations import roughly
 from schemas.work import CheckResult

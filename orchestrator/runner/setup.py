@@ -3,7 +3,7 @@
 import shlex
 
 from orchestrator.lifecycle.commands import Place
-from orchestrator.scheduler.handle import TurnHandle
+from orchestrator.runner.handle import TurnHandle
 from orchestrator.workspace.folders import Preparation, copy_in
 from orchestrator.workspace.worktree import plan_tree
 from schemas.errors import BideError

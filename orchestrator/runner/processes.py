@@ -10,9 +10,9 @@ from pathlib import Path
 import anyio
 
 from executors.protocol import LaunchError
-from orchestrator.scheduler.output import OutputBuffer
-from orchestrator.scheduler.programs import locate
-from orchestrator.scheduler.reaper import Reaper
+from orchestrator.runner.output import OutputBuffer
+from orchestrator.runner.programs import locate
+from orchestrator.runner.reaper import Reaper
 from schemas import sizes
 
 SECRET_VARIABLES = ("BIDE_DATABASE", "BIDE_TOKEN", "BIDE_NOTIFY")

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from orchestrator.lifecycle.commands import CutShort
 from orchestrator.lifecycle.limits import reached
 from orchestrator.lifecycle.record import Record
-from orchestrator.scheduler.output import OutputBuffer
+from orchestrator.runner.output import OutputBuffer
 from schemas.actions import Action
 from schemas.durations import roughly
 from schemas.usage import Limits, Usage

@@ -12,11 +12,11 @@ from orchestrator.lifecycle import machine
 from orchestrator.lifecycle.commands import Accepted, CutShort, Ending, EndTurn, Judge, Reported
 from orchestrator.lifecycle.draft import Stale
 from orchestrator.lifecycle.record import Record
-from orchestrator.scheduler.accept import accept
-from orchestrator.scheduler.checks import run_checks
-from orchestrator.scheduler.handle import TurnHandle, check_checkpoint
-from orchestrator.scheduler.project import Project
-from orchestrator.scheduler.setup import set_up
+from orchestrator.project import Project
+from orchestrator.runner.accept import accept
+from orchestrator.runner.checks import run_checks
+from orchestrator.runner.handle import TurnHandle, check_checkpoint
+from orchestrator.runner.setup import set_up
 from orchestrator.workspace.diffs import changes_of
 from schemas import forms, sizes
 from schemas.errors import BideError
@@ -27,7 +27,7 @@ log = logging.getLogger("bide")
 STOPPED = CutShort("interrupted", "the scheduler was shut down")
 
 
-async def live(project: Project, turn: TurnHandle) -> None:
+async def run_turn(project: Project, turn: TurnHandle) -> None:
     ending: Ending | None = None
     try:
         with turn.scope:

@@ -18,11 +18,11 @@ from orchestrator.lifecycle.draft import Change, Stale
 from orchestrator.lifecycle.gate import action_signal
 from orchestrator.lifecycle.limits import of_the_tree
 from orchestrator.lifecycle.record import Record
-from orchestrator.scheduler.allowance import Allowance
-from orchestrator.scheduler.output import NO_OUTPUT, OutputBuffer
-from orchestrator.scheduler.processes import Processes
-from orchestrator.scheduler.project import Project
-from orchestrator.scheduler.reaper import Reaper
+from orchestrator.project import Project
+from orchestrator.runner.allowance import Allowance
+from orchestrator.runner.output import NO_OUTPUT, OutputBuffer
+from orchestrator.runner.processes import Processes
+from orchestrator.runner.reaper import Reaper
 from orchestrator.store.changes import Alarm
 from orchestrator.workspace.worktree import Worktree
 from schemas import sizes
