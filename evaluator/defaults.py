@@ -10,6 +10,8 @@ from schemas.work import SEND_BACKS
 _OUTPUT_SENT_BACK = 8000
 _PROCEED = Verdict(strength="none", rule="default")
 _ASK = Verdict(strength="hard", rule="default")
+_IN_A_SANDBOX = Verdict(strength="none", rule="default", reason="It runs in the sandbox.")
+SIMILAR = Verdict(strength="none", rule="similar", reason="A person allowed this ticket such actions.")
 A_REVIEWERS_FINDING = Verdict(strength="none", rule="checks", reason="It is judged with the work that it is about.")
 PERSONAL = {"pause": _ASK, "stop": Verdict(strength="stop", rule="default")}
 """A person's own signals. No rule changes these, so they hold even while the policy is broken."""
@@ -19,10 +21,14 @@ def default(signal: Signal, part: Part, places: Places) -> Verdict:
     match signal.on:
         case "submit":
             return _PROCEED
+        case "action" if part.tool == "fetch":
+            return _ASK
         case "action" | "ready" if signal.executor_kind == "shell":
             return _PROCEED
         case "action" if is_routine(part, places):
             return _PROCEED
+        case "action" if signal.sandboxed and part.tool in ("shell", *FILE_TOOLS):
+            return _IN_A_SANDBOX
         case "failed" if signal.transient and signal.attempt <= signal.retries:
             return Verdict(strength="none", rule="default", reason=f"Retry {signal.attempt} of {signal.retries}.")
         case "delivery":
@@ -39,7 +45,7 @@ def default(signal: Signal, part: Part, places: Places) -> Verdict:
 
 def is_routine(part: Part, places: Places) -> bool:
     """A read inside the workspace, or a change inside one that is the ticket's own."""
-    if part.tool not in FILE_TOOLS or part.path is None or part.relative is None or places.is_data(part.path):
+    if part.tool not in FILE_TOOLS or part.path is None or not places.is_in_workspace(part.path):
         return False
     return part.tool == "read" or places.is_own
 

@@ -28,6 +28,11 @@ def spellings(words: Sequence[str]) -> Iterator[list[str]]:
         starts.update(start + offset for offset in _wrapped_at(command))
 
 
+def is_a_wrapper(program: str) -> bool:
+    """Whether its arguments are another command, or a line for a shell."""
+    return program in _WRAPPERS or program in _SHELLS
+
+
 def _wrapped_at(command: list[str]) -> Iterator[int]:
     """Where the command inside a wrapper may begin. An option may take a value, so both are tried."""
     program = command[0]

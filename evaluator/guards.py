@@ -43,12 +43,16 @@ def guards(signal: Signal, parts: Sequence[Part], places: Places, verdict: Verdi
             yield guard("in-a-row", f"It has been blocked or failed {signal.attempt} times in a row.")
     if signal.on == "action" and signal.cause == "cut_off" and not _harmless_twice(signal, parts):
         yield guard("cut-off", "This was cut off midway, and may have taken effect. Approve to run it again.")
+    if signal.cause == "leaves_sandbox":
+        yield guard("leaves-sandbox", "Its parent works in a sandbox, and its own executor has none.")
+    # In a sandbox it does not matter that bide cannot see what a shell line will touch.
+    is_confined = signal.sandboxed and signal.tool == "shell"
     for part in parts:
-        if part.unclear:
+        if part.unclear and not is_confined:
             yield guard("unclear", part.unclear)
         if part.words[:1] == ("bide",):
             yield guard("runs-bide", "It runs bide itself.")
-        if protected := _protected_file(part, places):
+        if not is_confined and (protected := _protected_file(part, places)):
             yield guard("protected-file", f"It may write {protected}, which belongs to bide or to git.")
 
 

@@ -2,9 +2,11 @@
 
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from glob import escape as escape_text
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,9 @@ from wcmatch import glob
 from evaluator.parts import Part
 from evaluator.rules import Comparison, Conditions, Rule
 from schemas.signals import Signal
+
+_MOST_FILES = 10_000
+"""How many files of one folder are compared with a rule's path. A larger folder is taken to match."""
 
 
 def matches(rule: Rule, signal: Signal, part: Part) -> bool:
@@ -26,6 +31,20 @@ def matches(rule: Rule, signal: Signal, part: Part) -> bool:
     return not _meets(rule.unless, signal, part, in_doubt=not holds)
 
 
+def names_file(rule: Rule, command: Part, file: Part) -> bool:
+    """Whether a rule that matches the command means this file of it too, as `cat /var/log/*` does."""
+    if rule.command is None:
+        return True
+    word, text = file.word or "", command.command or ""
+    for pattern in (pattern for pattern in rule.command if fnmatchcase(text, pattern)):
+        if pattern == "*" or pattern == escape_text(text):
+            return True
+        spelled_out = [piece for piece in pattern.split()[1:] if not piece.startswith(("*", "?", "[", "'", '"'))]
+        if ".." not in word.split("/") and any(fnmatchcase(word, piece) for piece in spelled_out):
+            return True
+    return False
+
+
 def _meets(conditions: Conditions, signal: Signal, part: Part, in_doubt: bool) -> bool:
     """`in_doubt` is the answer for whatever is missing or can be read two ways."""
     c = conditions
@@ -34,7 +53,9 @@ def _meets(conditions: Conditions, signal: Signal, part: Part, in_doubt: bool) -
         _any_name(c.executor, [signal.executor])
         and _any_name(c.label, signal.labels)
         and c.workspace in (None, signal.workspace_kind)
+        and c.sandboxed in (None, signal.sandboxed)
         and _any_name(c.tool, [part.tool])
+        and (c.host is None or (_any_name(c.host, [part.host]) if part.host else in_doubt and part.tool == "fetch"))
         and (c.command is None or _any_glob(c.command, commands))
         and (c.path is None or any(_path_matches(pattern, part, in_doubt) for pattern in c.path))
         and all(
@@ -62,8 +83,21 @@ def _path_matches(pattern: str, part: Part, in_doubt: bool) -> bool:
         pattern, path = pattern.removeprefix("./"), part.relative
     if path is None:
         return False
-    # It may be a folder, and to delete `secrets` is to delete `secrets/**`.
-    return _path_glob(pattern).match(path) or (in_doubt and _path_glob(pattern).match(f"{path}/"))
+    if not in_doubt:
+        return _path_glob(pattern).match(path)
+    # On macOS, SECRETS is secrets. It may also be a folder, and to delete `secrets` is to delete `secrets/**`.
+    matcher, path = _path_glob(pattern.casefold()), path.casefold()
+    if matcher.match(path) or matcher.match(f"{path}/"):
+        return True
+    if part.tool != "delete" or part.path is None or part.relative is None:
+        return False
+    inside = list(islice(_files_under(part.path), _MOST_FILES + 1))
+    return len(inside) > _MOST_FILES or any(matcher.match(f"{path}/{name}".casefold()) for name in inside)
+
+
+def _files_under(folder: Path) -> Iterator[str]:
+    for parent, _, names in os.walk(folder):
+        yield from (os.path.relpath(os.path.join(parent, name), folder) for name in names)
 
 
 def _resolved(pattern: str) -> str:

@@ -1,12 +1,13 @@
 """A signal in parts: each command, and each path, is judged by itself."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from evaluator import disguises
+from evaluator import disguises, operands
 from evaluator.places import Places
 from evaluator.shell import Command, Folders, Line, parse_line
+from schemas.hosts import host_of_fetch
 from schemas.signals import Signal
 from schemas.values import JsonObject
 
@@ -29,9 +30,16 @@ class Part:
     """Not as written, but seen through a disguise: only guards and rules that hold look at it."""
     unclear: str | None = None
     """Why bide cannot tell what it does."""
+    host: str | None = None
+    files: tuple["Part", ...] = ()
+    """For a command, the files that its arguments name."""
+    only_changes_files: bool = False
+    """It is a command such as `rm`, and `files` are all that it does."""
+    word: str | None = None
+    """For one of a command's files, the argument that names it."""
 
     def describe(self) -> str:
-        subject = self.command or self.relative or self.path
+        subject = self.command or self.relative or self.path or self.host or self.word
         return " ".join(str(word) for word in (self.tool, subject) if word) or "the signal"
 
 
@@ -49,7 +57,10 @@ def split(signal: Signal, places: Places) -> list[Part]:
     if isinstance(several := signal.args.get("paths"), list):
         named += several
     paths = [places.resolve(path) for path in named if isinstance(path, str)]
-    return [_path_part(signal.tool, signal.args, path, places) for path in paths] or [Part(signal.tool, signal.args)]
+    parts = [_path_part(signal.tool, signal.args, path, places) for path in paths]
+    if signal.tool == "fetch":
+        return [replace(part, host=host_of_fetch(signal.args)) for part in parts or [Part("fetch", signal.args)]]
+    return parts or [Part(signal.tool, signal.args)]
 
 
 def _path_part(tool: str | None, args: JsonObject, path: Path, places: Places, hidden: bool = False) -> Part:
@@ -64,7 +75,7 @@ def _shell_parts(args: JsonObject, text: str, places: Places, folders: Folders, 
         unclear = f"The command cannot be parsed: {line.unparsed}."
         yield Part("shell", args, command=text, hidden=hidden, unclear=unclear)
     for command in line.commands:
-        yield _command_part(args, command.text, command.words, command, hidden)
+        yield _with_files(_command_part(args, command.text, command.words, command, hidden), places)
         for words in disguises.spellings(command.words):
             if (spelling := " ".join(words)) != command.text:
                 yield _command_part(args, spelling, words, command, True)
@@ -73,9 +84,36 @@ def _shell_parts(args: JsonObject, text: str, places: Places, folders: Folders, 
     for redirect in line.redirects:
         if redirect.path:
             tool = "edit" if redirect.writes else "read"
-            yield _path_part(tool, {}, redirect.path, places, hidden or not redirect.writes)
+            is_routine_read = not redirect.writes and places.is_in_workspace(redirect.path)
+            yield _path_part(tool, {}, redirect.path, places, hidden or is_routine_read)
         elif redirect.writes and not hidden:
             yield Part("edit", unclear="The command writes to a file whose name is known only when it runs.")
+        elif not hidden:
+            yield Part("read")
+
+
+def _with_files(command: Part, places: Places) -> Part:
+    """Add the files that the command names, from each folder that it may run in."""
+    found: list[operands.Operand] = []
+    only_changes_files = False
+    spellings = list(disguises.spellings(command.words))
+    for folder in sorted(command.folders):
+        for words in spellings:
+            found += operands.other_files(words, command.expands, folder, places)
+    for words in spellings if not command.expands else ():
+        changed = [operands.changed_files(words, folder, places) for folder in sorted(command.folders)]
+        found += [operand for in_one_folder in changed for operand in in_one_folder or ()]
+        is_as_written = (command.command or "").split()[:1] == words[:1]
+        only_changes_files |= is_as_written and None not in changed
+    files = tuple(_file_part(operand, places) for operand in dict.fromkeys(found))
+    # To remove the workspace itself is to remove git's files in it.
+    is_inside = all(file.relative not in (None, ".") for file in files)
+    return replace(command, files=files, only_changes_files=only_changes_files and is_inside)
+
+
+def _file_part(operand: operands.Operand, places: Places) -> Part:
+    part = _path_part(operand.tool, {}, operand.path, places) if operand.path else Part(operand.tool)
+    return replace(part, word=operand.word)
 
 
 def _command_part(args: JsonObject, text: str, words: list[str], command: Command, hidden: bool) -> Part:

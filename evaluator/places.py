@@ -31,6 +31,10 @@ class Places:
         """None outside the workspace."""
         return path.relative_to(self.workspace).as_posix() if path.is_relative_to(self.workspace) else None
 
+    def is_in_workspace(self, path: Path) -> bool:
+        """bide's data does not count, though it is inside a workspace that is the project."""
+        return path.is_relative_to(self.workspace) and not self.is_data(path)
+
     def is_data(self, path: Path) -> bool:
         if self.is_own and path.is_relative_to(self.workspace):
             return False

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from schemas.durations import Duration
+from schemas.hosts import HostPattern
 from schemas.signals import OnTimeout, Signal, Strength, Verdict, WorkspaceKind
 from schemas.values import AnyCase, JsonObject, OneOrMany, Written
 from schemas.work import CheckResult
@@ -22,6 +23,7 @@ _APPLIES_TO = {
     "tool": ("action",),
     "command": ("action",),
     "args": ("action",),
+    "host": ("action",),
     "path": ("action", "ready"),
     "min_lines": ("action", "ready"),
     "max_lines": ("action", "ready"),
@@ -107,8 +109,10 @@ class Conditions(Written):
     executor: Globs | None = None
     label: Globs | None = None
     workspace: Annotated[WorkspaceKind, AnyCase] | None = None
+    sandboxed: bool | None = None
     tool: Globs | None = None
     command: Globs | None = None
+    host: Annotated[tuple[HostPattern, ...], OneOrMany, Field(min_length=1)] | None = None
     path: Globs | None = None
     args: dict[str, Expected] | None = None
     min_lines: Annotated[int, Field(ge=0)] | None = None
@@ -122,6 +126,8 @@ class Conditions(Written):
             raise ValueError(f"{prefix}path: a shell command has none. Write one rule for it, and one for the path.")
         if self.command and not any(fnmatchcase("shell", tool.casefold()) for tool in self.tool or "*"):
             raise ValueError(f'{prefix}command: only `tool = "shell"` has one. For another tool, use args.command.')
+        if self.host and (self.command or not any(fnmatchcase("fetch", tool.casefold()) for tool in self.tool or "*")):
+            raise ValueError(f'{prefix}host: only `tool = "fetch"` has one. Write a rule of its own for the host.')
         if self.max_lines is not None and (self.min_lines or 0) > self.max_lines:
             raise ValueError(f"{prefix}min_lines: is above max_lines, so no diff would match. Correct one of them.")
 
@@ -157,8 +163,10 @@ class Sample(Written):
     executor: str | None = None
     label: Annotated[tuple[str, ...], OneOrMany] = ()
     labels: tuple[str, ...] = ()
+    sandboxed: bool = False
     tool: str | None = None
     command: str | None = None
+    host: str | None = None
     path: Annotated[tuple[str, ...], OneOrMany] = ()
     paths: tuple[str, ...] = ()
     args: JsonObject = Field(default_factory=dict)
@@ -171,20 +179,22 @@ class Sample(Written):
 
     @model_validator(mode="after")
     def _names_its_tool(self) -> Self:
-        if self.on == "action" and self.tool is None and self.command is None:
-            raise ValueError("tool: an action needs a tool, or a command.")
-        if self.on != "action" and (self.tool or self.command or self.args):
-            raise ValueError(f"on: only an action has a tool, a command or args, and this is {self.on}.")
+        if self.on == "action" and self.tool is None and self.command is None and self.host is None:
+            raise ValueError("tool: an action needs a tool, or a command, or a host.")
+        if self.on != "action" and (self.tool or self.command or self.host or self.args):
+            raise ValueError(f"on: only an action has a tool, a command, a host or args, and this is {self.on}.")
         return self
 
     def signal(self) -> Signal:
         args, paths = dict(self.args), self.path + self.paths
         if self.command is not None:
             args["command"] = self.command
+        if self.host is not None:
+            args["host"] = self.host
         if self.on == "action" and paths:
             args |= {"path": paths[0]} if len(paths) == 1 else {"paths": list(paths)}
         return Signal(
-            tool=self.tool or ("shell" if self.on == "action" else None),
+            tool=self.tool or ("fetch" if self.host else "shell" if self.on == "action" else None),
             args=args,
             paths=paths if self.on == "ready" else (),
             labels=self.label + self.labels,
@@ -193,6 +203,7 @@ class Sample(Written):
                     "on",
                     "ticket",
                     "executor",
+                    "sandboxed",
                     "lines",
                     "text",
                     "form",

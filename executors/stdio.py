@@ -94,5 +94,5 @@ async def _serve(turn: Turn, line: wire.Request) -> Value | None:
         case wire.SpawnLine():
             return wire.SpawnedReply(ticket=await turn.spawn(**line.model_dump(exclude={"type"})))
         case wire.ActionLine():
-            return await turn.gate(Action(tool=line.tool, args=line.args, diff=line.diff))
+            return await turn.gate(Action(tool=line.tool, args=line.args, diff=line.diff, description=line.description))
     return None

@@ -4,19 +4,26 @@ import difflib
 import hashlib
 import json
 import re
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from schemas.values import JsonObject, Value
 
+ToolName = Annotated[str, Field(min_length=1, max_length=200)]
+
 
 class Action(Value):
     """Something that an executor wants to do."""
 
-    tool: Annotated[str, Field(min_length=1, max_length=200)]
+    tool: ToolName
     args: JsonObject = Field(default_factory=dict)
     diff: str | None = None
+    description: str | None = Field(default=None, exclude_if=lambda text: text is None)
+    """What the executor says that it is for. It is shown on the card, and an approval does not depend on it."""
+    during: str | None = Field(default=None, exclude_if=lambda text: text is None)
+    """For a connection out of the sandbox, what was running when it was made."""
 
     def digest(self) -> str:
         """The same for two actions exactly when one approval covers both."""
@@ -31,10 +38,28 @@ class Action(Value):
         return sum(line.startswith(("+", "-")) for line in body.split("\n"))
 
     def headline(self) -> str:
-        for name in ("command", "path", "url"):
+        for name in ("command", "path", "url", "host"):
             if isinstance(self.args.get(name), str):
                 return f"{self.tool}: {self.args[name]}"
         return f"{self.tool}: {json.dumps(self.args, ensure_ascii=False)}" if self.args else self.tool
+
+
+class Similar(Value):
+    """What `approve --similar` allows for the rest of a ticket. It has either a command or a host."""
+
+    command: str | None = None
+    """The program, and its subcommand if it has one."""
+    host: str | None = None
+
+    def describe(self) -> str:
+        if self.command is None:
+            return f"any connection to {self.host}"
+        but = "" if " " in self.command else " but a subcommand"
+        return f"`{self.command}` with any arguments{but}"
+
+
+def describe_similar(allowed: Iterable[Similar]) -> str:
+    return "; ".join(similar.describe() for similar in allowed)
 
 
 def unified_diff(path: str, old: str | None, new: str) -> str:

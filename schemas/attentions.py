@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 from typing import Literal
 
-from schemas.actions import Action
+from schemas.actions import Action, Similar
 from schemas.errors import BideError
 from schemas.signals import On, OnTimeout, Strength
 from schemas.values import JsonObject, Value
@@ -27,6 +27,8 @@ class Attention(Value):
     prompt: str
     form: JsonObject | None = None
     action: Action | None = None
+    similar: tuple[Similar, ...] = ()
+    """What `approve --similar` would allow. It is not offered if this is empty."""
     work: Work | None = None
     snapshot: str | None = None
     """The commit that has the worktree as it stood."""
@@ -54,6 +56,12 @@ class Attention(Value):
                 return [" ".join(["bide answer", self.id, *(f"{name}=..." for name in names)])]
             case "question":
                 return [f'bide answer {self.id} "..."']
+            case "approval" if self.similar:
+                return [
+                    f"bide approve {self.id}",
+                    f"bide approve {self.id} --similar",
+                    f'bide reject {self.id} --note "..."',
+                ]
             case "approval" | "review":
                 return [f"bide approve {self.id}", f'bide reject {self.id} --note "..."']
             case "blocked" if self.rule == "guard:host":

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from schemas.actions import Similar
 from schemas.durations import Duration
 from schemas.values import AnyCase, JsonObject, Value
 from schemas.work import CheckResult
@@ -29,6 +30,7 @@ class Signal(Value):
     workspace: str | None = None
     """None means the project itself."""
     workspace_kind: WorkspaceKind = "project"
+    sandboxed: bool = False
     text: str = ""
     """The title, prompt, summary, reason or error."""
 
@@ -39,8 +41,10 @@ class Signal(Value):
     """Lines added and removed, if there is a diff."""
     form: JsonObject | None = None
     checks: tuple[CheckResult, ...] = ()
+    allowed: tuple[Similar, ...] = ()
+    """What a person has allowed this ticket with `approve --similar`."""
 
-    cause: Literal["expiry", "dependency", "cut_off", "merge", "check", "host"] | None = None
+    cause: Literal["expiry", "dependency", "cut_off", "merge", "check", "host", "leaves_sandbox"] | None = None
     attempt: int = 1
     """How many in a row with no person involved, this one included."""
     transient: bool = False
@@ -60,6 +64,8 @@ class Verdict(Value):
     """Back-off before the next turn."""
     policy: str = ""
     """The version of the policy that gave it."""
+    similar: tuple[Similar, ...] = Field(default=(), exclude_if=lambda offered: not offered)
+    """What `approve --similar` would allow, if it can be offered."""
 
     @property
     def word(self) -> str:

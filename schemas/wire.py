@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from schemas.actions import Action, Actions
+from schemas.actions import Actions, ToolName
 from schemas.inputs import Input
 from schemas.reports import Ask, Blocked, Failed, Ready, Report, Waiting
 from schemas.tickets import Brief
@@ -57,8 +57,12 @@ class InputsLine(Value):
     type: Literal["inputs"] = "inputs"
 
 
-class ActionLine(Action):
+class ActionLine(Value):
     type: Literal["action"] = "action"
+    tool: ToolName
+    args: JsonObject = Field(default_factory=dict)
+    diff: str | None = None
+    description: str | None = None
 
 
 class SpawnLine(Value):

@@ -54,6 +54,10 @@ class Call:
         return (self.kind == "other" or self._is_mcp) and self.name in _OWN_NAMES
 
     def action(self, workspace: Path) -> Action:
+        said = [self.input[key] for key in _REWRITTEN if isinstance(self.input.get(key), str)]
+        return self._action(workspace).model_copy(update={"description": said[0] if said else None})
+
+    def _action(self, workspace: Path) -> Action:
         raw, paths = self.input, self._paths(workspace)
         where = {"path": paths[0]} if len(paths) == 1 else {"paths": paths}
         if self.kind == "execute" and (command := _command(raw.get("command"))):

@@ -121,9 +121,10 @@ class Shell(WorkTool):
 
     name = "shell"
     command: str
+    description: str = Field("", description="Optional: what it is for, in a few words, for a person who is asked.")
 
     def action(self, workspace: Path) -> Action:
-        return Action(tool="shell", args={"command": self.command})
+        return Action(tool="shell", args={"command": self.command}, description=self.description or None)
 
     async def run(self, turn: Turn, timeout: timedelta) -> str:
         output, status = await _output(turn, [shutil.which("bash") or "sh", "-c", self.command], timeout)

@@ -47,7 +47,8 @@ class Pipe:
         return wire.InputsReply.model_validate_json(self._ask(wire.InputsLine())).inputs
 
     async def gate(self, action: Action) -> Gate:
-        return Gate.model_validate_json(self._ask(wire.ActionLine(**dict(action))))
+        line = wire.ActionLine(tool=action.tool, args=action.args, diff=action.diff, description=action.description)
+        return Gate.model_validate_json(self._ask(line))
 
     async def checkpoint(
         self, state: JsonObject | None = None, append: Sequence[Any] = (), actions: Actions = "finished"

@@ -181,14 +181,18 @@ class Orchestrator:
         *,
         note: str | None = None,
         edit: JsonObject | None = None,
+        similar: bool = False,
         by: str | None = None,
     ) -> Ticket:
-        """Approve an action, perhaps with some of its arguments edited, or accept a review."""
+        """Approve an action, perhaps with some of its arguments edited, or accept a review.
+
+        With `similar`, what the Attention's `similar` lists is also allowed for the rest of the ticket.
+        """
         name = person(by)
         sizes.check_size([note, edit], "The reply", sizes.TEXT)
         if edit:
             await self._check_edit(attention, edit)
-        return await self._reply(attention, lambda number: commands.Approve(number, name, note, edit or {}))
+        return await self._reply(attention, lambda number: commands.Approve(number, name, note, edit or {}, similar))
 
     async def _check_edit(self, attention_id: str, edit: JsonObject) -> None:
         """The gate would refuse it later anyway. Saying so now leaves the Attention open for another try."""

@@ -1,16 +1,17 @@
 """Running policies: check one, explain a verdict, replay history, and propose rules."""
 
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from evaluator.evaluate import Judgement
 from evaluator.guards import POLICY_ERROR
-from evaluator.narrow import as_toml, matches_any, narrow_rules
+from evaluator.narrow import as_toml, narrow_rules
 from evaluator.policy import FILE, Policy, load_policy
 from evaluator.replay import Recorded, Replay
 from evaluator.rules import Example
+from evaluator.suggest import Suggestion, Suggestions
 from orchestrator.api.people import person
 from orchestrator.api.replies import find_attention
 from orchestrator.api.signals import place_signal
@@ -19,23 +20,6 @@ from orchestrator.policy.keeper import Judge, read_policy
 from orchestrator.project import Project
 from schemas.errors import BideError
 from schemas.signals import Signal, Verdict
-from schemas.values import JsonObject
-
-_EVIDENCE = 10
-
-
-@dataclass
-class Suggestion:
-    rule: JsonObject
-    approvals: int = 0
-    attentions: list[str] = field(default_factory=list)
-    """The first few of them."""
-
-    def toml(self) -> str:
-        more = ", ..." if self.approvals > len(self.attentions) else ""
-        return as_toml(
-            [self.rule], f"Approved {self.approvals} times, never rejected: {', '.join(self.attentions)}{more}"
-        )
 
 
 @dataclass(frozen=True)
@@ -89,30 +73,21 @@ class Policies:
 
     async def suggest(self, at_least: int) -> list[Suggestion]:
         """Rules for what people have approved that often, and never rejected, the most useful first."""
-        found: dict[str, Suggestion] = {}
-        rejected: dict[str, tuple[Signal, Judgement]] = {}
+        suggestions = Suggestions()
         async with self._judge(*self._text(None)) as judge:
             async for recorded in self._history():
-                signal, attention = recorded.signal, recorded.attention
-                if signal.on != "action" or not attention or not (recorded.was_approved or recorded.was_rejected):
-                    continue
-                judgement = await judge.explain(signal)
-                if recorded.was_rejected:
-                    rejected[repr((signal.executor, signal.tool, signal.args))] = signal, judgement
-                    continue
-                with suppress(BideError):
-                    for rule in narrow_rules(signal, judgement):
-                        suggestion = found.setdefault(rule["name"], Suggestion(rule))
-                        suggestion.approvals += 1
-                        suggestion.attentions = [*suggestion.attentions, attention.id][:_EVIDENCE]
-        safe = [s for s in found.values() if s.approvals >= at_least and not matches_any(s.rule, rejected.values())]
-        return sorted(safe, key=lambda suggestion: -suggestion.approvals)
+                signal, attention = recorded.signal.model_copy(update={"allowed": ()}), recorded.attention
+                if signal.on == "action" and recorded.was_rejected:
+                    suggestions.add_rejection(signal, await judge.explain(signal))
+                elif signal.on == "action" and attention and recorded.was_approved:
+                    suggestions.add_approval(attention.id, signal, await judge.explain(signal))
+        return suggestions.best(at_least)
 
     async def always(self, attention_id: str) -> Always:
         """The narrowest rules for an open approval. Writes nothing."""
         attention = await find_attention(self._project.store, attention_id)
         signals = {
-            wait.attention.id: wait.signal
+            wait.attention.id: wait.signal.model_copy(update={"allowed": ()})
             for ticket in await self._reads.tickets(["person/answer"])
             for wait in ticket.waits
             if wait.attention.action

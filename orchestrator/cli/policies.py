@@ -33,7 +33,7 @@ async def check(cli: Session, file: Path | None) -> None:
     examples, lines = [], []
     for number, (example, verdict) in enumerate(results, 1):
         passed = verdict.word == example.expect
-        about = example.name or example.command or " ".join([example.tool or example.on, *example.path])
+        about = example.name or example.command or example.host or " ".join([example.tool or example.on, *example.path])
         examples.append(
             {"example": number, "about": about, "expect": example.expect, "passed": passed, "verdict": verdict}
         )
@@ -62,7 +62,7 @@ def spelled(written: str, flags: JsonObject, arguments: list[str]) -> Signal:
     fields |= {name: value for name, value in flags.items() if value is not None}
     if arguments:
         fields["args"] = dict(map(_argument, arguments))
-    if "tool" in fields or "command" in fields:
+    if fields.keys() & {"tool", "command", "host"}:
         fields.setdefault("on", "action")
     if not fields:
         raise typer.BadParameter('Spell a signal, such as --command "git push" or --on ready.')

@@ -26,13 +26,13 @@ from schemas.values import JsonObject
 _CHOICES = {
     "question": ["answer", "message"],
     "approval": ["approve", "reject", "message"],
-    "action": ["approve", "edit", "always", "reject", "message"],
+    "action": ["approve", "similar", "edit", "always", "reject", "message"],
     "review": ["approve", "reject"],
     "blocked": ["message", "resume", "stop"],
     "failed": ["message", "resume", "stop"],
     "delivery": ["resume", "stop"],
 }
-_KEYS = {"always": "w", "resume": "g", "stop": "x"}
+_KEYS = {"always": "w", "similar": "l", "resume": "g", "stop": "x"}
 _SYNONYMS = {"y": "approve", "yes": "approve", "n": "reject", "no": "reject", "": "skip"}
 
 
@@ -69,6 +69,7 @@ async def _reply(cli: Session, card: Card, left: int) -> None:
 
 def _choose(cli: Session, attention: Attention, left: int) -> str:
     choices = [*_CHOICES["action" if attention.action else attention.kind], "skip", "quit"]
+    choices = [choice for choice in choices if choice != "similar" or attention.similar]
     keys = {_KEYS.get(choice, choice[0]): choice for choice in choices}
     menu = Text("  ").join(Text.assemble((key, "bold cyan"), f" {choice}") for key, choice in keys.items())
     cli.say(Text.assemble(menu, (f"   ({left} more)" if left else "", "dim")))
@@ -91,6 +92,8 @@ async def _carry_out(cli: Session, attention: Attention, choice: str) -> Ticket 
             return await app.answer(attention.id, _fill(cli, attention.form))
         case "approve":
             return await app.approve(attention.id)
+        case "similar":
+            return await app.approve(attention.id, similar=True)
         case "always":
             return await approve_always(cli, attention.id, None)
         case "edit" if attention.action:

@@ -134,7 +134,8 @@ class Cockpit(App[None], inherit_bindings=False):
     @property
     def _card(self) -> str | None:
         if self.detail.attentions:
-            return "action" if self.detail.attentions[0].action else self.detail.attentions[0].kind
+            first = self.detail.attentions[0]
+            return "similar" if first.similar else "action" if first.action else first.kind
         return "ticket" if self.detail.row else None
 
     async def on_event(self, event: events.Event) -> None:

@@ -93,7 +93,7 @@ class Board:
 
 def _likeness(attention: Attention) -> str:
     if attention.action:
-        return f"{attention.action.digest()} {attention.rule}"
+        return f"{attention.action.digest()} {attention.rule} {attention.action.during} {attention.similar}"
     if attention.kind == "question":
         return json.dumps(attention.form or attention.prompt, sort_keys=True)
     return attention.id

@@ -54,6 +54,10 @@ class Deeds:
         word = "Approved" if self.attentions[0].kind in ("approval", "review") else "Released"
         await self._each(f"{word} {self._ids}", [self.backend.approve(a.id, edit=edit) for a in self.attentions])
 
+    async def similar(self) -> None:
+        replies = [self.backend.approve(attention.id, similar=True) for attention in self.attentions]
+        await self._each(f"Approved {self._ids}, and similar", [*replies])
+
     async def always(self) -> Confirm:
         policies = Policies(self.backend.project)
         always = await policies.always(self.attentions[0].id)

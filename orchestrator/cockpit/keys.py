@@ -23,6 +23,7 @@ KEYS = (
     Key("enter", "enter", "answer", "Go to the form, to its next field, and from the last one send it", ("question",)),
     Key("1-9", "", "", "Pick that option. If it is the whole form, that answers it", ("question",)),
     Key("r", "deed('reject')", "reject", "Reject, with a note", ("approval", "action", "review", "question")),
+    Key("l", "deed('similar')", "similar", "Approve, and allow its ticket what the card calls similar", ("similar",)),
     Key("e", "deed('edit')", "edit", "Edit an action's arguments, and approve that", ("action",)),
     Key("w", "deed('always')", "always", "Approve, and add the narrowest rule that allows it", ("action",)),
     Key("m", "deed('message')", "message", "Write a message", _ANY),
@@ -48,12 +49,17 @@ KEYS = (
 )
 
 
+def _acts_on(key: Key, card: str | None) -> bool:
+    """A card of the kind `similar` is an action for which that can be offered."""
+    return key.cards is not None and (card in key.cards or (card == "similar" and "action" in key.cards))
+
+
 def applies(action: str, card: str | None) -> bool:
-    return any(key.action == action and (key.cards is None or card in key.cards) for key in KEYS)
+    return any(key.action == action and (key.cards is None or _acts_on(key, card)) for key in KEYS)
 
 
 def hints(card: str | None) -> Text:
-    shown = [key for key in KEYS if key.hint and (card in key.cards if key.cards else not card or key.keys in "t?")]
+    shown = [key for key in KEYS if key.hint and (_acts_on(key, card) if key.cards else not card or key.keys in "t?")]
     return Text("  ").join(Text.assemble((key.keys, "bold cyan"), f" {key.hint}") for key in shown)
 
 

@@ -10,13 +10,14 @@ from rich.text import Text
 from orchestrator.display.terminal import diff, one_line, output, plain
 from orchestrator.display.views import ago, as_text, local
 from schemas import forms
-from schemas.actions import Action
+from schemas.actions import Action, describe_similar
 from schemas.attentions import Attention
 from schemas.tickets import Card
 from schemas.work import Diff, Work
 
 _AT_THE_DEADLINE = {"expire": "expires", "proceed": "proceeds", "refuse": "is refused"}
 _DIFF_LINES = 400
+RUNS_AGAIN = "Unless you reply while the connection is held, that is stopped, and may be run again from its start."
 
 
 def card_panel(card: Card, with_fields: bool = True) -> Panel:
@@ -30,6 +31,8 @@ def card_body(card: Card, with_fields: bool) -> Iterator[RenderableType]:
     attention = card.attention
     if attention.action:
         yield from _action(attention.action)
+        if attention.similar:
+            yield plain(offer(attention), "cyan")
     elif attention.on == "submit":
         yield plain(f"Let this ticket start on {card.ticket.executor}? {attention.prompt}", "bold")
         yield from (plain(as_text(part)) for part in (card.ticket.body, card.ticket.data) if part)
@@ -47,6 +50,10 @@ def card_body(card: Card, with_fields: bool) -> Iterator[RenderableType]:
         yield Text.assemble(plain(f"Unread, from {message.by}: ", "magenta"), plain(message.text))
     yield Text()
     yield plain(why(attention), "dim")
+
+
+def offer(attention: Attention) -> str:
+    return f"Approving similar also allows, for the rest of this ticket: {describe_similar(attention.similar)}."
 
 
 def why(attention: Attention) -> str:
@@ -78,6 +85,11 @@ def _action(action: Action) -> Iterator[RenderableType]:
     yield Text.assemble("It wants to use ", plain(action.tool, "bold"))
     for name, value in action.args.items():
         yield Text.assemble(plain(f"  {name}: ", "cyan"), plain(as_text(value).replace("\n", "\n    "), "bold"))
+    if action.description:
+        yield Text.assemble(("In its own words: ", "dim"), plain(action.description.replace("\n", "\n    ")))
+    if action.during:
+        yield Text.assemble(("While running: ", "dim"), plain(action.during.replace("\n", "\n    "), "bold"))
+        yield plain(RUNS_AGAIN, "dim")
     if action.diff and action.diff not in action.args.values():
         yield Text()
         yield diff(action.diff)

@@ -29,6 +29,7 @@ class Approve:
     by: str
     note: str | None = None
     edit: JsonObject = field(default_factory=dict)
+    similar: bool = False
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,7 @@ def signal_of(ticket: Record, on: On, **facts: Any) -> Signal:
             "workspace": setup.workspace,
             "workspace_kind": setup.workspace_kind,
             "retries": setup.retries,
+            "sandboxed": setup.sandboxed,
         }
     return Signal(on=on, ticket=ticket.id, executor=ticket.spec.executor, labels=ticket.spec.labels, **facts)
 
@@ -154,7 +155,7 @@ class Draft:
         self.cancel_turn("the ticket ended")
         ticket.outcome = outcome
         ticket.signal = ticket.idle = ticket.not_before = None
-        ticket.grants = ()
+        ticket.grants = ticket.similar = ()
         self.log("ended", f"{outcome}: {reason}" if reason else outcome, by, outcome=outcome)
 
     def heard_from_a_person(self) -> None:

@@ -37,10 +37,10 @@ def fork(number: int, past: Past, by: str, now: datetime) -> Change:
             draft.give(item)
     for other in (*ticket.awaits, *past.open_children):
         draft.send(other, Watch(number))
-    moved = {"ticket": number, "workspace": ticket.setup.workspace if ticket.setup else None}
+    moved = {"ticket": number, "allowed": (), "workspace": ticket.setup.workspace if ticket.setup else None}
     signal = past.wait.signal.model_copy(update=moved)
     # The person has come back to decide it, so time does not.
-    verdict = Verdict(strength="hard", rule=attention.rule, reason=attention.reason)
+    verdict = Verdict(strength="hard", rule=attention.rule, reason=attention.reason, similar=attention.similar)
     verdicts.wait_for_a_person(draft, signal, verdict, attention.action)
     return draft.change
 

@@ -20,6 +20,7 @@ def action_signal(ticket: Record, action: Action) -> Signal:
         tool=action.tool,
         args=action.args,
         lines=action.lines(),
+        allowed=ticket.similar,
         cause="cut_off" if action.digest() in ticket.cut_off else None,
     )
 
@@ -37,7 +38,7 @@ def request(draft: Draft, command: Request) -> Gate | None:
     digest, grant = action.digest(), _grant(ticket, action)
     if not grant and digest in ticket.rejected:
         return _refuse(draft, action, ticket.rejected[digest], "an earlier rejection")
-    if any(wait.attention.action == action for wait in ticket.waits):
+    if ticket.waits_on(action):
         return Gate(outcome="suspend", args=action.args, reason="It already waits for a person.")
     ticket.grants = tuple(other for other in ticket.grants if other is not grant)
     if grant and verdict.word not in ("refuse", "stop"):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-from schemas.actions import Action
+from schemas.actions import Action, Similar
 from schemas.attentions import Attention
 from schemas.signals import Signal, WorkspaceKind
 from schemas.tickets import NewTicket, Origin
@@ -26,6 +26,7 @@ class Setup(Value):
     retries: int
     has_checks: bool = False
     on_accept: Literal["keep", "merge", "command"] = "keep"
+    sandboxed: bool = False
 
 
 class Tree(Value):
@@ -148,6 +149,8 @@ class Record:
 
     # The gate. Actions are named by their digests.
     grants: tuple[Grant, ...] = ()
+    similar: tuple[Similar, ...] = ()
+    """What a person has allowed until the ticket ends."""
     rejected: dict[str, str] = field(default_factory=dict)
     refusals: dict[str, int] = field(default_factory=dict)
     running: tuple[str, ...] = ()
@@ -176,6 +179,10 @@ class Record:
 
     def wait(self, number: int) -> Wait | None:
         return next((wait for wait in self.waits if wait.attention.number == number), None)
+
+    def waits_on(self, action: Action) -> bool:
+        asked = [wait.attention.action for wait in self.waits]
+        return any(other is not None and other.digest() == action.digest() for other in asked)
 
     def delivery(self) -> Wait | None:
         return next((wait for wait in self.waits if wait.attention.kind == "delivery"), None)

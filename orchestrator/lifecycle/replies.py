@@ -9,7 +9,7 @@ from orchestrator.lifecycle.draft import Draft, NotOpen
 from orchestrator.lifecycle.masking import SHORTEST
 from orchestrator.lifecycle.record import Wait
 from schemas import forms
-from schemas.actions import Action
+from schemas.actions import Action, describe_similar
 from schemas.attentions import Attention
 from schemas.errors import BideError, suggest
 from schemas.inputs import Decision
@@ -40,9 +40,14 @@ def approve(draft: Draft, command: Approve) -> None:
     attention = wait.attention
     if attention.kind == "question":
         raise _wrong_reply(attention, "an approval")
+    if command.similar:
+        _check_similar(attention, command)
     if attention.action:
         approved = edited(attention.action, command.edit)
         draft.close(wait, "approved", command.by, command.note or "", edit=command.edit)
+        if command.similar:
+            draft.ticket.similar = tuple(dict.fromkeys([*draft.ticket.similar, *attention.similar]))
+            draft.log("noted", f"Allowed for the rest of the ticket: {describe_similar(attention.similar)}", command.by)
         verdicts.grant(draft, attention, approved, command.by, command.note)
     elif command.edit:
         raise BideError("invalid_answer", f"{attention.id} has no arguments to edit. Reply without an edit.")
@@ -51,6 +56,18 @@ def approve(draft: Draft, command: Approve) -> None:
     else:
         draft.close(wait, "approved", command.by, command.note or "")
         verdicts.proceed(draft, wait.signal, attention, command.by)
+
+
+def _check_similar(attention: Attention, command: Approve) -> None:
+    if command.edit:
+        raise BideError("invalid_answer", "An edited action cannot also allow similar ones. Choose one or the other.")
+    if not attention.action:
+        raise BideError("invalid_answer", f"{attention.id} is not about an action, so nothing is similar. Approve it.")
+    if not attention.similar:
+        cause = f"{attention.rule!r} holds it"
+        if attention.rule in ("default", "defaults.action"):
+            cause = "that is only for a plain command that cannot be given any code or file, or for a host"
+        raise BideError("invalid_answer", f"{attention.id} cannot allow similar actions: {cause}. Approve it alone.")
 
 
 def reject(draft: Draft, command: Reject) -> None:

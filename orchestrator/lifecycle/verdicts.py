@@ -77,6 +77,7 @@ def wait_for_a_person(draft: Draft, signal: Signal, verdict: Verdict, action: Ac
         on=signal.on,
         form=signal.form,
         action=action,
+        similar=verdict.similar,
         work=Work.model_validate(mask(work.model_dump(), ticket.secrets)) if work else None,
         snapshot=ticket.tree.snapshot if ticket.tree else None,
         opened_at=draft.now,

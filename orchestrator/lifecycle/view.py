@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from orchestrator.lifecycle.masking import mask
 from orchestrator.lifecycle.phases import phase
 from orchestrator.lifecycle.record import Record
-from schemas.actions import Action
+from schemas.actions import Action, Similar
 from schemas.attentions import Attention
 from schemas.tickets import Ticket
 from schemas.usage import Hold
@@ -47,7 +47,9 @@ def view(ticket: Record, holds: Sequence[Hold] = ()) -> Ticket:
 def masked(attention: Attention, secrets: tuple[str, ...]) -> Attention:
     if not secrets or attention.action is None:
         return attention
-    return attention.model_copy(update={"action": Action(**mask(attention.action.model_dump(), secrets))})
+    action = Action(**mask(attention.action.model_dump(), secrets))
+    similar = tuple(Similar(**mask(offered.model_dump(), secrets)) for offered in attention.similar)
+    return attention.model_copy(update={"action": action, "similar": similar})
 
 
 def _waiting_for(ticket: Record, holds: Sequence[Hold]) -> str | None:

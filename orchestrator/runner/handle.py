@@ -202,7 +202,7 @@ class TurnHandle:
         since = time.monotonic()
         try:
             with anyio.move_on_after(self.executor.linger.total_seconds()):
-                while any(wait.attention.action == action for wait in self.record.waits):
+                while self.record.waits_on(action):
                     await alarm.sleep()
         finally:
             self._lingerers.remove(alarm)

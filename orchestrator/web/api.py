@@ -68,6 +68,7 @@ class Rejection(_Body):
 
 class Approval(Rejection):
     edit: JsonObject | None = None
+    similar: bool = False
 
 
 def _listed(value: Any) -> list[Any]:
@@ -164,7 +165,8 @@ async def answer(app: App, by: Person, id: AttentionId, given: Answer) -> Ticket
 
 @router.post("/attentions/{id}/approve")
 async def approve(app: App, by: Person, id: AttentionId, given: Approval | None = None) -> Ticket:
-    return await app.approve(id, note=given.note if given else None, edit=given.edit if given else None, by=by)
+    given = given or Approval()
+    return await app.approve(id, note=given.note, edit=given.edit, similar=given.similar, by=by)
 
 
 @router.post("/attentions/{id}/reject")

@@ -102,6 +102,8 @@ async def _reply(app: Backend, attention: Attention, posted: Posted, by: str) ->
             await app.answer(attention.id, posted.values(attention.form), by=by)
         case "approve":
             await app.approve(attention.id, note=note, by=by)
+        case "similar":
+            await app.approve(attention.id, note=note, similar=True, by=by)
         case "edit" if attention.action:
             typed = {name: posted[f"argument{number}"] for number, name in enumerate(attention.action.args)}
             await app.approve(attention.id, note=note, edit=edits(attention.action.args, typed), by=by)

@@ -27,9 +27,11 @@ async def check(
 async def eval_(
     cli: "Session",
     signal: Annotated[str, typer.Option(metavar="JSON", help="The signal. Flags can spell the same.")] = "{}",
-    on: Annotated[str | None, typer.Option(help="Its kind. An action, if it has a tool or a command.")] = None,
+    on: Annotated[str | None, typer.Option(help="Its kind. An action, given a tool, command or host.")] = None,
     tool: Annotated[str | None, typer.Option(help="An action's tool.")] = None,
     command: Annotated[str | None, typer.Option(help="A shell line.")] = None,
+    host: Annotated[str | None, typer.Option(help="The host of a fetch.")] = None,
+    sandboxed: Annotated[bool, typer.Option("--sandboxed", help="As if in a sandbox.")] = False,
     path: Annotated[list[str] | None, typer.Option(help="A path that it touches. Repeat it for more.")] = None,
     arg: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="An argument, as JSON or text.")] = None,
     lines: Annotated[int | None, typer.Option(help="The size of its diff.")] = None,
@@ -42,7 +44,7 @@ async def eval_(
     from orchestrator.cli import policies
 
     flags = {"on": on, "tool": tool, "command": command, "path": path, "lines": lines}
-    flags |= {"executor": executor, "ticket": ticket, "label": label}
+    flags |= {"executor": executor, "ticket": ticket, "label": label, "host": host, "sandboxed": sandboxed or None}
     await policies.evaluate(cli, policies.spelled(signal, flags, arg or []), file)
 
 

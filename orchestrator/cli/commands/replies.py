@@ -73,20 +73,30 @@ async def approve(
     note: _Note = None,
     edit: Annotated[list[str] | None, typer.Option(metavar="FIELD=VALUE", help="Change an argument first.")] = None,
     always: Annotated[bool, typer.Option("--always", help="Also add the narrowest rule that allows it.")] = False,
+    similar: Annotated[
+        bool, typer.Option("--similar", help="Also allow this ticket the same program and subcommand, or host.")
+    ] = False,
 ) -> None:
     """Approve an action, or accept a review."""
+    from schemas.actions import describe_similar
     from schemas.typed import read_edits
 
     if always and edit:
         raise typer.BadParameter("--always allows the action as it was asked for, so it cannot go with --edit.")
+    if always and similar:
+        raise typer.BadParameter("Choose one: --always adds a rule for this action, and --similar is for this ticket.")
+    done = f"Approved {attention}."
     if always:
         from orchestrator.cli.always import approve_always
 
         ticket = await approve_always(cli, attention, note)
     else:
-        action = (await cli.app.attention(attention)).action if edit else None
-        ticket = await cli.app.approve(attention, note=note, edit=read_edits(action.args if action else {}, edit or []))
-    await cli.changed(ticket, f"Approved {attention}.")
+        asked = await cli.app.attention(attention) if edit or similar else None
+        edits = read_edits(asked.action.args if asked and asked.action else {}, edit or [])
+        ticket = await cli.app.approve(attention, note=note, edit=edits, similar=similar)
+        if asked and similar:
+            done = f"Approved {attention}, and for the rest of the ticket: {describe_similar(asked.similar)}."
+    await cli.changed(ticket, done)
 
 
 @command(commands)
