@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Protocol, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from executors.sandbox import NO_NEEDS, MaybeSandbox, Needs
 from schemas.actions import Action, Actions, Gate
 from schemas.durations import Duration
 from schemas.inputs import Input
@@ -98,12 +99,26 @@ class Turn(Channel, Protocol):
 
     project: Path
     workspace: Path
+    sandboxed: bool
+    """Whether the processes that it starts are confined."""
+
+    def explain_sandbox(self, output: str = "") -> str:
+        """What the sandbox has stopped since this was last called, in words for a model. Usually nothing.
+
+        Give it what a command printed, since that is the only sign of a file that was stopped.
+        """
 
     def locate(self, command: Sequence[str]) -> list[str]:
         """The command with the project's paths made absolute. Raises LaunchError if it has no program."""
 
     async def start_process(
-        self, command: Sequence[str], *, env: Mapping[str, str] | None = None, piped: bool = False, quiet: bool = False
+        self,
+        command: Sequence[str],
+        *,
+        env: Mapping[str, str] | None = None,
+        piped: bool = False,
+        quiet: bool = False,
+        needs: Needs = NO_NEEDS,
     ) -> Process:
         """Start it in the workspace. Its standard error goes to the log, and its output too unless `piped`.
 
@@ -125,6 +140,7 @@ class Executor(Written):
     prepare: Argv | None = None
     copies: Annotated[tuple[str, ...], OneOrMany] = Field(default=(), alias="copy")
     on_accept: Annotated[Literal["keep", "merge"] | tuple[str, ...], BeforeValidator(_on_accept)] = "keep"
+    sandbox: MaybeSandbox = None
 
     @model_validator(mode="after")
     def _fits_its_workspace(self) -> Self:
@@ -132,6 +148,11 @@ class Executor(Written):
             raise ValueError('on_accept: only a branch can be merged. Set workspace = "worktree".')
         if (self.prepare or self.copies) and self.workspace == "project":
             raise ValueError("prepare and copy are for a new workspace, and the project is not one. Remove them.")
+        if self.sandbox and self.workspace == "project":
+            raise ValueError(
+                "sandbox: what is written in the project itself reaches you unreviewed, so no sandbox can hold it. "
+                'Set workspace = "worktree" or "directory".'
+            )
         if outside := [name for name in self.copies if name.startswith("/") or ".." in name.split("/")]:
             raise ValueError(f"copy: {outside[0]!r} is outside the project. Name a path within it.")
         return self

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import anyio
 
 from executors.protocol import Argv, Executor, LaunchError, Process, ProtocolError, Turn
+from executors.sandbox import NO_NEEDS, Needs
 from schemas import sizes, wire
 from schemas.actions import Action, Gate
 from schemas.errors import BideError, suggest
@@ -21,8 +22,8 @@ class Stdio(Executor):
         return await converse(turn, turn.locate(self.command))
 
 
-async def converse(turn: Turn, argv: Sequence[str]) -> Report | None:
-    process = await turn.start_process(argv, piped=True)
+async def converse(turn: Turn, argv: Sequence[str], needs: Needs = NO_NEEDS) -> Report | None:
+    process = await turn.start_process(argv, piped=True, needs=needs)
     opening = wire.TurnLine(
         ticket=turn.ticket, state=turn.state, journal=turn.journal, inputs=turn.inputs, now=turn.now()
     )

@@ -21,6 +21,8 @@ from orchestrator.api.policies import Policies
 from orchestrator.config import Config, ConfigFile
 from orchestrator.notifications import Undelivered, service
 from orchestrator.runner.programs import locate
+from orchestrator.runner.sandbox.confinement import SandboxError
+from orchestrator.runner.sandbox.trial import this_system, try_sandbox
 from orchestrator.workspace.git import Git, check_repository
 from schemas.errors import BideError
 
@@ -57,6 +59,8 @@ async def examine(folder: Path) -> AsyncIterator[Finding]:
         yield Finding("database", "problem", error.message)
     if any(executor.workspace == "worktree" for executor in config.executors.values()):
         yield await _git(folder)
+    if any(executor.sandbox for executor in config.executors.values()):
+        yield await _sandbox()
     for name, executor in config.executors.items():
         for finding in _executor(folder, config, f"executor {name}", executor):
             yield finding
@@ -93,6 +97,16 @@ async def _git(folder: Path) -> Finding:
     if branch := await git.maybe("symbolic-ref", "--quiet", "--short", "HEAD"):
         return Finding("git", "ok", f"New worktrees start from the last commit of {branch}.")
     return Finding("git", "warning", "No branch is checked out, so new work has none to merge into. Check one out.")
+
+
+async def _sandbox() -> Finding:
+    system = this_system()
+    try:
+        await try_sandbox(system)
+    except SandboxError as error:
+        return Finding("sandbox", "problem", str(error))
+    passed = f"A trial run in {system.name} was confined."
+    return Finding("sandbox", "warning" if system.caveat else "ok", f"{passed} {system.caveat}".strip())
 
 
 def _executor(folder: Path, config: Config, subject: str, executor: Executor) -> Iterator[Finding]:

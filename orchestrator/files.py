@@ -1,6 +1,7 @@
 """The project's files: reading what people write, and the private folder where bide keeps its own."""
 
 import os
+import shutil
 from pathlib import Path
 
 from schemas.errors import BideError, Code
@@ -32,6 +33,8 @@ def replace_text(path: Path, text: str) -> None:
     path = path.resolve()
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     with draft.open("w", encoding="utf-8", newline="") as file:
+        if path.exists():
+            shutil.copymode(path, draft)
         file.write(text)
         file.flush()
         os.fsync(file.fileno())

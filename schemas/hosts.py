@@ -3,6 +3,8 @@
 import ipaddress
 import re
 from contextlib import suppress
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import Annotated
 from urllib.parse import urlsplit
 
@@ -51,3 +53,36 @@ def host_of_fetch(args: JsonObject) -> str | None:
     if isinstance(url := args.get("url"), str):
         return host_of_url(url)
     return normal_host(args["host"]) if isinstance(args.get("host"), str) else None
+
+
+@dataclass(frozen=True)
+class Destination:
+    """A host or a pattern of hosts, with one port or with any."""
+
+    host: str
+    port: int | None = None
+
+    @classmethod
+    def read(cls, written: str) -> "Destination":
+        """From text such as `*.example.com` or `localhost:5432`. Raises ValueError if it is neither."""
+        with_port = re.fullmatch(r"([^:/]+|\[.+\]):([0-9]+)", written.strip())
+        if with_port is None:
+            return cls(host_pattern(written))
+        if not 0 < int(with_port[2]) < 65536:
+            raise ValueError(f"{written!r} has a port that cannot exist. Give one from 1 to 65535.")
+        return cls(host_pattern(with_port[1]), int(with_port[2]))
+
+    @classmethod
+    def of_url(cls, url: str) -> "Destination | None":
+        try:
+            parts, host = urlsplit(url.strip()), host_of_url(url)
+            return cls(host, parts.port or (80 if parts.scheme == "http" else 443)) if host else None
+        except ValueError:
+            return None
+
+    def covers(self, other: "Destination") -> bool:
+        return self.port in (None, other.port) and fnmatchcase(other.host, self.host)
+
+    def __str__(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"{host}:{self.port}" if self.port else host

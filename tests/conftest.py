@@ -1,5 +1,5 @@
 import os
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, closing
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -9,6 +9,7 @@ from support.embedded import Clock
 from support.model import Model
 from support.postgres import Postgres
 from support.project import Project
+from support.servers import CompanyProxy, Site
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
 settings.register_profile("long", settings.get_profile("seeded"), derandomize=False, max_examples=5000)
@@ -47,6 +48,20 @@ def model():
     server = Model()
     yield server
     server.close()
+
+
+@pytest.fixture
+def site():
+    with closing(Site()) as server:
+        yield server
+
+
+@pytest.fixture
+def internet(project):
+    """The user's own proxy, through which any public name can be reached without leaving this machine."""
+    with closing(CompanyProxy()) as proxy:
+        project.env |= proxy.env
+        yield proxy
 
 
 @pytest.fixture

@@ -1,11 +1,11 @@
 """What an agent's own settings let it do without asking, and so without the gate."""
 
-import json
 import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
+
+from executors.acp.settings import read_settings, value_at
 
 Env = Mapping[str, str]
 
@@ -26,9 +26,12 @@ Found = Iterator[tuple[Path, str, Any]]
 def _claude(project: Path, home: Path, env: Env) -> Found:
     own = Path(env.get("CLAUDE_CONFIG_DIR") or home / ".claude")
     for file in (own / "settings.json", project / ".claude/settings.json", project / ".claude/settings.local.json"):
-        settings = _read(file)
-        yield file, "permissions.allow", _at(settings, "permissions", "allow")
-        if _at(settings, "sandbox", "enabled") and _at(settings, "sandbox", "autoAllowBashIfSandboxed") is not False:
+        settings = read_settings(file)
+        yield file, "permissions.allow", value_at(settings, "permissions", "allow")
+        if (
+            value_at(settings, "sandbox", "enabled")
+            and value_at(settings, "sandbox", "autoAllowBashIfSandboxed") is not False
+        ):
             yield file, "sandbox.autoAllowBashIfSandboxed", "commands in its sandbox"
 
 
@@ -43,11 +46,11 @@ def _codex(project: Path, home: Path, env: Env) -> Found:
 def _opencode(project: Path, home: Path, env: Env) -> Found:
     own = Path(env.get("XDG_CONFIG_HOME") or home / ".config") / "opencode"
     for file in (folder / f"opencode.{end}" for folder in (own, project) for end in ("json", "jsonc")):
-        settings = _read(file)
-        yield file, "permission", _allowed(_at(settings, "permission"))
-        agents = _at(settings, "agent")
+        settings = read_settings(file)
+        yield file, "permission", _allowed(value_at(settings, "permission"))
+        agents = value_at(settings, "agent")
         for name in agents if isinstance(agents, dict) else ():
-            yield file, f"agent.{name}.permission", _allowed(_at(agents, name, "permission"))
+            yield file, f"agent.{name}.permission", _allowed(value_at(agents, name, "permission"))
 
 
 def _allowed(permission: Any, path: str = "") -> list[str]:
@@ -58,27 +61,13 @@ def _allowed(permission: Any, path: str = "") -> list[str]:
 
 def _gemini(project: Path, home: Path, env: Env) -> Found:
     for folder in (home / ".gemini", project / ".gemini"):
-        yield folder / "settings.json", "tools.allowed", _at(_read(folder / "settings.json"), "tools", "allowed")
+        yield (
+            folder / "settings.json",
+            "tools.allowed",
+            value_at(read_settings(folder / "settings.json"), "tools", "allowed"),
+        )
         for file in sorted(folder.glob("policies/*.toml")):
-            allowed = [rule for rule in _at(_read(file), "rule") or () if _at(rule, "decision") == "allow"]
+            allowed = [
+                rule for rule in value_at(read_settings(file), "rule") or () if value_at(rule, "decision") == "allow"
+            ]
             yield file, "rule", [rule.get("commandPrefix") or rule.get("toolName") for rule in allowed]
-
-
-def _read(file: Path) -> Any:
-    """Raises ValueError, naming the file, if it cannot be read."""
-    try:
-        text = file.read_text(encoding="utf-8-sig") if file.is_file() else None
-        if text is None or file.suffix == ".toml":
-            return text and tomllib.loads(text)
-        # These agents take JSON with comments and trailing commas.
-        for extra in (r"//[^\n]*|/\*.*?\*/", r",(?=\s*[]}])"):
-            text = re.sub(rf'(?s)("(?:\\.|[^"\\])*")|{extra}', lambda match: match[1] or "", text)
-        return json.loads(text)
-    except (OSError, ValueError) as error:
-        raise ValueError(f"{file} cannot be read ({error}), so its allow-lists are unknown.") from None
-
-
-def _at(table: Any, *keys: str) -> Any:
-    for key in keys:
-        table = table.get(key) if isinstance(table, dict) else None
-    return table

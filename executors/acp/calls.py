@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ _OWN_NAMES = {spelling % name for name in OWN_TOOLS for spelling in ("mcp__bide_
 _PATH_KEYS = ("file_path", "filePath", "filepath", "notebook_path", "path")
 _REWRITTEN = ("description", "justification")
 """Free text that a model words anew each time, and that must not keep an approval from matching."""
+_OUTPUT_KEPT = 20_000
 
 
 @dataclass
@@ -21,9 +23,13 @@ class Call:
     facts: JsonObject = field(default_factory=dict)
     asked: bool = False
     over: bool = False
+    output: str = ""
+    """The last of the text that the call has given back."""
 
     def merge(self, update: JsonObject) -> None:
         given = {name: value for name, value in update.items() if value}
+        texts = _texts([given.get("rawOutput"), given.get("content"), given.get("_meta")])
+        self.output = "\n".join([self.output, *texts])[-_OUTPUT_KEPT:]
         if not any(item.get("type") == "diff" for item in given.get("content", ())):
             given.pop("content", None)
         self.facts |= given
@@ -83,6 +89,15 @@ class Call:
     def _diff(self, workspace: Path) -> str | None:
         diffs = [unified_diff(_within(d["path"], workspace), d.get("oldText"), d["newText"]) for d in self._diffs()]
         return "".join(diffs) or None
+
+
+def _texts(value: Any) -> Iterator[str]:
+    """Each agent has its own shape for a call's output, so all the text in it is taken."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _texts(inner)
 
 
 def _within(path: str, workspace: Path) -> str:

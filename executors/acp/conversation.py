@@ -16,11 +16,12 @@ from executors.acp.desk import Desk, End, Stop
 from executors.acp.failures import failure, is_lost
 from executors.acp.memory import Memory
 from executors.acp.presets import Preset
-from executors.acp.toolserver import tool_server
+from executors.acp.toolserver import tool_server, with_the_relay
 from executors.acp.updates import Updates
 from executors.agents import prompts
 from executors.agents.tools import finished
 from executors.protocol import LaunchError, Process, ProtocolError, Turn
+from executors.sandbox import NO_NEEDS
 from schemas.reports import Ask, Failed, Ready, Report
 
 _TO_START = 120
@@ -32,9 +33,11 @@ _TO_LEAVE = 5
 async def converse(
     turn: Turn, argv: Sequence[str], preset: Preset, env: Mapping[str, str], instructions: str
 ) -> Report | None:
-    process = await turn.start_process(argv, env=preset.env({**os.environ, **env}), piped=True, quiet=True)
-    conversation = _Conversation(turn, preset, process)
-    async with tool_server(conversation.client.use_tool) as tools:
+    client, outside = Client(), {**os.environ, **env}
+    async with tool_server(client.use_tool) as (tools, socket):
+        needs = with_the_relay(preset.needs(outside), socket) if turn.sandboxed else NO_NEEDS
+        process = await turn.start_process(argv, env=preset.env(outside), piped=True, quiet=True, needs=needs)
+        conversation = _Conversation(turn, preset, process, client)
         try:
             await conversation.open(tools)
             report = await conversation.talk(instructions)
@@ -46,8 +49,8 @@ async def converse(
 
 
 class _Conversation:
-    def __init__(self, turn: Turn, preset: Preset, process: Process) -> None:
-        self.client = Client()
+    def __init__(self, turn: Turn, preset: Preset, process: Process, client: Client) -> None:
+        self.client = client
         self._turn, self._preset, self._process = turn, preset, process
         self._agent = connect_to_agent(
             cast(Any, self.client), process.stdin, process.stdout, use_unstable_protocol=True

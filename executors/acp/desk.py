@@ -24,6 +24,13 @@ _AGAIN = (
     "Make exactly that call again now, with the arguments as approved."
 )
 _NOT_MADE = "Your last call was not made, because this came first. If you still need it, make it again."
+_CONNECT_AGAIN = (
+    "bide stopped that while it waited, and part of it may have run. "
+    "Make exactly that call again now, if it was yours and is safe to repeat."
+)
+_TOLD_FIRST = (
+    "Your last call was not made, so that you could hear this. Make exactly that call again if it is still right."
+)
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,8 @@ class Desk:
         self.running: list[tuple[Call, Action]] = []
         self._turn, self._memory, self._asks_about = turn, memory, asks_about
         self._decided: set[str] = set()
+        self._stopped: list[str] = []
+        """What the sandbox has stopped, and the agent has yet to be told."""
         self._edited: set[str] = set()
         """Approved with edits, and spent at the gate, but yet to be asked for in that form."""
 
@@ -50,6 +59,8 @@ class Desk:
             self._memory.note(text := prompts.describe(item))
             if not isinstance(item, Decision) or not item.action:
                 parts.append(text)
+            elif item.action.during:
+                parts.append(f"{text}\n{_CONNECT_AGAIN}" if item.approved else f"{text}\nDo without that host.")
             elif item.action.digest() not in self._decided:
                 parts.append(f"{text}\n{_AGAIN}" if item.approved else f"{text}\nDo not make it again.")
             elif item.approved and item.note:
@@ -57,12 +68,19 @@ class Desk:
         return prompts.join(parts)
 
     async def news(self) -> str:
-        return self.tell(await self._turn.new_inputs())
+        # A connection that is decided during the turn was being held, so its command has gone on by itself.
+        inputs = await self._turn.new_inputs()
+        held = [item for item in inputs if isinstance(item, Decision) and item.action and item.action.during]
+        notes = [prompts.describe(item) for item in held if item.approved and item.note]
+        return prompts.join([self.tell([item for item in inputs if item not in held]), *notes])
 
     async def serve(self, request: Request) -> Stop | None:
         """Answers the request, unless the prompt must be stopped."""
         if news := await self.news():
             return prompts.join([news, _NOT_MADE])
+        if stopped := prompts.join([*self._stopped, self._turn.explain_sandbox()]):
+            self._stopped = []
+            return prompts.join([stopped, _TOLD_FIRST])
         if isinstance(request, Permission):
             return await self._gate(request)
         try:
@@ -111,6 +129,8 @@ class Desk:
         if call.over or status not in ("completed", "failed"):
             return None
         call.over = True
+        if call.kind != "other" and (call.kind == "execute" or status == "failed"):
+            self._stopped.append(self._turn.explain_sandbox(call.output))
         if call.asked:
             for _, action in (pair for pair in self.running if pair[0] is call):
                 self._memory.note(f"You made this call, and it {status}: {prompts.call(action)}")

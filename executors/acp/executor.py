@@ -41,4 +41,5 @@ class Acp(Executor):
         await anyio.to_thread.run_sync(import_module, "executors.acp.conversation")
         from executors.acp.conversation import converse
 
-        return await converse(turn, argv, self.preset, self.env, self.instructions)
+        preset = self.preset.in_a_sandbox() if turn.sandboxed else self.preset
+        return await converse(turn, argv, preset, self.env, self.instructions)

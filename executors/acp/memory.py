@@ -47,7 +47,7 @@ class Memory:
 
     def missed(self, instructions: str) -> str:
         """What the conversation does not have, or may not."""
-        opening = prompts.opening(self._turn.ticket, instructions) if self._known is None else ""
+        opening = prompts.opening(self._turn, instructions) if self._known is None else ""
         return prompts.join([opening, prompts.recap(self._notes[self._known :])])
 
     async def save(self, actions: Actions) -> None:

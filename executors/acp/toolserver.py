@@ -1,10 +1,10 @@
 """bide's own tools as an MCP server. It runs in the scheduler, so the agent starts only a relay."""
 
 import asyncio
-import sys
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -14,16 +14,20 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from executors.agents.tools import OWN_TOOLS
+from executors.interpreter import BARE_PYTHON
+from executors.sandbox import Needs
 from schemas import sizes
 from schemas.errors import BideError
 from schemas.values import JsonObject
 
 NAME = "bide"
+_RELAY = Path(__file__).with_name("relay.py")
 Use = Callable[[str, JsonObject], Awaitable[str]]
 
 
 @asynccontextmanager
-async def tool_server(use: Use) -> AsyncIterator[McpServerStdio]:
+async def tool_server(use: Use) -> AsyncIterator[tuple[McpServerStdio, Path]]:
+    """Yields how an agent starts the server, and the socket that the relay connects to."""
     server, tasks = _server(use), set[asyncio.Task[None]]()
 
     def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -33,12 +37,18 @@ async def tool_server(use: Use) -> AsyncIterator[McpServerStdio]:
         path = f"{private}/mcp"
         listener = await asyncio.start_unix_server(connected, path, limit=sizes.LINE)
         try:
-            relay = str(Path(__file__).with_name("relay.py"))
-            yield McpServerStdio(name=NAME, command=sys.executable, args=["-I", "-S", relay, path], env=[])
+            yield (
+                McpServerStdio(name=NAME, command=str(BARE_PYTHON), args=["-I", "-S", str(_RELAY), path], env=[]),
+                Path(path),
+            )
         finally:
             listener.close()
             for task in tasks:
                 task.cancel()
+
+
+def with_the_relay(needs: Needs, socket: Path) -> Needs:
+    return replace(needs, programs=(BARE_PYTHON,), read=(*needs.read, _RELAY), sockets=(socket,))
 
 
 def _server(use: Use) -> Server[Any]:

@@ -4,25 +4,41 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any, assert_never
 
+from executors.protocol import Turn
 from schemas.actions import Action
 from schemas.inputs import Answer, Decision, Input, Message, Recovery, Refusal, Result
-from schemas.tickets import Brief
 
 GO_ON = "Go on with the ticket."
 _RULES = """\
 You are working on a ticket for bide, an orchestrator. Work in the current folder. Nobody is watching, so a question \
 in your prose reaches nobody: to ask, call the ask_person tool. When the work is done, or you cannot go on, call the \
 report tool. bide then runs the checks and has the work reviewed. Do not merge or push it yourself."""
+_SANDBOX = """\
+You are in a sandbox, so run whatever you need. You can write this folder, $TMPDIR and a private home folder, and \
+commit on your own branch. The user's other files and credentials are hidden. The network is reached only through the \
+proxy in $HTTPS_PROXY: a new host may wait for a person, and a 403 from the proxy means that it was refused. Do not \
+try to get around any of this. If you need more, say so in your report: a person can add it to the sandbox's read, \
+write, network or env key in bide.toml."""
 _LONGEST_NOTE = 4000
 _LONGEST_RECAP = 60_000
 
 
-def opening(ticket: Brief, instructions: str) -> str:
+def opening(turn: Turn, instructions: str) -> str:
+    ticket = turn.ticket
     data = join(
         f"## {name}\n{value}" if isinstance(value, str) and "\n" in value else f"{name}: {_json(value)}"
         for name, value in ticket.data.items()
     )
-    return join([_RULES, instructions, f"# Ticket {ticket.id}: {ticket.title}", ticket.body, data])
+    return join(
+        [
+            _RULES,
+            _SANDBOX if turn.sandboxed else "",
+            instructions,
+            f"# Ticket {ticket.id}: {ticket.title}",
+            ticket.body,
+            data,
+        ]
+    )
 
 
 def join(parts: Iterable[str]) -> str:
@@ -38,6 +54,10 @@ def describe(item: Input) -> str:
             return f"A program ({item.by}), not a person, sent this: {item.text}"
         case Answer():
             return f"Your question was answered: {_json(item.values)}"
+        case Decision(action=Action(during=str() as during, args=args)):
+            note = f"\nTheir note: {item.note}" if item.note else ""
+            decided = "allowed" if item.approved else "rejected"
+            return f"A person {decided} the connection to {args['host']} that this tried to make: {during}{note}"
         case Decision():
             what = f"this call: {call(item.action)}" if item.action else "your work, and wants changes."
             note = f"\nTheir note: {item.note}" if item.note else ""

@@ -37,10 +37,11 @@ class Loop:
         self._tools = ModelRequestParameters(function_tools=[_definition(tool) for tool in _TOOLS.values()])
         self._mistakes = 0
         if not self._history.messages:
-            self._history.tell(prompts.opening(turn.ticket, instructions))
+            self._history.tell(prompts.opening(turn, instructions))
 
     async def run(self) -> Report | None:
         turn, history = self._turn, self._history
+        self._give_up_on_a_rejected_connection()
         self._hear(turn.inputs)
         while self._mistakes < _MOST_MISTAKES:
             self._hear(await turn.new_inputs())
@@ -56,6 +57,13 @@ class Loop:
                 history.pause(pending[0])
                 return outcome.model_copy(update={"append": tuple(history.unsaved())})
         return Failed(error=f"The model made {_MOST_MISTAKES} wrong calls in a row.", append=tuple(history.unsaved()))
+
+    def _give_up_on_a_rejected_connection(self) -> None:
+        """The command that was stopped for it is still pending, and would otherwise run again from its start."""
+        for item in self._turn.inputs:
+            if isinstance(item, Decision) and not item.approved and item.action and item.action.during:
+                for call in self._history.pending()[:1]:
+                    self._history.result(call, f"It was stopped midway. {prompts.describe(item)}")
 
     def _hear(self, inputs: list[Input]) -> None:
         history = self._history

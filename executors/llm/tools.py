@@ -19,6 +19,7 @@ from schemas.values import JsonObject
 
 CAP = 30_000
 """Characters of one result."""
+_SUCCESS = "Exit status 0"
 _NOT_SEARCHED = (".git", ".bide", ".venv", "node_modules", "__pycache__")
 
 
@@ -111,9 +112,10 @@ class Edit(WorkTool):
 
     async def run(self, turn: Turn, timeout: timedelta) -> str:
         file, _, after = self._change(turn.workspace)
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(after.encode())
-        return f"Wrote {self.path}."
+        # By a process, so that the sandbox, if there is one, has the last word.
+        write = ["/bin/sh", "-c", 'mkdir -p -- "$1" && cat > "$2"', "sh", str(file.parent), str(file)]
+        output, status = await _output(turn, write, timeout, after.encode())
+        return f"Wrote {self.path}." if status == _SUCCESS else f"Error: {output}\n[{status}]"
 
 
 class Shell(WorkTool):
@@ -131,8 +133,10 @@ class Shell(WorkTool):
         return f"{output}\n[{status}]".lstrip()
 
 
-async def _output(turn: Turn, command: list[str], timeout: timedelta) -> tuple[str, str]:
-    process = await turn.start_process(["sh", "-c", 'exec "$@" 2>&1', "sh", *command], piped=True)
+async def _output(turn: Turn, command: list[str], timeout: timedelta, given: bytes = b"") -> tuple[str, str]:
+    """Run a command with `given` as its input. Returns what it printed, and how it ended."""
+    process = await turn.start_process(["/bin/sh", "-c", 'exec "$@" 2>&1', "sh", *command], piped=True)
+    process.stdin.write(given)
     process.stdin.close()
     kept, left_out = b"", 0
     status = f"Ended after {roughly(timeout)}, and may have taken effect"
@@ -145,7 +149,8 @@ async def _output(turn: Turn, command: list[str], timeout: timedelta) -> tuple[s
             await anyio.lowlevel.checkpoint()
         status = f"Exit status {await process.wait()}"
     await process.end()
-    return capped(kept.decode(errors="replace").rstrip(), left_out), status
+    output = capped(kept.decode(errors="replace").rstrip(), left_out)
+    return f"{output}\n{turn.explain_sandbox(output)}".rstrip(), status
 
 
 def capped(text: str, left_out: int = 0) -> str:

@@ -2,13 +2,16 @@
 
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from pydantic import field_validator
 
+from executors.interpreter import PACKAGES
 from executors.protocol import Executor, Turn
 from executors.python.flow import run_flow
 from executors.python.loading import split_target
+from executors.sandbox import Needs
 from executors.stdio import converse
 from schemas.reports import Report
 
@@ -25,7 +28,11 @@ class Python(Executor):
 
     async def run(self, turn: Turn) -> Report | None:
         interpreter = turn.locate([self.python])[0] if self.python else sys.executable
-        return await converse(turn, [interpreter, "-P", "-m", "executors.python.child", str(turn.project), self.target])
+        source, _ = split_target(self.target)
+        flow = [turn.project / source] if source.endswith(".py") else []
+        needs = Needs(project=True, programs=(Path(interpreter),), read=(*PACKAGES, *flow))
+        command = [interpreter, "-P", "-m", "executors.python.child", str(turn.project), self.target]
+        return await converse(turn, command, needs)
 
 
 class Function(Executor):

@@ -18,5 +18,6 @@ async def place_signal(project: Project, signal: Signal) -> Signal:
             "retries": executor.retries,
             "workspace": str(workspace_path(project.folder, executor.workspace, signal.ticket or 0)),
             "workspace_kind": executor.workspace,
+            "sandboxed": signal.sandboxed or executor.sandbox is not None,
         }
     return Signal.model_validate(facts)

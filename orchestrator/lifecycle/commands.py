@@ -147,6 +147,7 @@ class Spawn:
     limits: Limits
     snapshot: str | None
     check: str | None = None
+    leaves_sandbox: bool = False
     child: int = 0
     """The number that the store has for it."""
 

@@ -70,6 +70,7 @@ def _carried_over(number: int, past: Past, now: datetime) -> Record:
         incoming=old.incoming,
         secrets=old.secrets,
         admitted=old.admitted,
+        leaves_sandbox=old.leaves_sandbox,
         awaits=old.awaits,
         failed_after=old.failed_after,
         open_children=len(past.open_children),

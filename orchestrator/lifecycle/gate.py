@@ -60,7 +60,9 @@ def request(draft: Draft, command: Request) -> Gate | None:
 def _allow(draft: Draft, asked: Action, action: Action, by: str, attention: str | None) -> Gate:
     ticket = draft.ticket
     digests = {asked.digest(), action.digest()}
-    ticket.running = tuple(sorted({*ticket.running, *digests}))
+    # A connection is part of the action that makes it, and only that one can be cut off.
+    if not action.during:
+        ticket.running = tuple(sorted({*ticket.running, *digests}))
     ticket.cut_off = tuple(digest for digest in ticket.cut_off if digest not in digests)
     draft.use(Usage(actions=1))
     draft.log("allowed", action.headline(), by, attention, tool=action.tool, args=action.args)

@@ -10,8 +10,11 @@ from orchestrator.lifecycle.record import Family, Record
 from schemas.tickets import NewTicket
 
 
-def submit(number: int, spec: NewTicket, by: str, now: datetime, is_bot: bool = False) -> Change:
+def submit(
+    number: int, spec: NewTicket, by: str, now: datetime, is_bot: bool = False, leaves_sandbox: bool = False
+) -> Change:
     draft = Draft(Record(id=number, spec=spec, created_at=now, updated_at=now, awaits=spec.after), now)
+    draft.ticket.leaves_sandbox = leaves_sandbox
     for dependency in spec.after:
         draft.send(dependency, c.Watch(number))
     draft.log("submitted", spec.title, by, None, **{"human": False} if is_bot else {})
@@ -23,7 +26,7 @@ def _ask_to_start(draft: Draft) -> None:
     """Again, if its approval expired or it was stopped before it had one."""
     ticket = draft.ticket
     if not (ticket.admitted or ticket.outcome or ticket.signal or ticket.waits):
-        draft.raise_signal("submit", ticket.spec.title)
+        draft.raise_signal("submit", ticket.spec.title, cause="leaves_sandbox" if ticket.leaves_sandbox else None)
 
 
 def apply(ticket: Record, command: c.Command, now: datetime, family: Family | None) -> Change:
@@ -50,7 +53,9 @@ def apply(ticket: Record, command: c.Command, now: datetime, family: Family | No
         case c.Spawn():
             if not ticket.is_live(command.turn):
                 raise Stale
-            draft.change.child = submit(command.child, command.spec, f"ticket {ticket.id}", now)
+            draft.change.child = submit(
+                command.child, command.spec, f"ticket {ticket.id}", now, leaves_sandbox=command.leaves_sandbox
+            )
             relatives.adopt(draft, draft.change.child.ticket, command)
         case c.Watch() | c.Hear() | c.Share() | c.Refill() | c.Dismiss():
             relatives.receive(draft, command)

@@ -134,6 +134,8 @@ class Record:
     reviewers: tuple[int, ...] = ()
     findings: tuple[CheckResult, ...] = ()
     forked: Origin | None = None
+    leaves_sandbox: bool = False
+    """Its parent works in a sandbox, and it would not."""
 
     # Its turns.
     stage: Stage = "work"
@@ -183,6 +185,9 @@ class Record:
     def waits_on(self, action: Action) -> bool:
         asked = [wait.attention.action for wait in self.waits]
         return any(other is not None and other.digest() == action.digest() for other in asked)
+
+    def waits_on_a_connection(self) -> bool:
+        return any(wait.attention.action and wait.attention.action.during for wait in self.waits)
 
     def delivery(self) -> Wait | None:
         return next((wait for wait in self.waits if wait.attention.kind == "delivery"), None)

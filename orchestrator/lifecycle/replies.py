@@ -80,7 +80,7 @@ def reject(draft: Draft, command: Reject) -> None:
     if attention.action:
         draft.ticket.rejected = {**draft.ticket.rejected, attention.action.digest(): reason}
     if attention.action or attention.kind == "review":
-        draft.give(Decision(attention=attention.id, approved=False, note=note, action=attention.action))
+        verdicts.tell(draft, Decision(attention=attention.id, approved=False, note=note, action=attention.action))
     else:
         verdicts.refuse(draft, wait.signal, attention, command.by, reason)
 

@@ -1,5 +1,6 @@
 """A turn as the ticket sees it: claimed, writing under its number, and ended."""
 
+from dataclasses import replace
 from typing import Any, assert_never
 
 from orchestrator.lifecycle import gate, hosts, limits, work
@@ -118,6 +119,12 @@ def end(draft: Draft, command: EndTurn) -> None:
     stands = isinstance(ending, Accepted) and ticket.stage == "accept" and not ticket.outcome
     if turn.cancelled and not stands and not (isinstance(ending, CutShort) and ending.how == "crashed"):
         ending = CutShort("interrupted", turn.cancelled)
+    if ticket.waits_on_a_connection():
+        # The program gave up on its connection and went on, so what it made of that does not count.
+        if isinstance(ending, Reported):
+            ending = replace(ending, suspended=True)
+        elif isinstance(ending, Checked | SentBack):
+            ending = CutShort("interrupted", "a connection waits for a person")
     if not isinstance(ending, CutShort):
         ticket.crashes = 0
     match ending:
@@ -149,7 +156,9 @@ def _keep_diff(draft: Draft, diff: Diff | None) -> None:
 
 def _cut_short(draft: Draft, ending: CutShort) -> None:
     ticket, reason = draft.ticket, ending.reason
-    gate.settle(ticket, "cut_off")
+    # The card for a connection says that what was running may run again, so nobody is asked about that twice.
+    was_shown = ticket.waits_on_a_connection() or any(grant.action.during for grant in ticket.grants)
+    gate.settle(ticket, "finished" if was_shown else "cut_off")
     draft.log("interrupted", reason, how=ending.how)
     if ending.how in ("broke", "over_limit"):
         _launched(draft)

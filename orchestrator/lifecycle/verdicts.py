@@ -131,7 +131,7 @@ def refuse(draft: Draft, signal: Signal, attention: Attention | None, by: str, r
         draft.end("cancelled", by, reason)
     elif attention and attention.action:
         draft.ticket.rejected = {**draft.ticket.rejected, attention.action.digest(): reason}
-        draft.give(Decision(attention=attention.id, approved=False, note=reason, action=attention.action))
+        tell(draft, Decision(attention=attention.id, approved=False, note=reason, action=attention.action))
     else:
         draft.give(Refusal(reason=reason))
         draft.log("refused", reason, by)
@@ -140,7 +140,13 @@ def refuse(draft: Draft, signal: Signal, attention: Attention | None, by: str, r
 def grant(draft: Draft, attention: Attention, approved: Action, by: str, note: str | None) -> None:
     assert attention.action is not None
     draft.ticket.grants += (Grant(asked=attention.action.digest(), action=approved, by=by, attention=attention.id),)
-    draft.give(Decision(attention=attention.id, approved=True, note=note, action=approved))
+    tell(draft, Decision(attention=attention.id, approved=True, note=note, action=approved))
+
+
+def tell(draft: Draft, decision: Decision) -> None:
+    """Give the executor a decision, unless it is about a connection that a check made."""
+    if draft.ticket.stage == "work" or not (decision.action and decision.action.during):
+        draft.give(decision)
 
 
 def answer(draft: Draft, form: JsonObject | None, attention: str, values: JsonObject) -> None:

@@ -1,12 +1,15 @@
 """A turn that does `on_accept` with the snapshot that was accepted, and with nothing newer."""
 
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, nullcontext
+from pathlib import Path
 
 from orchestrator.config import Check
 from orchestrator.lifecycle.commands import Accepted, SentBack
 from orchestrator.runner.checks import run_commands
 from orchestrator.runner.handle import TurnHandle
-from orchestrator.runner.setup import run_step
+from orchestrator.runner.setup import finish_step
+from orchestrator.workspace.folders import copy_in
 from orchestrator.workspace.landing import advance, one_merge_at_a_time
 from orchestrator.workspace.worktree import Worktree
 from schemas.errors import BideError
@@ -28,8 +31,32 @@ async def accept(turn: TurnHandle, checks: Mapping[str, Check]) -> Accepted | Se
     branch = worktree.tree.branch if worktree else ""
     if isinstance(on_accept, tuple):
         facts = {"BIDE_TITLE": turn.ticket.title, "BIDE_SUMMARY": work.summary[:20_000], "BIDE_BRANCH": branch}
-        return Accepted((await run_step(turn, "on_accept", on_accept, **facts)).rpartition("\n")[2])
+        return Accepted((await _run_command(turn, on_accept, facts)).rpartition("\n")[2])
     return Accepted(f"kept on {branch}" if branch else "")
+
+
+async def _run_command(turn: TurnHandle, command: tuple[str, ...], facts: Mapping[str, str]) -> str:
+    """It is the user's own, and usually needs their credentials, so it never runs in the sandbox."""
+    worktree = turn.worktree()
+    if not turn.sandboxed:
+        return await finish_step("on_accept", command, await turn.start_process(turn.locate(command), env=facts))
+    async with _reviewed_files(turn, worktree) if worktree else nullcontext(turn.workspace) as folder:
+        return await finish_step("on_accept", command, await turn.processes.start_outside(command, folder, facts))
+
+
+@asynccontextmanager
+async def _reviewed_files(turn: TurnHandle, worktree: Worktree) -> AsyncIterator[Path]:
+    """A fresh checkout of the branch. The worktree has ignored files too, such as `.venv`, which nobody reviewed."""
+    folder, git = worktree.sandbox_folder / "accepted", worktree.repository
+    remove = ("worktree", "remove", "--force", "--force", str(folder))
+    await git.attempt(*remove)
+    await git("worktree", "add", "--quiet", "--force", str(folder), worktree.tree.branch)
+    try:
+        await copy_in(turn.project, folder, turn.executor.copies, None)
+        yield folder
+    finally:
+        await turn.end_processes()
+        await git.attempt(*remove)
 
 
 async def _merge(
@@ -53,6 +80,7 @@ async def _merge(
         merged = await git("rev-parse", "HEAD")
         if merged != snapshot:
             results = await run_commands(turn, checks)
+            await turn.end_processes()
             if failures := [f"The check {r.name!r} failed:\n{r.output}" for r in results if not r.passed]:
                 intro = (
                     f"Your work was accepted, but fails together with {into}, which is now merged into your worktree."

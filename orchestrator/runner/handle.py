@@ -13,6 +13,7 @@ from typing import Any, NoReturn, TypeVar
 import anyio
 
 from executors.protocol import Executor, Process
+from executors.sandbox import NO_NEEDS, Needs
 from orchestrator.lifecycle.commands import Checkpoint, CutShort, Place, Progress, Request, Spawn
 from orchestrator.lifecycle.draft import Change, Stale
 from orchestrator.lifecycle.gate import action_signal
@@ -23,11 +24,14 @@ from orchestrator.runner.allowance import Allowance
 from orchestrator.runner.output import NO_OUTPUT, OutputBuffer
 from orchestrator.runner.processes import Processes
 from orchestrator.runner.reaper import Reaper
+from orchestrator.runner.sandbox.confinement import SandboxError
+from orchestrator.runner.sandbox.sandbox import Sandbox
 from orchestrator.store.changes import Alarm
 from orchestrator.workspace.worktree import Worktree
 from schemas import sizes
 from schemas.actions import Action, Actions, Gate
 from schemas.errors import BideError
+from schemas.hosts import Destination
 from schemas.inputs import Input
 from schemas.tickets import Brief
 from schemas.usage import Limits, Usage
@@ -62,10 +66,12 @@ class TurnHandle:
         self.suspended = False
         self.abandoned = False
         """The scheduler is leaving, and will not wait for a database that is failing."""
-        self.processes: Processes | None = None
+        self.sandboxed = executor.sandbox is not None
         self._project, self._store, self._slot_freed = project, project.store, slot_freed
         self._launched = False
         self._lingerers: list[Alarm] = []
+        self._running: list[Action] = []
+        """The actions that got `proceed` and have not finished."""
 
     # What the scheduler does with it.
 
@@ -103,6 +109,14 @@ class TurnHandle:
                 self.output.progress(f"No snapshot was taken. {error}")
         return None
 
+    async def end_processes(self) -> None:
+        """End all that it has started, and take back the worktree from its sandbox."""
+        with anyio.CancelScope(shield=True):
+            if "processes" in vars(self):
+                await self.processes.end()
+                for text in await self.sandbox.close(self.record) if self.sandbox else ():
+                    self.output.progress(text)
+
     async def flush(self) -> None:
         output = self.output.take()
         if output is not NO_OUTPUT or (self._launched and self.record.delivery()):
@@ -138,6 +152,8 @@ class TurnHandle:
         await self.write(
             Checkpoint(self.number, self.output.take(), self.given, deepcopy(state), tuple(append), actions)
         )
+        if actions != "running":
+            self._running = []
         await self._stop_if(self.allowance.spent(self.record))
 
     async def gate(self, action: Action) -> Gate:
@@ -148,6 +164,20 @@ class TurnHandle:
             gate = await self._request(action)
         self.suspended |= gate.outcome == "suspend"
         await self._stop_if(self.allowance.after_an_action(self.record, action))
+        if gate.outcome == "proceed" and self.sandbox and not action.during:
+            self._running.append(action.model_copy(update={"args": gate.args}))
+            # Or the person would be asked again, about the connection that the fetch makes.
+            if action.tool == "fetch" and (destination := Destination.of_url(str(gate.args.get("url")))):
+                self.sandbox.network.open(destination)
+        return gate
+
+    async def _gate_connection(self, destination: Destination, command: str) -> Gate:
+        """A process cannot be told to come back later, so if the connection has to wait, the turn is stopped."""
+        during = "\n".join(action.headline().removeprefix("shell: ") for action in self._running) or command
+        args = {"host": destination.host, "port": destination.port}
+        gate = await self.gate(Action(tool="fetch", args=args, during=during))
+        if gate.outcome == "suspend":
+            await self._stop(CutShort("interrupted", f"its connection to {destination} had to wait for a person"))
         return gate
 
     async def spawn(
@@ -168,23 +198,46 @@ class TurnHandle:
         spec = await self._stored(self._project.new_ticket(fields, "The child"))
         once = hashlib.sha256(ascii((record.reruns, check, key)).encode()).hexdigest()
         limits = of_the_tree(record, self.allowance.limits)
-        command = Spawn(self.number, spec, once, limits, await self.snapshot(), check)
+        is_confined = spec.executor in config.executors and config.executors[spec.executor].sandbox is not None
+        leaves_sandbox = self.sandboxed and not is_confined
+        command = Spawn(self.number, spec, once, limits, await self.snapshot(), check, leaves_sandbox)
         return await self._stored(self._store.spawn(record.id, command))
 
     def locate(self, command: Sequence[str]) -> list[str]:
-        return self._processes.locate(command)
+        return self.processes.locate(command)
 
     async def start_process(
-        self, command: Sequence[str], *, env: Mapping[str, str] | None = None, piped: bool = False, quiet: bool = False
+        self,
+        command: Sequence[str],
+        *,
+        env: Mapping[str, str] | None = None,
+        piped: bool = False,
+        quiet: bool = False,
+        needs: Needs = NO_NEEDS,
     ) -> Process:
-        return await self._processes.start(command, env or {}, piped, quiet)
+        try:
+            return await self.processes.start(command, env or {}, piped, quiet, needs, self.worktree())
+        except SandboxError as error:
+            # It is no fault of the executor's or of a check's, so neither gets the chance to handle it.
+            await self._stop(without_a_sandbox(error))
+
+    def explain_sandbox(self, output: str = "") -> str:
+        if self.sandbox is None:
+            return ""
+        self.sandbox.explain(output)
+        return self.sandbox.notes.take()
 
     @cached_property
-    def _processes(self) -> Processes:
+    def processes(self) -> Processes:
         env = {**self.executor.env, "BIDE_TICKET": str(self.record.id)}
         reaper = Reaper(self._store.data, self.record.id, self.number)
-        self.processes = Processes(self.project, self.workspace, env, self.output, reaper)
-        return self.processes
+        return Processes(self.project, self.workspace, env, self.output, reaper, self.sandbox)
+
+    @cached_property
+    def sandbox(self) -> Sandbox | None:
+        if not self.sandboxed:
+            return None
+        return Sandbox(self.project, self.record, self.executor, self._gate_connection, self.output.progress)
 
     async def _request(self, action: Action) -> Gate:
         while True:
@@ -237,6 +290,10 @@ class TurnHandle:
         self.cut(ending)
         while True:
             await anyio.sleep_forever()
+
+
+def without_a_sandbox(error: SandboxError) -> CutShort:
+    return CutShort("broke", f"The sandbox cannot start, so nothing was run. {error}\nThen resume the ticket.")
 
 
 def check_checkpoint(state: JsonObject | None, append: Sequence[Any]) -> None:

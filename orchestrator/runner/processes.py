@@ -1,129 +1,134 @@
-"""Starting a turn's processes, in the one way that lets all of them be ended."""
+"""Starts the processes of a turn, in its sandbox if it has one, and in the one way that lets all of them be ended."""
 
 import asyncio
-import codecs
 import os
 import subprocess
 from collections.abc import Mapping, Sequence
+from itertools import count
 from pathlib import Path
 
 import anyio
 
 from executors.protocol import LaunchError
+from executors.sandbox import NO_NEEDS, Needs
 from orchestrator.runner.output import OutputBuffer
+from orchestrator.runner.process import Afterwards, TurnProcess
 from orchestrator.runner.programs import locate
 from orchestrator.runner.reaper import Reaper
-from schemas import sizes
+from orchestrator.runner.sandbox.confinement import SandboxError
+from orchestrator.runner.sandbox.sandbox import Sandbox
+from orchestrator.workspace.worktree import Worktree
 
 SECRET_VARIABLES = ("BIDE_DATABASE", "BIDE_TOKEN", "BIDE_NOTIFY")
 """Those that start with these are bide's own, and no executor gets them."""
-_TAIL = 8000
-_FLOOD_PAUSE = 0.02
-
-
-class TurnProcess(asyncio.subprocess.SubprocessStreamProtocol):
-    stdin: asyncio.StreamWriter
-    stdout: asyncio.StreamReader
-
-    def __init__(self, output: OutputBuffer, reaper: Reaper, mark: str, piped: bool, quiet: bool) -> None:
-        super().__init__(limit=sizes.LINE, loop=asyncio.get_running_loop())
-        self._output, self._reaper, self._mark = output, reaper, mark
-        self._log_fd, self._quiet = 2 if piped else 1, quiet
-        self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
-        self._tail = ""
-        self._exited, self._drained = asyncio.Event(), asyncio.Event()
-        self._ending: asyncio.Task[None] | None = None
-
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        assert isinstance(transport, asyncio.SubprocessTransport)
-        super().connection_made(transport)
-        self._process = transport
-        self._reaper.remember(transport.get_pid())
-
-    def pipe_data_received(self, fd: int, data: bytes | str) -> None:
-        if fd != self._log_fd:
-            super().pipe_data_received(fd, data)
-            return
-        assert isinstance(data, bytes)
-        text = self._decode(data)
-        self._tail = (self._tail + text)[-_TAIL:]
-        self._output.print("" if self._quiet else text)
-        pipe = self._process.get_pipe_transport(fd)
-        if (self._output.is_full or self._quiet) and len(data) > 4096 and isinstance(pipe, asyncio.ReadTransport):
-            # A flood slows its own writer, not the scheduler.
-            pipe.pause_reading()
-            asyncio.get_running_loop().call_later(_FLOOD_PAUSE, pipe.resume_reading)
-
-    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        super().pipe_connection_lost(fd, exc)
-        if fd == self._log_fd:
-            self._drained.set()
-
-    def process_exited(self) -> None:
-        super().process_exited()
-        self._exited.set()
-        self._begin_ending()
-
-    def _begin_ending(self) -> asyncio.Task[None]:
-        if self._ending is None:
-            self._ending = asyncio.create_task(self._end_descendants())
-        return self._ending
-
-    async def _end_descendants(self) -> None:
-        await asyncio.to_thread(self._reaper.end_one, self._mark, self._process.get_pid())
-        with anyio.move_on_after(2):
-            await self._exited.wait()
-            await self._drained.wait()
-
-    async def wait(self) -> int:
-        await self._exited.wait()
-        await asyncio.shield(self._begin_ending())
-        return self._process.get_returncode() or 0
-
-    async def end(self) -> None:
-        with anyio.CancelScope(shield=True):
-            await asyncio.shield(self._begin_ending())
-        self._process.close()
-
-    def tail(self) -> str:
-        return self._tail.strip()
 
 
 class Processes:
-    """Those of one turn."""
+    """The processes of one turn."""
 
     def __init__(
-        self, project: Path, workspace: Path, env: Mapping[str, str], output: OutputBuffer, reaper: Reaper
+        self,
+        project: Path,
+        workspace: Path,
+        env: Mapping[str, str],
+        output: OutputBuffer,
+        reaper: Reaper,
+        sandbox: Sandbox | None,
     ) -> None:
         self._project, self._workspace, self._env = project, workspace, env
-        self._output, self._reaper = output, reaper
+        self._output, self._reaper, self._sandbox = output, reaper, sandbox
         self._started: list[TurnProcess] = []
+        self._marks = count()
+        self._one_sandbox_at_a_time = anyio.Lock()
 
     def locate(self, command: Sequence[str]) -> list[str]:
-        return locate(command, self._workspace, self._project, self._environment({}))
+        found = locate(command, self._workspace, self._project, self._environment({}, NO_NEEDS))
+        if self._sandbox:
+            self._sandbox.allow_command(found)
+        return found
 
-    def _environment(self, given: Mapping[str, str]) -> dict[str, str]:
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith(SECRET_VARIABLES)}
+    def _environment(self, given: Mapping[str, str], needs: Needs) -> dict[str, str]:
+        inherited = (
+            self._sandbox.inherited(_schedulers_variables(), needs) if self._sandbox else _schedulers_variables()
+        )
         env = {**inherited, "PWD": str(self._workspace), **self._env, **given}
         # So that a bare `pytest` tests this workspace's code, and not the checkout that the user has installed.
         if self._workspace != self._project and (own := self._workspace / ".venv").is_dir():
             env |= {"VIRTUAL_ENV": str(own), "PATH": f"{own}/bin{os.pathsep}{env.get('PATH', os.defpath)}"}
         return env
 
-    async def start(self, command: Sequence[str], env: Mapping[str, str], piped: bool, quiet: bool) -> TurnProcess:
-        mark = str(len(self._started))
-        process = TurnProcess(self._output, self._reaper, mark, piped, quiet)
+    async def start(
+        self,
+        command: Sequence[str],
+        env: Mapping[str, str],
+        piped: bool,
+        quiet: bool,
+        needs: Needs,
+        worktree: Worktree | None,
+    ) -> TurnProcess:
+        """Raises LaunchError if the program cannot be started, and SandboxError if its sandbox cannot."""
+        environment, sandbox = self._environment(env, needs), self._sandbox
         await anyio.lowlevel.checkpoint_if_cancelled()
+        if sandbox is None:
+            return await self._start(command, self._workspace, environment, piped, quiet)
+        # Shielded, so that whatever has been set up for the process is in the hands of `end`.
+        with anyio.CancelScope(shield=True):
+            async with self._one_sandbox_at_a_time:
+                confined = await sandbox.confine(command, environment, needs, worktree)
+            launch, came_up = confined.launch, asyncio.Event()
+
+            async def afterwards(process: TurnProcess) -> None:
+                await came_up.wait()
+                await confined.ended()
+                if not quiet:
+                    sandbox.explain(process.tail())
+                if not piped:
+                    process.explain_failure(sandbox.notes.take())
+
+            try:
+                process = await self._start(
+                    launch.command, self._workspace, confined.environment, piped, quiet, launch.descriptors, afterwards
+                )
+            except LaunchError:
+                launch.abandon()
+                await confined.ended()
+                raise
+            is_up = await confined.started()
+            came_up.set()
+            if not is_up:
+                await process.wait()
+                raise SandboxError(f"{process.tail()}\n{sandbox.system.remedy(process.tail())}")
+        return process
+
+    async def start_outside(self, command: Sequence[str], folder: Path, env: Mapping[str, str]) -> TurnProcess:
+        """Start one of the user's own commands with no sandbox. Neither it nor its PATH is looked for in `folder`."""
+        environment = {**_schedulers_variables(), "PWD": str(folder), **self._env, **env}
+        found = locate(command, Path(os.devnull), self._project, environment)
+        return await self._start(found, folder, environment, piped=False, quiet=False)
+
+    async def _start(
+        self,
+        command: Sequence[str],
+        folder: Path,
+        environment: dict[str, str],
+        piped: bool,
+        quiet: bool,
+        descriptors: Sequence[int] = (),
+        afterwards: Afterwards | None = None,
+    ) -> TurnProcess:
+        mark = str(next(self._marks))
+        process = TurnProcess(self._output, self._reaper, mark, piped, quiet, afterwards)
         try:
             # Shielded, so that no process is started and then lost.
             with anyio.CancelScope(shield=True):
                 await asyncio.get_running_loop().subprocess_exec(
                     lambda: process,
                     *command,
-                    cwd=self._workspace,
-                    env=self._environment(env) | {self._reaper.variable: mark},
+                    cwd=folder,
+                    env=environment | {self._reaper.variable: mark},
                     stdin=subprocess.PIPE if piped else subprocess.DEVNULL,
                     stderr=subprocess.PIPE if piped else subprocess.STDOUT,
+                    pass_fds=descriptors,
                     start_new_session=True,
                 )
         except (OSError, ValueError) as error:
@@ -132,6 +137,11 @@ class Processes:
         return process
 
     async def end(self) -> None:
-        for process in self._started:
-            await process.end()
+        """End all that have been started. More can be started afterwards."""
+        while self._started:
+            await self._started.pop(0).end()
         self._reaper.forget()
+
+
+def _schedulers_variables() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if not name.startswith(SECRET_VARIABLES)}

@@ -1,9 +1,12 @@
 """The first step of a turn: its workspace is there, and prepared."""
 
 import shlex
+from contextlib import nullcontext
 
+from executors.protocol import Process
 from orchestrator.lifecycle.commands import Place
 from orchestrator.runner.handle import TurnHandle
+from orchestrator.runner.sandbox.trial import try_sandbox
 from orchestrator.workspace.folders import Preparation, copy_in
 from orchestrator.workspace.worktree import plan_tree
 from schemas.errors import BideError
@@ -11,20 +14,30 @@ from schemas.errors import BideError
 
 async def set_up(turn: TurnHandle) -> None:
     executor = turn.executor
+    if turn.sandbox:
+        await try_sandbox(turn.sandbox.system)
     if executor.workspace == "worktree":
         await _make_worktree(turn)
     elif not turn.workspace.is_dir():
         _make_directory(turn)
     if (executor.prepare or executor.copies) and not (preparation := Preparation(turn.workspace)).is_done:
-        await copy_in(turn.project, turn.workspace, executor.copies)
+        worktree = turn.worktree()
+        git = worktree.git if worktree else None
+        await copy_in(turn.project, turn.workspace, executor.copies, git)
         if executor.prepare:
-            await run_step(turn, "prepare", executor.prepare)
-        await preparation.finish()
+            await _prepare(turn, executor.prepare)
+        await preparation.finish(git)
     await _merge_incoming(turn)
 
 
-async def run_step(turn: TurnHandle, name: str, command: tuple[str, ...], **env: str) -> str:
-    process = await turn.start_process(turn.locate(command), env=env)
+async def _prepare(turn: TurnHandle, command: tuple[str, ...]) -> None:
+    with turn.sandbox.preparing() if turn.sandbox else nullcontext():
+        await finish_step("prepare", command, await turn.start_process(turn.locate(command)))
+    await turn.end_processes()
+
+
+async def finish_step(name: str, command: tuple[str, ...], process: Process) -> str:
+    """Wait for one of the commands in bide.toml, and return the last of its output. Raises BideError if it fails."""
     if status := await process.wait():
         raise BideError(
             "workspace_error",
@@ -43,6 +56,8 @@ async def _make_worktree(turn: TurnHandle) -> None:
     if worktree and not await worktree.exists():
         Preparation(turn.workspace).forget()
         await worktree.create()
+        if turn.sandbox and worktree.tree.snapshot == worktree.tree.base and not turn.record.starts_from:
+            turn.sandbox.begin_with_users_files()
         turn.output.progress(f"{'Made' if is_new else 'Restored'} its worktree, on {worktree.tree.branch}")
     await _merge_incoming(turn)
 
@@ -68,6 +83,8 @@ async def _merge_incoming(turn: TurnHandle) -> None:
 def _make_directory(turn: TurnHandle) -> None:
     Preparation(turn.workspace).forget()
     turn.workspace.mkdir(parents=True)
+    if turn.sandbox:
+        turn.sandbox.begin_with_users_files()
     if turn.record.has_run and turn.record.turns > 1:
         raise BideError(
             "workspace_error",

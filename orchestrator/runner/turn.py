@@ -15,7 +15,8 @@ from orchestrator.lifecycle.record import Record
 from orchestrator.project import Project
 from orchestrator.runner.accept import accept
 from orchestrator.runner.checks import run_checks
-from orchestrator.runner.handle import TurnHandle, check_checkpoint
+from orchestrator.runner.handle import TurnHandle, check_checkpoint, without_a_sandbox
+from orchestrator.runner.sandbox.confinement import SandboxError
 from orchestrator.runner.setup import set_up
 from orchestrator.workspace.diffs import changes_of
 from schemas import forms, sizes
@@ -34,8 +35,7 @@ async def run_turn(project: Project, turn: TurnHandle) -> None:
             ending = await _run(project, turn)
     finally:
         with anyio.CancelScope(shield=True):
-            if turn.processes:
-                await turn.processes.end()
+            await turn.end_processes()
             turn.output.use(turn.allowance.elapsed())
             # Work that has been merged is accepted, however late its turn was cut.
             ending = ending if isinstance(ending, Accepted) else turn.cut_short or ending or STOPPED
@@ -57,6 +57,8 @@ async def _run(project: Project, turn: TurnHandle) -> Ending:
         return Reported(report, turn.given, turn.suspended, turn.allowance.spent(turn.record))
     except LaunchError as error:
         return CutShort("not_launched", str(error))
+    except SandboxError as error:
+        return without_a_sandbox(error)
     except ProtocolError as error:
         return CutShort("broke", str(error))
     except BideError as error:

@@ -98,6 +98,7 @@ class Claims:
             retries=executor.retries,
             has_checks=bool(executor.checks),
             on_accept=executor.on_accept if isinstance(executor.on_accept, str) else "command",
+            sandboxed=executor.sandbox is not None,
         )
         claim = Claim(self._scheduler, project.store.host, setup, limits, project.store.is_shared)
         try:

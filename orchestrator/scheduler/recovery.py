@@ -15,6 +15,7 @@ from orchestrator.lifecycle.draft import Stale
 from orchestrator.lifecycle.record import Record
 from orchestrator.project import Project
 from orchestrator.runner.reaper import Reaper
+from orchestrator.runner.sandbox.sandbox import clear_up
 from orchestrator.scheduler.claims import Claims
 from orchestrator.store.changes import Alarm
 from schemas.errors import BideError
@@ -27,7 +28,7 @@ class Recovery:
         self, project: Project, scheduler: str, claims: Claims, tasks: TaskGroup, stop: Callable[[], None]
     ) -> None:
         self.alarm = Alarm()
-        self._store, self._scheduler = project.store, scheduler
+        self._folder, self._store, self._scheduler = project.folder, project.store, scheduler
         self._claims, self._tasks, self._stop = claims, tasks, stop
         self._in_hand: set[int] = set()
 
@@ -66,8 +67,12 @@ class Recovery:
             with suppress(Stale):
                 await self._store.apply(ticket.id, Interrupt(turn, _DIED))
             await anyio.to_thread.run_sync(Reaper(self._store.data, ticket.id, turn).end_all)
-            await self._store.apply(ticket.id, EndTurn(turn, Output(), CutShort("crashed", _DIED)))
+            output = Output(tuple(("progressed", text) for text in await self._clear_up_sandbox(ticket)))
+            await self._store.apply(ticket.id, EndTurn(turn, output, CutShort("crashed", _DIED)))
         except (Stale, BideError):
             pass  # Another scheduler was first, or the store is failing and it is tried again.
         finally:
             self._in_hand.discard(ticket.id)
+
+    async def _clear_up_sandbox(self, ticket: Record) -> list[str]:
+        return await clear_up(self._folder, ticket) if ticket.setup and ticket.setup.sandboxed else []

@@ -13,10 +13,10 @@ _MOST_PATHS = 1000
 
 async def changes_of(worktree: Worktree, snapshot: str) -> tuple[Changes, Diff]:
     git, base = worktree.git, await base_of(worktree, snapshot)
-    rows = [row.split("\t", 2) for row in await git.names("diff", "--numstat", "--no-renames", base, snapshot)]
+    rows = [row.split("\t", 2) for row in await git.names("diff", *_PLAIN, "--numstat", "--no-renames", base, snapshot)]
     paths = tuple(path for _, _, path in rows)
     is_binary = any(added == "-" for added, _, _ in rows)
-    checked = (await git.attempt("diff", "--check", base, snapshot)).stdout.decode(errors="replace")
+    checked = (await git.attempt("diff", *_PLAIN, "--check", base, snapshot)).stdout.decode(errors="replace")
     marked = set(re.findall(r"(?m)^(.+):\d+: leftover conflict marker$", checked))
     changes = Changes(
         snapshot=snapshot,

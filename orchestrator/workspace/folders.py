@@ -1,6 +1,7 @@
 """The folder that a ticket's turns run in."""
 
 import json
+import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +16,11 @@ def workspace_path(project: Path, kind: WorkspaceKind, ticket: int) -> Path:
     return project if kind == "project" else project.joinpath(DATA, "workspaces", str(ticket))
 
 
+def sandbox_folder(project: Path, ticket: int) -> Path:
+    """Where a ticket's sandbox keeps its home folder, its temporary folder and its git folder."""
+    return project.joinpath(DATA, "sandboxes", str(ticket))
+
+
 class Preparation:
     """Marks a workspace as prepared, and remembers which of its files came from that and not from work."""
 
@@ -25,8 +31,8 @@ class Preparation:
     def is_done(self) -> bool:
         return self._mark.exists()
 
-    async def finish(self) -> None:
-        self._mark.write_text(json.dumps(await unsaved_files(self._workspace)))
+    async def finish(self, git: Git | None) -> None:
+        self._mark.write_text(json.dumps(await unsaved_files(self._workspace, git)))
 
     def made(self) -> set[str]:
         """But for a file that has been changed since."""
@@ -40,22 +46,25 @@ class Preparation:
         self._mark.unlink(missing_ok=True)
 
 
-async def unsaved_files(workspace: Path) -> list[str]:
-    """The files and folders that no snapshot has: a worktree's ignored ones, and all of a plain directory's."""
-    if not (workspace / ".git").is_file():
+async def unsaved_files(workspace: Path, git: Git | None) -> list[str]:
+    """The files and folders that no snapshot has: a worktree's ignored ones, and all of a plain directory's.
+
+    Here and below, `git` is the worktree's, and is None for a plain directory.
+    """
+    if git is None:
         return sorted(path.name for path in workspace.iterdir())
-    status = await Git(workspace).names("status", "--porcelain", "--no-renames", "--ignored=matching")
+    status = await git.names("status", "--porcelain", "--no-renames", "--ignored=matching", "--ignore-submodules=all")
     return [entry[3:].rstrip("/") for entry in status if entry.startswith("!!")]
 
 
-async def copy_in(project: Path, workspace: Path, names: Sequence[str]) -> None:
+async def copy_in(project: Path, workspace: Path, names: Sequence[str], git: Git | None) -> None:
     """A file that the project does not have is passed over."""
     for name in names:
         source, target = project / name, workspace / name
-        if not source.exists() or target.exists():
+        # A link in the workspace could lead the copy anywhere.
+        if not source.exists() or os.path.lexists(target) or not target.resolve().is_relative_to(workspace.resolve()):
             continue
-        is_worktree = (workspace / ".git").is_file()
-        if is_worktree and not await Git(workspace).ignores(name + "/" * source.is_dir()):
+        if git and not await git.ignores(name + "/" * source.is_dir()):
             raise BideError(
                 "workspace_error",
                 f"copy: git does not ignore {name}, so it would be merged with the work. "

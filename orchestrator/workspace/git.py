@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Mapping
+from copy import copy
 from pathlib import Path
 from subprocess import DEVNULL, CompletedProcess
+from typing import IO, Self
 
 import anyio
 
@@ -19,13 +21,18 @@ class Git:
         # The ceiling keeps a worktree that has lost its .git from passing for the project around it.
         self._env = inherited | {"LC_ALL": "C", "GIT_CEILING_DIRECTORIES": str(folder.parent), **(env or {})}
 
-    async def attempt(self, *arguments: str) -> CompletedProcess[bytes]:
+    def with_variables(self, variables: Mapping[str, str]) -> Self:
+        other = copy(self)
+        other._env = self._env | dict(variables)
+        return other
+
+    async def attempt(self, *arguments: str, stdin: IO[bytes] | None = None) -> CompletedProcess[bytes]:
         command = ["git", "-c", "core.quotePath=false", "--literal-pathspecs", *arguments]
         # Shielded, because a git that is killed leaves its lock files behind.
         with anyio.CancelScope(shield=True):
             try:
                 ran = await anyio.run_process(
-                    command, cwd=self.folder, env=self._env, stdin=DEVNULL, check=False, start_new_session=True
+                    command, cwd=self.folder, env=self._env, stdin=stdin or DEVNULL, check=False, start_new_session=True
                 )
             except OSError as error:
                 raise BideError(
@@ -34,8 +41,8 @@ class Git:
                 ) from None
         return ran
 
-    async def __call__(self, *arguments: str) -> str:
-        ran = await self.attempt(*arguments)
+    async def __call__(self, *arguments: str, stdin: IO[bytes] | None = None) -> str:
+        ran = await self.attempt(*arguments, stdin=stdin)
         if ran.returncode:
             said = (ran.stderr or ran.stdout).decode(errors="replace").strip()
             raise BideError("workspace_error", f"`git {arguments[0]}` failed in {self.folder}:\n{said}")
@@ -62,7 +69,24 @@ class Git:
         if await self.maybe("-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT"):
             return self
         identity = {"NAME": "bide", "EMAIL": "bide@localhost"}
-        return Git(self.folder, {f"GIT_{who}_{k}": v for who in ("AUTHOR", "COMMITTER") for k, v in identity.items()})
+        return self.with_variables(
+            {f"GIT_{who}_{part}": value for who in ("AUTHOR", "COMMITTER") for part, value in identity.items()}
+        )
+
+    async def settings(self, *source: str) -> list[tuple[str, str]]:
+        """Its configuration, in the order in which git reads it. It is empty if git cannot read it."""
+        listed = await Git.attempt(self, "config", *source, "--list", "-z")
+        entries = [entry.partition("\n") for entry in listed.stdout.decode(errors="replace").split("\0") if entry]
+        return [] if listed.returncode else [(key, value if has_value else "true") for key, has_value, value in entries]
+
+    async def submodules(self) -> list[str]:
+        """The paths at which the index has another repository."""
+        return [
+            entry.partition("\t")[2] for entry in await self.names("ls-files", "--stage") if entry.startswith("160000")
+        ]
+
+    async def add_all(self) -> None:
+        await self("add", "--all")
 
 
 async def check_repository(project: Path) -> str:

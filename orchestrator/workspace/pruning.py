@@ -1,5 +1,6 @@
 """Removing an ended ticket's workspace, unless it has work that exists nowhere else."""
 
+import os
 import shutil
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -8,7 +9,7 @@ from pathlib import Path
 import anyio
 
 from orchestrator.lifecycle.record import Record
-from orchestrator.workspace.folders import Preparation, unsaved_files
+from orchestrator.workspace.folders import Preparation, sandbox_folder, unsaved_files
 from orchestrator.workspace.worktree import Worktree
 from schemas.errors import BideError
 
@@ -37,8 +38,9 @@ async def prune(project: Path, ticket: Record, dry_run: bool) -> Pruned | None:
 async def _prune(project: Path, ticket: Record, path: Path, dry_run: bool) -> tuple[bool, str]:
     preparation = Preparation(path)
     made = preparation.made()
-    unsaved = [name for name in await unsaved_files(path) if name not in made and not _is_cache(name)]
     worktree = Worktree(project, ticket) if ticket.tree and (path / ".git").is_file() else None
+    found = await unsaved_files(path, worktree.git if worktree else None)
+    unsaved = [name for name in found if name not in made and not _is_cache(name)]
     if worktree:
         # A snapshot has a nested repository's commit id, and none of its files.
         entries = await worktree.git.names("ls-tree", "-r", await worktree.files())
@@ -54,7 +56,18 @@ async def _prune(project: Path, ticket: Record, path: Path, dry_run: bool) -> tu
         else:
             await anyio.to_thread.run_sync(shutil.rmtree, path)
         preparation.forget()
+        await anyio.to_thread.run_sync(_remove_sandbox, sandbox_folder(project, ticket.id))
     return True, f"Its work is kept under refs/bide/{ticket.id}/." if worktree else "It has no work in it."
+
+
+def _remove_sandbox(folder: Path) -> None:
+    """Some programs, such as Go, make their caches read-only."""
+    for parent, names, _ in os.walk(folder):
+        for path in (Path(parent, name) for name in names):
+            if not path.is_symlink():
+                path.chmod(0o700)
+    if folder.exists():
+        shutil.rmtree(folder)
 
 
 def _is_cache(name: str) -> bool:

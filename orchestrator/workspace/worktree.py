@@ -8,7 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from orchestrator.lifecycle.record import Record, Tree
+from orchestrator.workspace.folders import sandbox_folder
 from orchestrator.workspace.git import Git, check_repository
+from orchestrator.workspace.guarded import GuardedGit
 from schemas.errors import BideError
 
 
@@ -30,6 +32,20 @@ class Worktree:
         self.path, self.tree = Path(ticket.setup.workspace), ticket.tree
         self.git, self.repository = Git(self.path), Git(project)
         self._ticket, self.title = ticket.id, ticket.spec.title
+        self.sandbox_folder = sandbox_folder(project, ticket.id)
+        self.lent_mark = self.sandbox_folder / "git-lent"
+        """While a sandbox has the worktree, this file names the worktree's real git folder."""
+        if ticket.setup.sandboxed:
+            self.git, self.repository = (
+                GuardedGit(self.path, project, self._if_lent()),
+                GuardedGit(project, project, {}),
+            )
+
+    def _if_lent(self) -> dict[str, str]:
+        try:
+            return {"GIT_DIR": self.lent_mark.read_text(), "GIT_WORK_TREE": str(self.path)}
+        except FileNotFoundError:
+            return {}
 
     async def exists(self) -> bool:
         if not (self.path / ".git").exists():
@@ -44,6 +60,9 @@ class Worktree:
     async def create(self) -> None:
         """With the files of the last snapshot, if it existed before."""
         tree = self.tree
+        # What a sandbox recorded of an earlier worktree says nothing of this one.
+        self.lent_mark.unlink(missing_ok=True)
+        (self.sandbox_folder / "git.json").unlink(missing_ok=True)
         tip = await self.repository.commit_of(f"refs/heads/{tree.branch}")
         start = [str(self.path), tree.branch] if tip else ["-b", tree.branch, str(self.path), tree.snapshot]
         await self.repository("worktree", "add", "--quiet", "--force", *start)
@@ -56,8 +75,8 @@ class Worktree:
             index = Path(scratch, "index")
             with suppress(FileNotFoundError):
                 shutil.copy2(Path(await self.git("rev-parse", "--absolute-git-dir"), "index"), index)
-            git = Git(self.path, {"GIT_INDEX_FILE": str(index)})
-            await git("add", "--all")
+            git = self.git.with_variables({"GIT_INDEX_FILE": str(index)})
+            await git.add_all()
             return await git("write-tree")
 
     async def snapshot(self) -> str:
@@ -79,7 +98,7 @@ class Worktree:
 
     async def restore(self, commit: str) -> None:
         """Make the branch and the files exactly that commit. Take a snapshot first."""
-        await self.git("add", "--all")
+        await self.git.add_all()
         await self.git("checkout", "--quiet", "--force", "-B", self.tree.branch, commit)
 
     async def take_in(self, snapshot: str, commits: Sequence[str]) -> tuple[str, ...]:
@@ -98,7 +117,7 @@ class Worktree:
         try:
             await author("merge", "--quiet", "--ff", "--no-autostash", "--no-edit", "-m", message, commit)
         except BideError:
-            if conflicts := await self.git.names("diff", "--name-only", "--diff-filter=U"):
-                return conflicts
+            if unmerged := await self.git.names("ls-files", "--unmerged"):
+                return list(dict.fromkeys(entry.partition("\t")[2] for entry in unmerged))
             raise
         return []

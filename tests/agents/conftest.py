@@ -14,7 +14,7 @@ def use(project, model, tmp_path):
         if agent == "llm":
             kind = f'kind = "llm"\nmodel = "m"\nbase_url = "{model.url}/v1"'
         else:
-            project.env = agents.environment(agent, tmp_path / "home", model.url)
+            project.env |= agents.environment(agent, tmp_path / "home", model.url)
         project.write("bide.toml", f'[executors.agent]\n{kind}\nworkspace = "worktree"\non_accept = "merge"\n{table}')
         project.bide("submit", "Fix add", "--body", "It subtracts.", "--executor", "agent")
 

@@ -2,28 +2,18 @@
 
 import json
 import shutil
-from contextlib import suppress
 from datetime import UTC, datetime
 
-import psutil
 import pytest
 
 from support.model import Error, call, shell
-from support.processes import lines
+from support.processes import lines, processes_in
 from support.project import until
 from support.repository import git
 
 ACP = ["claude", "codex", "opencode"]
 FIX = call("edit", path="calc.py", old="    return a - b", new="    return a + b")
 FORM = {"type": "object", "properties": {"style": {"type": "string", "enum": ["short", "long"]}}, "required": ["style"]}
-
-
-def processes_in(folder):
-    found = []
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            found += [process] if process.cwd().startswith(str(folder)) else []
-    return found
 
 
 def only(ticket):

@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import shutil
 import sys
 from pathlib import Path
 
@@ -39,6 +40,10 @@ def require(found, what, how):
     """CI must have everything. Elsewhere the test is left out, saying so."""
     if not found:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed: {how}")
+
+
+def require_a_sandbox():
+    require(sys.platform == "linux" and shutil.which("bwrap"), "bubblewrap", "install it with your package manager")
 
 
 def environment(agent, home, url):

@@ -1,5 +1,7 @@
 """Looking at processes by id."""
 
+from contextlib import suppress
+
 import psutil
 
 
@@ -8,6 +10,14 @@ def alive(pid):
         return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def processes_in(folder):
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            found += [process] if process.cwd().startswith(str(folder)) else []
+    return found
 
 
 def lines(path):

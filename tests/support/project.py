@@ -19,7 +19,7 @@ _FORKS.set_forkserver_preload(
 PATIENCE = 90
 
 
-def _be_bide(arguments, folder, environment, streams):
+def _be_bide(arguments, folder, environment, streams, wrapper):
     from orchestrator.cli.main import main
 
     os.setsid()
@@ -29,6 +29,8 @@ def _be_bide(arguments, folder, environment, streams):
     os.environ.update(environment)
     for number, name in enumerate(("stdin", "stdout", "stderr")):
         os.dup2(os.open(streams / name, os.O_RDWR), number)
+    if wrapper:
+        os.execvp(wrapper[0], [*wrapper, str(Path(sys.executable).with_name("bide")), *arguments])
     sys.stdin = sys.__stdin__ = os.fdopen(0)
     sys.argv = ["bide", *arguments]
     main()
@@ -37,12 +39,12 @@ def _be_bide(arguments, folder, environment, streams):
 class Command:
     """One `bide` process."""
 
-    def __init__(self, arguments, folder, env, stdin, scratch):
+    def __init__(self, arguments, folder, env, stdin, scratch, wrapper):
         self._streams = Path(tempfile.mkdtemp(dir=scratch))
         for name, content in (("stdin", stdin), ("stdout", b""), ("stderr", b"")):
             (self._streams / name).write_bytes(content.encode() if isinstance(content, str) else content)
         self._process = _FORKS.Process(
-            target=_be_bide, args=([str(a) for a in arguments], folder, {**os.environ, **env}, self._streams)
+            target=_be_bide, args=([str(a) for a in arguments], folder, {**os.environ, **env}, self._streams, wrapper)
         )
         self._process.start()
         self.pid = self._process.pid
@@ -80,6 +82,8 @@ class Project:
     def __init__(self, folder, scratch):
         self.folder, self._scratch = folder, scratch
         self.env = {}
+        self.wrapper = []
+        """A command that starts bide, if it is not to be started directly."""
         self._started = []
 
     def __truediv__(self, name):
@@ -98,7 +102,7 @@ class Project:
         self.write("bide.toml", executor + textwrap.dedent(table))
 
     def start(self, *arguments, env=None, stdin="", cwd=None):
-        command = Command(arguments, cwd or self.folder, self.env | (env or {}), stdin, self._scratch)
+        command = Command(arguments, cwd or self.folder, self.env | (env or {}), stdin, self._scratch, self.wrapper)
         self._started.append(command)
         return command
 

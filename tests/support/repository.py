@@ -7,7 +7,8 @@ from support.embedded import script
 
 
 def git(folder, *arguments):
-    command = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid", *arguments]
+    settings = ["user.name=Test", "user.email=test@example.invalid", "safe.directory=*"]
+    command = ["git", *(word for setting in settings for word in ("-c", setting)), *arguments]
     return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout.strip()
 
 

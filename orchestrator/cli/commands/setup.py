@@ -41,7 +41,7 @@ async def demo(
 
 @command(commands, opens_project=False)
 async def doctor(cli: "Session") -> None:
-    """Check the configuration, the policy, the database, git and each executor."""
+    """Check the configuration, the policy, the database, git, the sandbox and each executor."""
     from rich.text import Text
 
     from orchestrator.config import find_project

@@ -47,6 +47,9 @@ async def open_(cli: "Session", id: TicketId) -> None:
     if cli.json:
         return cli.show(ticket)
     cli.say(f"Ticket {id} is {ticket.phase}. This shell is in {folder}. Leave it with `exit`.")
+    executor = cli.app.project.config.current().executors.get(ticket.executor)
+    if executor and executor.sandbox:
+        cli.warn("This shell is not in the sandbox, and nobody has reviewed the files here. Run them with care.")
     hand_over([os.environ.get("SHELL") or "sh"], "SHELL", folder)
     if any(attention.work for attention in ticket.attentions):
         cli.say("Approving the open review accepts the work as it was shown, without your edits.")

@@ -1,0 +1,133 @@
+"""What one process may touch, and the interface to the operating system that enforces it."""
+
+import os
+import socket
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, Protocol
+
+Access = Literal["hidden", "read", "write"]
+_MOST_LINKS = 40
+
+
+class SandboxError(Exception):
+    """The sandbox cannot start. The message has the remedy."""
+
+
+@dataclass(frozen=True)
+class Confinement:
+    """Whatever is not listed is hidden. Where listed paths lie inside each other, the innermost decides."""
+
+    folder: Path
+    """Where the process starts."""
+    temporary: Path
+    writable: Sequence[Path]
+    readable: Sequence[Path]
+    hidden: Sequence[Path] = ()
+    sockets: Sequence[Path] = ()
+    """Sockets of bide's that it may connect to."""
+    git_folder: Path | None = None
+    """The git folder that the workspace's `.git` file names while the process runs."""
+
+    @cached_property
+    def _resolved(self) -> tuple[dict[Path, Access], dict[Path, str]]:
+        access: dict[Path, Access] = {Path(os.path.realpath(path)): "hidden" for path in self.hidden}
+        links: dict[Path, str] = {}
+        writable = [Path(os.path.realpath(path)) for path in (*self.writable, self.temporary)]
+        wanted: list[tuple[Access, Sequence[Path]]] = [("read", [*self.readable, *self.sockets])]
+        wanted.append(("write", [*self.writable, self.temporary]))
+        for kind, paths in wanted:
+            for path in dict.fromkeys(paths):
+                real, passed = follow(path)
+                # A link that a confined process could have made must not bring its target into the sandbox.
+                if os.path.exists(real) and not any(is_within(link, writable) for link in passed):
+                    access[real] = kind
+                    links |= passed
+        return access, links
+
+    @cached_property
+    def rules(self) -> list[tuple[Path, Access]]:
+        """The real paths at which the access changes, outermost first."""
+        rules: dict[Path, Access] = {}
+        for path, access in sorted(self._resolved[0].items(), key=lambda item: item[0].parts):
+            if access != _access(rules, path) and os.path.exists(path):
+                rules[path] = access
+        return list(rules.items())
+
+    @property
+    def links(self) -> Mapping[Path, str]:
+        """The links on the way to the listed paths, each with what it points to."""
+        return self._resolved[1]
+
+    def access_to(self, path: Path) -> Access:
+        return _access(self._resolved[0], path)
+
+
+def _access(rules: Mapping[Path, Access], path: Path) -> Access:
+    return next((rules[place] for place in (path, *path.parents) if place in rules), "hidden")
+
+
+def is_within(path: Path, folders: Iterable[Path]) -> bool:
+    return any(path.parts[: len(folder.parts)] == folder.parts for folder in folders)
+
+
+def follow(path: Path) -> tuple[Path, dict[Path, str]]:
+    """Where an absolute path leads, and the links that it passes through."""
+    real, remaining, passed = "/", list(reversed(path.parts[1:])), dict[Path, str]()
+    followed = 0
+    while remaining:
+        step = os.path.normpath(os.path.join(real, remaining.pop()))
+        if os.path.islink(step) and followed < _MOST_LINKS:
+            followed += 1
+            target = passed[Path(step)] = os.readlink(step)
+            remaining += reversed(target.split("/"))
+            real = "/" if target.startswith("/") else real
+        else:
+            real = step
+    return Path(real), passed
+
+
+@dataclass
+class Launch:
+    """A command that is ready to be started in a sandbox, with a way out through the proxy."""
+
+    command: list[str]
+    proxy_port: int
+    descriptors: tuple[int, ...] = ()
+    """Open files that the command must inherit."""
+    listeners: dict[int, socket.socket] = field(default_factory=dict)
+
+    async def started(self) -> Mapping[int, socket.socket] | None:
+        """Call this once the command runs. Returns the sockets on which its connections arrive, by their ports.
+
+        Returns None if the sandbox did not come up.
+        """
+        return self.listeners
+
+    def abandon(self) -> None:
+        """Call this instead if the command could not be run."""
+        for listener in self.listeners.values():
+            listener.close()
+
+
+class System(Protocol):
+    """An operating system's way to confine a process."""
+
+    name: str
+    caveat: str
+    """What `init` and `doctor` should warn of, if anything."""
+    folders: tuple[Path, ...]
+    """The system's own files, which every sandbox can read."""
+    can_mount: bool
+    """Whether it can show one file in the place of another. If so, the private temporary folder is `/tmp`."""
+
+    def wrap(self, confinement: Confinement, command: Sequence[str]) -> list[str]:
+        """The command, confined and with no network at all. Raises SandboxError if that cannot be done here."""
+
+    def launch(self, confinement: Confinement, command: Sequence[str], local_ports: Sequence[int]) -> Launch:
+        """The same, but able to reach the proxy, and those ports of this machine."""
+
+    def remedy(self, output: str) -> str:
+        """What a person can do about a sandbox that printed this and did not start."""

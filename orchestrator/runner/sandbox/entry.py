@@ -1,0 +1,38 @@
+"""The first program inside a Linux sandbox. It opens the way out, and then becomes the real command.
+
+The sandbox has a network of its own. This listens on some of its loopback ports and hands the listening sockets
+to bide, which accepts the connections from outside. So nothing of bide's stays running inside.
+
+Its arguments are the descriptor that leads to bide, the ports, and the command.
+"""
+
+# The modules behind `socket` and `signal`, which would take longer to import than the sandbox takes to start.
+import _signal  # type: ignore[import-not-found]
+import _socket
+import os
+import sys
+
+
+def main(descriptor: str, ports: str, *command: str) -> None:
+    listeners = []
+    for port in ports.split(","):
+        listener = _socket.socket()
+        listener.bind(("127.0.0.1", int(port)))
+        listener.listen(128)
+        listeners.append(listener)
+    handed_over = b"".join(listener.fileno().to_bytes(4, sys.byteorder) for listener in listeners)
+    to_bide = _socket.socket(fileno=int(descriptor))
+    to_bide.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, handed_over)])
+    to_bide.close()
+    # Python ignores these, and the command would inherit that.
+    for number in (_signal.SIGPIPE, _signal.SIGXFSZ):
+        _signal.signal(number, _signal.SIG_DFL)
+    try:
+        os.execvp(command[0], command)
+    except OSError as error:
+        print(f"{command[0]} could not be started in the sandbox: {error}", file=sys.stderr)
+        sys.exit(127)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

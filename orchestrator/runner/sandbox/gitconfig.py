@@ -1,0 +1,36 @@
+"""The settings of git that may cross the sandbox's wall, in either direction."""
+
+import re
+from collections.abc import Iterable
+
+Setting = tuple[str, str]
+_HARMLESS = re.compile(
+    r"core\.(filemode|ignorecase|precomposeunicode|symlinks|autocrlf|eol|logallrefupdates|sparsecheckout(cone)?)"
+    r"|user\.(name|email)|init\.defaultbranch|merge\.conflictstyle|extensions\.objectformat"
+    r"|remote\..+\.(url|fetch)|branch\..+\.(remote|merge)|submodule\..+\.(url|active)"
+)
+
+
+def runs_nothing(key: str) -> bool:
+    """Whether the setting is known to make git run no program."""
+    return _HARMLESS.fullmatch(key) is not None
+
+
+def without_login(value: str) -> str:
+    """A remote's address can have a token in it."""
+    return re.sub(r"(?i)^(https?://)[^/]*@", r"\1", value)
+
+
+def as_text(settings: Iterable[Setting]) -> str:
+    lines = []
+    for key, value in settings:
+        section, _, name = key.rpartition(".")
+        section, _, subsection = section.partition(".")
+        lines.append(f"[{section} {_quoted(subsection)}]" if subsection else f"[{section}]")
+        lines.append(f"\t{name} = {_quoted(value)}")
+    return "\n".join([*lines, ""])
+
+
+def _quoted(text: str) -> str:
+    escaped = text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    return f'"{escaped}"'

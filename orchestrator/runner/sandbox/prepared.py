@@ -1,0 +1,23 @@
+"""Remembers the hosts that `prepare` reached while it ran nothing but the user's own commit."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from orchestrator.files import DATA, replace_text
+from schemas.hosts import Destination
+
+
+class PreparedHosts:
+    """They are kept for the command and not for the ticket, so a child or a fork has them too."""
+
+    def __init__(self, project: Path, command: Sequence[str]) -> None:
+        name = hashlib.sha256(json.dumps(list(command)).encode()).hexdigest()[:16]
+        self._file = project / DATA / "sandboxes" / f"prepare-{name}.hosts"
+
+    def read(self) -> list[Destination]:
+        return [Destination.read(line) for line in self._file.read_text().split()] if self._file.exists() else []
+
+    def replace(self, reached: Iterable[Destination]) -> None:
+        replace_text(self._file, "".join(f"{line}\n" for line in sorted(map(str, reached))))

@@ -1,0 +1,206 @@
+"""Lets a confined process use git, without giving it the project's repository.
+
+Inside, the worktree's `.git` leads to a git folder of the ticket's own, which borrows the project's objects and
+has a copy of its refs. Whatever is done there stays there. Afterwards bide takes the new commits, as a pack that
+is made inside a sandbox and checked outside, and moves the ticket's own branch and no other.
+"""
+
+import json
+import os
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import IO
+
+import anyio
+
+from orchestrator.runner.sandbox import gitconfig, toolchains
+from orchestrator.runner.sandbox.confinement import Confinement, SandboxError, System
+from orchestrator.runner.sandbox.untrusted import UntrustedFolder
+from orchestrator.workspace.worktree import Worktree
+from schemas.errors import BideError
+
+_SECONDS_TO_PACK = 300
+_MOST_SIDE_COMMITS = 100
+_OF_A_MERGE = ("MERGE_HEAD", "MERGE_MSG", "MERGE_MODE")
+_UNFINISHED = ("rebase-merge", "rebase-apply", "sequencer", "CHERRY_PICK_HEAD", "REVERT_HEAD", *_OF_A_MERGE)
+_OWN_SETTINGS = (
+    *(("user.name", "bide"), ("user.email", "bide@localhost"), ("core.editor", "true")),
+    # The index is copied in from outside, where the same files have another owner.
+    *(("core.checkstat", "minimal"), ("gc.auto", "0"), ("maintenance.auto", "false")),
+)
+"""These come first, so the user's own name replaces bide's."""
+_PACK = """\
+head=$(git rev-parse --verify HEAD) || exit
+merging=$(git rev-parse --quiet --verify MERGE_HEAD)
+others=$(git rev-parse --all; git rev-list --walk-reflogs refs/stash 2>/dev/null)
+echo $head ${merging:--} $others
+{ printf '%s\\n' $head $merging $others; sed 's/^/^/'; } | git pack-objects --quiet --revs --local --stdout
+"""
+"""Reads the commits that the project has. Prints a line of the commits in use, then a pack of what is new."""
+
+
+class OwnRepository:
+    def __init__(self, worktree: Worktree, system: System) -> None:
+        self._worktree, self._system = worktree, system
+        self._sandbox_folder = worktree.sandbox_folder
+        self.path = self._sandbox_folder / "git"
+        self._folder = UntrustedFolder(self.path)
+        self._record = self._sandbox_folder / "git.json"
+        """What bide knew when it last lent or took back the worktree. It outlasts a crash."""
+
+    async def lend(self) -> list[Path]:
+        """Make the ticket's git folder stand where its worktree does. Returns the folders that it borrows."""
+        worktree, git = self._worktree, self._worktree.git
+        listed = await git("rev-parse", "--absolute-git-dir", "--git-common-dir", "HEAD")
+        real_folder, common_folder, head = listed.split("\n")
+        real, common = Path(real_folder), (worktree.path / common_folder).resolve()
+        refs = await git("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes")
+        await self._copy_settings(common)
+        self._folder.write("packed-refs", f"{refs}\n".encode() if refs else b"")
+        position = [head, _text_of(real / "MERGE_HEAD")]
+        if position != self._recorded().get("position"):
+            self._start_from(real, head)
+        for name in self._loose_files():
+            if name.endswith(".lock"):  # It was left by a git that was killed.
+                self._folder.remove(name)
+        borrowed = _object_folders(common / "objects")
+        known = [head, *(line.partition(" ")[0] for line in refs.splitlines())]
+        record = {"position": position, "known": known, "borrowed": list(map(str, borrowed)), "stamp": self._stamp()}
+        self._record.write_text(json.dumps(record))
+        pointer = f"gitdir: {self.path}\n"
+        (self._sandbox_folder / "git-pointer").write_text(pointer)
+        worktree.lent_mark.write_text(str(real))
+        if not self._system.can_mount:
+            UntrustedFolder(worktree.path).write(".git", pointer.encode())
+        return borrowed
+
+    async def _copy_settings(self, common: Path) -> None:
+        settings = await self._worktree.git.settings()
+        # Filters run inside too, or a file that is kept in Git LFS would be committed whole.
+        copied = [(k, gitconfig.without_login(v)) for k, v in settings if gitconfig.runs_nothing(k) or _is_a_filter(k)]
+        version = [("core.repositoryformatversion", "1"), ("core.logallrefupdates", "true")]
+        self._folder.write("config", gitconfig.as_text([*version, *_OWN_SETTINGS, *copied]).encode())
+        usual = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git/ignore")
+        users_ignores = Path(dict(settings).get("core.excludesfile") or usual).expanduser()
+        self._folder.write("info/exclude", f"{_text_of(users_ignores)}\n{_text_of(common / 'info/exclude')}".encode())
+        self._folder.write("objects/info/alternates", f"{common / 'objects'}\n".encode())
+        self._folder.make_folder("refs/heads")
+        self._folder.remove("commondir")
+        self._copy(common / "shallow", "shallow")
+
+    def _start_from(self, real: Path, head: str) -> None:
+        """This is its first turn, or bide or a person has moved the worktree since its last."""
+        branch = f"refs/heads/{self._worktree.tree.branch}"
+        for name in _UNFINISHED:
+            self._folder.remove(name)
+        self._folder.write(branch, f"{head}\n".encode())
+        self._folder.write("HEAD", f"ref: {branch}\n".encode())
+        for name in (
+            "index",
+            "info/sparse-checkout",
+            *_OF_A_MERGE,
+            *(path.name for path in real.glob("sharedindex.*")),
+        ):
+            self._copy(real / name, name)
+
+    def _copy(self, source: Path, name: str) -> None:
+        # With its time, by which git knows which entries of an index it cannot trust.
+        if source.exists():
+            self._folder.write(name, source.read_bytes(), source.stat().st_mtime_ns)
+
+    async def take_back(self) -> str | None:
+        """Call it only while nothing runs in the sandbox. Returns why its commits could not be taken, if so."""
+        worktree = self._worktree
+        if not worktree.lent_mark.exists():
+            return None
+        real, record, problem = Path(worktree.lent_mark.read_text()), self._recorded(), None
+        if not self._system.can_mount and worktree.path.is_dir():
+            UntrustedFolder(worktree.path).write(".git", f"gitdir: {real}\n".encode())
+        if self._stamp() != record["stamp"]:
+            try:
+                record["position"] = await self._take_commits(real, record)
+            except (BideError, SandboxError, TimeoutError) as error:
+                record["position"] = []
+                problem = f"Its commits could not be taken from the sandbox, so only its files are kept. {error}"
+            self._record.write_text(json.dumps(record))
+        worktree.lent_mark.unlink()
+        return problem
+
+    async def _take_commits(self, real: Path, record: dict[str, list[str]]) -> list[str]:
+        worktree, git = self._worktree, self._worktree.git
+        with tempfile.TemporaryFile(buffering=0, dir=self._sandbox_folder) as packed:
+            await self._pack(record, packed)
+            packed.seek(0)
+            line = packed.read(1 << 24).partition(b"\n")[0]
+            if not re.fullmatch(rb"[0-9a-f]{40,64} (-|[0-9a-f]{40,64})( [0-9a-f]{40,64})*", line):
+                raise BideError("workspace_error", "Its git folder does not say which commit it is at.")
+            packed.seek(len(line) + 1)
+            await git("unpack-objects", "-q", "--strict", stdin=packed)
+        head, merging, *others = line.decode().split()
+        branch = f"refs/heads/{worktree.tree.branch}"
+        # Its stashes and side branches exist nowhere else, and nor does a commit that a person made meanwhile.
+        aside = [await git.commit_of(branch), *others]
+        for commit in [it for it in dict.fromkeys(aside) if it and it not in (head, *record["known"])][
+            :_MOST_SIDE_COMMITS
+        ]:
+            await git("update-ref", worktree.ref(commit), commit)
+        await git("read-tree", "--reset", f"{head}^{{commit}}")
+        await git("update-ref", "-m", "bide: from the sandbox", branch, head)
+        await git("symbolic-ref", "HEAD", branch)
+        for name in _OF_A_MERGE:
+            (real / name).unlink(missing_ok=True)
+        if merging != "-":
+            (real / "MERGE_HEAD").write_text(f"{merging}\n")
+        return [head, _text_of(real / "MERGE_HEAD")]
+
+    async def _pack(self, record: dict[str, list[str]], output: IO[bytes]) -> None:
+        search_path, temporary = os.environ.get("PATH", os.defpath), self._sandbox_folder / "tmp"
+        programs = toolchains.of_path(search_path, [self._sandbox_folder.parents[1]], [Path.home()])
+        readable = [*self._system.folders, *programs, *map(Path, record["borrowed"])]
+        confinement = Confinement(temporary, temporary, [self.path], readable)
+        with anyio.fail_after(_SECONDS_TO_PACK):
+            ran = await anyio.run_process(
+                self._system.wrap(confinement, ["/bin/sh", "-c", _PACK]),
+                input="".join(f"{commit}\n" for commit in record["known"]).encode(),
+                stdout=output,
+                stderr=subprocess.PIPE,
+                cwd=temporary,
+                env={"PATH": search_path, "GIT_DIR": str(self.path), "LC_ALL": "C"},
+                check=False,
+                start_new_session=True,
+            )
+        if ran.returncode:
+            raise BideError("workspace_error", ran.stderr.decode(errors="replace").strip()[-1000:])
+
+    def _recorded(self) -> dict[str, list[str]]:
+        return json.loads(self._record.read_text()) if self._record.exists() else {}
+
+    def _loose_files(self) -> list[str]:
+        """The files at the top of its git folder, and its refs."""
+        found = [name for name in os.listdir(self.path) if not (self.path / name).is_dir()]
+        if not (self.path / "refs").is_symlink():
+            for parent, _, names in os.walk(self.path / "refs"):
+                found += [os.path.relpath(os.path.join(parent, name), self.path) for name in names]
+        return sorted(found)
+
+    def _stamp(self) -> list[str]:
+        """It differs once a ref has moved. Most turns move none, and then there is nothing to pack."""
+        names = [n for n in self._loose_files() if n.startswith("refs/") or n in ("HEAD", "MERGE_HEAD", "packed-refs")]
+        statuses = {name: os.lstat(self.path / name) for name in names}
+        return [f"{name} {status.st_ino} {status.st_ctime_ns}" for name, status in statuses.items()]
+
+
+def _is_a_filter(key: str) -> bool:
+    return key.startswith("filter.")
+
+
+def _text_of(path: Path) -> str:
+    return path.read_text(errors="replace") if path.is_file() else ""
+
+
+def _object_folders(objects: Path) -> list[Path]:
+    """The project's objects, and those that it borrows in its turn."""
+    others = [line for line in _text_of(objects / "info/alternates").splitlines() if line and not line.startswith("#")]
+    return [objects, *((objects / line).resolve() for line in others)]

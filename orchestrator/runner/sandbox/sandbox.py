@@ -1,0 +1,215 @@
+"""The sandbox of one turn: confines each of its processes, and clears up after them."""
+
+import asyncio
+import os
+import shlex
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+
+from executors.protocol import Executor
+from executors.sandbox import Needs
+from orchestrator.files import DATA
+from orchestrator.lifecycle.record import Record
+from orchestrator.runner.sandbox import checkout, nested, toolchains, variables
+from orchestrator.runner.sandbox.confinement import Confinement, Launch, SandboxError, is_within
+from orchestrator.runner.sandbox.home import Home, is_linked
+from orchestrator.runner.sandbox.network import Ask, Network
+from orchestrator.runner.sandbox.notes import Notes
+from orchestrator.runner.sandbox.prepared import PreparedHosts
+from orchestrator.runner.sandbox.proxy import Proxy
+from orchestrator.runner.sandbox.repository import OwnRepository
+from orchestrator.runner.sandbox.trial import this_system
+from orchestrator.workspace.folders import sandbox_folder
+from orchestrator.workspace.worktree import Worktree
+from schemas.errors import BideError
+from schemas.hosts import Destination
+
+_LOOPBACK = ("localhost", "127.0.0.1")
+_LOWEST_ORDINARY_PORT = 1024
+_SECONDS_BETWEEN_LOGIN_CHECKS = 1
+
+
+@dataclass
+class Confined:
+    """One process of a sandbox, from just before it starts until it has ended."""
+
+    launch: Launch
+    environment: dict[str, str]
+    confinement: Confinement
+    proxy: Proxy
+    local_ports: Mapping[int, Destination]
+    home: Home
+    logins: Mapping[str, Path]
+    _sharing: asyncio.Task[None] | None = None
+
+    async def started(self) -> bool:
+        """Serve its connections. Returns False if the sandbox did not come up."""
+        listeners = await self.launch.started()
+        for port, listener in (listeners or {}).items():
+            await self.proxy.listen(listener, self.local_ports.get(port))
+        if self.logins:
+            self._sharing = asyncio.create_task(self._share_logins())
+        return listeners is not None
+
+    async def _share_logins(self) -> None:
+        """A refresh makes the old token useless, so the user's other agents need the new one soon."""
+        while True:
+            await anyio.sleep(_SECONDS_BETWEEN_LOGIN_CHECKS)
+            for name, path in self.logins.items():
+                with suppress(OSError):
+                    self.home.share_login(name, path)
+
+    async def ended(self) -> None:
+        if self._sharing:
+            self._sharing.cancel()
+        await self.proxy.close()
+        for name, path in self.logins.items():
+            self.home.take_login_away(name, path)
+
+
+class Sandbox:
+    def __init__(self, project: Path, ticket: Record, executor: Executor, ask: Ask, log: Callable[[str], None]) -> None:
+        assert executor.sandbox is not None and ticket.setup is not None
+        self._project, self._executor, self._settings = project, executor, executor.sandbox
+        self._workspace = Path(ticket.setup.workspace)
+        self._folder = sandbox_folder(project, ticket.id)
+        self._outside = {**os.environ, **executor.env}
+        self._users_home = Path(self._outside.get("HOME") or Path.home())
+        self._home = Home(self._folder)
+        self._named: list[Path] = []
+        self._borrowed: list[Path] | None = None
+        self._latest: Confinement | None = None
+        self._prepared_hosts = PreparedHosts(project, executor.prepare or ())
+        self.system = this_system()
+        self.notes = Notes(ticket.spec.executor, log, self._home.path, self._users_home)
+        self.network = Network(ask, self.notes)
+        self.network.open(*self._prepared_hosts.read())
+
+    @property
+    def _untouched_mark(self) -> Path:
+        return self._folder / "untouched"
+
+    def begin_with_users_files(self) -> None:
+        """Record that a new workspace has only what the user committed, unless an executor has been here before."""
+        if not self._folder.exists():
+            self._folder.mkdir(parents=True)
+            self._untouched_mark.touch()
+
+    @contextmanager
+    def preparing(self) -> Iterator[None]:
+        """Around `prepare`. If it runs only the user's own files, it may reach any public host, which stays open."""
+        self.network.reached = set() if self._untouched_mark.exists() else None
+        try:
+            yield
+            if self.network.reached is not None:
+                self._prepared_hosts.replace(self.network.reached)
+                self.network.open(*self.network.reached)
+        finally:
+            self.network.reached = None
+
+    def allow_command(self, command: Sequence[str]) -> None:
+        """Make readable the program and the files that a command in bide.toml names."""
+        self._named += [Path(word) for word in command if word.startswith("/") and os.path.isfile(word)]
+
+    def explain(self, output: str) -> None:
+        if self._latest:
+            self.notes.read_errors(output, self._latest)
+
+    def inherited(self, scheduler: Mapping[str, str], needs: Needs) -> dict[str, str]:
+        """Those of the scheduler's variables that a process is given."""
+        return variables.passed_on(scheduler, [*self._settings.env, *needs.variables])
+
+    async def confine(
+        self, command: Sequence[str], environment: Mapping[str, str], needs: Needs, worktree: Worktree | None
+    ) -> Confined:
+        """Raises SandboxError if the process cannot be confined."""
+        if self.network.reached is None:
+            self._untouched_mark.unlink(missing_ok=True)
+        try:
+            confinement = self._latest = await self._confinement(environment, needs, worktree)
+            self._fill_home(confinement, needs)
+        except OSError as error:
+            raise SandboxError(f"{error}. Correct that.") from None
+        listed = [*map(Destination.read, self._settings.network), *needs.destinations]
+        local = [destination for destination in listed if destination.host in _LOOPBACK]
+        local_ports = {it.port: it for it in local if it.port and it.port >= _LOWEST_ORDINARY_PORT}
+        launch = self.system.launch(confinement, command, list(local_ports))
+        inside = {
+            **environment,
+            "HOME": str(self._home.path),
+            "TMPDIR": "/tmp" if self.system.can_mount else str(confinement.temporary),
+            **{name: str(self._home.path / place) for name, place in needs.home_variables.items()},
+            **variables.through_the_proxy(launch.proxy_port, any(it.port not in local_ports for it in local)),
+        }
+        proxy = Proxy(self.network, listed, self._outside, shlex.join(command))
+        return Confined(launch, inside, confinement, proxy, local_ports, self._home, needs.logins)
+
+    async def _confinement(
+        self, environment: Mapping[str, str], needs: Needs, worktree: Worktree | None
+    ) -> Confinement:
+        project, temporary = self._project, self._folder / "tmp"
+        writable = [self._workspace, self._home.path, *map(self._place, self._settings.write)]
+        for folder in (temporary, *writable):
+            if not os.path.lexists(folder):
+                folder.mkdir(parents=True)
+        private = [self._users_home, project, Path("/tmp")]
+        readable = [*self.system.folders, *needs.read, *variables.certificates(environment)]
+        readable += filter(is_linked, needs.settings.values())
+        readable += map(self._place, self._settings.read)
+        readable += toolchains.of_path(environment.get("PATH", os.defpath), [project / DATA], private)
+        # A file in the workspace is there already, and a link there must not bring anything with it.
+        named = [path for path in (*self._named, *needs.programs) if not is_within(path, [project / DATA])]
+        readable += [path for program in named for path in toolchains.of_program(program, private)]
+        hidden = [self._users_home, project, project / DATA, project / ".git"]
+        if needs.project or any(is_within(path, [project]) for path in named):
+            visible, ignored = await checkout.visible_files(project, self._users_home)
+            readable, hidden = [*readable, *visible], [*hidden, *ignored]
+        if worktree is None:
+            return Confinement(self._workspace, temporary, writable, readable, hidden, needs.sockets)
+        repository = OwnRepository(worktree, self.system)
+        if self._borrowed is None:
+            await repository.take_back()
+            self._borrowed = await repository.lend()
+        writable, readable = [*writable, repository.path], [*readable, *self._borrowed]
+        return Confinement(self._workspace, temporary, writable, readable, hidden, needs.sockets, repository.path)
+
+    def _place(self, written: str) -> Path:
+        """A path from bide.toml, which starts from the project unless it is absolute or starts with `~`."""
+        is_at_home = written == "~" or written.startswith("~/")
+        return Path(os.path.normpath(self._users_home / written[2:] if is_at_home else self._project / written))
+
+    def _fill_home(self, confinement: Confinement, needs: Needs) -> None:
+        shown = [*confinement.readable, *confinement.writable]
+        self._home.link_to([path for path in shown if not is_within(path, [self._project])], self._users_home)
+        self._home.put_settings(needs.settings, needs.files)
+        for name, path in needs.logins.items():
+            self._home.share_login(name, path)
+
+    async def close(self, ticket: Record) -> list[str]:
+        """Call it once its processes are gone. More can be confined afterwards. Returns what the log should say."""
+        if self._latest is None and self._borrowed is None:
+            return []
+        self._latest = self._borrowed = None
+        return await clear_up(self._project, ticket)
+
+
+async def clear_up(project: Path, ticket: Record) -> list[str]:
+    """Take back the ticket's commits, and make its workspace safe for git outside. It serves after a crash too."""
+    folder = sandbox_folder(project, ticket.id)
+    if not ticket.setup or not folder.exists() or not Path(ticket.setup.workspace).is_dir():
+        return []
+    workspace = Path(ticket.setup.workspace)
+    worktree = Worktree(project, ticket) if ticket.tree and ticket.setup.workspace_kind == "worktree" else None
+    said = []
+    try:
+        if worktree and (problem := await OwnRepository(worktree, this_system()).take_back()):
+            said.append(problem)
+        for path in await nested.disarm(workspace, worktree, [workspace.resolve(), folder.resolve()]):
+            said.append(f"The hooks and settings of the repository at {path} were set aside, so that git runs none.")
+    except (BideError, OSError) as error:
+        said.append(f"The workspace could not be checked after its sandbox. Do not run git in it. {error}")
+    return said

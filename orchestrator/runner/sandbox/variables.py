@@ -1,0 +1,33 @@
+"""The environment inside a sandbox."""
+
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+_CERTIFICATES = (
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
+    *("GIT_SSL_CAINFO", "PIP_CERT"),
+)
+_ALWAYS_GIVEN = (
+    *("PATH", "LANG", "LANGUAGE", "LC_*", "TZ", "TERM", "NO_COLOR", "USER", "LOGNAME", "SHELL"),
+    *("PYENV_VERSION", "RBENV_VERSION", "RUSTUP_TOOLCHAIN", "GIT_AUTHOR_*", "GIT_COMMITTER_*", *_CERTIFICATES),
+)
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
+
+
+def passed_on(variables: Mapping[str, str], names: Iterable[str]) -> dict[str, str]:
+    """Those of the scheduler's variables that every sandbox gets, and those with one of these names."""
+    patterns = [*_ALWAYS_GIVEN, *names]
+    return {name: value for name, value in variables.items() if any(fnmatchcase(name, p) for p in patterns)}
+
+
+def certificates(variables: Mapping[str, str]) -> list[Path]:
+    """The files of trusted certificates that the variables name, which must be readable for TLS to work."""
+    return [Path(variables[name]) for name in _CERTIFICATES if variables.get(name, "").startswith("/")]
+
+
+def through_the_proxy(port: int, for_loopback_too: bool) -> dict[str, str]:
+    """Loopback is usually left out, so that a server which is started inside can be reached inside."""
+    settings = dict.fromkeys(_PROXIES, f"http://127.0.0.1:{port}")
+    settings["NO_PROXY"] = "" if for_loopback_too else "localhost,127.0.0.1,::1"
+    return {**settings, **{name.lower(): value for name, value in settings.items()}, "NODE_USE_ENV_PROXY": "1"}
