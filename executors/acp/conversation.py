@@ -15,6 +15,7 @@ from executors.acp.client import Client, Request, ToolUse, plain
 from executors.acp.desk import Desk, End, Stop
 from executors.acp.failures import failure, is_lost
 from executors.acp.memory import Memory
+from executors.acp.needs import needs_of
 from executors.acp.presets import Preset
 from executors.acp.toolserver import tool_server, with_the_relay
 from executors.acp.updates import Updates
@@ -31,11 +32,11 @@ _TO_LEAVE = 5
 
 
 async def converse(
-    turn: Turn, argv: Sequence[str], preset: Preset, env: Mapping[str, str], instructions: str
+    turn: Turn, argv: Sequence[str], agent: str | None, preset: Preset, env: Mapping[str, str], instructions: str
 ) -> Report | None:
     client, outside = Client(), {**os.environ, **env}
     async with tool_server(client.use_tool) as (tools, socket):
-        needs = with_the_relay(preset.needs(outside), socket) if turn.sandboxed else NO_NEEDS
+        needs = with_the_relay(needs_of(agent, outside), socket) if turn.sandboxed else NO_NEEDS
         process = await turn.start_process(argv, env=preset.env(outside), piped=True, quiet=True, needs=needs)
         conversation = _Conversation(turn, preset, process, client)
         try:

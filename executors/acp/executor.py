@@ -42,4 +42,4 @@ class Acp(Executor):
         from executors.acp.conversation import converse
 
         preset = self.preset.in_a_sandbox() if turn.sandboxed else self.preset
-        return await converse(turn, argv, preset, self.env, self.instructions)
+        return await converse(turn, argv, self.agent, preset, self.env, self.instructions)

@@ -9,9 +9,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import tomlkit
+
 from executors.acp.settings import read_settings, value_at
-from executors.sandbox import Needs
+from executors.sandbox import NO_NEEDS, Needs
 from schemas.hosts import Destination
+from schemas.values import JsonObject
 
 Env = Mapping[str, str]
 _FOR_ANY_AGENT = ("NO_BROWSER",)
@@ -39,7 +42,16 @@ _OPENCODE_INSTALLED = {
 """Without these it downloads its plug-in library at each start, though it has no plug-in to use it."""
 
 
-def claude(env: Env) -> Needs:
+def needs_of(agent: str | None, env: Env) -> Needs:
+    """`env` is the environment that the agent would have with no sandbox."""
+    return (
+        {"claude": _claude, "codex": _codex, "opencode": _opencode, "gemini": _gemini}[agent](env)
+        if agent
+        else NO_NEEDS
+    )
+
+
+def _claude(env: Env) -> Needs:
     own = _folder(env, "CLAUDE_CONFIG_DIR", ".claude")
     account = (own if env.get("CLAUDE_CONFIG_DIR") else _home(env)) / ".claude.json"
     urls = [env.get("ANTHROPIC_BASE_URL"), value_at(_settings(own / "settings.json"), "env", "ANTHROPIC_BASE_URL")]
@@ -52,9 +64,10 @@ def claude(env: Env) -> Needs:
     )
 
 
-def codex(env: Env) -> Needs:
+def _codex(env: Env) -> Needs:
     own = _folder(env, "CODEX_HOME", ".codex")
     config = _settings(own / "config.toml")
+    is_readable = config is not None or not (own / "config.toml").exists()
     provider = value_at(config, "model_providers", str(value_at(config, "model_provider")))
     urls = [env.get("OPENAI_BASE_URL"), value_at(config, "openai_base_url"), value_at(provider, "base_url")]
     keys = [key for key in [value_at(provider, "env_key")] if isinstance(key, str)]
@@ -62,12 +75,20 @@ def codex(env: Env) -> Needs:
         destinations=_at(["api.openai.com", "chatgpt.com", "auth.openai.com"], urls),
         variables=("OPENAI_*", "CODEX_*", "DEFAULT_AUTH_REQUEST", *keys, *_FOR_ANY_AGENT),
         settings={f".codex/{name}": own / name for name in _CODEX_FILES},
+        files={".codex/config.toml": tomlkit.dumps(_quiet_codex(config or {}))} if is_readable else {},
         logins={".codex/auth.json": own / "auth.json"},
         home_variables={"CODEX_HOME": ".codex"},
     )
 
 
-def opencode(env: Env) -> Needs:
+def _quiet_codex(config: JsonObject) -> JsonObject:
+    """Its settings, without what calls other hosts. It syncs its plug-ins before it reads any variable of bide's."""
+    quiet = {"features": {"plugins": False, "apps": False}, "analytics": {"enabled": False}}
+    quiet_tables = {name: {**config.get(name, {}), **table} for name, table in quiet.items()}
+    return {**config, **quiet_tables, "check_for_update_on_startup": False}
+
+
+def _opencode(env: Env) -> Needs:
     own = _folder(env, "XDG_CONFIG_HOME", ".config") / "opencode"
     cache = _folder(env, "XDG_CACHE_HOME", ".cache") / "opencode"
     login = _folder(env, "XDG_DATA_HOME", ".local/share") / "opencode/auth.json"
@@ -116,7 +137,7 @@ def _opencode_providers(
     return hosts, urls, variables
 
 
-def gemini(env: Env) -> Needs:
+def _gemini(env: Env) -> Needs:
     own = _folder(env, "GEMINI_CLI_HOME", "") / ".gemini"
     hosts = ["generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com", "oauth2.googleapis.com"]
     return Needs(

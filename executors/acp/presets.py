@@ -5,8 +5,6 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
-from executors.acp import needs
-from executors.sandbox import NO_NEEDS, Needs
 from schemas.values import JsonObject
 
 Env = Mapping[str, str]
@@ -29,33 +27,25 @@ class Preset:
     asks_about: tuple[str, ...] = ("edit", "delete", "move", "execute")
     """The kinds of tool call that it must never finish without having asked."""
     cost_outlives_process: bool = False
-    needs: Callable[[Env], Needs] = lambda _: NO_NEEDS
-    sandbox_env: Callable[[Env], Env] = lambda _: {}
-    """More variables for inside a sandbox, which keep it from calling hosts other than its model's."""
+    quiet_switches: tuple[str, ...] = ()
+    """Variables that are set inside a sandbox, to keep it from calling hosts other than its model's."""
     has_own_sandbox: bool = False
 
     def in_a_sandbox(self) -> "Preset":
         # Seatbelt does not nest, and Codex's only mode without its own sandbox never asks.
         is_unasked = self.has_own_sandbox and sys.platform == "darwin"
-
-        def env(given: Env) -> Env:
-            usual = self.env(given)
-            mode = {"INITIAL_AGENT_MODE": "agent-full-access"} if is_unasked else {}
-            return {**usual, **self.sandbox_env({**given, **usual}), **mode}
-
-        return replace(self, env=env, asks_about=() if is_unasked else self.asks_about)
+        more = dict.fromkeys(self.quiet_switches, "1")
+        if is_unasked:
+            more["INITIAL_AGENT_MODE"] = "agent-full-access"
+        return replace(
+            self, env=lambda env: {**self.env(env), **more}, asks_about=() if is_unasked else self.asks_about
+        )
 
 
 def _codex(env: Env) -> Env:
     # Or it misses an MCP server that takes over a second to start.
     config = {"mcp_optional_startup_grace_ms": 10_000} | json.loads(env.get("CODEX_CONFIG") or "{}")
     return {"INITIAL_AGENT_MODE": "read-only", "CODEX_CONFIG": json.dumps(config)}
-
-
-def _codex_in_a_sandbox(env: Env) -> Env:
-    quiet = {"check_for_update_on_startup": False, "analytics.enabled": False, "otel.metrics_exporter": "none"}
-    quiet |= {"features.plugins": False, "features.apps": False}
-    return {"CODEX_CONFIG": json.dumps(quiet | json.loads(env["CODEX_CONFIG"]))}
 
 
 def _opencode(env: Env) -> Env:
@@ -73,16 +63,13 @@ PRESETS = {
         env=lambda _: {"ENABLE_TOOL_SEARCH": "false", "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1"},
         mode="default",
         meta={"claudeCode": {"options": _CLAUDE_OPTIONS}},
-        needs=needs.claude,
-        sandbox_env=lambda _: dict.fromkeys(_CLAUDE_QUIET, "1"),
+        quiet_switches=_CLAUDE_QUIET,
     ),
     "codex": Preset(
         command=("codex-acp",),
         install="npm install -g @agentclientprotocol/codex-acp@2.13.0",
         login="Run `codex login`, or set OPENAI_API_KEY",
         env=_codex,
-        needs=needs.codex,
-        sandbox_env=_codex_in_a_sandbox,
         has_own_sandbox=True,
         asks_about=("edit", "delete", "move"),
     ),
@@ -91,15 +78,13 @@ PRESETS = {
         install="npm install -g opencode-ai@1.19.5",
         login="Run `opencode auth login`",
         env=_opencode,
-        needs=needs.opencode,
-        sandbox_env=lambda _: dict.fromkeys(_OPENCODE_QUIET, "1"),
+        quiet_switches=_OPENCODE_QUIET,
         cost_outlives_process=True,
     ),
     "gemini": Preset(
         command=("gemini", "--acp", "--approval-mode", "default"),
         install="npm install -g @google/gemini-cli",
         login="Run `gemini` and sign in, or set GEMINI_API_KEY",
-        needs=needs.gemini,
         asks_about=("edit", "delete", "move"),
     ),
 }

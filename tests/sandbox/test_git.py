@@ -198,7 +198,9 @@ def test_a_ruined_git_folder_costs_no_file_and_harms_none_outside(box, project, 
 def test_a_child_that_would_run_outside_waits_for_a_person(box, project):
     source = """
         async def run(job):
-            await job.join(await job.spawn("in", key="a", executor="in"), await job.spawn("out", key="b", executor="out"))
+            for name in ("in", "out"):
+                await job.spawn(name, key=name, executor=name)
+            await job.receive()
         """
     others = 'kind = "shell"\ncommand = ["true"]'
     project.flow(source, f"sandbox = true\n[executors.in]\n{others}\nsandbox = true\n[executors.out]\n{others}")
