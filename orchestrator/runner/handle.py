@@ -70,6 +70,7 @@ class TurnHandle:
         self._project, self._store, self._slot_freed = project, project.store, slot_freed
         self._launched = False
         self._lingerers: list[Alarm] = []
+        self._worktree: Worktree | None = None
         self._running: list[Action] = []
         """The actions that got `proceed` and have not finished."""
 
@@ -97,8 +98,10 @@ class TurnHandle:
         self.scope.cancel()
 
     def worktree(self) -> Worktree | None:
-        has_one = self.record.tree and self.executor.workspace == "worktree"
-        return Worktree(self.project, self.record) if has_one else None
+        if self.record.tree is None or self.executor.workspace != "worktree":
+            return None
+        self._worktree = self._worktree or Worktree(self.project, self.record)
+        return self._worktree.at(self.record.tree)
 
     async def snapshot(self) -> str | None:
         """A worktree that git cannot read must not cost the turn its question or its end."""
@@ -114,7 +117,7 @@ class TurnHandle:
         with anyio.CancelScope(shield=True):
             if "processes" in vars(self):
                 await self.processes.end()
-                for text in await self.sandbox.close(self.record) if self.sandbox else ():
+                for text in await self.sandbox.close(self.worktree()) if self.sandbox else ():
                     self.output.progress(text)
 
     async def flush(self) -> None:

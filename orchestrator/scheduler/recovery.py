@@ -15,7 +15,7 @@ from orchestrator.lifecycle.draft import Stale
 from orchestrator.lifecycle.record import Record
 from orchestrator.project import Project
 from orchestrator.runner.reaper import Reaper
-from orchestrator.runner.sandbox.sandbox import clear_up
+from orchestrator.runner.sandbox.sandbox import clear_up_after_a_crash
 from orchestrator.scheduler.claims import Claims
 from orchestrator.store.changes import Alarm
 from schemas.errors import BideError
@@ -67,12 +67,9 @@ class Recovery:
             with suppress(Stale):
                 await self._store.apply(ticket.id, Interrupt(turn, _DIED))
             await anyio.to_thread.run_sync(Reaper(self._store.data, ticket.id, turn).end_all)
-            output = Output(tuple(("progressed", text) for text in await self._clear_up_sandbox(ticket)))
+            output = Output(tuple(("progressed", text) for text in await clear_up_after_a_crash(self._folder, ticket)))
             await self._store.apply(ticket.id, EndTurn(turn, output, CutShort("crashed", _DIED)))
         except (Stale, BideError):
             pass  # Another scheduler was first, or the store is failing and it is tried again.
         finally:
             self._in_hand.discard(ticket.id)
-
-    async def _clear_up_sandbox(self, ticket: Record) -> list[str]:
-        return await clear_up(self._folder, ticket) if ticket.setup and ticket.setup.sandboxed else []

@@ -11,6 +11,7 @@ import anyio
 
 from schemas.errors import BideError
 
+Setting = tuple[str, str]
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 
 
@@ -73,20 +74,14 @@ class Git:
             {f"GIT_{who}_{part}": value for who in ("AUTHOR", "COMMITTER") for part, value in identity.items()}
         )
 
-    async def settings(self, *source: str) -> list[tuple[str, str]]:
-        """Its configuration, in the order in which git reads it. It is empty if git cannot read it."""
-        listed = await Git.attempt(self, "config", *source, "--list", "-z")
-        entries = [entry.partition("\n") for entry in listed.stdout.decode(errors="replace").split("\0") if entry]
-        return [] if listed.returncode else [(key, value if has_value else "true") for key, has_value, value in entries]
-
-    async def submodules(self) -> list[str]:
-        """The paths at which the index has another repository."""
-        return [
-            entry.partition("\t")[2] for entry in await self.names("ls-files", "--stage") if entry.startswith("160000")
-        ]
-
     async def add_all(self) -> None:
         await self("add", "--all")
+
+
+def read_settings(listed: CompletedProcess[bytes]) -> list[Setting]:
+    """What `git config --list -z` printed, in its order. There are none if git could not read them."""
+    entries = [entry.partition("\n") for entry in listed.stdout.decode(errors="replace").split("\0") if entry]
+    return [] if listed.returncode else [(key, value if has_value else "true") for key, has_value, value in entries]
 
 
 async def check_repository(project: Path) -> str:

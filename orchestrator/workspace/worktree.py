@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import copy
 from pathlib import Path
 
 from orchestrator.lifecycle.record import Record, Tree
@@ -36,16 +37,13 @@ class Worktree:
         self.lent_mark = self.sandbox_folder / "git-lent"
         """While a sandbox has the worktree, this file names the worktree's real git folder."""
         if ticket.setup.sandboxed:
-            self.git, self.repository = (
-                GuardedGit(self.path, project, self._if_lent()),
-                GuardedGit(project, project, {}),
-            )
+            self.git, self.repository = GuardedGit(self.path, project, self.lent_mark), GuardedGit(project, project)
 
-    def _if_lent(self) -> dict[str, str]:
-        try:
-            return {"GIT_DIR": self.lent_mark.read_text(), "GIT_WORK_TREE": str(self.path)}
-        except FileNotFoundError:
-            return {}
+    def at(self, tree: Tree) -> "Worktree":
+        """The same worktree, once the ticket's record of it has moved on."""
+        moved = copy(self)
+        moved.tree = tree
+        return moved
 
     async def exists(self) -> bool:
         if not (self.path / ".git").exists():

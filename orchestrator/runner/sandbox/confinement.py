@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 Access = Literal["hidden", "read", "write"]
+Steps = tuple[str, ...]
+"""A path as its parts, which are much quicker to compare."""
 _MOST_LINKS = 40
 
 
@@ -32,29 +34,26 @@ class Confinement:
     """The git folder that the workspace's `.git` file names while the process runs."""
 
     @cached_property
-    def _resolved(self) -> tuple[dict[Path, Access], dict[Path, str]]:
-        access: dict[Path, Access] = {Path(os.path.realpath(path)): "hidden" for path in self.hidden}
+    def _resolved(self) -> tuple[dict[Steps, Access], dict[Path, str]]:
+        access: dict[Steps, Access] = {follow(path)[0].parts: "hidden" for path in self.hidden if os.path.exists(path)}
         links: dict[Path, str] = {}
-        writable = [Path(os.path.realpath(path)) for path in (*self.writable, self.temporary)]
-        wanted: list[tuple[Access, Sequence[Path]]] = [("read", [*self.readable, *self.sockets])]
-        wanted.append(("write", [*self.writable, self.temporary]))
-        for kind, paths in wanted:
-            for path in dict.fromkeys(paths):
-                real, passed = follow(path)
-                # A link that a confined process could have made must not bring its target into the sandbox.
-                if os.path.exists(real) and not any(is_within(link, writable) for link in passed):
-                    access[real] = kind
-                    links |= passed
+        writable = {path: follow(path) for path in (*self.writable, self.temporary)}
+        readable = {
+            path: follow(path) for path in dict.fromkeys([*self.readable, *self.sockets]) if os.path.exists(path)
+        }
+        changeable = [real for real, _ in writable.values()]
+        for path, (real, passed) in (readable | writable).items():
+            # A link that a confined process could have made must not bring its target into the sandbox.
+            if not any(is_within(link, changeable) for link in passed):
+                access[real.parts] = "write" if path in writable else "read"
+                links |= passed
         return access, links
 
     @cached_property
     def rules(self) -> list[tuple[Path, Access]]:
         """The real paths at which the access changes, outermost first."""
-        rules: dict[Path, Access] = {}
-        for path, access in sorted(self._resolved[0].items(), key=lambda item: item[0].parts):
-            if access != _access(rules, path) and os.path.exists(path):
-                rules[path] = access
-        return list(rules.items())
+        access = self._resolved[0]
+        return [(Path(*steps), access[steps]) for steps in sorted(access) if access[steps] != _at(steps[:-1], access)]
 
     @property
     def links(self) -> Mapping[Path, str]:
@@ -62,11 +61,13 @@ class Confinement:
         return self._resolved[1]
 
     def access_to(self, path: Path) -> Access:
-        return _access(self._resolved[0], path)
+        return _at(path.parts, self._resolved[0])
 
 
-def _access(rules: Mapping[Path, Access], path: Path) -> Access:
-    return next((rules[place] for place in (path, *path.parents) if place in rules), "hidden")
+def _at(steps: Steps, access: Mapping[Steps, Access]) -> Access:
+    while steps and steps not in access:
+        steps = steps[:-1]
+    return access.get(steps, "hidden")
 
 
 def is_within(path: Path, folders: Iterable[Path]) -> bool:
@@ -78,7 +79,8 @@ def follow(path: Path) -> tuple[Path, dict[Path, str]]:
     real, remaining, passed = "/", list(reversed(path.parts[1:])), dict[Path, str]()
     followed = 0
     while remaining:
-        step = os.path.normpath(os.path.join(real, remaining.pop()))
+        name = remaining.pop()
+        step = os.path.dirname(real) if name == ".." else real if name in ("", ".") else f"{real.rstrip('/')}/{name}"
         if os.path.islink(step) and followed < _MOST_LINKS:
             followed += 1
             target = passed[Path(step)] = os.readlink(step)

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable
 
-Setting = tuple[str, str]
+from orchestrator.workspace.git import Setting
+
 _HARMLESS = re.compile(
     r"core\.(filemode|ignorecase|precomposeunicode|symlinks|autocrlf|eol|logallrefupdates|sparsecheckout(cone)?)"
     r"|user\.(name|email)|init\.defaultbranch|merge\.conflictstyle|extensions\.objectformat"

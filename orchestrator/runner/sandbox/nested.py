@@ -14,7 +14,7 @@ import anyio
 from orchestrator.runner.sandbox import gitconfig
 from orchestrator.runner.sandbox.confinement import is_within
 from orchestrator.runner.sandbox.untrusted import UntrustedFolder
-from orchestrator.workspace.git import Git
+from orchestrator.workspace.git import Git, read_settings
 from orchestrator.workspace.worktree import Worktree
 
 _DESCRIBE_THE_REPOSITORY = ("core.repositoryformatversion", "core.bare", "extensions.refstorage")
@@ -35,12 +35,15 @@ async def disarm(workspace: Path, worktree: Worktree | None, writable: Sequence[
 
 async def _in_a_worktree(worktree: Worktree) -> list[Path]:
     """The folders that git knows of and that have a `.git`. Ignored ones are large, and git never goes there."""
-    names = await worktree.git.names("ls-files", "--cached", "--others", "--exclude-standard")
-    folders = {os.path.dirname(name) for name in names} | set(await worktree.git.submodules())
+    folders = set()
+    for entry in await worktree.git.names("ls-files", "-t", "--stage", "--others", "--exclude-standard"):
+        name = entry[2:] if entry.startswith("? ") else entry.partition("\t")[2]
+        is_a_submodule = entry[2:].startswith("160000 ")
+        folders.add(name if is_a_submodule else name.rpartition("/")[0])
     for folder in list(folders):
         while folder := os.path.dirname(folder):
             folders.add(folder)
-    return [worktree.path / name for name in folders if name and os.path.lexists(worktree.path / name / ".git")]
+    return [worktree.path / name for name in folders if name and os.path.lexists(f"{worktree.path}/{name}/.git")]
 
 
 def _find_all(tops: Iterable[Path]) -> list[Path]:
@@ -69,7 +72,8 @@ async def _disarm_one(folder: Path, workspace: Path) -> bool:
     if not os.path.lexists(config):
         return has_hooks
     is_a_plain_file = config.is_file() and not config.is_symlink()
-    settings = await Git(Path("/")).settings("--file", str(config), "--no-includes") if is_a_plain_file else []
+    listing = ("config", "--file", str(config), "--no-includes", "--list", "-z")
+    settings = read_settings(await Git(Path("/")).attempt(*listing)) if is_a_plain_file else []
     kept = [
         (key, value)
         for key, value in settings

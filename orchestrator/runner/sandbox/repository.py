@@ -5,9 +5,11 @@ has a copy of its refs. Whatever is done there stays there. Afterwards bide take
 is made inside a sandbox and checked outside, and moves the ticket's own branch and no other.
 """
 
+import asyncio
 import json
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -18,11 +20,14 @@ import anyio
 from orchestrator.runner.sandbox import gitconfig, toolchains
 from orchestrator.runner.sandbox.confinement import Confinement, SandboxError, System
 from orchestrator.runner.sandbox.untrusted import UntrustedFolder
+from orchestrator.workspace.git import Setting
+from orchestrator.workspace.guarded import GuardedGit
 from orchestrator.workspace.worktree import Worktree
 from schemas.errors import BideError
 
 _SECONDS_TO_PACK = 300
 _MOST_SIDE_COMMITS = 100
+_LONGEST_LINE = 1 << 24
 _OF_A_MERGE = ("MERGE_HEAD", "MERGE_MSG", "MERGE_MODE")
 _UNFINISHED = ("rebase-merge", "rebase-apply", "sequencer", "CHERRY_PICK_HEAD", "REVERT_HEAD", *_OF_A_MERGE)
 _OWN_SETTINGS = (
@@ -32,13 +37,17 @@ _OWN_SETTINGS = (
 )
 """These come first, so the user's own name replaces bide's."""
 _PACK = """\
-head=$(git rev-parse --verify HEAD) || exit
-merging=$(git rev-parse --quiet --verify MERGE_HEAD)
-others=$(git rev-parse --all; git rev-list --walk-reflogs refs/stash 2>/dev/null)
-echo $head ${merging:--} $others
-{ printf '%s\\n' $head $merging $others; sed 's/^/^/'; } | git pack-objects --quiet --revs --local --stdout
+commits=$(git rev-parse HEAD --all) || exit
+[ -e "$GIT_DIR/logs/refs/stash" ] && commits="$commits $(git rev-list --walk-reflogs refs/stash)"
+echo $commits
+{ printf '%s\\n' $commits "$@"; while read -r known; do echo "^$known"; done; } |
+    git pack-objects --quiet --revs --local --stdout
 """
-"""Reads the commits that the project has. Prints a line of the commits in use, then a pack of what is new."""
+"""Reads the commits that the project has. Prints a line of the commits in use, HEAD first, then a pack of what is new.
+
+Its arguments are more commits to pack.
+"""
+_COMMITS = re.compile(rb"[0-9a-f]{40,64}(\s[0-9a-f]{40,64})*")
 
 
 class OwnRepository:
@@ -53,11 +62,15 @@ class OwnRepository:
     async def lend(self) -> list[Path]:
         """Make the ticket's git folder stand where its worktree does. Returns the folders that it borrows."""
         worktree, git = self._worktree, self._worktree.git
-        listed = await git("rev-parse", "--absolute-git-dir", "--git-common-dir", "HEAD")
+        assert isinstance(git, GuardedGit)
+        settings, listed, refs = await asyncio.gather(
+            git.users_settings(),
+            git("rev-parse", "--absolute-git-dir", "--git-common-dir", "HEAD"),
+            git("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes"),
+        )
         real_folder, common_folder, head = listed.split("\n")
         real, common = Path(real_folder), (worktree.path / common_folder).resolve()
-        refs = await git("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes")
-        await self._copy_settings(common)
+        self._copy_settings(settings, common)
         self._folder.write("packed-refs", f"{refs}\n".encode() if refs else b"")
         position = [head, _text_of(real / "MERGE_HEAD")]
         if position != self._recorded().get("position"):
@@ -76,8 +89,7 @@ class OwnRepository:
             UntrustedFolder(worktree.path).write(".git", pointer.encode())
         return borrowed
 
-    async def _copy_settings(self, common: Path) -> None:
-        settings = await self._worktree.git.settings()
+    def _copy_settings(self, settings: list[Setting], common: Path) -> None:
         # Filters run inside too, or a file that is kept in Git LFS would be committed whole.
         copied = [(k, gitconfig.without_login(v)) for k, v in settings if gitconfig.runs_nothing(k) or _is_a_filter(k)]
         version = [("core.repositoryformatversion", "1"), ("core.logallrefupdates", "true")]
@@ -129,45 +141,47 @@ class OwnRepository:
         return problem
 
     async def _take_commits(self, real: Path, record: dict[str, list[str]]) -> list[str]:
+        """Returns the worktree's new position."""
         worktree, git = self._worktree, self._worktree.git
+        branch = f"refs/heads/{worktree.tree.branch}"
+        merging = self._folder.read("MERGE_HEAD") or b""
+        merged = merging.decode().split() if _COMMITS.fullmatch(merging.strip()) else []
         with tempfile.TemporaryFile(buffering=0, dir=self._sandbox_folder) as packed:
-            await self._pack(record, packed)
+            _, tip_outside = await asyncio.gather(self._pack(record, merged, packed), git.commit_of(branch))
             packed.seek(0)
-            line = packed.read(1 << 24).partition(b"\n")[0]
-            if not re.fullmatch(rb"[0-9a-f]{40,64} (-|[0-9a-f]{40,64})( [0-9a-f]{40,64})*", line):
+            line = packed.read(_LONGEST_LINE).partition(b"\n")[0]
+            if not _COMMITS.fullmatch(line):
                 raise BideError("workspace_error", "Its git folder does not say which commit it is at.")
             packed.seek(len(line) + 1)
             await git("unpack-objects", "-q", "--strict", stdin=packed)
-        head, merging, *others = line.decode().split()
-        branch = f"refs/heads/{worktree.tree.branch}"
+        head, *others = line.decode().split()
         # Its stashes and side branches exist nowhere else, and nor does a commit that a person made meanwhile.
-        aside = [await git.commit_of(branch), *others]
-        for commit in [it for it in dict.fromkeys(aside) if it and it not in (head, *record["known"])][
-            :_MOST_SIDE_COMMITS
-        ]:
+        kept_already = {None, head, *record["known"]}
+        aside = [commit for commit in dict.fromkeys([tip_outside, *others]) if commit and commit not in kept_already]
+        for commit in aside[:_MOST_SIDE_COMMITS]:
             await git("update-ref", worktree.ref(commit), commit)
-        await git("read-tree", "--reset", f"{head}^{{commit}}")
         await git("update-ref", "-m", "bide: from the sandbox", branch, head)
-        await git("symbolic-ref", "HEAD", branch)
+        await git("read-tree", "--reset", head)
+        if _text_of(real / "HEAD") != f"ref: {branch}\n":
+            await git("symbolic-ref", "HEAD", branch)
         for name in _OF_A_MERGE:
             (real / name).unlink(missing_ok=True)
-        if merging != "-":
-            (real / "MERGE_HEAD").write_text(f"{merging}\n")
+        if merged:
+            (real / "MERGE_HEAD").write_text("".join(f"{commit}\n" for commit in merged))
         return [head, _text_of(real / "MERGE_HEAD")]
 
-    async def _pack(self, record: dict[str, list[str]], output: IO[bytes]) -> None:
-        search_path, temporary = os.environ.get("PATH", os.defpath), self._sandbox_folder / "tmp"
-        programs = toolchains.of_path(search_path, [self._sandbox_folder.parents[1]], [Path.home()])
-        readable = [*self._system.folders, *programs, *map(Path, record["borrowed"])]
+    async def _pack(self, record: dict[str, list[str]], merged: list[str], output: IO[bytes]) -> None:
+        git, temporary = Path(shutil.which("git") or "git").absolute(), self._sandbox_folder / "tmp"
+        readable = [*self._system.folders, *toolchains.of_program(git), *map(Path, record["borrowed"])]
         confinement = Confinement(temporary, temporary, [self.path], readable)
         with anyio.fail_after(_SECONDS_TO_PACK):
             ran = await anyio.run_process(
-                self._system.wrap(confinement, ["/bin/sh", "-c", _PACK]),
+                self._system.wrap(confinement, ["/bin/sh", "-c", _PACK, "sh", *merged]),
                 input="".join(f"{commit}\n" for commit in record["known"]).encode(),
                 stdout=output,
                 stderr=subprocess.PIPE,
                 cwd=temporary,
-                env={"PATH": search_path, "GIT_DIR": str(self.path), "LC_ALL": "C"},
+                env={"PATH": f"{git.parent}{os.pathsep}{os.defpath}", "GIT_DIR": str(self.path), "LC_ALL": "C"},
                 check=False,
                 start_new_session=True,
             )

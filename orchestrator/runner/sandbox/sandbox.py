@@ -189,21 +189,26 @@ class Sandbox:
         for name, path in needs.logins.items():
             self._home.share_login(name, path)
 
-    async def close(self, ticket: Record) -> list[str]:
+    async def close(self, worktree: Worktree | None) -> list[str]:
         """Call it once its processes are gone. More can be confined afterwards. Returns what the log should say."""
         if self._latest is None and self._borrowed is None:
             return []
         self._latest = self._borrowed = None
-        return await clear_up(self._project, ticket)
+        return await _clear_up(self._workspace, self._folder, worktree)
 
 
-async def clear_up(project: Path, ticket: Record) -> list[str]:
-    """Take back the ticket's commits, and make its workspace safe for git outside. It serves after a crash too."""
-    folder = sandbox_folder(project, ticket.id)
-    if not ticket.setup or not folder.exists() or not Path(ticket.setup.workspace).is_dir():
+async def clear_up_after_a_crash(project: Path, ticket: Record) -> list[str]:
+    """Do what the sandbox of a turn that was lost would have done as it closed."""
+    if not ticket.setup or not ticket.setup.sandboxed:
         return []
-    workspace = Path(ticket.setup.workspace)
     worktree = Worktree(project, ticket) if ticket.tree and ticket.setup.workspace_kind == "worktree" else None
+    return await _clear_up(Path(ticket.setup.workspace), sandbox_folder(project, ticket.id), worktree)
+
+
+async def _clear_up(workspace: Path, folder: Path, worktree: Worktree | None) -> list[str]:
+    """Take back the ticket's commits, and make its workspace safe for git outside."""
+    if not folder.exists() or not workspace.is_dir():
+        return []
     said = []
     try:
         if worktree and (problem := await OwnRepository(worktree, this_system()).take_back()):

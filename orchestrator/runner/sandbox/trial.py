@@ -13,7 +13,7 @@ from orchestrator.runner.sandbox.confinement import Confinement, SandboxError, S
 from orchestrator.runner.sandbox.seatbelt import Seatbelt
 
 _known_to_work: set[str] = set()
-"""The programs whose trial has passed in this process."""
+"""The systems whose trial has passed in this process. If one stops working, starting a process finds that out."""
 
 
 def this_system() -> System:
@@ -22,14 +22,14 @@ def this_system() -> System:
 
 async def try_sandbox(system: System) -> None:
     """Raises SandboxError, with the remedy, unless a sandbox starts and hides what it should."""
+    if system.name in _known_to_work:
+        return
     with tempfile.TemporaryDirectory(prefix="bide-trial-") as scratch:
         inside, outside = Path(scratch, "inside").resolve(), Path(scratch, "outside")
         inside.mkdir()
         outside.touch()
         line = 'echo > written && ! (: < "$0") 2>/dev/null'
         command = system.wrap(Confinement(inside, inside, [], system.folders), ["/bin/sh", "-c", line, str(outside)])
-        if command[0] in _known_to_work:
-            return
         try:
             ran = await anyio.run_process(
                 command,
@@ -44,4 +44,4 @@ async def try_sandbox(system: System) -> None:
         if ran.returncode or not (inside / "written").exists():
             output = ran.stdout.decode(errors="replace").strip() or "It did not confine its trial run."
             raise SandboxError(f"{output}\n{system.remedy(output)}")
-        _known_to_work.add(command[0])
+    _known_to_work.add(system.name)
