@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PINNED := -c constraints.txt
 
-.PHONY: demo test agents lint kills bench try-install pins
+.PHONY: demo test agents lint kills published-projects bench try-install pins
 
 demo: .venv/core
 	$(BIN)/bide demo
@@ -24,9 +24,13 @@ lint: .venv/dev
 kills: .venv/dev
 	BIDE_TEST_KILLS=200 $(BIN)/pytest -rP --timeout 0 tests/promises/test_kills.py
 
+published-projects: .venv/dev
+	$(BIN)/pytest tests/agents/published_projects.py
+
 bench: .venv/dev
 	$(BIN)/python -m pip install -q --disable-pip-version-check -e '.[peers]'
 	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks.sandbox
 
 try-install: .venv/dev
 	$(BIN)/python -m build --wheel --outdir dist

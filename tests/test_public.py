@@ -62,7 +62,7 @@ def test_the_configuration_example_is_valid(project):
     assert project.json("submit", "job")["executor"] == "migrate"
 
 
-@pytest.mark.parametrize("name", ["agents", "cockpit", "teamwork", "worktrees"])
+@pytest.mark.parametrize("name", ["agents", "cockpit", "sandbox", "teamwork", "worktrees"])
 async def test_the_other_settings_in_the_docs_are_valid(project, open_app, name):
     for block in blocks(ROOT / f"docs/{name}.md", "toml"):
         project.write("bide.toml", f'[executors.codex]\nkind = "acp"\nagent = "codex"\n{block}')

@@ -1,4 +1,4 @@
-"""The figure that users feel: how often one ticket interrupts them."""
+"""A whole bug fix with the rules of `--unattended` and no sandbox."""
 
 import sys
 from pathlib import Path

@@ -51,6 +51,15 @@ async def test_an_edit_starts_from_the_arguments_and_needs_a_yes(open_app, termi
     assert ran == [{"target": "staging-2", "replicas": 5}]
 
 
+async def test_similar_commands_are_shown_and_then_allowed(open_app, terminal, ticket_that):
+    first, second = (Action(tool="shell", args={"command": f"ruff check {path}"}) for path in ("src", "tests"))
+    await ticket_that(act(first, []))
+    terminal("inbox").expect("similar").choose("l").finish()
+    ran = []
+    await settle(await open_app(scripted=script(act(second, ran))))
+    assert ran == [second.args]
+
+
 async def test_a_rejection_and_a_message_carry_their_text(app, terminal, ticket_that):
     await ticket_that(Ready())
     await ticket_that(Blocked(reason="Stuck"))

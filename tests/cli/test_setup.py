@@ -1,12 +1,14 @@
 """`bide init` in a repository, and `bide doctor`."""
 
 import json
+import os
 import shutil
+import sys
 import tomllib
 
 import pytest
 
-from support.agents import require
+from support.agents import require, require_a_sandbox
 from support.repository import commit, git
 
 
@@ -36,6 +38,56 @@ def test_init_sets_up_the_agents_that_it_finds(project, installed):
     written = tomllib.loads((project / "bide.toml").read_text())
     assert (written["default_executor"], list(written["executors"])) == ("codex", ["codex", "opencode"])
     assert project.json("doctor")["ok"]
+
+
+def settings_after_init(project, installed):
+    installed("opencode")
+    commit(project, {"README": ""})
+    said = project.bide("init").out
+    return tomllib.loads((project / "bide.toml").read_text())["executors"]["opencode"], " ".join(said.split())
+
+
+@pytest.fixture
+def with_bubblewrap(installed, tmp_path, monkeypatch):
+    require_a_sandbox()
+    (tmp_path / "bin/bwrap").symlink_to(shutil.which("bwrap") or "")
+    for name in [name for name in os.environ if name.upper().startswith(("PIP_", "UV_", "NPM_", "YARN_"))]:
+        monkeypatch.delenv(name)
+
+
+def test_init_turns_the_sandbox_on_and_doctor_tries_it(project, installed, with_bubblewrap):
+    executor, said = settings_after_init(project, installed)
+    assert executor["sandbox"] and "inside a sandbox" in said
+    (finding,) = [found for found in project.json("doctor")["findings"] if found["subject"] == "sandbox"]
+    assert "was confined" in finding["text"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="macOS has its sandbox built in.")
+@pytest.mark.parametrize(
+    ("bwrap", "remedy"),
+    [
+        (None, "install bubblewrap"),
+        ("echo 'bwrap: setting up uid map: Permission denied'; exit 1", "bwrap-userns-restrict"),
+        ("exit 0", "did not confine"),
+    ],
+)
+def test_where_no_sandbox_starts_init_and_doctor_say_what_to_do(project, installed, tmp_path, bwrap, remedy):
+    if bwrap:
+        installed("bwrap")
+        (tmp_path / "bin/bwrap").write_text(f"#!/bin/sh\n{bwrap}\n")
+    executor, said = settings_after_init(project, installed)
+    assert "sandbox" not in executor and remedy in said
+    project.write("bide.toml", 'executors.a = { kind = "shell", command = ["sh"], sandbox = true }')
+    (problem,) = [found for found in project.json("doctor", status=1)["findings"] if found["status"] == "problem"]
+    assert remedy in problem["text"]
+
+
+def test_init_passes_on_the_users_package_index_but_no_login(project, installed, with_bubblewrap, tmp_path):
+    project.env["PIP_INDEX_URL"] = "http://127.0.0.1:3141/simple"
+    (tmp_path / ".npmrc").write_text("registry=http://127.0.0.1:4873/\n//127.0.0.1:4873/:_authToken=hunter2\n")
+    executor, said = settings_after_init(project, installed)
+    assert executor["sandbox"]["env"] == ["PIP_INDEX_URL"] and "127.0.0.1:3141" in executor["sandbox"]["network"]
+    assert "read" not in executor["sandbox"] and "~/.npmrc names a package index and has a login" in said
 
 
 def test_a_python_check_tests_the_worktrees_code(project, installed):

@@ -11,7 +11,7 @@ from support.waits import form_of, waiting
 SIZE = form_of(size={"enum": ["small", "large"]})
 MIXED = [
     *[{"run": "npm install"}] * 4,
-    *({"run": f"rm -r build{n}"} for n in range(4)),
+    *({"run": f"make build{n}"} for n in range(4)),
     *[{"ask": "Which size?", "form": SIZE}] * 3,
     {"ask": "Ship it?", "form": form_of(ship={"type": "boolean"})},
     {"ask": "Which name?"},
@@ -128,6 +128,18 @@ async def test_edit_always_and_taking_a_group_apart(app, cockpit, project):
     assert (await settle(app)).result == {"command": "make alls"} and "make all" in (
         project / "policy.toml"
     ).read_text()
+
+
+async def test_one_key_allows_similar_commands_and_only_where_the_card_offers_it(app, cockpit):
+    await waiting(app, {"run": "python x.py"}, {"run": "ruff check src"})
+    async with cockpit() as person:
+        await person.presses("l", "j", at="1.1")
+        await person.sees("ruff check")
+        await person.presses("l", at="2.1")
+        await person.sees("Approved 2.1")
+    assert [attention.id for attention in await app.inbox()] == ["1.1"]
+    assert (await settle(app, 2)).result == {"command": "ruff check src"}
+    assert any("rest of the ticket" in event.text for event in await app.log(2))
 
 
 async def test_submit_message_fork_pause_stop_and_filter(app, cockpit):

@@ -164,6 +164,24 @@ def test_a_flow_reads_the_projects_code_and_not_its_ignored_files(box, project):
     assert project.settle()["result"] == ["helper", "me", "a.txt"]
 
 
+def test_a_stdio_program_speaks_the_protocol_from_inside(box, project):
+    secret = box.at_home("secret", "hunter2")
+    project.write(
+        "bot.py",
+        f"""
+        import json, os
+
+        input()
+        print(json.dumps({{"type": "action", "tool": "shell", "args": {{"command": "make"}}}}), flush=True)
+        seen = [json.loads(input())["outcome"], os.path.exists("{secret}")]
+        print(json.dumps({{"type": "ready", "result": seen}}))
+        """,
+    )
+    project.write("bide.toml", 'executors.bot = { kind = "stdio", command = ["python3", "bot.py"], sandbox = true }')
+    project.bide("submit", "job")
+    assert project.settle()["result"] == ["proceed", False]
+
+
 def test_the_log_and_the_failure_say_what_was_stopped_and_which_key_allows_it(box):
     key = box.at_home("notes/key", "KEY")
     ticket = box.run(f"cat {key}; cat ../../bide.db; cat /no/such/file; touch /usr/made")

@@ -37,6 +37,14 @@ async def test_a_ticket_from_submit_to_answer_with_who_did_what(database, app, s
     assert theirs == [("submitted", "ci", False), ("said", "ci", False), ("answered", "reviewer", None)]
 
 
+async def test_similar_actions_are_allowed_only_where_they_are_offered(app, site):
+    await waiting(app, {"run": "ruff check src"}, {"run": "python x.py"})
+    assert (await site("/api/attentions/1.1")).json()["similar"] == [{"command": "ruff check"}]
+    assert (await site("/api/attentions/1.1/approve", {"similar": True})).json()["phase"] == "working/queued"
+    assert any("rest of the ticket" in event.text for event in await app.log(1))
+    assert refusal(await site("/api/attentions/2.1/approve", {"similar": True})) == (422, "invalid_answer")
+
+
 async def test_an_expired_attention_is_gone(project, app, site, clock):
     project.write("policy.toml", '[defaults.action]\nstrength = "soft"\ntimeout = "1h"')
     await waiting(app, {"run": "make"})

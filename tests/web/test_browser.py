@@ -98,6 +98,21 @@ async def test_a_colleague_follows_a_link_and_clears_the_inbox(app, site, page):
     assert (await page.goto("/")).status == 401
 
 
+async def test_a_button_allows_similar_commands_and_says_which(app, site, page):
+    await waiting(app, {"run": "python x.py"}, {"run": "ruff check src"})
+    await page.goto("/attentions/1.1")
+    await page.get_by_label("Token").fill(site.tokens["reviewer"])
+    await press(page, "Sign in")
+    await expect(page.get_by_role("button", name="Approve", exact=True)).to_be_visible()
+    await expect(page.get_by_role("button", name="Approve similar")).to_have_count(0)
+    await page.goto("/attentions/2.1")
+    await expect(page.get_by_text("for the rest of this ticket")).to_contain_text("ruff check")
+    await look(page, "similar")
+    await press(page, "Approve similar")
+    await expect(page.get_by_role("status")).to_contain_text("2.1 was approved")
+    assert any("rest of the ticket" in event.text for event in await app.log(2))
+
+
 async def test_a_post_needs_its_sessions_field_and_our_origin(app, site):
     await waiting(app, {"run": "make"})
     async with site.client(None) as browser:
