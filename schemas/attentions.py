@@ -59,8 +59,8 @@ class Attention(Value):
             case "approval" if self.similar:
                 return [
                     f"bide approve {self.id}",
-                    f"bide approve {self.id} --similar",
                     f'bide reject {self.id} --note "..."',
+                    f"bide approve {self.id} --similar",
                 ]
             case "approval" | "review":
                 return [f"bide approve {self.id}", f'bide reject {self.id} --note "..."']

@@ -42,7 +42,7 @@ async def start_project(cli: Session, folder: Path, unattended: bool | None) -> 
         tools = await survey.toolchain(folder.resolve())
         files["bide.toml"] = _for_agents(agents, tools, sandbox)
         notes.insert(0, f"Found {', '.join(agents)}. Each ticket gets a worktree, and is merged when you approve it.")
-        if tools and (added := await survey.ignore(folder.resolve(), tools.leftovers)):
+        if added := await survey.ignore_leftovers(folder.resolve(), tools):
             notes.append(f"Added {', '.join(added)} to .git/info/exclude, so that they are not merged with the work.")
         if not (tools and tools.check):
             notes.append("Found no tests to run before a review. Add a check to bide.toml.")

@@ -42,7 +42,7 @@ async def toolchain(folder: Path) -> Toolchain | None:
 
 def _python(folder: Path, files: list[str]) -> Toolchain:
     """Each worktree gets its own environment: the checkout's would import the checkout's code."""
-    leftovers = (".venv/", "__pycache__/", "*.egg-info/")
+    leftovers = (".venv/", "*.egg-info/")
     has_tests = any(fnmatchcase(Path(name).name, p) for name in files for p in ("test_*.py", "*_test.py"))
     if "uv.lock" in files and shutil.which("uv"):
         check = ["uv", "run", "--frozen", "--with", "pytest", "python", "-m", "pytest", "-q"]
@@ -74,9 +74,11 @@ def _node(folder: Path, files: list[str]) -> Toolchain:
     return Toolchain(prepare, [prepare[0], "test"] if has_tests else None, ("node_modules/",))
 
 
-async def ignore(folder: Path, patterns: tuple[str, ...]) -> list[str]:
-    """Adds to the repository's own untracked list those that git does not ignore yet, and returns them."""
-    git = Git(folder)
+async def ignore_leftovers(folder: Path, tools: Toolchain | None) -> list[str]:
+    """Have git ignore what running the project's code leaves behind, and return the patterns that were added."""
+    git, patterns = Git(folder), list(tools.leftovers if tools else ())
+    if any(name.endswith(".py") for name in await git.names("ls-files")):
+        patterns.append("__pycache__/")
     new = [pattern for pattern in patterns if not await git.ignores(pattern.replace("*", "a"))]
     if new:
         file = folder / await git("rev-parse", "--git-path", "info/exclude")

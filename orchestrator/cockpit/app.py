@@ -12,6 +12,7 @@ from rich.text import Text
 from textual import events
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
+from textual.css.query import NoMatches
 from textual.widgets import Static
 
 from orchestrator.api.backend import Backend
@@ -58,6 +59,7 @@ class Cockpit(App[None], inherit_bindings=False):
         yield from (self._status, self.listing, self.detail, self._said, self._hints)
 
     def on_mount(self) -> None:
+        self._main_screen = self.screen
         self.run_worker(self._follow())
 
     async def _follow(self) -> None:
@@ -68,6 +70,10 @@ class Cockpit(App[None], inherit_bindings=False):
                     await self._update()
                 except BideError as error:
                     self.warn(error.message)
+                except NoMatches:
+                    if self.is_running:
+                        raise
+                    return  # The cockpit closed in the middle of a redraw.
                 await asyncio.sleep(max(0.1, min(2 * (time.monotonic() - started), 2)))
                 await self._alarm.sleep()
 
@@ -99,7 +105,7 @@ class Cockpit(App[None], inherit_bindings=False):
 
     async def _show(self) -> None:
         nothing = "Nothing is waiting for you." if self._in_inbox else "There are no tickets."
-        self.listing.screen.set_focus(self.listing)
+        self._main_screen.set_focus(self.listing)
         await self.detail.show(
             self.listing.row, "Nothing matches. esc clears the filter." if self.board.filter else nothing
         )
@@ -146,7 +152,7 @@ class Cockpit(App[None], inherit_bindings=False):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("exit", "focus_next", "focus_previous"):
             return True
-        if self.screen is not self.listing.screen:
+        if self.screen is not self._main_screen:
             return False
         if self.focused not in (self.listing, None):
             return action in ("enter", "leave") or (action == "pick" and isinstance(self.focused, Choice))

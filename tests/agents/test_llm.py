@@ -52,7 +52,7 @@ async def test_the_pending_call_is_resumed_without_asking_the_model_again(app, m
 
 
 async def test_a_message_takes_the_place_of_the_pending_call(app, model):
-    model.script += [shell("touch x")]
+    model.script += [shell("make x")]
     await settle(app)
     await app.say(1, "Leave that")
     assert (await settle(app)).phase == "person/review"

@@ -78,10 +78,12 @@ def test_kills_around_a_launch_never_leave_two_live_executors(project):
     project.write("policy.toml", '[defaults.failed]\nstrength = "none"')
     project.bide("submit", "job")
     chance = random.Random(1)
-    for _ in range(20):
+    for attempt in range(20):
         project.bide("retry", 1)
-        scheduler = project.start("run")
+        launched, scheduler = len(lines(project / "pids")), project.start("run")
         until(lambda scheduler=scheduler: "started" in scheduler.out or any((project / ".bide/schedulers").glob("*")))
+        if attempt % 5 == 0:  # However slow the machine is, some kills come after a launch.
+            until(lambda launched=launched: len(lines(project / "pids")) > launched)
         time.sleep(chance.uniform(0, 0.4))
         scheduler.kill().wait()
     project.bide("stop", 1)

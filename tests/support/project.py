@@ -14,12 +14,17 @@ from pathlib import Path
 # Forked from a server that has done the slow imports, so that a command starts in a fraction of the time.
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
-    ["pytest", "support.project", "orchestrator.cli.main", "orchestrator.cli.session", "alembic.command", "jsonschema"]
+    [
+        *("pytest", "support.project", "alembic.command", "jsonschema"),
+        *("orchestrator.cli.main", "orchestrator.cli.session", "orchestrator.cli.scheduling"),
+        *("orchestrator.scheduler.scheduler", "orchestrator.policy.keeper", "orchestrator.store.schema"),
+        *("executors.acp.conversation", "executors.llm.loop", "executors.llm.models", "pydantic_ai.models.openai"),
+    ]
 )
 PATIENCE = 90
 
 
-def _be_bide(arguments, folder, environment, streams, wrapper):
+def _be_bide(arguments, folder, environment, streams, wrapper=()):
     from orchestrator.cli.main import main
 
     os.setsid()

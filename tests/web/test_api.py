@@ -39,7 +39,7 @@ async def test_a_ticket_from_submit_to_answer_with_who_did_what(database, app, s
 
 async def test_similar_actions_are_allowed_only_where_they_are_offered(app, site):
     await waiting(app, {"run": "ruff check src"}, {"run": "python x.py"})
-    assert (await site("/api/attentions/1.1")).json()["similar"] == [{"command": "ruff check"}]
+    assert (await site("/api/attentions/1.1")).json()["similar"] == [{"command": "ruff check", "host": None}]
     assert (await site("/api/attentions/1.1/approve", {"similar": True})).json()["phase"] == "working/queued"
     assert any("rest of the ticket" in event.text for event in await app.log(1))
     assert refusal(await site("/api/attentions/2.1/approve", {"similar": True})) == (422, "invalid_answer")
