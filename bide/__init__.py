@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from executors.protocol import Executor, LaunchError, Turn
     from executors.python.errors import Refused, Transient
     from executors.python.job import Job
-    from orchestrator.api.orchestrator import Orchestrator
+    from orchestrator.api import Orchestrator
+    from schemas.abilities import Abilities
     from schemas.actions import Action
     from schemas.attentions import Attention
     from schemas.errors import BideError
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from schemas.tickets import Ticket
 
 __all__ = [
+    "Abilities",
     "Action",
     "Ask",
     "Attention",
@@ -45,12 +47,14 @@ __all__ = [
     "Waiting",
 ]
 
+# Each name is imported when it is first used, so that a flow does not pay for loading the orchestrator.
 _HOMES = {
     "evaluator.rules": ("Outcome",),
     "executors.protocol": ("Executor", "LaunchError", "Turn"),
     "executors.python.errors": ("Refused", "Transient"),
     "executors.python.job": ("Job",),
-    "orchestrator.api.orchestrator": ("Orchestrator",),
+    "orchestrator.api": ("Orchestrator",),
+    "schemas.abilities": ("Abilities",),
     "schemas.actions": ("Action",),
     "schemas.attentions": ("Attention",),
     "schemas.errors": ("BideError",),
@@ -74,11 +78,13 @@ for _name in ("schemas", "evaluator", "executors", "orchestrator"):
         )
 
 if not TYPE_CHECKING:
+    from executors.python.modules import our_modules as _our_modules
 
     def __getattr__(name):
         for module, names in _HOMES.items():
             if name in names:
-                return getattr(_import_module(module), name)
+                with _our_modules():
+                    return getattr(_import_module(module), name)
         raise AttributeError(f"module 'bide' has no attribute {name!r}")
 
     def __dir__():

@@ -23,7 +23,7 @@ def default(signal: Signal, part: Part, places: Places) -> Verdict:
             return _PROCEED
         case "action" if part.tool == "fetch":
             return _ASK
-        case "action" | "ready" if signal.executor_kind == "shell":
+        case "action" | "ready" if signal.abilities.runs_a_fixed_command:
             return _PROCEED
         case "action" if is_routine(part, places):
             return _PROCEED
@@ -58,7 +58,7 @@ def back_off(signal: Signal) -> timedelta:
 def send_back(signal: Signal) -> Verdict | None:
     """Failing work goes back with the output. A shell command could not read it, and would only run again."""
     failures = [check for check in signal.checks if not check.passed]
-    if not failures or signal.attempt > SEND_BACKS or signal.executor_kind == "shell":
+    if not failures or signal.attempt > SEND_BACKS or not signal.abilities.reads_inputs:
         return None
     reasons = [f"The check {check.name!r} failed:\n{check.output[-_OUTPUT_SENT_BACK:]}" for check in failures]
     return Verdict(strength="none", refuse=True, rule="checks", reason="\n\n".join(reasons))

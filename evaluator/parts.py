@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from evaluator import disguises, operands
+from evaluator import operands, unwrap
 from evaluator.places import Places
 from evaluator.shell import Command, Folders, Line, parse_line
 from schemas.hosts import host_of_fetch
@@ -76,10 +76,10 @@ def _shell_parts(args: JsonObject, text: str, places: Places, folders: Folders, 
         yield Part("shell", args, command=text, hidden=hidden, unclear=unclear)
     for command in line.commands:
         yield _with_files(_command_part(args, command.text, command.words, command, hidden), places)
-        for words in disguises.spellings(command.words):
+        for words in unwrap.spellings(command.words):
             if (spelling := " ".join(words)) != command.text:
                 yield _command_part(args, spelling, words, command, True)
-            for script in disguises.scripts(words, command.fed):
+            for script in unwrap.scripts(words, command.fed):
                 yield from _shell_parts(args, script, places, command.folders, depth + 1)
     for redirect in line.redirects:
         if redirect.path:
@@ -96,7 +96,7 @@ def _with_files(command: Part, places: Places) -> Part:
     """Add the files that the command names, from each folder that it may run in."""
     found: list[operands.Operand] = []
     only_changes_files = False
-    spellings = list(disguises.spellings(command.words))
+    spellings = list(unwrap.spellings(command.words))
     for folder in sorted(command.folders):
         for words in spellings:
             found += operands.other_files(words, command.expands, folder, places)

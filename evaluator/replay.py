@@ -18,7 +18,7 @@ class Recorded:
 
     def _by_a_person(self) -> Attention | None:
         attention = self.attention
-        return attention if attention and not (attention.closed_by or "").startswith("rule ") else None
+        return attention if attention and attention.closed_by_kind == "person" else None
 
     @property
     def was_rejected(self) -> bool:

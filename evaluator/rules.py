@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from schemas.durations import Duration
 from schemas.hosts import HostPattern
 from schemas.signals import OnTimeout, Signal, Strength, Verdict, WorkspaceKind
-from schemas.values import AnyCase, JsonObject, OneOrMany, Written
+from schemas.values import AnyCase, ConfigModel, JsonObject, OneOrMany
 from schemas.work import CheckResult
 
 Judged = Literal["submit", "action", "question", "ready", "blocked", "failed", "delivery", "limit"]
@@ -30,7 +30,7 @@ _APPLIES_TO = {
 }
 
 
-class Outcome(Written):
+class Outcome(ConfigModel):
     """What a rule does. A Python policy returns one, or a dict with the same keys."""
 
     strength: Annotated[Strength, AnyCase] | None = None
@@ -73,7 +73,7 @@ class Outcome(Written):
         )
 
 
-class Comparison(Written):
+class Comparison(ConfigModel):
     lt: float | None = None
     le: float | None = None
     gt: float | None = None
@@ -105,7 +105,7 @@ def _expected_value(value: Any) -> Any:
 Expected = Annotated[tuple[Annotated[Any, BeforeValidator(_expected_value)], ...], OneOrMany, Field(min_length=1)]
 
 
-class Conditions(Written):
+class Conditions(ConfigModel):
     executor: Globs | None = None
     label: Globs | None = None
     workspace: Annotated[WorkspaceKind, AnyCase] | None = None
@@ -155,7 +155,7 @@ class Rule(Conditions, Outcome):
         return self.verdict(self.name)
 
 
-class Sample(Written):
+class Sample(ConfigModel):
     """A signal as a person spells it, in an example or for `policy eval`."""
 
     on: Annotated[Judged | Literal["pause", "stop"], AnyCase]
@@ -220,7 +220,7 @@ class Example(Sample):
     expect: Annotated[Literal[Strength, "refuse"], AnyCase]
 
 
-class PolicyFile(Written):
+class PolicyFile(ConfigModel):
     """The top level. Rules and examples are read one by one, so that an error can name its own."""
 
     python: Annotated[tuple[str, ...], OneOrMany] = ()

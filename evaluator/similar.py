@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from posixpath import basename
 
-from evaluator import disguises
+from evaluator import unwrap
 from evaluator.parts import Part
 from schemas.actions import Similar
 
@@ -50,7 +50,7 @@ def similar_to(part: Part) -> Similar | None:
 
 def _runs_any_code(words: Sequence[str]) -> bool:
     program = basename(words[0]).lower()
-    if _RUN_ANY_CODE.fullmatch(program) or disguises.is_a_wrapper(program) or program in _ACT_ON_ANY_FILE:
+    if _RUN_ANY_CODE.fullmatch(program) or unwrap.is_a_wrapper(program) or program in _ACT_ON_ANY_FILE:
         return True
     if list(words[:2]) == ["git", "rebase"] and any(re.match(r"-[a-zA-Z]*x|--ex", word) for word in words):
         return True

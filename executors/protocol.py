@@ -2,14 +2,15 @@
 
 import asyncio
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Annotated, Any, Literal, Protocol, Self
+from typing import Annotated, Any, ClassVar, Literal, Protocol, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from executors.sandbox import NO_NEEDS, MaybeSandbox, Needs
+from schemas.abilities import USUAL_ABILITIES, Abilities
 from schemas.actions import Action, Actions, Gate
 from schemas.durations import Duration
 from schemas.inputs import Input
@@ -17,7 +18,7 @@ from schemas.reports import Report
 from schemas.signals import WorkspaceKind
 from schemas.tickets import Brief
 from schemas.usage import Limits
-from schemas.values import AnyCase, JsonObject, OneOrMany, Written
+from schemas.values import AnyCase, ConfigModel, JsonObject, OneOrMany
 
 ENTRY_POINTS = "bide.executors"
 
@@ -37,6 +38,8 @@ def _on_accept(written: Any) -> Any:
 
 
 Argv = Annotated[tuple[str, ...], BeforeValidator(_as_a_list), Field(min_length=1)]
+Locate = Callable[[Sequence[str]], list[str]]
+"""Makes the paths of a command absolute. It raises LaunchError if the program is missing."""
 
 
 class LaunchError(Exception):
@@ -126,8 +129,10 @@ class Turn(Channel, Protocol):
         """
 
 
-class Executor(Written):
+class Executor(ConfigModel):
     """A kind of executor. Its fields are the keys of its table in `bide.toml`."""
+
+    abilities: ClassVar[Abilities] = USUAL_ABILITIES
 
     kind: Annotated[str, AnyCase]
     workspace: Annotated[WorkspaceKind, AnyCase] = "directory"
@@ -156,6 +161,14 @@ class Executor(Written):
         if outside := [name for name in self.copies if name.startswith("/") or ".." in name.split("/")]:
             raise ValueError(f"copy: {outside[0]!r} is outside the project. Name a path within it.")
         return self
+
+    def check_setup(self, project: Path, locate: Locate) -> str:
+        """Say what a turn would run, or raise LaunchError if it could not start. This must start nothing."""
+        return "its settings are valid"
+
+    def setup_warnings(self, project: Path) -> list[str]:
+        """Describe anything in its set-up that would work, but that a person should know about."""
+        return []
 
     @abstractmethod
     async def run(self, turn: Turn) -> Report | None:

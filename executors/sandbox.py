@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator
 
 from schemas.hosts import Destination
-from schemas.values import OneOrMany, Written
+from schemas.values import ConfigModel, OneOrMany
 
 
 def _a_path(written: str) -> str:
@@ -30,7 +30,7 @@ def _a_destination(written: str) -> str:
     return str(Destination.read(written))
 
 
-class SandboxSettings(Written):
+class SandboxSettings(ConfigModel):
     """What an executor's sandbox allows beyond what every sandbox does."""
 
     read: Annotated[tuple[Annotated[str, AfterValidator(_a_path)], ...], OneOrMany] = ()

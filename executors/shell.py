@@ -2,8 +2,10 @@
 
 import json
 import shlex
+from pathlib import Path
 
-from executors.protocol import Argv, Executor, Turn
+from executors.protocol import Argv, Executor, Locate, Turn
+from schemas.abilities import Abilities
 from schemas.actions import Action
 from schemas.reports import Blocked, Failed, Ready, Report
 
@@ -12,7 +14,12 @@ _LARGEST_VARIABLE = 120_000
 
 
 class Shell(Executor):
+    abilities = Abilities(reads_inputs=False, runs_a_fixed_command=True)
+
     command: Argv
+
+    def check_setup(self, project: Path, locate: Locate) -> str:
+        return locate(self.command)[0]
 
     async def run(self, turn: Turn) -> Report | None:
         # Before the gate, so that a missing program spends no approval.

@@ -1,10 +1,12 @@
 """Any program that speaks the stdio protocol: one JSON object a line, one process a turn."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 import anyio
 
-from executors.protocol import Argv, Executor, LaunchError, Process, ProtocolError, Turn
+from executors.protocol import Argv, Executor, LaunchError, Locate, Process, ProtocolError, Turn
 from executors.sandbox import NO_NEEDS, Needs
 from schemas import sizes, wire
 from schemas.actions import Action, Gate
@@ -18,6 +20,9 @@ _EXIT_GRACE = 2
 class Stdio(Executor):
     command: Argv
 
+    def check_setup(self, project: Path, locate: Locate) -> str:
+        return locate(self.command)[0]
+
     async def run(self, turn: Turn) -> Report | None:
         return await converse(turn, turn.locate(self.command))
 
@@ -28,6 +33,25 @@ async def converse(turn: Turn, argv: Sequence[str], needs: Needs = NO_NEEDS) -> 
         ticket=turn.ticket, state=turn.state, journal=turn.journal, inputs=turn.inputs, now=turn.now()
     )
     _send(process, opening)
+    try:
+        return await _serve_until_it_reports(turn, process)
+    except anyio.get_cancelled_exc_class():
+        with anyio.CancelScope(shield=True):
+            await _keep_last_words(turn, process)
+        raise
+
+
+async def _keep_last_words(turn: Turn, process: Process) -> None:
+    """End a program whose turn was cancelled, and keep the progress and the usage that it wrote until it was gone."""
+    await process.end()
+    with anyio.move_on_after(_EXIT_GRACE), suppress(BideError):
+        while line := await _receive(process):
+            if isinstance(line, wire.ProgressLine | wire.UsageLine):
+                await _serve(turn, line)
+
+
+async def _serve_until_it_reports(turn: Turn, process: Process) -> Report | None:
+    # Until its first line, the program has shown no sign of having started.
     failure: type[Exception] = LaunchError
     suspended = False
     while True:

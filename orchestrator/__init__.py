@@ -1,1 +1,1 @@
-"""The lifecycle, the store, the scheduler and the front ends."""
+"""Everything of bide's that has state. `docs/architecture.md` says how its packages fit together."""

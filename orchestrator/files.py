@@ -7,11 +7,13 @@ from pathlib import Path
 from schemas.errors import BideError, Code
 
 DATA = ".bide"
+
+
 Stamp = tuple[int, int, int] | None
 
 
-def stamp(path: Path) -> Stamp:
-    """Differs once the file has changed. None if there is no file."""
+def stamp_of(path: Path) -> Stamp:
+    """Return something that differs once the file has changed, or None if there is no file."""
     try:
         status = os.stat(path)
     except OSError:
@@ -29,7 +31,7 @@ def read_text(path: Path, code: Code) -> str:
 
 
 def replace_text(path: Path, text: str) -> None:
-    """A reader, or a crash, sees the old text or the new, never part of either."""
+    """Write a file so that a reader, even after a crash, finds either all of the old text or all of the new."""
     path = path.resolve()
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     with draft.open("w", encoding="utf-8", newline="") as file:
@@ -42,6 +44,7 @@ def replace_text(path: Path, text: str) -> None:
 
 
 def data_folder(project: Path) -> Path:
+    """Return the project's private folder, which is made if it is not there."""
     data = project / DATA
     try:
         data.mkdir(mode=0o700, exist_ok=True)

@@ -1,33 +1,48 @@
-"""An open project: what the scheduler and the API both work on."""
+"""An open project: its folder, configuration, store and policy. The service and the scheduler both work on one."""
 
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
-from orchestrator.config import ConfigFile
-from orchestrator.store.store import Store
-from schemas.tickets import NewTicket
+from executors.protocol import Executor
+from orchestrator.config.config import Config
+from orchestrator.config.loading import follow_config
+from orchestrator.files import data_folder
+from orchestrator.reloader import Reloader
+from orchestrator.store.store import Store, choose_database
 from schemas.usage import Hold
-from schemas.values import Clock, JsonObject
+from schemas.values import Clock
 
 if TYPE_CHECKING:
-    from orchestrator.policy.keeper import PolicyKeeper
+    from orchestrator.policy.reloader import PolicyReloader
 
 
 @dataclass(frozen=True)
 class Project:
     folder: Path
-    config: ConfigFile
+    config: Reloader[Config]
     store: Store
     clock: Clock
 
-    @cached_property
-    def policy(self) -> "PolicyKeeper":
-        """Slow to import, and most commands judge nothing."""
-        from orchestrator.policy.keeper import PolicyKeeper
+    @classmethod
+    def at(cls, folder: Path, executors: Mapping[str, Executor], clock: Clock) -> Self:
+        """Read the project's configuration. Its store has yet to be opened."""
+        config = follow_config(folder, executors)
+        data, settings = data_folder(folder), config.current().settings
+        url = os.environ.get("BIDE_DATABASE") or settings.database
+        return cls(
+            folder, config, Store(data, choose_database(data, url, settings.lease.total_seconds()), clock), clock
+        )
 
-        return PolicyKeeper(self.folder)
+    @cached_property
+    def policy(self) -> "PolicyReloader":
+        """The policy is loaded on first use, because it is slow to import and most commands judge nothing."""
+        from orchestrator.policy.reloader import PolicyReloader
+
+        return PolicyReloader(self.folder)
 
     async def close(self) -> None:
         if "policy" in vars(self):
@@ -37,12 +52,12 @@ class Project:
     async def holds(self) -> list[Hold]:
         return await self.store.holds.in_force(self.config.current().settings.budget, self.clock())
 
-    async def executors_elsewhere(self) -> set[str]:
-        """Those that the running schedulers of all hosts have."""
-        alive = await self.store.leases.alive() if self.store.is_shared else {}
-        return {name for holder in alive.values() for name in holder.executors}
+    async def executors_elsewhere(self, wanted: object = None) -> set[str]:
+        """Return the executors that the running schedulers of all hosts have.
 
-    async def new_ticket(self, fields: JsonObject, where: str) -> NewTicket:
-        config = self.config.current()
-        is_here = fields.get("executor") in config.executors
-        return config.new_ticket(fields, where, () if is_here else await self.executors_elsewhere())
+        If `wanted` is one of this host's own, the others do not matter, and are not looked up.
+        """
+        is_here = isinstance(wanted, str) and wanted in self.config.current().executors
+        if is_here or not self.store.is_shared:
+            return set()
+        return {name for scheduler in (await self.store.leases.alive()).values() for name in scheduler.executors}

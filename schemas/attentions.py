@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Literal
 
 from schemas.actions import Action, Similar
+from schemas.actors import ActorKind
 from schemas.errors import BideError
 from schemas.signals import On, OnTimeout, Strength
 from schemas.values import JsonObject, Value
@@ -13,6 +14,10 @@ from schemas.work import Work
 Kind = Literal["approval", "question", "review", "blocked", "failed", "delivery"]
 Status = Literal["pending", "resolved", "expired", "withdrawn"]
 Resolution = Literal["answered", "approved", "rejected", "released", "expired", "withdrawn"]
+Reply = Literal[
+    "answer", "decline", "approve", "reject", "similar", "edit", "always", "message", "resume", "retry", "stop"
+]
+"""A way to reply. `decline` is a rejection of a question, and `similar`, `edit` and `always` are approvals."""
 
 
 class Attention(Value):
@@ -40,40 +45,33 @@ class Attention(Value):
     opened_at: datetime
     closed_at: datetime | None = None
     closed_by: str | None = None
+    closed_by_kind: ActorKind | None = None
     resolution: Resolution | None = None
     edited: bool = False
-    """It was approved only with other arguments."""
+    """Whether it was approved only after its arguments had been changed."""
+    replies: tuple[Reply, ...] = ()
+    """The replies that it takes, the most usual first. This is filled in when it is read, and is not stored."""
 
     @property
     def number(self) -> int:
         return int(self.id.partition(".")[2])
 
     def reply_commands(self) -> list[str]:
-        """What a person can type next."""
-        match self.kind:
-            case "question" if self.form is not None:
-                names = self.form.get("required") or self.form["properties"]
-                return [" ".join(["bide answer", self.id, *(f"{name}=..." for name in names)])]
-            case "question":
-                return [f'bide answer {self.id} "..."']
-            case "approval" if self.similar:
-                return [
-                    f"bide approve {self.id}",
-                    f'bide reject {self.id} --note "..."',
-                    f"bide approve {self.id} --similar",
-                ]
-            case "approval" | "review":
-                return [f"bide approve {self.id}", f'bide reject {self.id} --note "..."']
-            case "blocked" if self.rule == "guard:host":
-                return [f"bide retry {self.ticket}", f"bide stop {self.ticket}"]
-            case "blocked" | "failed":
-                return [
-                    f'bide say {self.ticket} "..."',
-                    f"bide resume {self.ticket}",
-                    f"bide stop {self.ticket}",
-                ]
-            case "delivery":
-                return [f"bide resume {self.ticket}", f"bide stop {self.ticket}"]
+        """Return the commands that a person can type to reply."""
+        values = '"..."'
+        if self.form is not None:
+            values = " ".join(f"{name}=..." for name in self.form.get("required") or self.form["properties"])
+        commands: dict[Reply, str] = {
+            "answer": f"bide answer {self.id} {values}".rstrip(),
+            "approve": f"bide approve {self.id}",
+            "reject": f'bide reject {self.id} --note "..."',
+            "similar": f"bide approve {self.id} --similar",
+            "message": f'bide say {self.ticket} "..."',
+            "resume": f"bide resume {self.ticket}",
+            "retry": f"bide retry {self.ticket}",
+            "stop": f"bide stop {self.ticket}",
+        }
+        return [commands[reply] for reply in self.replies if reply in commands]
 
 
 def split_id(written: str) -> tuple[int, int | None]:
@@ -82,6 +80,7 @@ def split_id(written: str) -> tuple[int, int | None]:
     if not match:
         raise BideError(
             "not_found",
-            f"{written!r} is not an id. Tickets look like 12 and Attentions like 12.3: see `bide inbox`.",
+            f"{written!r} is not an id. Tickets look like 12 and Attentions like 12.3.",
+            remedy="list_attentions",
         )
     return int(match[1]), int(match[2]) if match[2] else None

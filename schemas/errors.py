@@ -14,21 +14,54 @@ Code = Literal[
     "invalid_config",
     "invalid_input",
     "too_large",
+    "out_of_date",
     "timeout",
     "unauthorized",
     "forbidden",
     "store_error",
     "workspace_error",
 ]
+Remedy = Literal[
+    "reply",
+    "retry",
+    "resume",
+    "show",
+    "read_history",
+    "list_tickets",
+    "list_attentions",
+    "name_an_executor",
+    "start_a_project",
+    "start_a_scheduler",
+]
+"""What would help after a refusal. Each front end has its own way to do each of these, and adds that itself."""
 
 
 class BideError(Exception):
-    """A refusal. `code` is stable; `message` names the cause and the next step."""
+    """A refusal. `code` is stable, and `message` says what is wrong in words that fit any front end."""
 
-    def __init__(self, code: Code, message: str) -> None:
+    def __init__(
+        self,
+        code: Code,
+        message: str,
+        *,
+        remedy: Remedy | None = None,
+        ticket: int | None = None,
+        attention: str | None = None,
+        seen: int | None = None,
+    ) -> None:
+        """`ticket` and `attention` are what the remedy applies to.
+
+        For `out_of_date`, `seen` is the last event that the message tells of. Pass it on to go ahead anyway.
+        """
         super().__init__(code, message)
-        self.code = code
-        self.message = message
+        self.code, self.message = code, message
+        self.remedy, self.ticket, self.attention, self.seen = remedy, ticket, attention, seen
+
+    def reworded(self, message: str) -> "BideError":
+        """Return the same refusal with another message."""
+        return BideError(
+            self.code, message, remedy=self.remedy, ticket=self.ticket, attention=self.attention, seen=self.seen
+        )
 
     def __str__(self) -> str:
         return self.message

@@ -49,3 +49,12 @@ class Event(Value):
     text: str
     attention: str | None = None
     data: JsonObject = Field(default_factory=dict)
+
+
+class EventFilter(Value):
+    """Which events a reader wants. A condition that is left empty lets every event through."""
+
+    ticket: int | None = None
+    types: tuple[EventType, ...] = ()
+    but: tuple[EventType, ...] = ()
+    since: datetime | None = None

@@ -1,17 +1,13 @@
 """Forms: flat JSON Schema objects, as in MCP elicitation."""
 
 import json
-from datetime import datetime
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, Literal
-from urllib.parse import urlsplit
+from typing import Any, Literal
 
 from schemas import sizes
 from schemas.errors import BideError, suggest
+from schemas.validation import CannotCheck, first_problem
 from schemas.values import JsonObject, Value
-
-if TYPE_CHECKING:
-    from jsonschema.protocols import Validator
 
 TEXT_FORM: JsonObject = {
     "type": "object",
@@ -19,7 +15,8 @@ TEXT_FORM: JsonObject = {
     "required": ["text"],
 }
 MASK = "********"
-_TYPES = ("string", "number", "integer", "boolean", "array")
+_SCALARS = ("string", "number", "integer", "boolean")
+_TYPE_OF = {str: "string", int: "number", float: "number", bool: "boolean"}
 
 
 class Option(Value):
@@ -37,6 +34,7 @@ class FormField(Value):
     minimum: int | float | None
     maximum: int | float | None
     required: bool
+    nullable: bool
     default: Any
     """None where there is none."""
 
@@ -87,23 +85,46 @@ def _flat_field(name: str, field: Any, definitions: JsonObject) -> JsonObject:
         if not _options(flat["items"]):
             raise _invalid_form(f"the list {name!r} needs options to choose from, as items.enum")
     elif options := _options(flat):
-        flat.setdefault("type", "string" if isinstance(options[0].value, str) else "number")
-    if flat.get("type") not in _TYPES or _refers(flat):
+        types = list(dict.fromkeys(_TYPE_OF.get(type(option.value)) for option in options))
+        flat.setdefault("type", types[0] if len(types) == 1 else types)
+    written = flat.get("type")
+    is_one_of_several = isinstance(written, list) and written and all(name in _SCALARS for name in written)
+    if not (written in (*_SCALARS, "array") or is_one_of_several) or _refers(flat):
         raise _invalid_form(f"the field {name!r} must be text, a number, a boolean, or a choice")
     return flat
 
 
 def _inline(field: Any, definitions: JsonObject) -> JsonObject:
+    """Write out a field's `$ref`, and turn each way to allow null into `"nullable": true`."""
     if not isinstance(field, dict):
         return {}
     flat = {key: value for key, value in field.items() if (key, value) != ("default", None)}
-    if len(kinds := [kind for kind in flat.get("anyOf", ()) if kind != {"type": "null"}]) == 1:
-        del flat["anyOf"]
-        flat = _inline(kinds[0], definitions) | flat
-    if isinstance(target := definitions.get(flat.get("$ref", "").removeprefix("#/$defs/")), dict):
+    for keyword in ("anyOf", "oneOf"):
+        others = [choice for choice in flat.get(keyword, ()) if not _is_null(choice)]
+        if keyword in flat and len(others) < len(flat[keyword]):
+            flat |= {keyword: others, "nullable": True}
+        if len(others) == 1 and (keyword == "anyOf" or flat.get("nullable")):
+            del flat[keyword]
+            flat = _inline(others[0], definitions) | flat
+    target = definitions.get(flat.get("$ref", "").removeprefix("#/$defs/"))
+    if isinstance(target, dict):
         del flat["$ref"]
         flat = {key: value for key, value in target.items() if key != "title"} | flat
-    return flat
+    return _without_null_type(flat)
+
+
+def _is_null(choice: Any) -> bool:
+    return isinstance(choice, dict) and (choice.get("type") == "null" or choice.get("const", "") is None)
+
+
+def _without_null_type(flat: JsonObject) -> JsonObject:
+    types = flat.get("type")
+    type_allows_null = types is None or (isinstance(types, list) and "null" in types)
+    if isinstance(types, list):
+        others = [name for name in types if name != "null"]
+        flat = flat | {"type": others[0] if len(others) == 1 else others}
+    enum_allows_null = None in flat["enum"] if "enum" in flat else types is not None and not _options(flat)
+    return flat | {"nullable": True} if type_allows_null and enum_allows_null else flat
 
 
 def _refers(schema: Any) -> bool:
@@ -121,11 +142,25 @@ def _options(schema: JsonObject) -> tuple[Option, ...]:
         titles = schema.get("enumNames")
         if not isinstance(titles, list) or len(titles) != len(schema["enum"]):
             titles = schema["enum"]
-        return tuple(Option(value=v, title=str(t)) for v, t in zip(schema["enum"], titles, strict=True))
+        pairs = zip(schema["enum"], titles, strict=True)
+        return tuple(Option(value=value, title=_title(title)) for value, title in pairs if value is not None)
     choices = schema.get("oneOf") or schema.get("anyOf") or [schema]
     if not all(isinstance(choice, dict) and "const" in choice for choice in choices):
         return ()
-    return tuple(Option(value=c["const"], title=str(c.get("title", c["const"]))) for c in choices)
+    return tuple(
+        Option(value=choice["const"], title=_title(choice.get("title", choice["const"]))) for choice in choices
+    )
+
+
+def _title(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return str(value)
+
+
+def _main_type(written: Any) -> Any:
+    """Of several types, return the one that typed text is read as."""
+    return written if isinstance(written, str) else next(name for name in _SCALARS if name in written)
 
 
 def fields(form: JsonObject | None) -> list[FormField]:
@@ -136,7 +171,8 @@ def fields(form: JsonObject | None) -> list[FormField]:
             name=name,
             title=schema.get("title", name),
             description=schema.get("description", ""),
-            type=schema["type"],
+            type=_main_type(schema["type"]),
+            nullable=schema.get("nullable") is True,
             format=schema.get("format"),
             options=_options(schema["items"] if schema["type"] == "array" else schema),
             minimum=schema.get("minimum"),
@@ -163,13 +199,15 @@ def fill(form: JsonObject | None, values: JsonObject) -> JsonObject:
 
 
 def check_value(form: JsonObject | None, field: FormField, value: Any) -> Any:
-    schema = (form or TEXT_FORM)["properties"][field.name]
+    """Return the value if it fits the field. A whole number that was given as `2.0` comes back as `2`."""
+    if value is None and field.nullable:
+        return None
     try:
-        error = next(_validator(json.dumps(schema)).iter_errors(value), None)
-    except OverflowError:
-        raise BideError("invalid_answer", f"{field.name}: that number is too large. Give a smaller one.") from None
+        error = first_problem((form or TEXT_FORM)["properties"][field.name], value)
+    except CannotCheck as unclear:
+        raise BideError("invalid_answer", f"{field.name}: {unclear}") from None
     if error is None:
-        return int(value) if field.type == "integer" else value
+        return int(value) if field.type == "integer" and isinstance(value, float) else value
     if field.secret:
         cause = f"the value does not meet its {error.validator} ({error.validator_value})"
     elif field.options and error.validator in ("enum", "oneOf", "anyOf", "const"):
@@ -196,18 +234,6 @@ def expected(field: FormField) -> str:
         if bound is not None
     ]
     return ", ".join([formats.get(field.format or "", types[field.type]), *bounds])
-
-
-@lru_cache(maxsize=512)
-def _validator(schema: str) -> "Validator":
-    from jsonschema import Draft202012Validator, FormatChecker
-
-    formats = FormatChecker(["date", "email"])
-    formats.checks("uri", ValueError)(lambda v: not isinstance(v, str) or bool(urlsplit(v).scheme))
-    formats.checks("date-time", ValueError)(
-        lambda v: not isinstance(v, str) or datetime.fromisoformat(v).tzinfo is not None
-    )
-    return Draft202012Validator(json.loads(schema), format_checker=formats)
 
 
 def secret_names(form: JsonObject | None) -> list[str]:

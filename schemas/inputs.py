@@ -15,7 +15,7 @@ class Message(Value):
     human: bool
 
 
-class Answer(Value):
+class FormAnswer(Value):
     type: Literal["answer"] = "answer"
     attention: str
     values: JsonObject
@@ -46,9 +46,9 @@ class Result(Value):
     branch: str | None = None
 
 
-class Recovery(Value):
+class RecoveryNote(Value):
     type: Literal["recovery"] = "recovery"
     reason: str
 
 
-Input = Annotated[Message | Answer | Decision | Refusal | Result | Recovery, Field(discriminator="type")]
+Input = Annotated[Message | FormAnswer | Decision | Refusal | Result | RecoveryNote, Field(discriminator="type")]

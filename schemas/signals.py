@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from schemas.abilities import USUAL_ABILITIES, Abilities
 from schemas.actions import Similar
 from schemas.durations import Duration
 from schemas.values import AnyCase, JsonObject, Value
@@ -26,6 +27,7 @@ class Signal(Value):
     ticket: int | None = None
     executor: str | None = None
     executor_kind: str | None = None
+    abilities: Abilities = USUAL_ABILITIES
     labels: tuple[str, ...] = ()
     workspace: str | None = None
     """None means the project itself."""

@@ -2,11 +2,12 @@
 
 import unicodedata
 from datetime import datetime
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from schemas.attentions import Attention
+from schemas.attentions import Attention, Reply
 from schemas.inputs import Message
 from schemas.usage import Usage
 from schemas.values import JsonObject, Value
@@ -93,11 +94,15 @@ class Ticket(Brief):
     """The open ones."""
     waiting_for: str | None
     """Why it is not running, when that is not a person."""
+    wakes_on_message: bool = False
+    """Whether it is idle, and any message would start another turn."""
     inputs: int
     unread: int
     """How many of its inputs the executor has yet to read."""
     activity: str
     turns: int
+    events: int = 0
+    """How many events its history has. Pass this as `seen` to act only if nothing important has happened since."""
     usage: Usage
     workspace: str | None
     host: str | None
@@ -105,6 +110,19 @@ class Ticket(Brief):
     branch: str | None
     created_at: datetime
     updated_at: datetime
+
+    @cached_property
+    def repeated(self) -> bool:
+        """Whether the call that returned this ticket changed nothing, because its key had been used before.
+
+        It describes the call and not the ticket, so it is not a field and takes no part in comparisons or JSON.
+        """
+        return False
+
+    def as_repeated(self) -> "Ticket":
+        marked = self.model_copy()
+        vars(marked)["repeated"] = True
+        return marked
 
 
 class Card(Value):
@@ -114,3 +132,5 @@ class Card(Value):
     ticket: Ticket
     unread: tuple[Message, ...] = ()
     diff: Diff | None = None
+    passes_note_on: tuple[Reply, ...] = ()
+    """The replies whose note reaches the executor. With any other, a note is only kept in history."""

@@ -76,7 +76,7 @@ def _pairs(words: Sequence[str], names: list[str]) -> dict[str, str]:
 
 def read_value(field: FormField, text: str) -> Any:
     """What cannot be read is returned as it is, for the form's own check to refuse."""
-    if field.secret:
+    if field.secret and field.type == "string":
         return text
     if field.type == "array":
         return _choices(field, text)
@@ -85,7 +85,7 @@ def read_value(field: FormField, text: str) -> Any:
     if field.type == "boolean":
         return _BOOLEANS.get(fold(text), text)
     if field.type in ("number", "integer"):
-        return _number(field.name, text)
+        return text if field.secret and "," in text else _number(field.name, text)
     return text.strip()
 
 
@@ -103,10 +103,12 @@ def _choice(field: FormField, text: str) -> Any:
     for found in (
         [option for option in options if str(option.value) == text.strip()],
         [option for option in options if fold(text) in (fold(str(option.value)), fold(option.title))],
+        [option for option in options if fold(text) in _BOOLEANS and option.value is _BOOLEANS[fold(text)]],
         [option for option in options if fold(text) in ("y", "n") and _same_boolean(text, option.title)],
     ):
         if len(found) > 1:
-            raise BideError("invalid_answer", f"{field.name}: {text!r} fits two options. Give {expected(field)}.")
+            shown = "that" if field.secret else repr(text)
+            raise BideError("invalid_answer", f"{field.name}: {shown} fits two options. Give {expected(field)}.")
         if found:
             return found[0].value
     return text.strip()

@@ -3,10 +3,10 @@
 from datetime import datetime, timedelta
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, FiniteFloat
 
 from schemas.durations import Duration, roughly
-from schemas.values import Value, Written
+from schemas.values import ConfigModel, Value, parse
 
 Count = Annotated[int, Field(ge=1)]
 
@@ -15,8 +15,8 @@ class Usage(Value):
     turns: int = 0
     actions: int = 0
     tokens: int = 0
-    cost: float = 0
-    seconds: float = 0
+    cost: FiniteFloat = 0
+    seconds: FiniteFloat = 0
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
@@ -28,7 +28,21 @@ class Usage(Value):
         )
 
 
-class Limits(Written):
+_Amount = Annotated[FiniteFloat, Field(le=10**12)]
+
+
+class _Reported(Value):
+    tokens: _Amount
+    cost: _Amount
+
+
+def reported_usage(tokens: int, cost: float) -> Usage:
+    """Check what an executor says that it has used. A negative amount counts as none."""
+    reported = parse(_Reported, {"tokens": tokens, "cost": cost}, "The usage")
+    return Usage(tokens=max(round(reported.tokens), 0), cost=max(reported.cost, 0))
+
+
+class Limits(ConfigModel):
     """The allowance of a ticket and its descendants since a person last wrote to one of them."""
 
     turns: Count = 50
@@ -56,7 +70,7 @@ class Limits(Written):
         return None
 
 
-class Budget(Written):
+class Budget(ConfigModel):
     """What the whole project may use in one local day."""
 
     cost: Annotated[float, Field(gt=0)] | None = None
@@ -81,5 +95,5 @@ class Hold(Value):
 
     def describe(self) -> str:
         scope = f"Executor {self.executor}" if self.executor else "All work"
-        end = f"{self.until.astimezone():%Y-%m-%d %H:%M}" if self.until else "`bide resume --all`"
+        end = f"{self.until.astimezone():%Y-%m-%d %H:%M}" if self.until else "a person lifts the hold"
         return f"{scope} is held until {end}: {self.reason}"

@@ -18,7 +18,7 @@ class Value(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
-class Written(Value):
+class ConfigModel(Value):
     """A table that a person types: keys in any letter case, and a suggestion for a misspelled one."""
 
     @model_validator(mode="before")

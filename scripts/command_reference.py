@@ -6,7 +6,7 @@ from typing import Any
 
 import typer.main
 
-from orchestrator.cli.main import app
+from orchestrator.ui.cli.main import app
 
 PAGE = Path(__file__).parents[1] / "docs" / "commands.md"
 MARK = "<!-- The rest is generated: python scripts/command_reference.py -->"

@@ -9,7 +9,7 @@ PAGE = Path(__file__).parents[1] / "docs" / "concepts.md"
 
 
 def current() -> str:
-    rows = "".join(f"| `{name}` | {holds} |\n" for name, holds, _ in PHASES)
+    rows = "".join(f"| `{name}` | {condition} |\n" for name, condition, _ in PHASES)
     table = f"<!-- phases -->\n| Phase | Holds when |\n| --- | --- |\n{rows}<!-- /phases -->"
     return re.sub(r"(?s)<!-- phases -->.*<!-- /phases -->", table, PAGE.read_text(encoding="utf-8"))
 

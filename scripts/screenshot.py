@@ -6,9 +6,9 @@ from pathlib import Path
 
 import anyio
 
-from bide import Action, Ask, Blocked, Executor, Ready, Report, Turn
-from orchestrator.api.backend import Backend
-from orchestrator.cockpit.app import Cockpit
+from bide import Action, Ask, Blocked, Executor, Orchestrator, Ready, Report, Turn
+from orchestrator.service.service import Service
+from orchestrator.ui.cockpit.app import Cockpit
 from schemas.actions import unified_diff
 
 PICTURE = Path(__file__).parents[1] / "docs" / "cockpit.svg"
@@ -39,16 +39,16 @@ class Scripted(Executor):
 
 async def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        async with Backend.open(folder, executors={"agent": Scripted(kind="scripted")}) as app:
+        async with Orchestrator.open(folder, executors={"agent": Scripted(kind="scripted")}) as app:
             for title in _STEPS:
                 await app.submit(title, by="you")
                 await app.run(until_idle=True)
             for title in ("Load-test the checkout", "Announce the fix"):
                 await app.submit(title, after=1, by="you")
             await app.run(until_idle=True)
-            async with Cockpit(app).run_test(size=(100, 26)) as pilot:
-                await pilot.pause(1)
-                picture = pilot.app.export_screenshot(simplify=True)
+        async with Service.open(folder) as service, Cockpit(service).run_test(size=(100, 26)) as pilot:
+            await pilot.pause(1)
+            picture = pilot.app.export_screenshot(simplify=True)
     PICTURE.write_text(re.sub(r"(?s)@font-face \{.*?\}", "", picture), encoding="utf-8")
 
 

@@ -1,5 +1,6 @@
 """The public import, and the examples in the docs."""
 
+import ast
 import re
 import runpy
 import shlex
@@ -11,7 +12,7 @@ import pytest
 import typer.main
 
 import bide
-from orchestrator.cli.main import app
+from orchestrator.ui.cli.main import app
 from support.embedded import settle
 
 ROOT = Path(__file__).parents[1]
@@ -106,3 +107,17 @@ def test_the_policy_examples_pass_their_check(project):
     project.write("hours.py", blocks(ROOT / "docs/policy.md", "python")[0])
     project.write("policy.toml", 'python = ["hours.py:decide"]\n' + blocks(ROOT / "docs/policy.md", "toml")[0])
     assert [example["passed"] for example in project.json("policy", "check")["examples"]] == [True]
+
+
+def test_only_the_front_ends_tell_a_person_which_command_to_type():
+    names = "|".join(typer.main.get_command(app).commands)
+    core = [ROOT / name for name in ("schemas", "evaluator", "executors", "orchestrator")]
+    exempt = (ROOT / "orchestrator/ui", ROOT / "orchestrator/sources", ROOT / "schemas/attentions.py")
+    files = [file for folder in core for file in folder.rglob("*.py") if not any(map(file.is_relative_to, exempt))]
+    advice = []
+    for file in files:
+        tree = ast.parse(file.read_text())
+        docstrings = [node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)]
+        texts = [node.value for node in ast.walk(tree) if isinstance(node, ast.Constant) and node not in docstrings]
+        advice += [(file.name, text) for text in texts if re.search(rf"(`|: )bide ({names})\b", str(text))]
+    assert len(files) > 100 and advice == []

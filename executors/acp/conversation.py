@@ -12,11 +12,11 @@ from acp.schema import ClientCapabilities, McpServerStdio, PromptResponse, TextC
 
 from executors.acp.calls import Call
 from executors.acp.client import Client, Request, ToolUse, plain
-from executors.acp.desk import Desk, End, Stop
 from executors.acp.failures import failure, is_lost
 from executors.acp.memory import Memory
 from executors.acp.needs import needs_of
 from executors.acp.presets import Preset
+from executors.acp.requests import End, RequestHandler, Stop
 from executors.acp.toolserver import tool_server, with_the_relay
 from executors.acp.updates import Updates
 from executors.agents import prompts
@@ -57,7 +57,7 @@ class _Conversation:
             cast(Any, self.client), process.stdin, process.stdout, use_unstable_protocol=True
         )
         self._memory = Memory(turn)
-        self._desk = Desk(turn, self._memory, preset.asks_about)
+        self._requests = RequestHandler(turn, self._memory, preset.asks_about)
         self._session, self._is_fresh = "", False
         self._prompting: asyncio.Task[PromptResponse] | None = None
 
@@ -105,7 +105,7 @@ class _Conversation:
             await self._agent.set_session_mode(session_id=self._session, mode_id=self._preset.mode)
 
     async def talk(self, instructions: str) -> Report | None:
-        stop: Stop = prompts.join([self._memory.missed(instructions), self._desk.tell(self._turn.inputs)])
+        stop: Stop = prompts.join([self._memory.missed(instructions), self._requests.tell(self._turn.inputs)])
         while isinstance(stop, str):
             await self._save()
             stop, task = await self._prompt(text := stop or prompts.GO_ON), self._prompting
@@ -117,8 +117,8 @@ class _Conversation:
 
     async def _save(self) -> None:
         """Between prompts nothing runs, so a call that never ended was cut off."""
-        await self._memory.save("cut_off" if self._desk.running else "finished")
-        self._desk.running = []
+        await self._memory.save("cut_off" if self._requests.running else "finished")
+        self._requests.running = []
 
     async def _prompt(self, text: str) -> Stop:
         task = self._prompting = asyncio.create_task(
@@ -143,7 +143,7 @@ class _Conversation:
         """Until the prompt ends, or something first calls for a stop. After one, requests are only held."""
         task, is_stopping = self._prompting, stop is not None
         assert task is not None
-        while not (task.done() and self.client.sent.empty()) and (self._desk.running or not while_calls_run):
+        while not (task.done() and self.client.sent.empty()) and (self._requests.running or not while_calls_run):
             match sent := await self.client.sent.get():
                 case None:
                     pass
@@ -152,13 +152,13 @@ class _Conversation:
                 case Call():
                     if sent.facts.get("status") not in ("completed", "failed"):
                         await self._updates.end_of_speech()
-                    found = await self._desk.see(sent)
+                    found = await self._requests.see(sent)
                     stop = stop or found
                 case _:
                     held.append(sent)
                     if is_stopping and not while_calls_run:
                         _turn_away(held)
-                    stop = stop or await self._desk.serve(sent)
+                    stop = stop or await self._requests.serve(sent)
             if stop and not is_stopping and not task.done():
                 break
         return stop
@@ -183,7 +183,7 @@ class _Conversation:
             return stop
         if response.stop_reason != "end_turn":
             return End(Failed(error=f"The agent stopped early ({response.stop_reason}). {said}".strip()))
-        return await self._desk.news() or End(finished(said))
+        return await self._requests.news() or End(finished(said))
 
     async def leave(self) -> bool:
         """An agent that is killed may lose the end of its conversation, so it gets a moment to save it."""

@@ -1,19 +1,24 @@
 """The `acp` kind. Its libraries are slow to import, so they are loaded by the first turn."""
 
-from collections.abc import Callable, Sequence
+import os
 from importlib import import_module
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import anyio
 from pydantic import model_validator
 
+from executors.acp.allowlists import allow_lists
 from executors.acp.presets import PRESETS, Preset
-from executors.protocol import Argv, Executor, LaunchError, Turn
+from executors.protocol import Argv, Executor, LaunchError, Locate, Turn
+from schemas.abilities import Abilities
 from schemas.reports import Report
 from schemas.values import AnyCase
 
 
 class Acp(Executor):
+    abilities = Abilities(keeps_its_own_conversation=True)
+
     agent: Annotated[Literal["claude", "codex", "opencode", "gemini"], AnyCase] | None = None
     command: Argv | None = None
     instructions: str = ""
@@ -28,13 +33,25 @@ class Acp(Executor):
     def preset(self) -> Preset:
         return PRESETS[self.agent] if self.agent else Preset()
 
-    def locate(self, find: Callable[[Sequence[str]], list[str]]) -> list[str]:
+    def locate(self, find: Locate) -> list[str]:
         try:
             return find(self.command or self.preset.command)
         except LaunchError:
             if self.command:
                 raise
             raise LaunchError(f"{self.preset.command[0]} is not installed. Run: {self.preset.install}") from None
+
+    def check_setup(self, project: Path, locate: Locate) -> str:
+        return self.locate(locate)[0]
+
+    def setup_warnings(self, project: Path) -> list[str]:
+        warnings = []
+        try:
+            for warning in allow_lists(self.agent, project, {**os.environ, **self.env}):
+                warnings.append(warning)
+        except (OSError, ValueError) as error:
+            warnings.append(str(error))
+        return warnings
 
     async def run(self, turn: Turn) -> Report | None:
         argv = self.locate(turn.locate)

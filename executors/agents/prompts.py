@@ -6,7 +6,7 @@ from typing import Any, assert_never
 
 from executors.protocol import Turn
 from schemas.actions import Action
-from schemas.inputs import Answer, Decision, Input, Message, Recovery, Refusal, Result
+from schemas.inputs import Decision, FormAnswer, Input, Message, RecoveryNote, Refusal, Result
 
 GO_ON = "Go on with the ticket."
 _RULES = """\
@@ -52,7 +52,7 @@ def describe(item: Input) -> str:
             return f"{item.by} wrote: {item.text}" if item.text else f"{item.by} let the ticket go on."
         case Message():
             return f"A program ({item.by}), not a person, sent this: {item.text}"
-        case Answer():
+        case FormAnswer():
             return f"Your question was answered: {_json(item.values)}"
         case Decision(action=Action(during=str() as during, args=args)):
             note = f"\nTheir note: {item.note}" if item.note else ""
@@ -69,7 +69,7 @@ def describe(item: Input) -> str:
             return (
                 f"Ticket {item.ticket}, a {item.type} of yours, is {item.phase}.{work} Its result: {_json(item.result)}"
             )
-        case Recovery():
+        case RecoveryNote():
             return f"{item.reason} Check how far you had got."
         case _:
             assert_never(item)

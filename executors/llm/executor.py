@@ -2,11 +2,12 @@
 
 from datetime import timedelta
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import anyio
 
-from executors.protocol import Executor, LaunchError, Turn
+from executors.protocol import Executor, LaunchError, Locate, Turn
 from schemas.durations import Duration
 from schemas.reports import Report
 
@@ -22,6 +23,9 @@ class Llm(Executor):
     api_key_env: str | None = None
     instructions: str = ""
     command_timeout: Duration = timedelta(minutes=10)
+
+    def check_setup(self, project: Path, locate: Locate) -> str:
+        return self.connect().model_name
 
     async def run(self, turn: Turn) -> Report | None:
         model = await anyio.to_thread.run_sync(self.connect)

@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from executors.python.flow import run_flow
-from executors.python.loading import claim_stdio, describe, enter_project, load_function
+from executors.python.loading import claim_stdio, describe, load_function
+from executors.python.modules import enter_project
 from schemas import wire
 from schemas.actions import Action, Actions, Gate
 from schemas.inputs import Input
+from schemas.usage import reported_usage
 from schemas.values import JsonObject, Value
 
 
@@ -65,10 +67,12 @@ class Pipe:
         self.send(wire.ProgressLine(text=text))
 
     async def usage(self, tokens: int = 0, cost: float = 0) -> None:
-        self.send(wire.UsageLine(tokens=tokens, cost=cost))
+        used = reported_usage(tokens, cost)
+        self.send(wire.UsageLine(tokens=used.tokens, cost=used.cost))
 
 
-def main(project: Path, target: str) -> None:
+def main() -> None:
+    project, target = Path(sys.argv[1]), sys.argv[2]
     pipe = Pipe()
     enter_project(project)
     try:
@@ -79,7 +83,3 @@ def main(project: Path, target: str) -> None:
     pipe.send(wire.ProgressLine(text=""))
     if report := asyncio.run(run_flow(function, pipe)):
         pipe.send(report)
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2])

@@ -1,16 +1,13 @@
-"""Loads a user's function in a child process, where the user's module names win over ours."""
+"""Loads a user's function in a child process."""
 
 import importlib
 import importlib.util
 import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import Any, BinaryIO
-
-_OURS = ("schemas", "evaluator", "executors", "orchestrator")
 
 
 def split_target(target: str) -> tuple[str, str]:
@@ -28,31 +25,6 @@ def claim_stdio() -> tuple[BinaryIO, BinaryIO]:
     os.dup2(2, 1)
     sys.stdout = sys.stderr
     return reader, writer
-
-
-def enter_project(project: Path) -> None:
-    """From here on `import schemas` is the user's. `bide` still finds our modules, which we keep aside."""
-    public: Any = importlib.import_module("bide")
-    export, path, ours = public.__getattr__, list(sys.path), _take_modules()
-
-    @contextmanager
-    def our_modules() -> Iterator[None]:
-        theirs, their_path = _take_modules(), list(sys.path)
-        sys.modules.update(ours)
-        sys.path[:] = path
-        try:
-            yield
-        finally:
-            ours.update(_take_modules())
-            sys.modules.update(theirs)
-            sys.path[:] = their_path
-
-    public.__getattr__ = our_modules()(export)
-    sys.path.insert(0, str(project))
-
-
-def _take_modules() -> dict[str, ModuleType]:
-    return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in _OURS}
 
 
 def load_function(project: Path, target: str) -> Callable[..., Any]:

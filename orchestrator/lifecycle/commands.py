@@ -1,11 +1,13 @@
-"""Everything that can be done to a ticket."""
+"""Every command that can be applied to a ticket, grouped by who sends it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from orchestrator.lifecycle.record import NOTHING_USED, Family, Record, Setup, Tree
+from orchestrator.lifecycle.state import NOTHING_USED, Family, Setup, TicketState, WorktreeState
 from schemas.actions import Action, Actions
+from schemas.actors import Sender
+from schemas.inputs import Result
 from schemas.reports import Report
 from schemas.signals import Signal, Verdict
 from schemas.tickets import NewTicket
@@ -13,20 +15,20 @@ from schemas.usage import Limits, Usage
 from schemas.values import JsonObject
 from schemas.work import Changes, CheckResult, Diff
 
-# From people.
+# From people. A bot can send only `Say`.
 
 
 @dataclass(frozen=True)
 class Answer:
+    sender: Sender
     attention: int
     values: JsonObject
-    by: str
 
 
 @dataclass(frozen=True)
 class Approve:
+    sender: Sender
     attention: int
-    by: str
     note: str | None = None
     edit: JsonObject = field(default_factory=dict)
     similar: bool = False
@@ -34,60 +36,66 @@ class Approve:
 
 @dataclass(frozen=True)
 class Reject:
+    sender: Sender
     attention: int
-    by: str
     note: str | None = None
 
 
 @dataclass(frozen=True)
 class Say:
+    sender: Sender
     text: str
-    by: str
-    human: bool = True
     now: bool = False
+    """Whether to interrupt the running turn, so that the next one reads the message at once."""
 
 
 @dataclass(frozen=True)
 class Note:
+    sender: Sender
     text: str
-    by: str
 
 
 @dataclass(frozen=True)
 class Pause:
-    by: str
+    sender: Sender
     verdict: Verdict
 
 
 @dataclass(frozen=True)
 class Resume:
-    by: str
+    sender: Sender
 
 
 @dataclass(frozen=True)
 class Stop:
-    by: str
+    sender: Sender
     verdict: Verdict
 
 
 @dataclass(frozen=True)
 class Retry:
-    by: str
+    sender: Sender
+    dependencies: tuple[Result, ...] = ()
+    """How its dependencies ended, as it was first told. A ticket that starts over needs to be told again."""
 
+
+FromAPerson = Answer | Approve | Reject | Say | Note | Pause | Resume | Stop | Retry
 
 # From the scheduler.
 
 
 @dataclass(frozen=True)
-class Judge:
+class ApplyVerdict:
+    """Act on the verdict on the ticket's pending signal, unless the ticket has changed since `revision`."""
+
     revision: int
     signal: Signal
     verdict: Verdict
 
 
 @dataclass(frozen=True)
-class Tick:
-    """Fire the timers that are due. `verdicts` are today's, for the Attentions whose time is up."""
+class FireTimers:
+    """Fire the timers that are due. `verdicts` has the current verdict on each Attention whose time is up."""
 
     revision: int
     verdicts: dict[int, Verdict]
@@ -95,36 +103,42 @@ class Tick:
 
 @dataclass(frozen=True)
 class Claim:
+    """Start the ticket's next turn, under the lease of the scheduler `owner`."""
+
     owner: str
     host: str
     setup: Setup
     limits: Mapping[str, Limits]
-    """Of each executor."""
-    is_one_of_several: bool
-    """Otherwise the workspace is here, whatever this host used to be called."""
+    """The limits of each executor, by its name."""
+    has_other_hosts: bool
+    """Whether the database is shared. If it is not, every workspace is here, even one from before a rename."""
 
 
 @dataclass(frozen=True)
-class Strand:
+class HostLost:
+    """No scheduler on the host that has the ticket's workspace can run it."""
+
     host: str
 
 
 @dataclass(frozen=True)
-class Rejoin:
-    """Its host is back."""
+class HostReturned:
+    """The host that was lost has a scheduler again."""
 
 
 @dataclass(frozen=True)
 class Interrupt:
+    """Cancel a turn whose scheduler has gone, so that it can no longer change the ticket."""
+
     turn: int
     reason: str
 
 
-# From a turn, fenced by its number.
+# From a running turn. Each carries the turn's number, and is rejected once that turn is over.
 
 
 @dataclass(frozen=True)
-class Output:
+class TurnOutput:
     """What a turn has printed and used since it last wrote."""
 
     lines: tuple[tuple[Literal["printed", "progressed"], str], ...] = ()
@@ -132,15 +146,18 @@ class Output:
 
 
 @dataclass(frozen=True)
-class Place:
+class SetWorktree:
     turn: int
-    tree: Tree
+    worktree: WorktreeState
     merged: tuple[str, ...] = ()
+    """The commits of other tickets that have now been merged into it."""
     conflicts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Spawn:
+    """Make a child ticket."""
+
     turn: int
     spec: NewTicket
     key: str
@@ -149,32 +166,34 @@ class Spawn:
     check: str | None = None
     leaves_sandbox: bool = False
     child: int = 0
-    """The number that the store has for it."""
+    """The child's number, which the store fills in."""
 
 
 @dataclass(frozen=True)
 class Progress:
     turn: int
-    output: Output
+    output: TurnOutput
     launched: bool
+    """Whether the executor has shown any sign that it is running."""
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     turn: int
-    output: Output
+    output: TurnOutput
     read: int
+    """How many of the ticket's inputs the executor has been given."""
     state: JsonObject | None
     append: tuple[Any, ...]
     actions: Actions
 
 
 @dataclass(frozen=True)
-class Request:
+class RequestAction:
     """Put an action to the gate, with the verdict on the signal that it raises."""
 
     turn: int
-    output: Output
+    output: TurnOutput
     action: Action
     signal: Signal
     verdict: Verdict
@@ -183,7 +202,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Reported:
-    """`report` is None where the turn only left because the gate suspended it."""
+    """The executor returned. `report` is None if it left only because an action has to wait."""
 
     report: Report | None
     read: int
@@ -204,19 +223,19 @@ class Accepted:
 
 @dataclass(frozen=True)
 class SentBack:
-    """Accepted work that cannot be merged as it is."""
+    """The work was accepted, but it cannot be merged as it is."""
 
     reason: str
 
 
 @dataclass(frozen=True)
 class CutShort:
-    """A turn that ended with no report: it has read no input and finished no action."""
+    """The turn ended with no report, so nothing after its last checkpoint counts as read or finished."""
 
     how: Literal["not_launched", "broke", "interrupted", "crashed", "over_limit"]
     reason: str
     shared: bool = False
-    """The limit is its whole tree's."""
+    """Whether the limit that it reached is the one that its whole tree of tickets shares."""
 
 
 Ending = Reported | Checked | Accepted | SentBack | CutShort
@@ -224,69 +243,71 @@ Ending = Reported | Checked | Accepted | SentBack | CutShort
 
 @dataclass(frozen=True)
 class EndTurn:
-    """Sent only once the turn's processes are gone."""
+    """Record how a turn ended. This is sent only once all of the turn's processes are gone."""
 
     turn: int
-    output: Output
+    output: TurnOutput
     ending: Ending
     snapshot: str | None = None
     diff: Diff | None = None
-    """Of work that is not ready yet, for other hosts to read."""
+    """The changes so far, if the work is not ready yet. It is stored so that other hosts can show it."""
 
 
-# From other tickets, in the commit that changes those.
+# From other tickets. These are applied in the same transaction as the change that caused them.
 
 
 @dataclass(frozen=True)
-class Watch:
+class AddWatcher:
+    """Tell the ticket `watcher` whenever this one ends or is retried."""
+
     watcher: int
 
 
 @dataclass(frozen=True)
-class Hear:
-    """A child or a dependency has ended, or has been retried."""
+class TicketEnded:
+    """A child or a dependency has ended."""
 
-    other: Record
+    other: TicketState
 
 
 @dataclass(frozen=True)
-class Share:
+class TicketRetried:
+    """A child or a dependency that had ended is running again."""
+
+    other: TicketState
+
+
+@dataclass(frozen=True)
+class UpdateFamily:
+    """Store, on the root of a tree, what one of its descendants has changed of the facts that they share."""
+
     family: Family
 
 
 @dataclass(frozen=True)
-class Refill:
-    """Nobody in the tree is asking for more any longer."""
+class AllowanceGranted:
+    """No ticket of the tree is asking for a new allowance any more, so those that waited for it can go on."""
 
 
 @dataclass(frozen=True)
-class Dismiss:
+class Cancel:
     reason: str
 
 
-Between = Watch | Hear | Share | Refill | Dismiss
+FromAnotherTicket = AddWatcher | TicketEnded | TicketRetried | UpdateFamily | AllowanceGranted | Cancel
 
-Command = (
-    Between
-    | Spawn
-    | Answer
-    | Approve
-    | Reject
-    | Say
-    | Note
-    | Pause
-    | Resume
-    | Stop
-    | Retry
-    | Judge
-    | Tick
+FromTheScheduler = (
+    Spawn
+    | ApplyVerdict
+    | FireTimers
     | Claim
-    | Strand
-    | Rejoin
+    | HostLost
+    | HostReturned
     | Interrupt
-    | Place
+    | SetWorktree
     | Progress
     | Checkpoint
-    | Request
+    | RequestAction
     | EndTurn
 )
+Command = FromAPerson | FromTheScheduler | FromAnotherTicket

@@ -1,61 +1,76 @@
-"""Pause, resume, stop and retry."""
+"""Pause, resume, stop and retry, which act on a whole ticket and name no Attention."""
 
 from orchestrator.lifecycle import hosts, messages, verdicts
 from orchestrator.lifecycle.commands import Pause, Resume, Retry, Stop
 from orchestrator.lifecycle.draft import Draft, signal_of
 from orchestrator.lifecycle.phases import phase
+from orchestrator.lifecycle.reply_table import row_for
 from schemas.errors import BideError
 
 
 def pause(draft: Draft, command: Pause) -> None:
-    ticket = draft.ticket
+    """Cancel the turn and block the ticket. If it already waits for a reply, only remove the deadline."""
+    ticket, by = draft.ticket, command.sender.actor
+    verdicts.expire_overdue(draft)
     draft.require_open()
     if delivery := ticket.delivery():
-        draft.close(delivery, "withdrawn", command.by, "the ticket was paused")
-        ticket.redeliver = False
-    if ticket.waits:
-        for wait in ticket.waits:
+        draft.close(delivery, "withdrawn", by, "the ticket was paused")
+        ticket.pending.redeliver = False
+    if ticket.pending.waits:
+        for wait in ticket.pending.waits:
             if wait.attention.deadline:
                 draft.revise(wait, strength="hard", rule=command.verdict.rule, deadline=None, on_timeout=None)
-        draft.log("paused", "it waits for a reply, with no deadline", command.by)
+        draft.log("paused", "it waits for a reply, with no deadline", by)
         return
-    draft.cancel_turn(f"{command.by} paused the ticket")
-    signal = signal_of(ticket, "pause", text=f"Paused by {command.by}")
-    draft.log("paused", "", command.by)
+    draft.cancel_turn(f"{by} paused the ticket")
+    signal = signal_of(ticket, "pause", text=f"Paused by {by}")
+    draft.log("paused", "", by)
     verdicts.record_verdict(draft, signal, command.verdict)
     verdicts.wait_for_a_person(draft, signal, command.verdict)
 
 
 def resume(draft: Draft, command: Resume) -> None:
-    ticket = draft.ticket
+    """Release a blocked, failed or paused ticket, as a message with no text would."""
+    ticket, pending, by = draft.ticket, draft.ticket.pending, command.sender.actor
+    verdicts.expire_overdue(draft)
     draft.require_open()
-    waits = [wait for wait in ticket.waits if wait.attention.kind in ("blocked", "failed", "delivery")]
-    if not waits:
-        step = ticket.waits[0].attention.reply_commands()[0] if ticket.waits else f"bide show {ticket.id}"
-        raise BideError("invalid_input", f"Ticket {ticket.id} is {phase(ticket)}, not blocked. Next: {step}")
+    waits = [wait for wait in pending.waits if row_for(wait.attention).message == "releases"]
+    # With no scheduler running, an expiry has had no verdict yet, and so has no Attention to release.
+    has_just_expired = pending.signal is not None and pending.signal.cause == "expiry"
+    if not waits and not has_just_expired:
+        message = f"Ticket {ticket.id} is {phase(ticket)}, not blocked, so there is nothing to resume."
+        if pending.waits:
+            raise BideError("invalid_input", message, remedy="reply", attention=pending.waits[0].attention.id)
+        raise BideError("invalid_input", message, remedy="show", ticket=ticket.id)
     draft.heard_from_a_person()
-    messages.release(draft, waits, "", command.by)
+    if has_just_expired:
+        pending.signal = None
+        messages.hand_to_the_executor(draft, "", by)
+    messages.release(draft, waits, "", by)
 
 
 def stop(draft: Draft, command: Stop) -> None:
     draft.require_open()
     verdicts.record_verdict(draft, signal_of(draft.ticket, "stop"), command.verdict)
-    draft.end("cancelled", command.by)
+    draft.end("cancelled", command.sender.actor)
 
 
 def retry(draft: Draft, command: Retry) -> None:
-    ticket = draft.ticket
-    draft.log("retried", "", command.by)
+    """Run the ticket again in place. One that had succeeded starts over, with an empty journal."""
+    ticket, by = draft.ticket, command.sender.actor
+    draft.log("retried", "", by)
     draft.heard_from_a_person()
-    draft.cancel_turn(f"{command.by} retried the ticket")
-    if hosts.stranding(ticket):
-        hosts.leave(draft)
-    for wait in ticket.waits:
+    draft.cancel_turn(f"{by} retried the ticket")
+    if hosts.wait_for_host(ticket):
+        hosts.leave_host(draft)
+    for wait in ticket.pending.waits:
         if wait.attention.on != "submit":
-            draft.close(wait, "withdrawn", command.by, "the ticket was retried")
+            draft.close(wait, "withdrawn", by, "the ticket was retried")
     if ticket.outcome == "succeeded":
-        ticket.journal_start = ticket.journal
-        ticket.reruns += 1
-    ticket.outcome = ticket.signal = ticket.idle = ticket.work = None
-    ticket.stage = "work"
-    ticket.failed_launches = 0
+        ticket.counts.journal_start = ticket.counts.journal
+        ticket.run.reruns += 1
+        for result in command.dependencies:
+            draft.give(result)
+    ticket.outcome = ticket.pending.signal = ticket.pending.idle = ticket.run.work = None
+    ticket.run.stage = "work"
+    ticket.unattended.failed_launches = 0

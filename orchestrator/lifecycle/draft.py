@@ -1,15 +1,15 @@
-"""A ticket being changed by one command, and the rows that the change adds."""
+"""The working copy of a ticket while one command is applied to it, and the small steps that commands share."""
 
-from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
-from orchestrator.lifecycle.commands import Between
-from orchestrator.lifecycle.masking import mask
-from orchestrator.lifecycle.record import NOTHING_USED, Outcome, Record, Wait
+from orchestrator.lifecycle.commands import FromAnotherTicket
+from orchestrator.lifecycle.masking import mask, mask_fields
+from orchestrator.lifecycle.state import NOTHING_USED, TicketOutcome, TicketState, Unattended, Wait
 from schemas import sizes
 from schemas.actions import Gate
+from schemas.actors import BIDE, Actor
 from schemas.attentions import Attention, Resolution, Status
 from schemas.errors import BideError
 from schemas.events import Event, EventType
@@ -19,7 +19,8 @@ from schemas.usage import Hold, Usage
 from schemas.values import JsonObject
 from schemas.work import Diff
 
-BIDE = "bide"
+TURNING_POINTS: tuple[EventType, ...] = ("asked", *get_args(Resolution), "ended", "retried")
+"""The events after which a reply or a control could mean something that its sender did not intend."""
 _STATUS: dict[Resolution, Status] = {"expired": "expired", "withdrawn": "withdrawn"}
 
 
@@ -28,17 +29,26 @@ class Stale(Exception):
 
 
 class NotOpen(Exception):
-    """The Attention is not among the open ones. The store knows whether it ever was."""
+    """The reply names an Attention that is not open. Only the store knows whether it ever was."""
+
+    def __init__(self, attention: int) -> None:
+        super().__init__(attention)
+        self.attention = attention
+
+
+class OutOfDate(Exception):
+    """The ticket has passed a turning point that the sender had not seen. Its history says which."""
 
 
 Group = Literal["watchers", "children", "tree"]
+"""Tickets that a command can be sent to together. The store looks up their numbers."""
 
 
 @dataclass
 class Change:
     """What one command did. The store writes all of it in one transaction."""
 
-    ticket: Record
+    ticket: TicketState
     events: list[Event] = field(default_factory=list)
     inputs: list[Input] = field(default_factory=list)
     journal: tuple[Any, ...] = ()
@@ -48,17 +58,25 @@ class Change:
     hold: Hold | None = None
     diff: Diff | None = None
     gate: Gate | None = None
-    sends: list[tuple[int | Group, Between]] = field(default_factory=list)
+    """The gate's reply, if the command asked for an action."""
+    sends: list[tuple[int | Group, FromAnotherTicket]] = field(default_factory=list)
+    """The commands to apply to other tickets."""
     watchers: tuple[int, ...] = ()
     child: "Change | None" = None
+    text_is_only_noted: bool = False
+    """Whether the sender's text was kept in history, but will not reach the executor."""
+    is_repeat: bool = False
+    """Whether nothing was done, because the command's key had been used before."""
     is_superseded: bool = False
-    """A later change to the ticket is in the same commit."""
+    """Whether the same transaction has a later change to this ticket."""
 
 
-def signal_of(ticket: Record, on: On, **facts: Any) -> Signal:
-    if setup := ticket.setup:
+def signal_of(ticket: TicketState, on: On, **facts: Any) -> Signal:
+    """Make a signal that has those facts, and the ticket's own."""
+    if setup := ticket.run.setup:
         facts |= {
             "executor_kind": setup.kind,
+            "abilities": setup.abilities,
             "workspace": setup.workspace,
             "workspace_kind": setup.workspace_kind,
             "retries": setup.retries,
@@ -68,110 +86,134 @@ def signal_of(ticket: Record, on: On, **facts: Any) -> Signal:
 
 
 class Draft:
-    def __init__(self, ticket: Record, now: datetime) -> None:
-        self.ticket = copy(ticket)
+    """A copy of a ticket that a command may change, with the `Change` that records what it has done."""
+
+    def __init__(self, ticket: TicketState, now: datetime) -> None:
+        self.ticket = ticket.editable_copy()
         self.ticket.revision += 1
         self.ticket.updated_at = self.now = now
         self.change = Change(self.ticket)
 
-    def log(self, type: EventType, text: str, by: str = BIDE, attention: str | None = None, **data: Any) -> None:
+    @property
+    def executor(self) -> Actor:
+        return Actor("executor", self.ticket.spec.executor)
+
+    def log(self, type: EventType, text: str, by: Actor = BIDE, attention: str | None = None, **data: Any) -> None:
+        """Add an event to the ticket's history, with any passwords masked."""
         ticket = self.ticket
-        ticket.events += 1
-        text, data = mask(text, ticket.secrets), mask(data, ticket.secrets)
+        ticket.counts.events += 1
+        text = mask(text, ticket.secrets)
         self.change.events.append(
             Event(
                 ticket=ticket.id,
-                number=ticket.events,
+                number=ticket.counts.events,
                 at=self.now,
                 type=type,
-                by=by,
+                by=str(by),
                 text=text,
                 attention=attention,
-                data=data,
+                data=mask_fields(data, ticket.secrets),
             )
         )
+        if type in TURNING_POINTS:
+            ticket.counts.last_turning_point = ticket.counts.events
         if type not in ("judged", "noted") and text.strip():
             ticket.activity = text.strip().splitlines()[-1 if type == "printed" else 0][:200]
 
     def raise_signal(self, on: On, text: str, **facts: Any) -> None:
-        self.ticket.signal = signal_of(self.ticket, on, text=text, **facts)
+        """Leave a signal for the scheduler to have judged. The ticket starts no turn until it has been."""
+        self.ticket.pending.signal = signal_of(self.ticket, on, text=text, **facts)
 
     def give(self, item: Input) -> None:
-        """Store an input for the executor's next chance."""
-        self.ticket.inputs += 1
+        """Store an input, which the executor gets in its next turn or when it next asks."""
+        counts = self.ticket.counts
+        counts.inputs += 1
         self.change.inputs.append(item)
         if item.type != "child":
-            self.ticket.last_urgent = self.ticket.inputs
+            counts.last_urgent = counts.inputs
         if isinstance(item, Message) and item.human:
-            self.ticket.last_message = self.ticket.inputs
+            counts.last_message = counts.inputs
 
-    def send(self, to: int | Group, command: Between) -> None:
+    def give_message(self, text: str, by: Actor) -> None:
+        self.give(Message(text=text, by=str(by), human=by.is_person))
+
+    def send(self, to: int | Group, command: FromAnotherTicket) -> None:
         self.change.sends.append((to, command))
 
-    def share(self, **changes: Any) -> None:
-        if self.ticket.family:
-            self.ticket.family = self.ticket.family.model_copy(update=changes)
+    def update_family(self, **changes: Any) -> None:
+        relatives = self.ticket.relatives
+        if relatives.family:
+            relatives.family = relatives.family.model_copy(update=changes)
+
+    def update_worktree(self, **changes: Any) -> None:
+        run = self.ticket.run
+        if run.worktree:
+            run.worktree = run.worktree.model_copy(update=changes)
 
     def set_state(self, state: JsonObject) -> None:
         sizes.check_size(state, f"The state of ticket {self.ticket.id}", sizes.STATE)
         self.ticket.state = state
 
     def use(self, usage: Usage) -> None:
-        self.ticket.used += usage
+        """Count that towards the ticket's totals, its limits, its tree's limits and the day's budget."""
         self.ticket.usage += usage
+        self.ticket.unattended.used += usage
         self.change.spent += usage
-        if self.ticket.family:
-            self.share(used=self.ticket.family.used + usage)
+        if family := self.ticket.relatives.family:
+            self.update_family(used=family.used + usage)
 
     def revise(self, wait: Wait, **changes: Any) -> None:
+        """Change fields of an open Attention. If that closes it, the ticket no longer waits on it."""
+        pending = self.ticket.pending
         attention = wait.attention.model_copy(update=changes)
         revised = Wait(attention=attention, signal=wait.signal)
-        others = tuple(revised if w.attention.id == attention.id else w for w in self.ticket.waits)
-        self.ticket.waits = tuple(w for w in others if w.attention.status == "pending")
+        waits = [revised if other.attention.id == attention.id else other for other in pending.waits]
+        pending.waits = tuple(other for other in waits if other.attention.status == "pending")
         self.change.revised.append(attention)
 
-    def close(self, wait: Wait, resolution: Resolution, by: str, text: str = "", **data: Any) -> None:
+    def close(self, wait: Wait, resolution: Resolution, by: Actor, text: str = "", **data: Any) -> None:
         status = _STATUS.get(resolution, "resolved")
         self.revise(
-            wait, status=status, resolution=resolution, closed_by=by, closed_at=self.now, edited=bool(data.get("edit"))
+            wait,
+            status=status,
+            resolution=resolution,
+            closed_by=str(by),
+            closed_by_kind=by.kind,
+            closed_at=self.now,
+            edited=bool(data.get("edit")),
         )
         self.log(resolution, text, by, wait.attention.id, **data)
         work = wait.attention.work
-        if work and work.changes and status == "resolved" and not by.startswith("rule "):
-            self.set_tree(reviewed=work.changes.snapshot)
-
-    def set_tree(self, **changes: Any) -> None:
-        if self.ticket.tree:
-            self.ticket.tree = self.ticket.tree.model_copy(update=changes)
+        if work and work.changes and status == "resolved" and by.is_person:
+            self.update_worktree(reviewed=work.changes.snapshot)
 
     def cancel_turn(self, reason: str) -> None:
-        if (turn := self.ticket.turn) and not turn.cancelled:
-            self.ticket.turn = turn.model_copy(update={"cancelled": reason})
+        turn = self.ticket.run.turn
+        if turn and not turn.cancelled:
+            self.ticket.run.turn = turn.model_copy(update={"cancelled": reason})
 
-    def end(self, outcome: Outcome, by: str, reason: str = "") -> None:
-        ticket = self.ticket
-        for wait in ticket.waits:
+    def end(self, outcome: TicketOutcome, by: Actor, reason: str = "", **data: Any) -> None:
+        ticket, pending = self.ticket, self.ticket.pending
+        for wait in pending.waits:
             self.close(wait, "withdrawn", by, "the ticket ended")
         self.cancel_turn("the ticket ended")
         ticket.outcome = outcome
-        ticket.signal = ticket.idle = ticket.not_before = None
-        ticket.grants = ticket.similar = ()
-        self.log("ended", f"{outcome}: {reason}" if reason else outcome, by, outcome=outcome)
+        pending.signal = pending.idle = pending.not_before = None
+        ticket.gate.grants = ticket.gate.similar = ()
+        self.log("ended", f"{outcome}: {reason}" if reason else outcome, by, None, outcome=outcome, **data)
 
     def heard_from_a_person(self) -> None:
         """Grant the allowance again, and put the ticket at the front of the queue."""
         ticket = self.ticket
-        ticket.used = NOTHING_USED
-        self.share(used=NOTHING_USED, asker=None)
-        ticket.refusals = {}
-        ticket.setbacks = ticket.crashes = ticket.failed_checks = 0
-        ticket.not_before = None
-        ticket.released = True
+        # A reply does not mend an executor that cannot be started, so the delay between launches keeps growing.
+        ticket.unattended = Unattended(failed_launches=ticket.unattended.failed_launches)
+        self.update_family(used=NOTHING_USED, asker=None)
+        ticket.gate.refusals = {}
+        ticket.pending.not_before = None
+        ticket.pending.released = True
 
     def require_open(self) -> None:
-        if self.ticket.outcome:
-            number = self.ticket.id
-            raise BideError(
-                "ticket_ended",
-                f"Ticket {number} has ended ({self.ticket.outcome}). To run it again: bide retry {number}",
-            )
+        ticket = self.ticket
+        if ticket.outcome:
+            message = f"Ticket {ticket.id} has ended ({ticket.outcome}). Retry it to run it again."
+            raise BideError("ticket_ended", message, remedy="retry", ticket=ticket.id)

@@ -1,13 +1,14 @@
-"""A new ticket that stands where another once stood."""
+"""Makes a new ticket that stands where another one stood when an Attention opened."""
 
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 from orchestrator.lifecycle import verdicts
-from orchestrator.lifecycle.commands import Watch
+from orchestrator.lifecycle.commands import AddWatcher
 from orchestrator.lifecycle.draft import Change, Draft
-from orchestrator.lifecycle.record import Record, Wait
+from orchestrator.lifecycle.state import Counts, GateState, Pending, Relatives, Run, TicketState, Wait
+from schemas.actors import Actor
 from schemas.inputs import Decision, Input
 from schemas.signals import Verdict
 from schemas.tickets import Origin
@@ -18,7 +19,7 @@ from schemas.work import Diff
 class Past:
     """A ticket as it was when one of its Attentions opened."""
 
-    ticket: Record
+    ticket: TicketState
     wait: Wait
     unread: list[Input]
     journal: list[Any]
@@ -27,53 +28,58 @@ class Past:
     origin: Origin
 
 
-def fork(number: int, past: Past, by: str, now: datetime) -> Change:
+def fork(number: int, past: Past, by: Actor, now: datetime) -> Change:
     draft = Draft(_carried_over(number, past, now), now)
     ticket, attention = draft.ticket, past.wait.attention
     draft.log("forked", f"from {attention.id}", by, **past.origin.model_dump())
     draft.change.journal, draft.change.diff = tuple(past.journal), past.diff
     for item in past.unread:
-        if not (isinstance(item, Decision) and item.approved):
+        is_an_approval = isinstance(item, Decision) and item.approved
+        if not is_an_approval:
             draft.give(item)
-    for other in (*ticket.awaits, *past.open_children):
-        draft.send(other, Watch(number))
-    moved = {"ticket": number, "allowed": (), "workspace": ticket.setup.workspace if ticket.setup else None}
-    signal = past.wait.signal.model_copy(update=moved)
-    # The person has come back to decide it, so time does not.
+    for other in (*ticket.relatives.awaits, *past.open_children):
+        draft.send(other, AddWatcher(number))
+    workspace = ticket.run.setup.workspace if ticket.run.setup else None
+    signal = past.wait.signal.model_copy(update={"ticket": number, "allowed": (), "workspace": workspace})
+    # The person has come back to decide this, so no deadline may decide it for them.
     verdict = Verdict(strength="hard", rule=attention.rule, reason=attention.reason, similar=attention.similar)
     verdicts.wait_for_a_person(draft, signal, verdict, attention.action)
     return draft.change
 
 
-def _carried_over(number: int, past: Past, now: datetime) -> Record:
-    """Approvals, limits and the place in a tree stay behind."""
-    old, setup, tree = past.ticket, past.ticket.setup, past.ticket.tree
-    if setup and setup.workspace_kind != "project":
-        setup = setup.model_copy(update={"workspace": f"{setup.workspace.rpartition('/')[0]}/{number}"})
-    if tree:
-        branch = f"bide/{number}-fork-{tree.snapshot[:8]}"
-        tree = tree.model_copy(update={"branch": branch, "reviewed": None})
-    return Record(
+def _carried_over(number: int, past: Past, now: datetime) -> TicketState:
+    """Copy the facts that a fork keeps. Approvals, usage and the place in a tree stay with the original."""
+    old = past.ticket
+    return TicketState(
         id=number,
-        spec=old.spec.model_copy(update={"key": None, "after": old.awaits}),
+        spec=old.spec.model_copy(update={"key": None, "after": old.relatives.awaits}),
         created_at=now,
         updated_at=now,
-        forked=past.origin,
         state=old.state,
-        work=old.work,
-        accepted_by=old.accepted_by,
-        stage=old.stage,
-        setup=setup,
-        tree=tree,
-        host=old.host if tree else None,
-        starts_from=old.starts_from,
-        incoming=old.incoming,
         secrets=old.secrets,
-        admitted=old.admitted,
-        leaves_sandbox=old.leaves_sandbox,
-        awaits=old.awaits,
-        failed_after=old.failed_after,
-        open_children=len(past.open_children),
-        cut_off=tuple({*old.cut_off, *old.running}),
-        journal=len(past.journal),
+        pending=Pending(admitted=old.pending.admitted),
+        relatives=Relatives(
+            forked=past.origin,
+            starts_from=old.relatives.starts_from,
+            incoming=old.relatives.incoming,
+            leaves_sandbox=old.relatives.leaves_sandbox,
+            awaits=old.relatives.awaits,
+            failed_after=old.relatives.failed_after,
+            open_children=len(past.open_children),
+        ),
+        run=_in_its_own_workspace(number, old.run),
+        gate=GateState(cut_off=tuple({*old.gate.cut_off, *old.gate.running})),
+        counts=Counts(journal=len(past.journal)),
     )
+
+
+def _in_its_own_workspace(number: int, old: Run) -> Run:
+    run = Run(work=old.work, accepted_by=old.accepted_by, stage=old.stage, setup=old.setup)
+    if old.setup and old.setup.workspace_kind != "project":
+        workspaces = old.setup.workspace.rpartition("/")[0]
+        run.setup = old.setup.model_copy(update={"workspace": f"{workspaces}/{number}"})
+    if old.worktree:
+        branch = f"bide/{number}-fork-{old.worktree.snapshot[:8]}"
+        run.worktree = old.worktree.model_copy(update={"branch": branch, "reviewed": None})
+        run.host = old.host
+    return run

@@ -1,17 +1,20 @@
-"""Actions at the gate: approvals are spent here, and what was cut off is remembered."""
+"""The gate, which lets an executor's action through, refuses it, or has it wait for a person."""
 
 from orchestrator.lifecycle import verdicts
-from orchestrator.lifecycle.commands import Request
+from orchestrator.lifecycle.commands import RequestAction
 from orchestrator.lifecycle.draft import Draft, signal_of
-from orchestrator.lifecycle.record import Grant, Record
+from orchestrator.lifecycle.state import Grant, TicketState
 from schemas.actions import Action, Actions, Gate
+from schemas.actors import Actor
 from schemas.signals import Signal
 from schemas.usage import Usage
 
+_EARLIER_REJECTION = Actor("bide", "an earlier rejection")
 
-def action_signal(ticket: Record, action: Action) -> Signal:
-    """Where a person has edited the action, it is the edit that the policy sees."""
-    if grant := _grant(ticket, action):
+
+def action_signal(ticket: TicketState, action: Action) -> Signal:
+    """Make the signal to judge for an action. If a person has edited the action, the edit is what is judged."""
+    if grant := _grant_for(ticket, action):
         action = grant.action
     return signal_of(
         ticket,
@@ -20,31 +23,33 @@ def action_signal(ticket: Record, action: Action) -> Signal:
         tool=action.tool,
         args=action.args,
         lines=action.lines(),
-        allowed=ticket.similar,
-        cause="cut_off" if action.digest() in ticket.cut_off else None,
+        allowed=ticket.gate.similar,
+        cause="cut_off" if action.digest() in ticket.gate.cut_off else None,
     )
 
 
-def _grant(ticket: Record, action: Action) -> Grant | None:
+def _grant_for(ticket: TicketState, action: Action) -> Grant | None:
+    """An approval covers the action both as it was asked for and as it was edited."""
     digest = action.digest()
-    return next((grant for grant in ticket.grants if digest in (grant.asked, grant.action.digest())), None)
+    return next((grant for grant in ticket.gate.grants if digest in (grant.asked, grant.action.digest())), None)
 
 
-def request(draft: Draft, command: Request) -> Gate | None:
-    """None means that the facts have moved since the verdict, so the signal must be judged again."""
+def request(draft: Draft, command: RequestAction) -> Gate | None:
+    """Decide on an action. Return None if the facts have changed since its verdict, so that it is judged again."""
     ticket, action, verdict = draft.ticket, command.action, command.verdict
     if action_signal(ticket, action) != command.signal:
         return None
-    digest, grant = action.digest(), _grant(ticket, action)
-    if not grant and digest in ticket.rejected:
-        return _refuse(draft, action, ticket.rejected[digest], "an earlier rejection")
+    digest, grant = action.digest(), _grant_for(ticket, action)
+    if not grant and digest in ticket.gate.rejected:
+        return _refuse(draft, action, ticket.gate.rejected[digest], _EARLIER_REJECTION)
     if ticket.waits_on(action):
         return Gate(outcome="suspend", args=action.args, reason="It already waits for a person.")
-    ticket.grants = tuple(other for other in ticket.grants if other is not grant)
+    ticket.gate.grants = tuple(other for other in ticket.gate.grants if other is not grant)
+    # An approval stands in for a wait, but a rule that refuses or stops still wins.
     if grant and verdict.word not in ("refuse", "stop"):
         return _allow(draft, action, grant.action, grant.by, grant.attention)
 
-    by = verdicts.by_rule(verdict)
+    by = verdicts.rule_of(verdict)
     verdicts.record_verdict(draft, command.signal, verdict)
     if verdict.waits:
         verdicts.wait_for_a_person(draft, command.signal, verdict, action)
@@ -57,29 +62,29 @@ def request(draft: Draft, command: Request) -> Gate | None:
     return refusal
 
 
-def _allow(draft: Draft, asked: Action, action: Action, by: str, attention: str | None) -> Gate:
-    ticket = draft.ticket
-    digests = {asked.digest(), action.digest()}
-    # A connection is part of the action that makes it, and only that one can be cut off.
-    if not action.during:
-        ticket.running = tuple(sorted({*ticket.running, *digests}))
-    ticket.cut_off = tuple(digest for digest in ticket.cut_off if digest not in digests)
+def _allow(draft: Draft, asked: Action, approved: Action, by: Actor, attention: str | None) -> Gate:
+    state, digests = draft.ticket.gate, {asked.digest(), approved.digest()}
+    # A connection is part of the action that makes it, and only that action can be cut off.
+    if not approved.during:
+        state.running = tuple(sorted({*state.running, *digests}))
+    state.cut_off = tuple(digest for digest in state.cut_off if digest not in digests)
     draft.use(Usage(actions=1))
-    draft.log("allowed", action.headline(), by, attention, tool=action.tool, args=action.args)
-    return Gate(outcome="proceed", args=action.args)
+    draft.log("allowed", approved.headline(), by, attention, tool=approved.tool, args=approved.args)
+    return Gate(outcome="proceed", args=approved.args)
 
 
-def _refuse(draft: Draft, action: Action, reason: str, by: str) -> Gate:
-    refusals, digest = draft.ticket.refusals, action.digest()
-    draft.ticket.refusals = {**refusals, digest: refusals.get(digest, 0) + 1}
+def _refuse(draft: Draft, action: Action, reason: str, by: Actor) -> Gate:
+    state, digest = draft.ticket.gate, action.digest()
+    state.refusals = {**state.refusals, digest: state.refusals.get(digest, 0) + 1}
     draft.use(Usage(actions=1))
     draft.log("refused", f"{action.headline()} ({reason})", by, tool=action.tool, args=action.args)
     return Gate(outcome="refuse", args=action.args, reason=reason)
 
 
-def settle(ticket: Record, actions: Actions) -> None:
-    """Say how the actions that got `proceed` have ended."""
+def settle_running(ticket: TicketState, actions: Actions) -> None:
+    """Record whether the actions that were let through have finished, were cut off, or are still running."""
+    state = ticket.gate
     if actions == "cut_off":
-        ticket.cut_off = tuple(sorted({*ticket.cut_off, *ticket.running}))
+        state.cut_off = tuple(sorted({*state.cut_off, *state.running}))
     if actions != "running":
-        ticket.running = ()
+        state.running = ()

@@ -1,86 +1,114 @@
-"""The two ways in: make a ticket, and apply a command to one."""
+"""The two ways into the lifecycle: make a ticket, and apply a command to one."""
 
 from datetime import datetime
 from typing import assert_never
 
-from orchestrator.lifecycle import commands as c
-from orchestrator.lifecycle import controls, hosts, messages, relatives, replies, turns, verdicts
-from orchestrator.lifecycle.draft import Change, Draft, Stale
-from orchestrator.lifecycle.record import Family, Record
+from orchestrator.lifecycle import commands, controls, hosts, messages, relatives, replies, turns, verdicts
+from orchestrator.lifecycle.draft import Change, Draft, NotOpen, OutOfDate, Stale
+from orchestrator.lifecycle.state import Family, Relatives, TicketState
+from schemas.actors import Actor
 from schemas.tickets import NewTicket
 
 
-def submit(
-    number: int, spec: NewTicket, by: str, now: datetime, is_bot: bool = False, leaves_sandbox: bool = False
-) -> Change:
-    draft = Draft(Record(id=number, spec=spec, created_at=now, updated_at=now, awaits=spec.after), now)
-    draft.ticket.leaves_sandbox = leaves_sandbox
+def submit(number: int, spec: NewTicket, by: Actor, now: datetime, leaves_sandbox: bool = False) -> Change:
+    related = Relatives(awaits=spec.after, leaves_sandbox=leaves_sandbox)
+    draft = Draft(TicketState(id=number, spec=spec, created_at=now, updated_at=now, relatives=related), now)
     for dependency in spec.after:
-        draft.send(dependency, c.Watch(number))
-    draft.log("submitted", spec.title, by, None, **{"human": False} if is_bot else {})
+        draft.send(dependency, commands.AddWatcher(number))
+    data = {"human": False} if by.kind == "bot" else {}
+    draft.log("submitted", spec.title, by, None, **data)
     _ask_to_start(draft)
+    return draft.change
+
+
+def apply(ticket: TicketState, command: commands.Command, now: datetime, family: Family | None = None) -> Change:
+    """Return what the command does to the ticket. If it is in a tree, `family` is the one that the root holds.
+
+    `ticket` itself is never altered, so a command that raises has changed nothing.
+    """
+    draft = Draft(ticket, now)
+    draft.ticket.relatives.family = family
+    if isinstance(command, commands.FromAPerson):
+        _apply_from_a_person(draft, command)
+    elif isinstance(command, commands.FromAnotherTicket):
+        relatives.receive(draft, command)
+    else:
+        _apply_from_the_scheduler(draft, command)
+    _ask_to_start(draft)
+    relatives.follow_up(draft, ticket, family)
     return draft.change
 
 
 def _ask_to_start(draft: Draft) -> None:
-    """Again, if its approval expired or it was stopped before it had one."""
-    ticket = draft.ticket
-    if not (ticket.admitted or ticket.outcome or ticket.signal or ticket.waits):
-        draft.raise_signal("submit", ticket.spec.title, cause="leaves_sandbox" if ticket.leaves_sandbox else None)
+    """Raise the `submit` signal. It is raised again if its approval expired, or the ticket was stopped without one."""
+    ticket, pending = draft.ticket, draft.ticket.pending
+    if not (pending.admitted or ticket.outcome or pending.signal or pending.waits):
+        cause = "leaves_sandbox" if ticket.relatives.leaves_sandbox else None
+        draft.raise_signal("submit", ticket.spec.title, cause=cause)
 
 
-def apply(ticket: Record, command: c.Command, now: datetime, family: Family | None) -> Change:
-    """Never alters `ticket`, so a command that raises has changed nothing. `family` is its root's."""
-    draft = Draft(ticket, now)
-    draft.ticket.family = family
+def _apply_from_a_person(draft: Draft, command: commands.FromAPerson) -> None:
+    _check_sender(draft.ticket, command)
     match command:
-        case c.Judge():
-            verdicts.judge(draft, command)
-        case c.Claim():
-            turns.claim(draft, command)
-        case c.Place() | c.Progress() | c.Checkpoint() | c.Request():
-            turns.write(draft, command)
-        case c.EndTurn():
-            turns.end(draft, command)
-        case c.Strand():
-            hosts.strand(draft, command)
-        case c.Rejoin():
-            hosts.rejoin(draft)
-        case c.Interrupt():
-            if not ticket.is_live(command.turn):
-                raise Stale
-            draft.cancel_turn(command.reason)
-        case c.Spawn():
-            if not ticket.is_live(command.turn):
-                raise Stale
-            draft.change.child = submit(
-                command.child, command.spec, f"ticket {ticket.id}", now, leaves_sandbox=command.leaves_sandbox
-            )
-            relatives.adopt(draft, draft.change.child.ticket, command)
-        case c.Watch() | c.Hear() | c.Share() | c.Refill() | c.Dismiss():
-            relatives.receive(draft, command)
-        case c.Tick():
-            verdicts.tick(draft, command)
-        case c.Answer():
+        case commands.Answer():
             replies.answer(draft, command)
-        case c.Approve():
+        case commands.Approve():
             replies.approve(draft, command)
-        case c.Reject():
+        case commands.Reject():
             replies.reject(draft, command)
-        case c.Say():
+        case commands.Say():
             messages.say(draft, command)
-        case c.Note():
-            draft.log("noted", command.text, command.by)
-        case c.Pause():
+        case commands.Note():
+            draft.log("noted", command.text, command.sender.actor)
+        case commands.Pause():
             controls.pause(draft, command)
-        case c.Resume():
+        case commands.Resume():
             controls.resume(draft, command)
-        case c.Stop():
+        case commands.Stop():
             controls.stop(draft, command)
-        case c.Retry():
+        case commands.Retry():
             controls.retry(draft, command)
         case _:
             assert_never(command)
-    _ask_to_start(draft)
-    relatives.follow_up(draft, ticket, family)
-    return draft.change
+
+
+def _check_sender(ticket: TicketState, command: commands.FromAPerson) -> None:
+    """Refuse a command that its sender may not send, or that was meant for the ticket as it stood earlier."""
+    sender = command.sender
+    if not isinstance(command, commands.Say) or command.now:
+        sender.actor.require_person()
+    if isinstance(command, commands.Answer | commands.Approve | commands.Reject) and not ticket.wait(command.attention):
+        raise NotOpen(command.attention)
+    if sender.seen is not None and sender.seen < ticket.counts.last_turning_point:
+        raise OutOfDate
+
+
+def _apply_from_the_scheduler(draft: Draft, command: commands.FromTheScheduler) -> None:
+    ticket = draft.ticket
+    match command:
+        case commands.ApplyVerdict():
+            verdicts.apply_verdict(draft, command)
+        case commands.FireTimers():
+            verdicts.fire_timers(draft, command)
+        case commands.Claim():
+            turns.claim(draft, command)
+        case commands.SetWorktree() | commands.Progress() | commands.Checkpoint() | commands.RequestAction():
+            turns.write(draft, command)
+        case commands.EndTurn():
+            turns.end(draft, command)
+        case commands.HostLost():
+            hosts.host_lost(draft, command)
+        case commands.HostReturned():
+            hosts.host_returned(draft)
+        case commands.Interrupt():
+            if not ticket.is_live(command.turn):
+                raise Stale
+            draft.cancel_turn(command.reason)
+        case commands.Spawn():
+            if not ticket.is_live(command.turn):
+                raise Stale
+            parent = Actor("ticket", str(ticket.id))
+            draft.change.child = submit(command.child, command.spec, parent, draft.now, command.leaves_sandbox)
+            relatives.adopt(draft, draft.change.child.ticket, command)
+        case _:
+            assert_never(command)

@@ -3,19 +3,19 @@
 from collections.abc import Callable
 from datetime import datetime
 
-from orchestrator.lifecycle.record import Record
+from orchestrator.lifecycle.state import TicketState
 from schemas.attentions import Kind
 from schemas.tickets import Phase
 
 _RELEASED = 10_000_000
-"""Above any priority."""
+"""This is more than any priority."""
 
 
-def _waits_for(*kinds: Kind) -> Callable[[Record], bool]:
-    return lambda ticket: bool(ticket.waits) and any(wait.attention.kind in kinds for wait in ticket.waits)
+def _waits_for(*kinds: Kind) -> Callable[[TicketState], bool]:
+    return lambda ticket: any(wait.attention.kind in kinds for wait in ticket.pending.waits)
 
 
-PHASES: list[tuple[Phase, str, Callable[[Record], object]]] = [
+PHASES: list[tuple[Phase, str, Callable[[TicketState], object]]] = [
     ("ended/succeeded", "its work was accepted", lambda ticket: ticket.outcome == "succeeded"),
     ("ended/failed", "a rule ended it at a failure", lambda ticket: ticket.outcome == "failed"),
     ("ended/cancelled", "a person or a rule stopped it", lambda ticket: ticket.outcome == "cancelled"),
@@ -24,38 +24,53 @@ PHASES: list[tuple[Phase, str, Callable[[Record], object]]] = [
     ("person/review", "a review is open", _waits_for("review")),
     ("person/blocked", "it is blocked, paused or over a limit", _waits_for("blocked")),
     ("person/failed", "a turn has failed", _waits_for("failed")),
-    ("idle", "it waits for something other than a person", lambda ticket: ticket.idle or ticket.awaits),
-    ("working", "a turn is running", lambda ticket: ticket.turn and not ticket.turn.cancelled),
+    (
+        "idle",
+        "it waits for something other than a person",
+        lambda ticket: ticket.pending.idle or ticket.relatives.awaits,
+    ),
+    ("working", "a turn is running", lambda ticket: ticket.run.turn and not ticket.run.turn.cancelled),
     ("working/queued", "it waits for a slot, a retry delay or a verdict", lambda _: True),
 ]
 
 
-def phase(ticket: Record) -> Phase:
-    """The first matching row wins."""
-    return next(name for name, _, holds in PHASES if holds(ticket))
+def phase(ticket: TicketState) -> Phase:
+    """Return the first phase in the table whose condition is true."""
+    return next(name for name, _, is_true in PHASES if is_true(ticket))
 
 
-def is_runnable(ticket: Record) -> bool:
-    """Whether a scheduler may start a turn."""
-    if ticket.outcome or ticket.turn or ticket.signal or ticket.idle or ticket.not_before or ticket.awaits:
+def is_runnable(ticket: TicketState) -> bool:
+    """Say whether a scheduler may start a turn."""
+    pending = ticket.pending
+    if ticket.outcome or ticket.run.turn or ticket.relatives.awaits or not pending.admitted:
         return False
-    return ticket.admitted and all(w.attention.kind == "delivery" and ticket.redeliver for w in ticket.waits)
+    if pending.signal or pending.idle or pending.not_before:
+        return False
+    # Only a `delivery` Attention stays open during a turn, since it is closed by the executor's starting.
+    return all(wait.attention.kind == "delivery" and pending.redeliver for wait in pending.waits)
 
 
-def place(ticket: Record) -> int | None:
-    """In the queue, lowest first: what a person has just released, then by priority. None if it is not runnable."""
-    return -(ticket.released * _RELEASED + ticket.spec.priority) if is_runnable(ticket) else None
+def place_in_queue(ticket: TicketState) -> int | None:
+    """Return the number that the queue is sorted by, lowest first, or None if the ticket cannot run.
+
+    Tickets that a person has just released come first, and then those of higher priority.
+    """
+    if not is_runnable(ticket):
+        return None
+    head_start = _RELEASED if ticket.pending.released else 0
+    return -(head_start + ticket.spec.priority)
 
 
-def needs_verdict(ticket: Record) -> bool:
-    paused = any(wait.attention.on == "pause" for wait in ticket.waits)
-    return ticket.signal is not None and ticket.turn is None and not paused
+def needs_verdict(ticket: TicketState) -> bool:
+    is_paused = any(wait.attention.on == "pause" for wait in ticket.pending.waits)
+    return ticket.pending.signal is not None and ticket.run.turn is None and not is_paused
 
 
-def due_at(ticket: Record) -> datetime | None:
-    """When a scheduler next has to judge a signal or fire a timer."""
+def due_at(ticket: TicketState) -> datetime | None:
+    """Return the time at which a scheduler next has to judge a signal or fire a timer."""
     if needs_verdict(ticket):
         return ticket.updated_at
-    timers = [wait.attention.deadline for wait in ticket.waits]
-    timers += [ticket.not_before, ticket.idle.until if ticket.idle else None]
+    pending = ticket.pending
+    timers = [wait.attention.deadline for wait in pending.waits]
+    timers += [pending.not_before, pending.idle.until if pending.idle else None]
     return min(filter(None, timers), default=None)

@@ -1,137 +1,191 @@
-"""What tickets do to each other: dependencies, children, and the tree that they share."""
+"""What tickets do to each other as dependencies, as parents and children, and as members of one tree."""
 
-from typing import assert_never
+from typing import Literal, assert_never
 
 from orchestrator.lifecycle import limits, work
-from orchestrator.lifecycle.commands import Between, Dismiss, Hear, Refill, Share, Spawn, Watch
-from orchestrator.lifecycle.draft import BIDE, Draft
+from orchestrator.lifecycle.commands import (
+    AddWatcher,
+    AllowanceGranted,
+    Cancel,
+    FromAnotherTicket,
+    Spawn,
+    TicketEnded,
+    TicketRetried,
+    UpdateFamily,
+)
+from orchestrator.lifecycle.draft import Draft
 from orchestrator.lifecycle.phases import phase
-from orchestrator.lifecycle.record import Family, Record, Wait
+from orchestrator.lifecycle.state import Family, TicketState, Wait
+from schemas.actors import BIDE
 from schemas.errors import BideError
 from schemas.inputs import Result
 
 
-def adopt(draft: Draft, child: Record, command: Spawn) -> None:
-    ticket, bounds = draft.ticket, command.limits
-    family = ticket.family or Family(root=ticket.id, executor=ticket.spec.executor, used=ticket.used)
+def adopt(draft: Draft, child: TicketState, command: Spawn) -> None:
+    """Link a ticket that has just been made to its parent, which is the draft."""
+    parent, own = draft.ticket, draft.ticket.relatives
+    family = own.family or Family(root=parent.id, executor=parent.spec.executor, used=parent.unattended.used)
     if command.check:
-        ticket.reviewers += (child.id,)
-    elif ticket.depth >= bounds.depth or family.size >= bounds.children:
-        bound = f"depth is {bounds.depth}" if ticket.depth >= bounds.depth else f"children is {bounds.children}"
-        raise BideError("too_large", f"No more children can be made here: limits.{bound}. Do without, or raise it.")
-    ticket.family = child.family = family.model_copy(update={"size": family.size + (not command.check)})
-    ticket.children += 1
-    ticket.open_children += 1
-    child.parent, child.depth, child.check = ticket.id, ticket.depth + 1, command.check
-    child.starts_from, child.secrets = command.snapshot, ticket.secrets
-    child.host = ticket.host if command.snapshot or command.check else None
-    draft.log("spawned", f"ticket {child.id}: {child.spec.title}", ticket.spec.executor, child=child.id)
+        own.reviewers += (child.id,)
+    else:
+        _check_room_for_a_child(own.depth, family, command)
+        family = family.model_copy(update={"size": family.size + 1})
+    own.family = child.relatives.family = family
+    own.children += 1
+    own.open_children += 1
+    child.relatives.parent, child.relatives.depth = parent.id, own.depth + 1
+    child.relatives.check, child.relatives.starts_from = command.check, command.snapshot
+    child.secrets = parent.secrets
+    # It must run beside its parent if it starts from the parent's commit, or reviews the parent's files.
+    child.run.host = parent.run.host if command.snapshot or command.check else None
+    draft.log("spawned", f"ticket {child.id}: {child.spec.title}", draft.executor, child=child.id)
 
 
-def receive(draft: Draft, command: Between) -> None:
+def _check_room_for_a_child(depth: int, family: Family, command: Spawn) -> None:
+    if depth >= command.limits.depth:
+        limit = f"limits.depth is {command.limits.depth}"
+    elif family.size >= command.limits.children:
+        limit = f"limits.children is {command.limits.children}"
+    else:
+        return
+    raise BideError("too_large", f"No more children can be made here: {limit}. Do without, or raise it.")
+
+
+def receive(draft: Draft, command: FromAnotherTicket) -> None:
     ticket = draft.ticket
     match command:
-        case Watch():
-            ticket.is_watched = True
+        case AddWatcher():
+            ticket.relatives.is_watched = True
             draft.change.watchers = (command.watcher,)
             if ticket.outcome:
-                draft.send(command.watcher, Hear(ticket))
-        case Hear():
-            (_from_a_dependency if command.other.id in ticket.spec.after else _from_a_child)(draft, command.other)
-        case Share():
-            ticket.family = command.family
-        case Refill():
-            if ticket.idle and ticket.idle.cause == "limit":
-                ticket.idle = None
-        case Dismiss():
+                draft.send(command.watcher, TicketEnded(ticket))
+        case TicketEnded() if command.other.id in ticket.spec.after:
+            _dependency_ended(draft, command.other)
+        case TicketEnded():
+            _child_ended(draft, command.other)
+        case TicketRetried() if command.other.id in ticket.spec.after:
+            _dependency_retried(draft, command.other)
+        case TicketRetried():
+            ticket.relatives.open_children += 1
+        case UpdateFamily():
+            ticket.relatives.family = command.family
+        case AllowanceGranted():
+            if ticket.pending.idle and ticket.pending.idle.cause == "limit":
+                ticket.pending.idle = None
+        case Cancel():
             if not ticket.outcome:
                 draft.end("cancelled", BIDE, command.reason)
         case _:
             assert_never(command)
 
 
-def _take(draft: Draft, other: Record, result: Result, with_its_work: bool) -> None:
-    draft.give(result)
-    draft.ticket.secrets += tuple(secret for secret in other.secrets if secret not in draft.ticket.secrets)
-    if with_its_work and other.outcome == "succeeded" and other.work and other.work.changes:
-        draft.ticket.incoming += (other.work.changes.snapshot,)
-        draft.ticket.host = draft.ticket.host or other.host
-
-
-def _result(other: Record, type: str) -> Result:
-    result = other.work.result if other.work and other.outcome == "succeeded" else None
-    branch = other.tree.branch if other.tree else None
-    return Result.model_validate(
-        {"type": type, "ticket": other.id, "phase": phase(other), "result": result, "branch": branch}
-    )
-
-
-def _from_a_child(draft: Draft, child: Record) -> None:
+def _give_result(draft: Draft, other: TicketState, type: Literal["child", "dependency"], with_its_work: bool) -> None:
+    """Tell the executor how another ticket ended. `with_its_work` also has that one's commit merged in."""
     ticket = draft.ticket
-    ticket.open_children += -1 if child.outcome else 1
-    if not child.outcome:
-        return
+    accepted = other.run.work if other.outcome == "succeeded" else None
+    branch = other.run.worktree.branch if other.run.worktree else None
+    result = accepted.result if accepted else None
+    draft.give(Result(type=type, ticket=other.id, phase=phase(other), result=result, branch=branch))
+    ticket.secrets += tuple(secret for secret in other.secrets if secret not in ticket.secrets)
+    if with_its_work and accepted and accepted.changes:
+        ticket.relatives.incoming += (accepted.changes.snapshot,)
+        ticket.run.host = ticket.run.host or other.run.host
+
+
+def _child_ended(draft: Draft, child: TicketState) -> None:
+    ticket = draft.ticket
+    ticket.relatives.open_children -= 1
     draft.log("heard", f"its child, ticket {child.id}, is {phase(child)}", child=child.id)
-    if child.check:
-        work.hear_reviewer(draft, child)
+    if child.relatives.check:
+        work.reviewer_ended(draft, child)
         return
-    hands_back = bool(child.starts_from and child.setup and child.setup.on_accept == "merge")
-    _take(draft, child, _result(child, "child"), hands_back)
-    if (idle := ticket.idle) and idle.cause == "waiting":
-        is_enough = idle.outcomes <= 1 or not ticket.open_children
-        ticket.idle = None if is_enough else idle.model_copy(update={"outcomes": idle.outcomes - 1})
+    hands_work_back = bool(child.relatives.starts_from and child.run.setup and child.run.setup.on_accept == "merge")
+    _give_result(draft, child, "child", hands_work_back)
+    idle = ticket.pending.idle
+    if idle and idle.cause == "waiting":
+        is_enough = idle.outcomes <= 1 or not ticket.relatives.open_children
+        ticket.pending.idle = None if is_enough else idle.model_copy(update={"outcomes": idle.outcomes - 1})
 
 
-def _from_a_dependency(draft: Draft, other: Record) -> None:
-    ticket = draft.ticket
-    if other.id not in ticket.awaits:
+def _dependency_ended(draft: Draft, other: TicketState) -> None:
+    relatives = draft.ticket.relatives
+    if other.id not in relatives.awaits:
         return
     draft.log("heard", f"ticket {other.id}, which it waits for, is {phase(other)}")
     if other.outcome == "succeeded":
-        ticket.awaits = tuple(number for number in ticket.awaits if number != other.id)
-        _take(draft, other, _result(other, "dependency"), with_its_work=True)
-    elif other.outcome:
-        ticket.failed_after = {**ticket.failed_after, other.id: phase(other)}
+        relatives.awaits = tuple(number for number in relatives.awaits if number != other.id)
+        _give_result(draft, other, "dependency", with_its_work=True)
     else:
-        ticket.failed_after = {number: how for number, how in ticket.failed_after.items() if number != other.id}
-        if ticket.signal and ticket.signal.cause == "dependency":
-            ticket.signal = None
-        for wait in ticket.waits:
-            if wait.signal.cause == "dependency":
-                draft.close(wait, "withdrawn", BIDE, f"ticket {other.id} is being retried")
+        relatives.failed_after = {**relatives.failed_after, other.id: phase(other)}
 
 
-def waive(draft: Draft, wait: Wait) -> None:
-    """Only the failed dependencies that the card named."""
-    ticket, named = draft.ticket, wait.signal.args["tickets"]
+def _dependency_retried(draft: Draft, other: TicketState) -> None:
+    """Go back to waiting for it, and stop asking a person about its failure."""
+    relatives, pending = draft.ticket.relatives, draft.ticket.pending
+    if other.id not in relatives.awaits:
+        return
+    draft.log("heard", f"ticket {other.id}, which it waits for, is {phase(other)}")
+    relatives.failed_after = {number: how for number, how in relatives.failed_after.items() if number != other.id}
+    if pending.signal and pending.signal.cause == "dependency":
+        pending.signal = None
+    for wait in pending.waits:
+        if wait.signal.cause == "dependency":
+            draft.close(wait, "withdrawn", BIDE, f"ticket {other.id} is being retried")
+
+
+def go_on_without_dependencies(draft: Draft, wait: Wait) -> None:
+    """Stop waiting for the failed dependencies that this card named. One that has failed since gets its own card."""
+    relatives, named = draft.ticket.relatives, wait.signal.args["tickets"]
     for number in named:
-        draft.give(Result(type="dependency", ticket=number, phase=ticket.failed_after[number]))
-    ticket.awaits = tuple(number for number in ticket.awaits if number not in named)
-    ticket.failed_after = {number: how for number, how in ticket.failed_after.items() if number not in named}
+        draft.give(Result(type="dependency", ticket=number, phase=relatives.failed_after[number]))
+    relatives.awaits = tuple(number for number in relatives.awaits if number not in named)
+    relatives.failed_after = {number: how for number, how in relatives.failed_after.items() if number not in named}
 
 
-def follow_up(draft: Draft, before: Record, family: Family | None) -> None:
-    """After any command: whom the change concerns. `family` is what the command found."""
-    ticket = draft.ticket
-    if ticket.failed_after and not (ticket.outcome or ticket.signal or ticket.waits):
-        named = "; ".join(f"ticket {number} is {how}" for number, how in ticket.failed_after.items())
+def follow_up(draft: Draft, before: TicketState, family_before: Family | None) -> None:
+    """Pass the effects of any command on to the other tickets that they concern."""
+    _report_failed_dependencies(draft)
+    _share_with_the_tree(draft, family_before)
+    _cancel_needless_reviewers(draft)
+    if bool(draft.ticket.outcome) != bool(before.outcome):
+        _announce_end_or_retry(draft)
+
+
+def _report_failed_dependencies(draft: Draft) -> None:
+    ticket, failed = draft.ticket, draft.ticket.relatives.failed_after
+    if failed and not (ticket.outcome or ticket.pending.signal or ticket.pending.waits):
+        named = "; ".join(f"ticket {number} is {how}" for number, how in failed.items())
         text = f"What it waits for did not succeed: {named}. Retry that, or resume this one to go on without it."
-        draft.raise_signal("blocked", text, cause="dependency", args={"tickets": list(ticket.failed_after)})
-    if ticket.family:
-        if ticket.family.asker == ticket.id and not limits.is_asking(ticket):
-            draft.share(asker=None)
-        if ticket.family is not family and ticket.parent:
-            draft.send(ticket.family.root, Share(ticket.family))
-        if family and family.asker and not ticket.family.asker and ticket.family is not family:
-            draft.send("tree", Refill())
-    if ticket.reviewers and (ticket.stage != "check" or ticket.outcome):
-        for reviewer in ticket.reviewers:
-            draft.send(reviewer, Dismiss("the work that it was to review has been taken back"))
-        ticket.reviewers = ()
-    if bool(ticket.outcome) != bool(before.outcome):
-        if ticket.parent:
-            draft.send(ticket.parent, Hear(ticket))
-        if ticket.is_watched:
-            draft.send("watchers", Hear(ticket))
-        if ticket.children and ticket.outcome in ("cancelled", "failed"):
-            draft.send("children", Dismiss(f"its parent, ticket {ticket.id}, was stopped"))
+        draft.raise_signal("blocked", text, cause="dependency", args={"tickets": list(failed)})
+
+
+def _share_with_the_tree(draft: Draft, before: Family | None) -> None:
+    ticket, relatives = draft.ticket, draft.ticket.relatives
+    if relatives.family and relatives.family.asker == ticket.id and not limits.is_asking_for_more(ticket):
+        draft.update_family(asker=None)
+    family = relatives.family
+    if family is None or family is before:
+        return
+    if relatives.parent:
+        draft.send(family.root, UpdateFamily(family))
+    if before and before.asker and not family.asker:
+        draft.send("tree", AllowanceGranted())
+
+
+def _cancel_needless_reviewers(draft: Draft) -> None:
+    ticket = draft.ticket
+    if ticket.run.stage != "check" or ticket.outcome:
+        for reviewer in ticket.relatives.reviewers:
+            draft.send(reviewer, Cancel("the work that it was to review has been taken back"))
+        ticket.relatives.reviewers = ()
+
+
+def _announce_end_or_retry(draft: Draft) -> None:
+    ticket, relatives = draft.ticket, draft.ticket.relatives
+    news = TicketEnded(ticket) if ticket.outcome else TicketRetried(ticket)
+    if relatives.parent:
+        draft.send(relatives.parent, news)
+    if relatives.is_watched:
+        draft.send("watchers", news)
+    if relatives.children and ticket.outcome in ("cancelled", "failed"):
+        draft.send("children", Cancel(f"its parent, ticket {ticket.id}, was stopped"))

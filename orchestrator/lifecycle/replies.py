@@ -1,4 +1,4 @@
-"""A person's reply to one Attention."""
+"""A person's reply to one Attention: an answer, an approval or a rejection."""
 
 import json
 from typing import Any
@@ -7,55 +7,64 @@ from orchestrator.lifecycle import messages, verdicts
 from orchestrator.lifecycle.commands import Answer, Approve, Reject
 from orchestrator.lifecycle.draft import Draft, NotOpen
 from orchestrator.lifecycle.masking import SHORTEST
-from orchestrator.lifecycle.record import Wait
+from orchestrator.lifecycle.reply_table import replies_that_pass_a_note_on, row_for
+from orchestrator.lifecycle.state import Wait
 from schemas import forms
 from schemas.actions import Action, describe_similar
-from schemas.attentions import Attention
+from schemas.attentions import Attention, Reply
 from schemas.errors import BideError, suggest
 from schemas.inputs import Decision
 from schemas.values import JsonObject
 
-_RELEASED_BY_ANY_REPLY = ("blocked", "failed", "delivery")
+_JSON_TYPES = {bool: "a boolean", int: "a number", float: "a number", str: "text", list: "a list", dict: "an object"}
 
 
 def answer(draft: Draft, command: Answer) -> None:
-    wait = _open(draft, command.attention)
-    if wait.attention.kind in _RELEASED_BY_ANY_REPLY:
+    wait, by = _take_up(draft, command.attention), command.sender.actor
+    attention = wait.attention
+    if row_for(attention).message == "releases":
         text = forms.fill(None, command.values)["text"] if command.values else ""
-        messages.release(draft, [wait], text, command.by)
+        messages.release(draft, [wait], text, by)
         return
-    if wait.attention.kind != "question":
-        raise _wrong_reply(wait.attention, "an answer")
-    form = wait.attention.form
-    values = forms.fill(form, command.values)
-    hidden = [name for name in forms.secret_names(form) if name in values]
-    draft.ticket.secrets += tuple(values[name] for name in hidden if len(str(values[name])) >= SHORTEST)
+    _require_fit(attention, "answer", "an answer")
+    values = forms.fill(attention.form, command.values)
+    hidden = [name for name in forms.secret_names(attention.form) if values.get(name) is not None]
+    draft.ticket.secrets += tuple(str(values[name]) for name in hidden if len(str(values[name])) >= SHORTEST)
     shown = values | dict.fromkeys(hidden, forms.MASK)
-    draft.close(wait, "answered", command.by, json.dumps(shown, ensure_ascii=False), values=shown)
-    verdicts.answer(draft, form, wait.attention.id, values)
+    draft.close(wait, "answered", by, json.dumps(shown, ensure_ascii=False), values=shown)
+    verdicts.give_answer(draft, attention.form, attention.id, values)
 
 
 def approve(draft: Draft, command: Approve) -> None:
-    wait = _open(draft, command.attention)
+    wait, by, note = _take_up(draft, command.attention), command.sender.actor, command.note or ""
     attention = wait.attention
-    if attention.kind == "question":
-        raise _wrong_reply(attention, "an approval")
+    releases = row_for(attention).message == "releases"
+    if not releases:
+        _require_fit(attention, "approve", "an approval")
     if command.similar:
         _check_similar(attention, command)
-    if attention.action:
-        approved = edited(attention.action, command.edit)
-        draft.close(wait, "approved", command.by, command.note or "", edit=command.edit)
-        if command.similar:
-            draft.ticket.similar = tuple(dict.fromkeys([*draft.ticket.similar, *attention.similar]))
-            draft.log("noted", f"Allowed for the rest of the ticket: {describe_similar(attention.similar)}", command.by)
-        verdicts.grant(draft, attention, approved, command.by, command.note)
-    elif command.edit:
+    if command.edit and not attention.action:
         raise BideError("invalid_answer", f"{attention.id} has no arguments to edit. Reply without an edit.")
-    elif attention.kind in _RELEASED_BY_ANY_REPLY:
-        messages.release(draft, [wait], command.note or "", command.by)
-    else:
-        draft.close(wait, "approved", command.by, command.note or "")
-        verdicts.proceed(draft, wait.signal, attention, command.by)
+    if releases:
+        messages.release(draft, [wait], note, by)
+        return
+    _record_fate_of_note(draft, attention, "approve", note)
+    if attention.action:
+        _approve_action(draft, wait, edited(attention.action, command.edit), command)
+        return
+    draft.close(wait, "approved", by, note)
+    if note and attention.on == "submit":
+        draft.give_message(note, by)
+    verdicts.proceed(draft, wait.signal, attention, by)
+
+
+def _approve_action(draft: Draft, wait: Wait, approved: Action, command: Approve) -> None:
+    attention, by, gate = wait.attention, command.sender.actor, draft.ticket.gate
+    draft.close(wait, "approved", by, command.note or "", edit=command.edit)
+    if command.similar:
+        gate.similar = tuple(dict.fromkeys([*gate.similar, *attention.similar]))
+        draft.log("noted", f"Allowed for the rest of the ticket: {describe_similar(attention.similar)}", by)
+    verdicts.grant(draft, attention, approved, by, command.note)
 
 
 def _check_similar(attention: Attention, command: Approve) -> None:
@@ -71,49 +80,67 @@ def _check_similar(attention: Attention, command: Approve) -> None:
 
 
 def reject(draft: Draft, command: Reject) -> None:
-    wait = _open(draft, command.attention)
-    attention, note = wait.attention, command.note
-    if attention.kind in _RELEASED_BY_ANY_REPLY:
-        raise _wrong_reply(attention, "a rejection")
-    draft.close(wait, "rejected", command.by, note or "")
-    reason = note or f"Rejected by {command.by}."
+    wait, by, note = _take_up(draft, command.attention), command.sender.actor, command.note
+    attention = wait.attention
+    reply: Reply = "decline" if attention.kind == "question" else "reject"
+    _require_fit(attention, reply, "a rejection")
+    _record_fate_of_note(draft, attention, reply, note)
+    draft.close(wait, "rejected", by, note or "")
+    reason = note or f"Rejected by {by}."
     if attention.action:
-        draft.ticket.rejected = {**draft.ticket.rejected, attention.action.digest(): reason}
+        verdicts.remember_rejection(draft, attention.action, reason)
     if attention.action or attention.kind == "review":
-        verdicts.tell(draft, Decision(attention=attention.id, approved=False, note=note, action=attention.action))
+        decision = Decision(attention=attention.id, approved=False, note=note, action=attention.action)
+        verdicts.give_decision(draft, decision)
     else:
-        verdicts.refuse(draft, wait.signal, attention, command.by, reason)
+        verdicts.refuse(draft, wait.signal, attention, by, reason)
 
 
 def edited(action: Action, edit: JsonObject) -> Action:
+    """Return the action with some of its arguments replaced. Each must keep its JSON type."""
     for name, value in edit.items():
         if name not in action.args:
             raise BideError("invalid_answer", f"The action has no argument {name!r}. {suggest(name, action.args)}")
-        if _json_type(value) != (expected := _json_type(action.args[name])):
+        expected = _json_type(action.args[name])
+        if _json_type(value) != expected:
             raise BideError("invalid_answer", f"{name} must stay {expected}, and {value!r:.80} is not. Edit it again.")
     return action.model_copy(update={"args": action.args | edit})
 
 
 def _json_type(value: Any) -> str:
-    names = {
-        bool: "a boolean",
-        int: "a number",
-        float: "a number",
-        str: "text",
-        list: "a list",
-        dict: "an object",
-    }
-    return names.get(type(value), "null")
+    return _JSON_TYPES.get(type(value), "null")
 
 
-def _open(draft: Draft, number: int) -> Wait:
+def _take_up(draft: Draft, number: int) -> Wait:
+    """Return the wait that a reply names, if it can still take one."""
     wait = draft.ticket.wait(number)
     if wait is None:
-        raise NotOpen
+        raise NotOpen(number)
+    if verdicts.is_overdue(wait.attention, draft.now):
+        raise expired(wait.attention)
     draft.heard_from_a_person()
     return wait
 
 
-def _wrong_reply(attention: Attention, reply: str) -> BideError:
-    commands = " or ".join(f"`{command}`" for command in attention.reply_commands())
-    return BideError("invalid_answer", f"{attention.id} ({attention.kind}) does not take {reply}. Use {commands}.")
+def expired(attention: Attention) -> BideError:
+    """Return the refusal for a reply that came after the Attention's deadline."""
+    assert attention.deadline is not None
+    message = f"{attention.id} expired at {attention.deadline.astimezone():%Y-%m-%d %H:%M:%S}."
+    if attention.on_timeout == "refuse":
+        message += f" By the rule {attention.rule}, that counts as a rejection."
+        return BideError("expired", message, remedy="show", ticket=attention.ticket)
+    return BideError(
+        "expired", f"{message} Resume the ticket to let it ask afresh.", remedy="resume", ticket=attention.ticket
+    )
+
+
+def _require_fit(attention: Attention, reply: Reply, in_words: str) -> None:
+    if reply not in row_for(attention).replies:
+        message = f"{attention.id} ({attention.kind}) does not take {in_words}."
+        raise BideError("invalid_answer", message, remedy="reply", attention=attention.id)
+
+
+def _record_fate_of_note(draft: Draft, attention: Attention, reply: Reply, note: str | None) -> None:
+    """The sender is told if the executor will not get their note."""
+    if note and reply not in replies_that_pass_a_note_on(draft.ticket, attention):
+        draft.change.text_is_only_noted = True

@@ -1,18 +1,21 @@
-"""A ticket as people and programs see it."""
+"""Turns the stored facts into the `Ticket` and the `Attention` that people and programs are shown."""
 
 from collections.abc import Sequence
 
-from orchestrator.lifecycle.masking import mask
+from orchestrator.lifecycle.masking import mask, mask_fields
 from orchestrator.lifecycle.phases import phase
-from orchestrator.lifecycle.record import Record
+from orchestrator.lifecycle.reply_table import replies_to
+from orchestrator.lifecycle.state import TicketState
 from schemas.actions import Action, Similar
 from schemas.attentions import Attention
 from schemas.tickets import Ticket
 from schemas.usage import Hold
 
 
-def view(ticket: Record, holds: Sequence[Hold] = ()) -> Ticket:
-    spec, work, secrets = ticket.spec, ticket.work, ticket.secrets
+def view(ticket: TicketState, holds: Sequence[Hold] = ()) -> Ticket:
+    """`holds` are those in force, so that a queued ticket can say which one keeps it from running."""
+    spec, run, counts, secrets = ticket.spec, ticket.run, ticket.counts, ticket.secrets
+    idle = ticket.pending.idle
     return Ticket(
         id=ticket.id,
         key=spec.key,
@@ -23,53 +26,66 @@ def view(ticket: Record, holds: Sequence[Hold] = ()) -> Ticket:
         labels=list(spec.labels),
         priority=spec.priority,
         after=list(spec.after),
-        parent=ticket.parent,
-        forked=ticket.forked,
+        parent=ticket.relatives.parent,
+        forked=ticket.relatives.forked,
         phase=phase(ticket),
         state=mask(ticket.state, secrets),
-        result=mask(work.result, secrets) if work else None,
-        summary=mask(work.summary, secrets) if work else "",
-        attentions=[masked(wait.attention, secrets) for wait in ticket.waits],
+        result=mask(run.work.result, secrets) if run.work else None,
+        summary=mask(run.work.summary, secrets) if run.work else "",
+        attentions=[with_replies(masked(wait.attention, secrets)) for wait in ticket.pending.waits],
         waiting_for=_waiting_for(ticket, holds),
-        inputs=ticket.inputs,
-        unread=ticket.inputs - ticket.inputs_read,
+        wakes_on_message=idle is not None and idle.cause == "waiting",
+        inputs=counts.inputs,
+        unread=counts.inputs - counts.inputs_read,
         activity=ticket.activity,
-        turns=ticket.turns,
+        turns=counts.turns,
+        events=counts.events,
         usage=ticket.usage,
-        workspace=ticket.setup.workspace if ticket.setup else None,
-        host=ticket.host,
-        branch=ticket.tree.branch if ticket.tree else None,
+        workspace=run.setup.workspace if run.setup else None,
+        host=run.host,
+        branch=run.worktree.branch if run.worktree else None,
         created_at=ticket.created_at,
         updated_at=ticket.updated_at,
     )
 
 
+def with_replies(attention: Attention) -> Attention:
+    return attention.model_copy(update={"replies": replies_to(attention)})
+
+
 def masked(attention: Attention, secrets: tuple[str, ...]) -> Attention:
+    """Mask the passwords in an Attention's action. The ticket's own copy keeps them, since the action must run."""
     if not secrets or attention.action is None:
         return attention
-    action = Action(**mask(attention.action.model_dump(), secrets))
-    similar = tuple(Similar(**mask(offered.model_dump(), secrets)) for offered in attention.similar)
+    action = Action(**mask_fields(attention.action.model_dump(), secrets))
+    similar = tuple(Similar(**mask_fields(offered.model_dump(), secrets)) for offered in attention.similar)
     return attention.model_copy(update={"action": action, "similar": similar})
 
 
-def _waiting_for(ticket: Record, holds: Sequence[Hold]) -> str | None:
-    if ticket.outcome or ticket.waits:
+def _waiting_for(ticket: TicketState, holds: Sequence[Hold]) -> str | None:
+    """Finish the sentence "It waits for ...", unless the ticket is running, has ended or waits for a person."""
+    pending, relatives = ticket.pending, ticket.relatives
+    if ticket.outcome or pending.waits:
         return None
-    if ticket.turn:
-        return "its last turn to end" if ticket.turn.cancelled else None
-    if ticket.awaits:
-        return _tickets(ticket.awaits)
-    if idle := ticket.idle:
-        if idle.cause != "waiting":
-            return f"a review by {_tickets(ticket.reviewers)}" if ticket.reviewers else "a reply to its tree's limit"
-        what = f"{ticket.open_children} of its children" if ticket.open_children else "a message"
+    if ticket.run.turn:
+        return "its last turn to end" if ticket.run.turn.cancelled else None
+    if relatives.awaits:
+        return _tickets(relatives.awaits)
+    if idle := pending.idle:
+        if idle.cause == "reviews":
+            return f"a review by {_tickets(relatives.reviewers)}"
+        if idle.cause == "limit":
+            return "a reply to its tree's limit"
+        what = f"{relatives.open_children} of its children" if relatives.open_children else "a message"
         return f"{what}, or {idle.until.astimezone():%Y-%m-%d %H:%M:%S}" if idle.until else what
-    if ticket.not_before:
-        return f"a retry at {ticket.not_before.astimezone():%H:%M:%S}"
-    if hold := next((hold for hold in holds if hold.executor in (None, ticket.spec.executor)), None):
-        return f"a hold to lift. {hold.describe()}"
-    return "a verdict" if ticket.signal else "a slot"
+    if pending.not_before:
+        return f"a retry at {pending.not_before.astimezone():%H:%M:%S}"
+    for hold in holds:
+        if hold.executor in (None, ticket.spec.executor):
+            return f"a hold to lift. {hold.describe()}"
+    return "a verdict" if pending.signal else "a slot"
 
 
 def _tickets(numbers: Sequence[int]) -> str:
-    return f"ticket{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}"
+    noun = "ticket" if len(numbers) == 1 else "tickets"
+    return f"{noun} {', '.join(map(str, numbers))}"

@@ -1,94 +1,109 @@
-"""Work that is ready: checked, offered for a verdict, and once accepted, handed to `on_accept`."""
+"""The way of finished work: it is checked, offered for a verdict, and once accepted, handed to `on_accept`."""
 
 import json
 
 from orchestrator.lifecycle.commands import Accepted, Checked, SentBack
 from orchestrator.lifecycle.draft import Draft
-from orchestrator.lifecycle.record import Idle, Record
+from orchestrator.lifecycle.masking import mask_fields
+from orchestrator.lifecycle.state import Idle, TicketState
+from schemas.actors import Actor
 from schemas.inputs import Refusal
-from schemas.work import SEND_BACKS, CheckResult, Work
+from schemas.work import SEND_BACKS, CheckResult, Diff, Work
+
+
+def keep_diff(draft: Draft, diff: Diff | None) -> None:
+    if diff:
+        draft.change.diff = Diff(**mask_fields(diff.model_dump(), draft.ticket.secrets))
 
 
 def ready(draft: Draft, work: Work) -> None:
-    ticket = draft.ticket
-    ticket.work, ticket.findings = work, ()
-    ticket.offers += 1
-    if ticket.setup and ticket.setup.has_checks:
-        ticket.stage = "check"
+    run = draft.ticket.run
+    run.work, draft.ticket.relatives.findings = work, ()
+    run.offers += 1
+    if run.setup and run.setup.has_checks:
+        run.stage = "check"
     else:
         checked(draft, Checked(()))
 
 
 def checked(draft: Draft, ending: Checked) -> None:
-    ticket, results = draft.ticket, ending.results
-    assert ticket.work is not None
-    if ticket.reviewers:
-        ticket.work, ticket.idle = ticket.work.model_copy(update={"checks": results}), Idle(cause="reviews")
+    """Offer the work with the results of its checks. If reviewers are still at work, wait for them first."""
+    ticket, run, relatives = draft.ticket, draft.ticket.run, draft.ticket.relatives
+    assert run.work is not None
+    if relatives.reviewers:
+        run.work = run.work.model_copy(update={"checks": ending.results})
+        ticket.pending.idle = Idle(cause="reviews")
         return
-    changes, results = ticket.work.changes, results + ticket.findings
-    if ticket.check:
-        draft.raise_signal("ready", ticket.work.summary, cause="check")
+    if relatives.check:
+        draft.raise_signal("ready", run.work.summary, cause="check")
         return
+    changes, results = run.work.changes, ending.results + relatives.findings
     if changes and changes.conflicts:
         output = f"Conflict markers are left in: {', '.join(changes.conflicts)}"
         results += (CheckResult(name="conflicts", passed=False, output=output),)
-    ticket.stage = "work"
+    run.stage = "work"
     for result in results:
         draft.log("checked", f"{result.name} {'passed' if result.passed else 'failed'}", **result.model_dump())
     if results:
-        ticket.work = ticket.work.model_copy(update={"checks": results})
-    if ticket.last_message <= ticket.inputs_read:
-        ticket.failed_checks += not all(result.passed for result in results)
-        facts = {"paths": changes.paths, "lines": changes.lines} if changes else {}
-        draft.raise_signal("ready", ticket.work.summary, checks=results, attempt=max(ticket.failed_checks, 1), **facts)
-
-
-def hear_reviewer(draft: Draft, reviewer: Record) -> None:
-    ticket = draft.ticket
-    if reviewer.id not in ticket.reviewers:
+        run.work = run.work.model_copy(update={"checks": results})
+    if ticket.has_unread_message():
         return
-    ticket.reviewers = tuple(number for number in ticket.reviewers if number != reviewer.id)
-    ticket.findings += (_finding(reviewer),)
-    if not ticket.reviewers and ticket.work and ticket.idle and ticket.idle.cause == "reviews":
-        ticket.idle = None
-        checked(draft, Checked(ticket.work.checks))
+    if not all(result.passed for result in results):
+        ticket.unattended.failed_checks += 1
+    facts = {"paths": changes.paths, "lines": changes.lines} if changes else {}
+    attempt = max(ticket.unattended.failed_checks, 1)
+    draft.raise_signal("ready", run.work.summary, checks=results, attempt=attempt, **facts)
 
 
-def _finding(reviewer: Record) -> CheckResult:
-    """Only `{"passed": true}` is a pass."""
-    assert reviewer.check is not None
-    said = reviewer.work.result if reviewer.work and reviewer.outcome == "succeeded" else None
-    if not isinstance(said, dict) or not isinstance(said.get("passed"), bool):
-        what = f"returned {json.dumps(said, ensure_ascii=False):.2000}" if said is not None else "returned nothing"
-        output = f'The reviewer (ticket {reviewer.id}) {what}, not {{"passed": ..., "findings": [...]}}.'
-        return CheckResult(name=reviewer.check, passed=False, output=output)
-    found = said.get("findings") or []
-    lines = [
-        f"- {item if isinstance(item, str) else json.dumps(item)}"
-        for item in (found if isinstance(found, list) else [found])
-    ]
-    return CheckResult(name=reviewer.check, passed=said["passed"], output="\n".join(lines)[:8000])
+def reviewer_ended(draft: Draft, reviewer: TicketState) -> None:
+    ticket, relatives = draft.ticket, draft.ticket.relatives
+    if reviewer.id not in relatives.reviewers:
+        return
+    relatives.reviewers = tuple(number for number in relatives.reviewers if number != reviewer.id)
+    relatives.findings += (_finding_of(reviewer),)
+    idle = ticket.pending.idle
+    if not relatives.reviewers and ticket.run.work and idle and idle.cause == "reviews":
+        ticket.pending.idle = None
+        checked(draft, Checked(ticket.run.work.checks))
 
 
-def accept(draft: Draft, by: str) -> None:
-    ticket = draft.ticket
-    if ticket.setup and not ticket.check and (ticket.setup.on_accept != "keep" or ticket.tree):
-        ticket.stage, ticket.accepted_by = "accept", by
+def _finding_of(reviewer: TicketState) -> CheckResult:
+    """Read a reviewer's result as a check's. Only `{"passed": true}` is a pass."""
+    name = reviewer.relatives.check
+    assert name is not None
+    result = reviewer.run.work.result if reviewer.run.work and reviewer.outcome == "succeeded" else None
+    if not isinstance(result, dict) or not isinstance(result.get("passed"), bool):
+        returned = "nothing" if result is None else f"{json.dumps(result, ensure_ascii=False):.2000}"
+        output = f'The reviewer (ticket {reviewer.id}) returned {returned}, not {{"passed": ..., "findings": [...]}}.'
+        return CheckResult(name=name, passed=False, output=output)
+    findings = result.get("findings") or []
+    if not isinstance(findings, list):
+        findings = [findings]
+    lines = [f"- {item if isinstance(item, str) else json.dumps(item)}" for item in findings]
+    return CheckResult(name=name, passed=result["passed"], output="\n".join(lines)[:8000])
+
+
+def accept(draft: Draft, by: Actor) -> None:
+    """End the ticket as succeeded, or queue the turn that carries out `on_accept` if there is anything to do."""
+    run = draft.ticket.run
+    if run.setup and not draft.ticket.relatives.check and (run.setup.on_accept != "keep" or run.worktree):
+        run.stage, run.accepted_by = "accept", by
     else:
         draft.end("succeeded", by)
 
 
 def accepted(draft: Draft, ending: Accepted) -> None:
-    draft.ticket.stage = "work"
-    draft.end("succeeded", draft.ticket.accepted_by, ending.note)
+    run = draft.ticket.run
+    run.stage = "work"
+    draft.end("succeeded", run.accepted_by, ending.note, on_accept=run.setup.on_accept if run.setup else "keep")
 
 
 def sent_back(draft: Draft, ending: SentBack) -> None:
-    """A shell command cannot read why, and would only run again."""
+    """Return work that cannot be merged to its executor, or to a person if the executor cannot put it right."""
     ticket = draft.ticket
-    ticket.stage = "work"
-    ticket.failed_checks += 1
+    ticket.run.stage = "work"
+    ticket.unattended.failed_checks += 1
     draft.log("refused", ending.reason)
     draft.give(Refusal(reason=ending.reason))
-    if ticket.failed_checks > SEND_BACKS or (ticket.setup and ticket.setup.kind == "shell"):
+    if ticket.unattended.failed_checks > SEND_BACKS or not ticket.reads_inputs():
         draft.raise_signal("blocked", ending.reason, cause="merge")

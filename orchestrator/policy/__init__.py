@@ -1,1 +1,5 @@
-"""The policy in force: its files, and the child that runs its Python."""
+"""The policy that is in force for a project. The Evaluator judges; this package gives it the files and the Python.
+
+`reloader.py` follows edits to `policy.toml`. Each version is a `LoadedPolicy` (`loaded.py`), whose Python functions
+run in a child process: `host.py` is bide's side of that, and `child.py` is the other.
+"""

@@ -1,4 +1,4 @@
-"""The process that runs Python policies: a signal in, a list of verdicts out."""
+"""The process that runs Python policies. It reads a signal on each line, and writes a list of verdicts for it."""
 
 import asyncio
 import inspect
@@ -7,11 +7,12 @@ import signal as signals
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from evaluator.guards import guard
 from evaluator.rules import Outcome
-from executors.python.loading import claim_stdio, describe, enter_project, load_function
+from executors.python.loading import claim_stdio, describe, load_function
+from executors.python.modules import enter_project
 from schemas.signals import Signal, Verdict
 from schemas.values import parse
 
@@ -34,7 +35,8 @@ def opinion(target: str, function: Callable[..., Any], signal: Signal) -> Verdic
         return guard("policy-error", f"The Python policy {target} failed. {describe(error)}")
 
 
-def main(project: Path, targets: list[str]) -> None:
+def main() -> None:
+    project, targets = Path(sys.argv[1]), sys.argv[2:]
     reader, writer = claim_stdio()
     enter_project(project)
     functions, unloaded = {}, []
@@ -43,17 +45,17 @@ def main(project: Path, targets: list[str]) -> None:
             functions[target] = load_function(project, target)
         except Exception as error:
             unloaded.append(guard("policy-error", f"The Python policy {target} cannot be loaded. {describe(error)}"))
-    writer.write(b"\n")
-    writer.flush()
+    # The first line says that it has started, and lists the policies that could not be loaded.
+    _send(writer, unloaded)
     for line in reader:
         # If the scheduler dies while a policy hangs, nobody else is left to end this process.
         signals.alarm(2 * TIME_LIMIT)
         signal = Signal.model_validate_json(line)
         opinions = [*unloaded, *(opinion(target, function, signal) for target, function in functions.items())]
-        writer.write(json.dumps([said.model_dump(mode="json") for said in opinions if said]).encode() + b"\n")
-        writer.flush()
+        _send(writer, [said for said in opinions if said])
         signals.alarm(0)
 
 
-if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2:])
+def _send(writer: BinaryIO, verdicts: list[Verdict]) -> None:
+    writer.write(json.dumps([verdict.model_dump(mode="json") for verdict in verdicts]).encode() + b"\n")
+    writer.flush()

@@ -1,11 +1,8 @@
-"""Runs Python policies in one kept-alive child, so that one that hangs can be ended."""
+"""Runs Python policies in one long-lived child process, so that a policy which hangs can be ended."""
 
 import json
-import os
-import signal as signals
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import anyio
@@ -14,6 +11,7 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 
 from evaluator.guards import guard
 from orchestrator.policy.child import TIME_LIMIT
+from orchestrator.reaper import end_helper
 from schemas import sizes
 from schemas.signals import Signal, Verdict
 
@@ -22,14 +20,16 @@ _TIME_TO_START = 30
 
 class PythonHost:
     def __init__(self, project: Path, targets: Sequence[str]) -> None:
-        self._command = [sys.executable, "-P", "-m", "orchestrator.policy.child", str(project), *targets]
+        self._command = [sys.executable, "-P", "-m", "bide._policy", str(project), *targets]
         self._project, self._names = project, ", ".join(targets)
         self._lock = anyio.Lock()
         self._child: tuple[Process, BufferedByteReceiveStream] | None = None
         self._closed = False
+        self.load_errors: list[str] = []
+        """Why each policy that could not be loaded failed, as of the last time that the process started."""
 
     async def ask(self, signal: Signal) -> list[Verdict]:
-        """Fails closed: whatever goes wrong is a `hard` verdict that says what."""
+        """Return the policies' opinions. If anything goes wrong, the result is a `hard` verdict that says what."""
         async with self._lock:
             if self._closed:
                 return [guard("policy-error", f"The Python policy ({self._names}) is no longer in force.")]
@@ -56,26 +56,25 @@ class PythonHost:
             assert started.stdout is not None
             self._child = started, BufferedByteReceiveStream(started.stdout)
             with anyio.fail_after(_TIME_TO_START):
-                await self._child[1].receive_until(b"\n", sizes.LINE)
+                self.load_errors = [verdict.reason for verdict in await _receive(self._child[1])]
         process, replies = self._child
         assert process.stdin is not None
         with anyio.fail_after(TIME_LIMIT):
             await process.stdin.send(signal.model_dump_json().encode() + b"\n")
-            reply = await replies.receive_until(b"\n", sizes.LINE)
-        return [Verdict.model_validate(verdict) for verdict in json.loads(reply)]
+            return await _receive(replies)
 
     async def _end(self) -> None:
         if self._child:
             (process, _), self._child = self._child, None
-            if process.returncode is None:
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signals.SIGKILL)
-            with anyio.CancelScope(shield=True):
-                await process.aclose()
+            await end_helper(process)
 
     async def close(self) -> None:
-        # Set before the lock is had, so that the signals queued behind a hanging policy do not each wait for it.
+        # This comes before the lock, so that the signals queued behind a hanging policy do not each wait for it.
         self._closed = True
         with anyio.CancelScope(shield=True):
             async with self._lock:
                 await self._end()
+
+
+async def _receive(replies: BufferedByteReceiveStream) -> list[Verdict]:
+    return [Verdict.model_validate(verdict) for verdict in json.loads(await replies.receive_until(b"\n", sizes.LINE))]

@@ -1,6 +1,11 @@
 """Runs one turn of one ticket, once the scheduler has claimed it.
 
-`turn.py` is the life of a turn. It has the workspace set up (`setup.py`), then runs the executor, the checks
-(`checks.py`) or `on_accept` (`accept.py`). An executor sees the turn through `handle.py`. Every process is
-started by `processes.py`, inside `sandbox/` if the executor has one, and is ended by `reaper.py`.
+`turn.py` is the life of a turn. It has the workspace set up (`setup.py`), and then runs the executor, the checks
+(`checks.py`) or `on_accept` (`accept.py`). They all work on a `RunningTurn` (`running.py`), which has three parts:
+
+- `writer.py` sends the turn's commands to the store, and stops the turn once it is no longer the ticket's own.
+- `workplace.py` is its folder, its worktree and its processes (`processes.py`), inside `sandbox/` if it has one.
+- `gate.py` has its actions judged.
+
+An executor sees only `handle.py`, which is a narrow view of those parts.
 """

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from orchestrator.lifecycle.commands import CutShort
 from orchestrator.lifecycle.limits import reached
-from orchestrator.lifecycle.record import Record
+from orchestrator.lifecycle.state import TicketState
 from orchestrator.runner.output import OutputBuffer
 from schemas.actions import Action
 from schemas.durations import roughly
@@ -28,20 +28,20 @@ class Allowance:
     def elapsed(self) -> Usage:
         return Usage(seconds=time.monotonic() - self._started)
 
-    def spent(self, ticket: Record) -> CutShort | None:
+    def spent(self, ticket: TicketState) -> CutShort | None:
         return reached(ticket, self.limits, None, self._output.usage + self.elapsed())
 
-    def before_an_action(self, ticket: Record) -> CutShort | None:
+    def before_an_action(self, ticket: TicketState) -> CutShort | None:
         return reached(ticket, self.limits, "actions", self._output.usage + self.elapsed())
 
-    def after_an_action(self, ticket: Record, action: Action) -> CutShort | None:
-        refusals, most = ticket.refusals.get(action.digest(), 0) if ticket.refusals else 0, self._own.repeats
+    def after_an_action(self, ticket: TicketState, action: Action) -> CutShort | None:
+        refusals, most = ticket.gate.refusals.get(action.digest(), 0) if ticket.gate.refusals else 0, self._own.repeats
         if refusals > most:
             reason = f"Was refused {refusals} times for {action.headline():.200} (limits.repeats is {most})"
             return CutShort("over_limit", reason)
         return None
 
-    def overdue(self, ticket: Record) -> CutShort | None:
+    def overdue(self, ticket: TicketState) -> CutShort | None:
         """The limit for which the turn must be cut now, wherever it is."""
         now = time.monotonic()
         if now - self._output.heard_at > self._own.silence.total_seconds():

@@ -3,8 +3,8 @@
 import time
 from typing import Literal
 
-from orchestrator.lifecycle.commands import Output
-from orchestrator.lifecycle.record import NOTHING_USED
+from orchestrator.lifecycle.commands import TurnOutput
+from orchestrator.lifecycle.state import NOTHING_USED
 from schemas.usage import Usage
 
 CAP = 1_000_000
@@ -13,7 +13,7 @@ TAIL = 16_000
 _ROW = 300
 """What one more event costs, beside its text."""
 _LONGEST_LINE = 8000
-NO_OUTPUT = Output()
+NO_OUTPUT = TurnOutput()
 
 
 class OutputBuffer:
@@ -63,14 +63,20 @@ class OutputBuffer:
             self._room -= _ROW
             self._lines.append((type, kept))
 
-    def take(self) -> Output:
+    def take(self) -> TurnOutput:
         if not self._lines and self.usage is NOTHING_USED:
             return NO_OUTPUT
-        output = Output(tuple(self._lines), self.usage)
+        output = TurnOutput(tuple(self._lines), self.usage)
         self._lines, self.usage = [], NOTHING_USED
         return output
 
-    def take_all(self) -> Output:
+    def put_back(self, output: TurnOutput) -> None:
+        """Keep what was taken for a write that failed, so that the next write has it."""
+        self._lines[:0] = output.lines
+        if output.usage is not NOTHING_USED:
+            self.usage += output.usage
+
+    def take_all(self) -> TurnOutput:
         self.print("\n")
         if self._left_out:
             gap = f"[{self._left_out - len(self._tail):,} characters of output are left out]"

@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable
 
 import anyio
 
+from orchestrator.reaper import Reaper
 from orchestrator.runner.output import OutputBuffer
-from orchestrator.runner.reaper import Reaper
 from schemas import sizes
 
 _TAIL = 8000

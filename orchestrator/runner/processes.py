@@ -11,10 +11,10 @@ import anyio
 
 from executors.protocol import LaunchError
 from executors.sandbox import NO_NEEDS, Needs
+from orchestrator.reaper import Reaper
 from orchestrator.runner.output import OutputBuffer
 from orchestrator.runner.process import Afterwards, TurnProcess
 from orchestrator.runner.programs import locate
-from orchestrator.runner.reaper import Reaper
 from orchestrator.runner.sandbox.confinement import SandboxError
 from orchestrator.runner.sandbox.sandbox import Sandbox
 from orchestrator.workspace.worktree import Worktree

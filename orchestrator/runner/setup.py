@@ -4,36 +4,36 @@ import shlex
 from contextlib import nullcontext
 
 from executors.protocol import Process
-from orchestrator.lifecycle.commands import Place
-from orchestrator.runner.handle import TurnHandle
+from orchestrator.lifecycle.commands import SetWorktree
+from orchestrator.runner.running import RunningTurn
 from orchestrator.runner.sandbox.trial import try_sandbox
 from orchestrator.workspace.folders import Preparation, copy_in
-from orchestrator.workspace.worktree import plan_tree
+from orchestrator.workspace.worktree import plan_worktree
 from schemas.errors import BideError
 
 
-async def set_up(turn: TurnHandle) -> None:
+async def set_up(turn: RunningTurn) -> None:
     executor = turn.executor
-    if turn.sandbox:
-        await try_sandbox(turn.sandbox.system)
+    if turn.workplace.sandbox:
+        await try_sandbox(turn.workplace.sandbox.system)
     if executor.workspace == "worktree":
         await _make_worktree(turn)
-    elif not turn.workspace.is_dir():
+    elif not turn.workplace.folder.is_dir():
         _make_directory(turn)
-    if (executor.prepare or executor.copies) and not (preparation := Preparation(turn.workspace)).is_done:
-        worktree = turn.worktree()
+    if (executor.prepare or executor.copies) and not (preparation := Preparation(turn.workplace.folder)).is_done:
+        worktree = turn.workplace.worktree()
         git = worktree.git if worktree else None
-        await copy_in(turn.project, turn.workspace, executor.copies, git)
+        await copy_in(turn.project.folder, turn.workplace.folder, executor.copies, git)
         if executor.prepare:
             await _prepare(turn, executor.prepare)
         await preparation.finish(git)
     await _merge_incoming(turn)
 
 
-async def _prepare(turn: TurnHandle, command: tuple[str, ...]) -> None:
-    with turn.sandbox.preparing() if turn.sandbox else nullcontext():
-        await finish_step("prepare", command, await turn.start_process(turn.locate(command)))
-    await turn.end_processes()
+async def _prepare(turn: RunningTurn, command: tuple[str, ...]) -> None:
+    with turn.workplace.sandbox.preparing() if turn.workplace.sandbox else nullcontext():
+        await finish_step("prepare", command, await turn.workplace.start_command(command))
+    await turn.workplace.end_processes()
 
 
 async def finish_step(name: str, command: tuple[str, ...], process: Process) -> str:
@@ -47,47 +47,55 @@ async def finish_step(name: str, command: tuple[str, ...], process: Process) -> 
     return process.tail()
 
 
-async def _make_worktree(turn: TurnHandle) -> None:
-    is_new = turn.record.tree is None
+async def _make_worktree(turn: RunningTurn) -> None:
+    is_new = turn.ticket.run.worktree is None
     if is_new:
         # Stored before it is made, so that a crash leaves no branch that the ticket does not know of.
-        await turn.write(Place(turn.number, await plan_tree(turn.project, turn.record)))
-    worktree = turn.worktree()
+        await turn.writer.write(SetWorktree(turn.writer.number, await plan_worktree(turn.project.folder, turn.ticket)))
+    worktree = turn.workplace.worktree()
     if worktree and not await worktree.exists():
-        Preparation(turn.workspace).forget()
+        Preparation(turn.workplace.folder).forget()
         await worktree.create()
-        if turn.sandbox and worktree.tree.snapshot == worktree.tree.base and not turn.record.starts_from:
-            turn.sandbox.begin_with_users_files()
-        turn.output.progress(f"{'Made' if is_new else 'Restored'} its worktree, on {worktree.tree.branch}")
+        if (
+            turn.workplace.sandbox
+            and worktree.state.snapshot == worktree.state.base
+            and not turn.ticket.relatives.starts_from
+        ):
+            turn.workplace.sandbox.begin_with_users_files()
+        turn.output.progress(f"{'Made' if is_new else 'Restored'} its worktree, on {worktree.state.branch}")
     await _merge_incoming(turn)
 
 
-async def _merge_incoming(turn: TurnHandle) -> None:
+async def _merge_incoming(turn: RunningTurn) -> None:
     """The work of its dependencies, and of the children that hand theirs back."""
-    while (commits := turn.record.incoming) and turn.record.stage == "work" and (worktree := turn.worktree()):
+    while (
+        (commits := turn.ticket.relatives.incoming)
+        and turn.ticket.run.stage == "work"
+        and (worktree := turn.workplace.worktree())
+    ):
         if missing := [commit for commit in commits if not await worktree.repository.commit_of(commit)]:
             raise BideError(
                 "workspace_error",
                 f"The work to merge ({missing[0][:12]}) is not in this host's repository. Fetch it from the host that "
                 "did it (git fetch THAT_REPOSITORY 'refs/bide/*:refs/bide/*'), then resume the ticket.",
             )
-        tree, before = worktree.tree, await worktree.snapshot()
+        tree, before = worktree.state, await worktree.snapshot()
         conflicts = await worktree.take_in(before, commits)
         head = await worktree.snapshot()
         # What it starts from is no part of its own diff.
-        base = head if before == tree.base and not turn.record.children and not conflicts else tree.base
+        base = head if before == tree.base and not turn.ticket.relatives.children and not conflicts else tree.base
         tree = tree.model_copy(update={"base": base, "snapshot": head, "conflicts": (*tree.conflicts, *conflicts)})
-        await turn.write(Place(turn.number, tree, commits, conflicts))
+        await turn.writer.write(SetWorktree(turn.writer.number, tree, commits, conflicts))
 
 
-def _make_directory(turn: TurnHandle) -> None:
-    Preparation(turn.workspace).forget()
-    turn.workspace.mkdir(parents=True)
-    if turn.sandbox:
-        turn.sandbox.begin_with_users_files()
-    if turn.record.has_run and turn.record.turns > 1:
+def _make_directory(turn: RunningTurn) -> None:
+    Preparation(turn.workplace.folder).forget()
+    turn.workplace.folder.mkdir(parents=True)
+    if turn.workplace.sandbox:
+        turn.workplace.sandbox.begin_with_users_files()
+    if turn.ticket.run.has_run and turn.ticket.counts.turns > 1:
         raise BideError(
             "workspace_error",
-            f"The workspace {turn.workspace} was deleted, and an empty one has taken its place. "
+            f"The workspace {turn.workplace.folder} was deleted, and an empty one has taken its place. "
             "Put back any files that the ticket needs, then resume it.",
         )

@@ -9,15 +9,15 @@ import anyio
 from executors.protocol import LaunchError, ProtocolError
 from executors.python.loading import describe
 from orchestrator.lifecycle import machine
-from orchestrator.lifecycle.commands import Accepted, CutShort, Ending, EndTurn, Judge, Reported
+from orchestrator.lifecycle.commands import Accepted, ApplyVerdict, CutShort, Ending, EndTurn, Reported
 from orchestrator.lifecycle.draft import Stale
-from orchestrator.lifecycle.record import Record
-from orchestrator.project import Project
 from orchestrator.runner.accept import accept
 from orchestrator.runner.checks import run_checks
-from orchestrator.runner.handle import TurnHandle, check_checkpoint, without_a_sandbox
+from orchestrator.runner.handle import TurnHandle, check_checkpoint
+from orchestrator.runner.running import RunningTurn
 from orchestrator.runner.sandbox.confinement import SandboxError
 from orchestrator.runner.setup import set_up
+from orchestrator.runner.workplace import without_a_sandbox
 from orchestrator.workspace.diffs import changes_of
 from schemas import forms, sizes
 from schemas.errors import BideError
@@ -28,33 +28,30 @@ log = logging.getLogger("bide")
 STOPPED = CutShort("interrupted", "the scheduler was shut down")
 
 
-async def run_turn(project: Project, turn: TurnHandle) -> None:
+async def run_turn(turn: RunningTurn) -> None:
     ending: Ending | None = None
     try:
-        with turn.scope:
-            ending = await _run(project, turn)
+        with turn.writer.scope:
+            ending = await _run(turn)
     finally:
+        # However the turn was stopped, its end must be stored, or the ticket could never start another.
         with anyio.CancelScope(shield=True):
-            await turn.end_processes()
-            turn.output.use(turn.allowance.elapsed())
-            # Work that has been merged is accepted, however late its turn was cut.
-            ending = ending if isinstance(ending, Accepted) else turn.cut_short or ending or STOPPED
-            snapshot = await turn.snapshot()
-            ending = await _with_changes(turn, ending, snapshot)
-            diff = await _so_far(turn, ending, snapshot) if project.store.is_shared else None
-            await _store(project, turn, EndTurn(turn.number, turn.output.take_all(), ending, snapshot, diff))
+            await _finish(turn, ending)
     await anyio.lowlevel.checkpoint_if_cancelled()
 
 
-async def _run(project: Project, turn: TurnHandle) -> Ending:
+async def _run(turn: RunningTurn) -> Ending:
+    """Do what the ticket's stage calls for. Any error becomes the turn's ending."""
     try:
         await set_up(turn)
-        if turn.record.stage != "work":
-            step = run_checks if turn.record.stage == "check" else accept
-            return await step(turn, project.config.current().settings.checks)
-        await turn.load()
-        report = _checked(await turn.executor.run(turn), turn.suspended)
-        return Reported(report, turn.given, turn.suspended, turn.allowance.spent(turn.record))
+        checks = turn.project.config.current().settings.checks
+        match turn.ticket.run.stage:
+            case "work":
+                return await _run_executor(turn)
+            case "check":
+                return await run_checks(turn, checks)
+            case "accept":
+                return await accept(turn, checks)
     except LaunchError as error:
         return CutShort("not_launched", str(error))
     except SandboxError as error:
@@ -64,33 +61,20 @@ async def _run(project: Project, turn: TurnHandle) -> Ending:
     except BideError as error:
         return CutShort("interrupted" if error.code == "store_error" else "broke", str(error))
     except Exception as error:
-        log.debug("The executor of ticket %s raised.", turn.record.id, exc_info=True)
+        log.debug("The executor of ticket %s raised.", turn.ticket.id, exc_info=True)
         return CutShort("broke", f"The executor raised {describe(error)}")
 
 
-async def _with_changes(turn: TurnHandle, ending: Ending, snapshot: str | None) -> Ending:
-    if not (isinstance(ending, Reported) and isinstance(ending.report, Ready) and (worktree := turn.worktree())):
-        return ending
-    try:
-        return replace(ending, changes=await changes_of(worktree, snapshot or await worktree.snapshot()))
-    except BideError as error:
-        failed = Failed(
-            error=f"The work cannot be reviewed. {error}", **ending.report.model_dump(include={"state", "append"})
-        )
-        return replace(ending, report=failed)
+async def _run_executor(turn: RunningTurn) -> Reported:
+    handle = await TurnHandle.load(turn)
+    report = await turn.executor.run(handle)
+    if report is not None or not turn.gate.has_suspended:
+        report = _checked_report(report)
+    return Reported(report, handle.inputs_given, turn.gate.has_suspended, turn.allowance.spent(turn.ticket))
 
 
-async def _so_far(turn: TurnHandle, ending: Ending, snapshot: str | None) -> Diff | None:
-    is_ready = isinstance(ending, Reported) and ending.changes
-    if snapshot and turn.record.stage == "work" and not is_ready and (worktree := turn.worktree()):
-        with suppress(BideError):
-            return Diff(whole=(await changes_of(worktree, snapshot))[1].whole)
-    return None
-
-
-def _checked(report: Report | None, suspended: bool) -> Report | None:
-    if report is None and suspended:
-        return None
+def _checked_report(report: object) -> Report:
+    """Refuse what is not a report, or is too large to store. A question's form comes back flattened."""
     if not isinstance(report, Report):
         raise ProtocolError(f"The executor returned {report!r:.80}, which is not a report.")
     check_checkpoint(report.state, report.append)
@@ -104,25 +88,65 @@ def _checked(report: Report | None, suspended: bool) -> Report | None:
     return report
 
 
-async def _verdict_ahead(project: Project, ticket: Record, command: EndTurn) -> Judge | None:
-    """On the signal that the turn's end should raise, to save a commit. A slow policy must not hold up that end."""
-    with suppress(Stale, BideError):
-        after = machine.apply(ticket, command, project.clock(), ticket.family).ticket
-        if after.signal and (verdict := await project.policy.judge_if_quick(after.signal)):
-            return Judge(after.revision, after.signal, verdict)
+async def _finish(turn: RunningTurn, ending: Ending | None) -> None:
+    await turn.workplace.end_processes()
+    turn.output.use(turn.allowance.elapsed())
+    # Work that has been merged is accepted, however late its turn was cut.
+    if not isinstance(ending, Accepted):
+        ending = turn.writer.cut_short or ending or STOPPED
+    snapshot = await turn.workplace.snapshot()
+    ending = await _with_changes(turn, ending, snapshot)
+    diff = await _diff_so_far(turn, ending, snapshot) if turn.project.store.is_shared else None
+    await _store_end(turn, EndTurn(turn.writer.number, turn.output.take_all(), ending, snapshot, diff))
+
+
+async def _with_changes(turn: RunningTurn, ending: Ending, snapshot: str | None) -> Ending:
+    """Add to a `ready` report what the worktree changes. If git cannot say, the report becomes a failure."""
+    worktree = turn.workplace.worktree()
+    if not (worktree and isinstance(ending, Reported) and isinstance(ending.report, Ready)):
+        return ending
+    try:
+        return replace(ending, changes=await changes_of(worktree, snapshot or await worktree.snapshot()))
+    except BideError as error:
+        report = ending.report
+        failed = Failed(error=f"The work cannot be reviewed. {error}", state=report.state, append=report.append)
+        return replace(ending, report=failed)
+
+
+async def _diff_so_far(turn: RunningTurn, ending: Ending, snapshot: str | None) -> Diff | None:
+    """Return the diff of unfinished work, so that a host which does not have the worktree can show it."""
+    worktree, is_ready = turn.workplace.worktree(), isinstance(ending, Reported) and ending.changes
+    if worktree and snapshot and turn.ticket.run.stage == "work" and not is_ready:
+        with suppress(BideError):
+            _, diff = await changes_of(worktree, snapshot)
+            return Diff(whole=diff.whole)
     return None
 
 
-async def _store(project: Project, turn: TurnHandle, command: EndTurn) -> None:
-    """A database that is locked or full for a while must not cost the turn's report."""
-    verdict = await _verdict_ahead(project, turn.record, command)
+async def _store_end(turn: RunningTurn, command: EndTurn) -> None:
+    """Keep trying, because a database that is locked or full for a while must not cost the turn its report."""
+    verdict = await _verdict_in_advance(turn, command)
     with suppress(Stale):
         while True:
             try:
-                await project.store.end_turn(turn.record.id, command, verdict)
+                await turn.project.store.end_turn(turn.ticket.id, command, verdict)
                 return
             except BideError as error:
-                if turn.abandoned:
+                if turn.is_abandoned:
                     raise
                 log.warning("%s", error)
                 await anyio.sleep(1)
+
+
+async def _verdict_in_advance(turn: RunningTurn, command: EndTurn) -> ApplyVerdict | None:
+    """Judge the signal that the turn's end is going to raise, so that one commit can store both.
+
+    This is skipped where it would mean waiting for a Python policy.
+    """
+    project, ticket = turn.project, turn.ticket
+    with suppress(Stale, BideError):
+        after = machine.apply(ticket, command, project.clock(), ticket.relatives.family).ticket
+        signal = after.pending.signal
+        if signal and (verdict := await project.policy.judge_if_quick(signal)):
+            return ApplyVerdict(after.revision, signal, verdict)
+    return None

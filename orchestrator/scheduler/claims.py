@@ -5,15 +5,15 @@ from collections import Counter
 import anyio
 from anyio.abc import TaskGroup
 
-from orchestrator.config import Config
+from orchestrator.config.config import Config
 from orchestrator.lifecycle.commands import Claim, CutShort
 from orchestrator.lifecycle.draft import Change, Stale
-from orchestrator.lifecycle.record import Setup
+from orchestrator.lifecycle.state import Setup
 from orchestrator.project import Project
-from orchestrator.runner.handle import TurnHandle
+from orchestrator.runner.running import RunningTurn
 from orchestrator.runner.turn import STOPPED, run_turn
-from orchestrator.scheduler.line import Line
-from orchestrator.store.changes import Alarm
+from orchestrator.scheduler.queue_cache import QueueCache
+from orchestrator.store.listeners import Alarm
 from orchestrator.workspace.folders import workspace_path
 from schemas.errors import BideError
 from schemas.usage import Hold
@@ -23,12 +23,12 @@ class Claims:
     def __init__(self, project: Project, scheduler: str, slots: int | None, tasks: TaskGroup) -> None:
         self.alarm = Alarm()
         self.turn_began, self.turn_ended = Alarm(), Alarm()
-        self.turns: dict[int, TurnHandle] = {}
+        self.turns: dict[int, RunningTurn] = {}
         self.slots_of: dict[int, str] = {}
         """The executor of each ticket that is being claimed or has a turn here."""
         self.draining = False
         self._project, self._scheduler, self._slots, self._tasks = project, scheduler, slots, tasks
-        self._line = Line(project.store.queue)
+        self._queue = QueueCache(project.store.queue)
         self._holds: list[Hold] | None = None
         self._holds_moved = 0
         self._fence: CutShort | None = None
@@ -37,10 +37,10 @@ class Claims:
         if change is None or change.hold or change.spent.tokens or change.spent.cost:
             self._holds, self._holds_moved = None, self._holds_moved + 1
         if change is None:
-            self._line.forget()
+            self._queue.forget()
         elif turn := self.turns.get(change.ticket.id):
-            turn.see(change.ticket)
-        if change is None or self._line.see(change.ticket):
+            turn.writer.see(change.ticket)
+        if change is None or self._queue.see(change.ticket):
             self.alarm.ring()
 
     def fence(self, reason: CutShort | None) -> None:
@@ -48,7 +48,7 @@ class Claims:
         self._fence = reason
         if reason:
             for turn in self.turns.values():
-                turn.cut(reason)
+                turn.writer.cut(reason)
         self.alarm.ring()
 
     async def run_once(self) -> None:
@@ -59,7 +59,7 @@ class Claims:
         open_to = await self.executors_not_held()
         while free > 0 and not self.draining and not self._fence:
             open_to = [name for name in open_to if _has_room(config, name, taken)]
-            found = await self._line.first(open_to, free + len(self.slots_of)) if open_to else []
+            found = await self._queue.first(open_to, free + len(self.slots_of)) if open_to else []
             passed_over = False
             for _, ticket, name in found:
                 if ticket in self.slots_of or free == 0 or self.draining:
@@ -80,12 +80,12 @@ class Claims:
         for hold in holds:
             if hold.cause == "pause":
                 for turn in self.turns.values():
-                    turn.cut(CutShort("interrupted", f"all work was {hold.reason}"))
+                    turn.writer.cut(CutShort("interrupted", f"all work was {hold.reason}"))
         held = {hold.executor for hold in holds}
         return [] if None in held else [name for name in self._project.config.current().executors if name not in held]
 
     def _taken(self) -> Counter[str]:
-        lingering = {ticket for ticket, turn in self.turns.items() if turn.is_lingering}
+        lingering = {ticket for ticket, turn in self.turns.items() if turn.gate.is_lingering}
         return Counter(name for ticket, name in self.slots_of.items() if ticket not in lingering)
 
     async def _take_turn(self, config: Config, ticket: int, name: str) -> None:
@@ -99,20 +99,21 @@ class Claims:
             has_checks=bool(executor.checks),
             on_accept=executor.on_accept if isinstance(executor.on_accept, str) else "command",
             sandboxed=executor.sandbox is not None,
+            abilities=executor.abilities,
         )
         claim = Claim(self._scheduler, project.store.host, setup, limits, project.store.is_shared)
         try:
             # Shielded: a claim that commits must be followed by the end of its turn.
             with anyio.CancelScope(shield=True):
                 claimed = (await project.store.apply(ticket, claim)).ticket
-            if claimed.turn:
-                turn = self.turns[ticket] = TurnHandle(project, claimed, executor, limits, self.alarm.ring)
+            if claimed.run.turn:
+                turn = self.turns[ticket] = RunningTurn(project, claimed, executor, limits, self.alarm.ring)
                 self.turn_began.ring()
                 if self.draining or self._fence:
-                    turn.cut(self._fence or STOPPED)
-                await run_turn(project, turn)
+                    turn.writer.cut(self._fence or STOPPED)
+                await run_turn(turn)
         except Stale:
-            self._line.forget()
+            self._queue.forget()
         except BideError:
             # The store is failing, which the other jobs report. If the claim did commit, recovery ends its turn.
             await anyio.sleep(1)

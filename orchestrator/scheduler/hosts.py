@@ -5,11 +5,11 @@ from contextlib import suppress
 
 import anyio
 
-from orchestrator.lifecycle.commands import Rejoin, Strand
+from orchestrator.lifecycle.commands import HostLost, HostReturned
 from orchestrator.lifecycle.draft import Stale
-from orchestrator.lifecycle.hosts import stranding
+from orchestrator.lifecycle.hosts import wait_for_host
 from orchestrator.project import Project
-from orchestrator.store.changes import Alarm
+from orchestrator.store.listeners import Alarm
 from schemas.errors import BideError
 
 
@@ -31,12 +31,12 @@ class Hosts:
             for ticket, host, executor in pinned:
                 # A host that is only restarting is given one lease to do it in.
                 if now - self._missed_since.get((host, executor), now) >= lease:
-                    tasks.start_soon(self._apply, ticket, Strand(host))
+                    tasks.start_soon(self._apply, ticket, HostLost(host))
             for record in blocked_here:
-                if stranding(record) and record.spec.executor in config.executors:
-                    tasks.start_soon(self._apply, record.id, Rejoin())
+                if wait_for_host(record) and record.spec.executor in config.executors:
+                    tasks.start_soon(self._apply, record.id, HostReturned())
         return lease / 5
 
-    async def _apply(self, ticket: int, command: Strand | Rejoin) -> None:
+    async def _apply(self, ticket: int, command: HostLost | HostReturned) -> None:
         with suppress(Stale, BideError):
             await self._store.apply(ticket, command)

@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 from orchestrator.lifecycle.commands import CutShort
 from orchestrator.project import Project
-from orchestrator.store.changes import Alarm
-from orchestrator.store.leases import Holder
+from orchestrator.store.leases import SchedulerInfo
+from orchestrator.store.listeners import Alarm
 
 _LAPSING = CutShort("interrupted", "the scheduler could not renew its lease")
 _TRUSTED = 2 / 3
@@ -23,7 +23,9 @@ class Renewal:
 
     async def run_once(self) -> float:
         config, store, loop = self._project.config.current(), self._project.store, asyncio.get_running_loop()
-        holder = Holder(host=store.host, machine=socket.gethostname(), pid=os.getpid(), executors=(*config.executors,))
+        holder = SchedulerInfo(
+            host=store.host, machine=socket.gethostname(), pid=os.getpid(), executors=(*config.executors,)
+        )
         seconds, asked_at = config.settings.lease.total_seconds(), loop.time()
         await store.leases.renew(self._scheduler, holder, seconds)
         # On one host there is no need: whoever takes a turn over ends its processes first.

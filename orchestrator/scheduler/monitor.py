@@ -5,7 +5,7 @@ from contextlib import suppress
 import anyio
 
 from orchestrator.lifecycle.draft import Stale
-from orchestrator.runner.handle import TurnHandle
+from orchestrator.runner.running import RunningTurn
 from orchestrator.scheduler.claims import Claims
 from schemas.errors import BideError
 
@@ -23,12 +23,12 @@ class Monitor:
             for turn in self._claims.turns.values():
                 tasks.start_soon(_flush, turn)
                 # A check has a time limit of its own.
-                is_limited = turn.record.stage == "work" and not turn.is_lingering
-                if is_limited and (limit := turn.allowance.overdue(turn.record)):
-                    turn.cut(limit)
+                is_limited = turn.ticket.run.stage == "work" and not turn.gate.is_lingering
+                if is_limited and (limit := turn.allowance.overdue(turn.ticket)):
+                    turn.writer.cut(limit)
         return 0 if self._claims.turns else None
 
 
-async def _flush(turn: TurnHandle) -> None:
+async def _flush(turn: RunningTurn) -> None:
     with suppress(Stale, BideError):
-        await turn.flush()
+        await turn.writer.flush()

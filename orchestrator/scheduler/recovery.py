@@ -10,14 +10,14 @@ from contextlib import suppress
 import anyio
 from anyio.abc import TaskGroup
 
-from orchestrator.lifecycle.commands import CutShort, EndTurn, Interrupt, Output
+from orchestrator.lifecycle.commands import CutShort, EndTurn, Interrupt, TurnOutput
 from orchestrator.lifecycle.draft import Stale
-from orchestrator.lifecycle.record import Record
+from orchestrator.lifecycle.state import TicketState
 from orchestrator.project import Project
-from orchestrator.runner.reaper import Reaper
+from orchestrator.reaper import Reaper
 from orchestrator.runner.sandbox.sandbox import clear_up_after_a_crash
 from orchestrator.scheduler.claims import Claims
-from orchestrator.store.changes import Alarm
+from orchestrator.store.listeners import Alarm
 from schemas.errors import BideError
 
 _DIED = "the scheduler died"
@@ -45,9 +45,9 @@ class Recovery:
             ticket: seen for ticket, owner, seen in running if owner not in others and not self._runs(ticket, owner)
         }
         for ticket in await self._store.reads.some(lost):
-            if ticket.turn and ticket.revision == lost[ticket.id] and ticket.id not in self._in_hand:
+            if ticket.run.turn and ticket.revision == lost[ticket.id] and ticket.id not in self._in_hand:
                 self._in_hand.add(ticket.id)
-                self._tasks.start_soon(self._recover, ticket, ticket.turn.number)
+                self._tasks.start_soon(self._recover, ticket, ticket.run.turn.number)
         for lease in leases:
             if not lease.alive and lease.scheduler not in {self._scheduler, *(owner for _, owner, _ in running)}:
                 await self._store.leases.release(lease.scheduler)
@@ -57,17 +57,19 @@ class Recovery:
 
     async def _show_own_turns(self, revisions: dict[int, int]) -> None:
         turns = dict(self._claims.turns)
-        moved = [ticket for ticket, turn in turns.items() if revisions.get(ticket) != turn.record.revision]
+        moved = [ticket for ticket, turn in turns.items() if revisions.get(ticket) != turn.ticket.revision]
         for ticket in await self._store.reads.some(moved):
-            turns[ticket.id].see(ticket)
+            turns[ticket.id].writer.see(ticket)
 
-    async def _recover(self, ticket: Record, turn: int) -> None:
+    async def _recover(self, ticket: TicketState, turn: int) -> None:
         """Fence first: the scheduler may only be frozen, and must find that it can write nothing."""
         try:
             with suppress(Stale):
                 await self._store.apply(ticket.id, Interrupt(turn, _DIED))
             await anyio.to_thread.run_sync(Reaper(self._store.data, ticket.id, turn).end_all)
-            output = Output(tuple(("progressed", text) for text in await clear_up_after_a_crash(self._folder, ticket)))
+            output = TurnOutput(
+                tuple(("progressed", text) for text in await clear_up_after_a_crash(self._folder, ticket))
+            )
             await self._store.apply(ticket.id, EndTurn(turn, output, CutShort("crashed", _DIED)))
         except (Stale, BideError):
             pass  # Another scheduler was first, or the store is failing and it is tried again.

@@ -2,6 +2,7 @@
 
 import logging
 import uuid
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Protocol
 
@@ -15,24 +16,39 @@ from orchestrator.scheduler.claims import Claims
 from orchestrator.scheduler.hosts import Hosts
 from orchestrator.scheduler.lease import Renewal
 from orchestrator.scheduler.monitor import Monitor
-from orchestrator.scheduler.notifier import Notifier
 from orchestrator.scheduler.recovery import Recovery
 from orchestrator.scheduler.timers import Timers
 from orchestrator.store import presence
-from orchestrator.store.changes import Alarm
+from orchestrator.store.listeners import Alarm
 from schemas.errors import BideError
 
 log = logging.getLogger("bide")
 
 
-class Job(Protocol):
+class BackgroundJob(Protocol):
     alarm: Alarm
 
     async def run_once(self) -> float | None:
         """Returns the seconds until it must run again, if its alarm does not ring first."""
 
 
-async def schedule(project: Project, slots: int | None, until_idle: bool, stop: anyio.Event) -> None:
+class Companion(Protocol):
+    """Something from outside the scheduler that runs for as long as the scheduler does."""
+
+    async def start(self, tasks: TaskGroup) -> None:
+        """Start its tasks. The scheduler has its lease by now, and claims nothing until this has returned."""
+
+    async def finish(self) -> None:
+        """Do what is left, once the turns have had their grace. Its tasks are cancelled afterwards."""
+
+
+MakeCompanion = Callable[[str], Companion]
+"""Makes a companion for the scheduler that has this id."""
+
+
+async def schedule(
+    project: Project, slots: int | None, until_idle: bool, stop: anyio.Event, companions: Sequence[MakeCompanion]
+) -> None:
     """Run until `stop` is set, then drain. Cancelling it cancels the turns with no grace."""
     if reason := project.store.left_behind():
         raise BideError("invalid_config", reason)
@@ -41,7 +57,7 @@ async def schedule(project: Project, slots: int | None, until_idle: bool, stop: 
     with presence.present(project.store.data, name):
         try:
             async with anyio.create_task_group() as tasks:
-                await _Scheduler(project, name, slots, tasks, stop).run(until_idle)
+                await _Scheduler(project, name, slots, tasks, stop).run(until_idle, [make(name) for make in companions])
         finally:
             with anyio.CancelScope(shield=True), suppress(BideError):
                 await project.store.leases.release(name)
@@ -53,16 +69,16 @@ class _Scheduler:
         self._claims = Claims(project, name, slots, tasks)
         self._timers = Timers(project, tasks)
         self._recovery = Recovery(project, name, self._claims, tasks, stop.set)
-        self._notifier = Notifier(project, name, tasks)
         self._renewal = Renewal(project, name, self._claims.fence)
         self._changed = Alarm()
 
-    async def run(self, until_idle: bool) -> None:
-        with self._project.store.changes.listen(self._see):
+    async def run(self, until_idle: bool, companions: Sequence[Companion]) -> None:
+        with self._project.store.listeners.listen(self._see):
             try:
                 await self._renewal.run_once()
-                await self._notifier.run_once()  # A new target's cursor, before there is anything to tell it.
-                jobs: list[Job] = [self._renewal, self._notifier, self._recovery, self._timers, self._claims]
+                for companion in companions:
+                    await companion.start(self._tasks)
+                jobs: list[BackgroundJob] = [self._renewal, self._recovery, self._timers, self._claims]
                 jobs.append(Monitor(self._claims))
                 if self._project.store.is_shared:
                     jobs.append(Hosts(self._project))
@@ -72,16 +88,16 @@ class _Scheduler:
                     self._tasks.start_soon(self._stop_when_idle)
                 await self._stop.wait()
                 await self._drain()
-                await self._notifier.finish()
+                for companion in companions:
+                    await companion.finish()
             finally:
                 self._renewal.close()
                 for turn in self._claims.turns.values():
-                    turn.abandoned = True
+                    turn.is_abandoned = True
                 self._tasks.cancel_scope.cancel()
 
     def _see(self, change: Change | None) -> None:
         self._changed.ring()
-        self._notifier.see(change)
         self._claims.see(change)
         if change is None:
             self._recovery.alarm.ring()
@@ -105,13 +121,13 @@ class _Scheduler:
         claims = self._claims
         claims.draining = True
         with anyio.move_on_after(self._project.config.current().settings.grace.total_seconds()):
-            while any(not turn.is_lingering for turn in claims.turns.values()):
+            while any(not turn.gate.is_lingering for turn in claims.turns.values()):
                 await anyio.sleep(0.02)
         for turn in claims.turns.values():
-            turn.cut(STOPPED)
+            turn.writer.cut(STOPPED)
 
 
-async def _repeat(job: Job) -> None:
+async def _repeat(job: BackgroundJob) -> None:
     """A failing store is waited out. Any other crash of a job stops the scheduler."""
     while True:
         try:

@@ -3,12 +3,12 @@
 import anyio
 from anyio.abc import TaskGroup
 
-from orchestrator.lifecycle.commands import Judge, Tick
+from orchestrator.lifecycle.commands import ApplyVerdict, FireTimers
 from orchestrator.lifecycle.draft import Change, Stale
 from orchestrator.lifecycle.phases import due_at, needs_verdict
-from orchestrator.lifecycle.record import Record
+from orchestrator.lifecycle.state import TicketState
 from orchestrator.project import Project
-from orchestrator.store.changes import Alarm
+from orchestrator.store.listeners import Alarm
 from schemas.errors import BideError
 
 _AT_A_TIME = 256
@@ -44,7 +44,7 @@ class Timers:
             return 0 if due else 0.05
         return timers[0][1] - now if timers else None
 
-    async def _settle(self, ticket: Record) -> None:
+    async def _settle(self, ticket: TicketState) -> None:
         store, number = self._project.store, ticket.id
         try:
             while command := await self._next(ticket):
@@ -58,11 +58,11 @@ class Timers:
         finally:
             self._in_hand.discard(number)
 
-    async def _next(self, ticket: Record) -> Judge | Tick | None:
+    async def _next(self, ticket: TicketState) -> ApplyVerdict | FireTimers | None:
         judge, now = self._project.policy.judge, self._project.clock()
-        if ticket.signal and needs_verdict(ticket):
-            return Judge(ticket.revision, ticket.signal, await judge(ticket.signal))
+        if ticket.pending.signal and needs_verdict(ticket):
+            return ApplyVerdict(ticket.revision, ticket.pending.signal, await judge(ticket.pending.signal))
         if (due := due_at(ticket)) is None or due > now:
             return None
-        late = [wait for wait in ticket.waits if wait.attention.deadline and wait.attention.deadline <= now]
-        return Tick(ticket.revision, {wait.attention.number: await judge(wait.signal) for wait in late})
+        late = [wait for wait in ticket.pending.waits if wait.attention.deadline and wait.attention.deadline <= now]
+        return FireTimers(ticket.revision, {wait.attention.number: await judge(wait.signal) for wait in late})

@@ -15,6 +15,7 @@ from sqlalchemy.sql.functions import FunctionElement
 from schemas.errors import BideError
 
 if TYPE_CHECKING:
+    from sqlalchemy import Connection as SyncConnection
     from sqlalchemy.ext.asyncio import AsyncEngine
 
 T = TypeVar("T")
@@ -84,6 +85,8 @@ class Database(ABC):
     is_shared: ClassVar[bool]
     """Between hosts."""
     errors: ClassVar[tuple[type[Exception], ...]]
+    version_table: ClassVar[str]
+    """The table in which Alembic keeps the number of the stored format."""
     name: str
     """With no password in it."""
 
@@ -101,6 +104,10 @@ class Database(ABC):
     @abstractmethod
     async def revision(self) -> str | None:
         """Of the stored format. None if there are no tables yet."""
+
+    @abstractmethod
+    def prepare_upgrade(self, connection: "SyncConnection") -> None:
+        """Do whatever must come before Alembic runs, in its transaction."""
 
     @abstractmethod
     async def now(self) -> float:
@@ -124,7 +131,7 @@ class Database(ABC):
         cause = str(error).strip().partition("\n")[0] or "it did not answer in time"
         return BideError("store_error", f"The database {self.name} cannot be used: {cause}. {self._next_step(error)}")
 
-    async def patiently(self, attempt: Callable[[], Awaitable[T]]) -> T:
+    async def with_retry(self, attempt: Callable[[], Awaitable[T]]) -> T:
         """Through a deadlock, or a restart of the server."""
         give_up = time.monotonic() + _PATIENCE
         while True:
@@ -138,7 +145,7 @@ class Database(ABC):
     async def read(self, query: ClauseElement, values: Values | None = None) -> Sequence[Any]:
         """Never waits for the writer."""
         async with self._readers:
-            return await self.patiently(lambda: self._read(query, values))
+            return await self.with_retry(lambda: self._read(query, values))
 
     async def _read(self, query: ClauseElement, values: Values | None) -> Sequence[Any]:
         connection = self._idle.pop() if self._idle else await self.connect()

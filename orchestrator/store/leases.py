@@ -19,7 +19,7 @@ _RENEW = text(
 )
 
 
-class Holder(Value):
+class SchedulerInfo(Value):
     host: str
     machine: str
     """A host's folder may be copied to another machine, whose processes cannot be seen from here."""
@@ -30,7 +30,7 @@ class Holder(Value):
 @dataclass(frozen=True)
 class Lease:
     scheduler: str
-    holder: Holder
+    holder: SchedulerInfo
     alive: bool
     stopping: bool
 
@@ -41,7 +41,7 @@ class Leases:
     def __init__(self, database: Database, writer: Writer, data: Path) -> None:
         self._database, self._writer, self._data = database, writer, data
 
-    async def renew(self, scheduler: str, holder: Holder, seconds: float) -> None:
+    async def renew(self, scheduler: str, holder: SchedulerInfo, seconds: float) -> None:
         terms = {"id": scheduler, "ends": await self._database.now() + seconds, "body": holder.model_dump_json()}
         await self._writer.execute(_RENEW, terms, announce=False)
 
@@ -56,7 +56,7 @@ class Leases:
     async def all(self) -> list[Lease]:
         return await leases_in(self._database, self._data)
 
-    async def alive(self) -> dict[str, Holder]:
+    async def alive(self) -> dict[str, SchedulerInfo]:
         return {lease.scheduler: lease.holder for lease in await self.all() if lease.alive}
 
 
@@ -65,7 +65,7 @@ async def leases_in(database: Database, data: Path) -> list[Lease]:
     now, rows = await database.now(), await database.read(_ALL)
     here, leases = presence.running(data), []
     for scheduler, ends, stopping, body in rows:
-        holder = Holder.model_validate_json(body)
+        holder = SchedulerInfo.model_validate_json(body)
         is_here = not database.is_shared or (holder.host, holder.machine) == (presence.host(data), socket.gethostname())
         leases.append(Lease(scheduler, holder, ends > now and (scheduler in here or not is_here), bool(stopping)))
     return leases

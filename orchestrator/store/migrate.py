@@ -1,6 +1,8 @@
 """Brings a database to this version's format, after a backup."""
 
 import fcntl
+import tempfile
+from contextlib import aclosing
 from pathlib import Path
 
 import anyio
@@ -8,9 +10,10 @@ import anyio
 from orchestrator.store import presence
 from orchestrator.store.database import Database
 from orchestrator.store.leases import leases_in
+from orchestrator.store.sqlite import Sqlite
 from schemas.errors import BideError
 
-HEAD = "0001"
+HEAD = "0002"
 
 
 async def migrate(database: Database, data: Path) -> None:
@@ -21,7 +24,7 @@ async def migrate(database: Database, data: Path) -> None:
 
     with (data / "migrate.lock").open("w") as lock:
         await anyio.to_thread.run_sync(fcntl.flock, lock, fcntl.LOCK_EX)
-        other_hosts = await database.patiently(database.connect) if database.is_shared else None
+        other_hosts = await database.with_retry(database.connect) if database.is_shared else None
         try:
             if other_hosts:
                 await other_hosts.begin()
@@ -38,12 +41,31 @@ async def migrate(database: Database, data: Path) -> None:
                 await other_hosts.close()
 
 
-async def _check_may_migrate(database: Database, stored: str, data: Path) -> None:
+async def restore(source: Database, target: Database, data: Path) -> int:
+    """Copy every ticket into an empty database, and return how many there were. The source is not changed."""
+    from orchestrator.store.schema import back_up, copy, upgrade
+
+    stored = await source.revision() or ""
+    if stored == HEAD:
+        return await copy(source, target)
+    _refuse_a_newer_format(stored)
+    with tempfile.TemporaryDirectory(dir=data) as scratch:
+        await back_up(source, Path(scratch, "upgraded.db"))
+        async with aclosing(Sqlite(Path(scratch, "upgraded.db"))) as upgraded:
+            await upgrade(upgraded, HEAD)
+            return await copy(upgraded, target)
+
+
+def _refuse_a_newer_format(stored: str) -> None:
     if stored > HEAD:
         raise BideError(
             "store_error",
             f"The database was written by a newer bide (format {stored}; this one knows {HEAD}). Upgrade bide.",
         )
+
+
+async def _check_may_migrate(database: Database, stored: str, data: Path) -> None:
+    _refuse_a_newer_format(stored)
     running = [f"kill {pid}" for pid in presence.running(data).values()]
     if not running and database.is_shared:
         running = [f"kill {it.holder.pid} on {it.holder.host}" for it in await leases_in(database, data) if it.alive]

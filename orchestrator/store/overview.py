@@ -7,6 +7,7 @@ from sqlalchemy import func, select, tuple_, union_all
 
 from orchestrator.store import tables as t
 from orchestrator.store.database import Database
+from orchestrator.store.reads import labelled
 from orchestrator.store.rows import minute_of
 from schemas.attentions import Attention
 from schemas.usage import Usage
@@ -33,11 +34,13 @@ class Overview:
         labelled = select(t.labels.c.ticket, t.labels.c.label).where(t.labels.c.ticket > after)
         return [(ticket, text) for ticket, text in await self._read(union_all(named, labelled))]
 
-    async def open_ids(self) -> list[str]:
-        """Oldest first."""
+    async def open_ids(self, label: str | None = None) -> list[tuple[int, int]]:
+        """Return the ticket and the number of each open Attention, oldest first."""
         query = select(_attention.ticket, _attention.number).where(_attention.closed_at.is_(None))
+        if label:
+            query = query.where(_attention.ticket.in_(labelled(label)))
         rows = await self._read(query.order_by(_attention.opened_at, _attention.ticket, _attention.number))
-        return [f"{row[0]}.{row[1]}" for row in rows]
+        return [(ticket, number) for ticket, number in rows]
 
     async def held_up(self) -> list[tuple[int, int]]:
         """Pairs of a ticket and an idle one that waits for it."""

@@ -5,15 +5,17 @@ import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, get_args
-from urllib.parse import urlsplit
 
 import asyncpg
-from sqlalchemy import NullPool, text
+from sqlalchemy import Connection as SyncConnection
+from sqlalchemy import NullPool, inspect, text
 from sqlalchemy.dialects.postgresql.asyncpg import PGDialect_asyncpg
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 
+from orchestrator.store import tables
 from orchestrator.store.database import Among, Connection, Database, Lock
+from orchestrator.store.postgres_url import read_url
 from schemas.errors import BideError
 
 if TYPE_CHECKING:
@@ -21,6 +23,12 @@ if TYPE_CHECKING:
 
 _LOCKS = int.from_bytes(b"bide")
 _NOW = text("SELECT extract(epoch FROM clock_timestamp())::float8")
+_FIND_VERSION_TABLE = text(
+    # In format 0001 bide used Alembic's usual table. It is bide's only if bide's other tables are beside it.
+    "SELECT CASE WHEN to_regclass('bide_version') IS NOT NULL THEN 'bide_version' "
+    "WHEN to_regclass('alembic_version') IS NOT NULL AND to_regclass('tickets_to_claim') IS NOT NULL "
+    "THEN 'alembic_version' END"
+)
 _GONE = (
     OSError,
     asyncpg.InterfaceError,
@@ -73,21 +81,22 @@ class _Connection(Connection):
 class Postgres(Database):
     is_shared = True
     errors = (asyncpg.PostgresError, *_GONE)
+    version_table = "bide_version"
 
     def __init__(self, url: str, stall: float) -> None:
         """A transaction that stalls for `stall` seconds is ended."""
         super().__init__()
-        parts = urlsplit(url)
-        if "@" in parts.path + parts.query + parts.fragment and ":" in parts.netloc and "@" not in parts.netloc:
-            raise BideError("invalid_config", "database: write /, ? and # in the password as %2F, %3F and %23.")
-        self.name = f"{parts.netloc.rpartition('@')[2]}{parts.path}"
-        self._url, self._stall, self._sender = url, stall, uuid.uuid4().hex
+        self._url = read_url(url)
+        self.name = self._url.name
+        self._stall, self._sender = stall, uuid.uuid4().hex
         self._was_reached = False
         self._listening: asyncio.Task[None] | None = None
 
     async def _open(self) -> "asyncpg.Connection[Any]":
         try:
-            driver = await asyncpg.connect(self._url, timeout=10, command_timeout=120)
+            driver = await asyncpg.connect(
+                self._url.for_the_driver, timeout=self._url.connect_timeout, command_timeout=120
+            )
         except ValueError:
             raise BideError("invalid_config", "database: write it as postgresql://USER:PASSWORD@HOST/NAME.") from None
         self._was_reached = True
@@ -104,9 +113,22 @@ class Postgres(Database):
         )
 
     async def revision(self) -> str | None:
-        if not (await self.read(text("SELECT to_regclass('alembic_version')::text")))[0][0]:
-            return None
-        return str((await self.read(text("SELECT version_num FROM alembic_version")))[0][0])
+        table = (await self.read(_FIND_VERSION_TABLE))[0][0]
+        return str((await self.read(text(f"SELECT version_num FROM {table}")))[0][0]) if table else None
+
+    def prepare_upgrade(self, connection: SyncConnection) -> None:
+        """Leave Alembic's usual table to any other program that uses this database, and keep off its tables."""
+        table = connection.scalar(_FIND_VERSION_TABLE)
+        if table == "alembic_version":
+            connection.execute(text("ALTER TABLE alembic_version RENAME TO bide_version"))
+            connection.execute(text("ALTER INDEX alembic_version_pkc RENAME TO bide_version_pkc"))
+        taken = {*tables.metadata.tables, "snapshots"}.intersection(inspect(connection).get_table_names())
+        if table is None and taken:
+            raise BideError(
+                "store_error",
+                f"The database {self.name} has another program's table {min(taken)!r}, and bide needs that name. Give "
+                "bide a database of its own, or run `CREATE SCHEMA bide` and add search_path=bide to the URL's query.",
+            )
 
     async def now(self) -> float:
         return float((await self.read(_NOW))[0][0])

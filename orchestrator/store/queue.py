@@ -1,33 +1,40 @@
 """What a scheduler reads: the tickets to claim, to judge, and to watch."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import datetime
+from typing import Any
 
-from sqlalchemy import Integer, bindparam, exists, or_, select, true
+from sqlalchemy import ClauseElement, Integer, bindparam, exists, or_, select, true
 
 from orchestrator.store import tables as t
-from orchestrator.store.database import Among, Database
+from orchestrator.store.database import Among, Database, Values
+from orchestrator.store.decoding import TicketDecoder
 
 _c, _MOST = t.tickets.c, bindparam("most", type_=Integer)
-_QUEUED = _c.place.is_not(None)
-_TIMERS = select(_c.id, _c.due_at).where(_c.due_at.is_not(None)).order_by(_c.due_at).limit(_MOST)
+_READABLE = ~Among(_c.id, "unreadable")
+_QUEUED = _c.place.is_not(None) & _READABLE
+_TIMERS = select(_c.id, _c.due_at).where(_c.due_at.is_not(None), _READABLE).order_by(_c.due_at).limit(_MOST)
 _RUNNING = select(_c.id, _c.owner, _c.revision).where(_c.owner.is_not(None))
 
 
 class Queue:
-    def __init__(self, database: Database, host: str) -> None:
-        self._read, self._host = database.read, host if database.is_shared else None
+    def __init__(self, database: Database, host: str, decoder: TicketDecoder) -> None:
+        self._database, self._decoder = database, decoder
+        self._host = host if database.is_shared else None
         ours = Among(_c.executor, "executors"), _c.host.is_(None) | (_c.host == host) if self._host else true()
         first = select(_c.place, _c.id, _c.executor).where(_QUEUED, *ours).order_by(_c.place, _c.id).limit(_MOST)
         self._claimable = first.with_for_update(key_share=True, skip_locked=True)
         self._busy = select(
             or_(
-                exists().where(_c.owner.is_not(None)),
-                exists().where(_c.due_at <= bindparam("now")),
+                exists().where(_c.owner.is_not(None), _READABLE),
+                exists().where(_c.due_at <= bindparam("now"), _READABLE),
                 exists().where(_QUEUED, *ours),
-                exists().where(_c.phase == "working/queued", *ours),
+                exists().where(_c.phase == "working/queued", _READABLE, *ours),
             )
         )
+
+    async def _read(self, query: ClauseElement, values: Values | None = None) -> Sequence[Any]:
+        return await self._database.read(query, {**(values or {}), "unreadable": list(self._decoder.unreadable)})
 
     def is_here(self, host: str | None) -> bool:
         return host is None or self._host in (None, host)

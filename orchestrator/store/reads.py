@@ -2,28 +2,26 @@
 
 import json
 from collections.abc import AsyncIterator, Collection
-from datetime import datetime
 from functools import cache
 from typing import Any, get_args
 
 from pydantic import TypeAdapter
 from sqlalchemy import Select, Table, bindparam, func, literal, select, tuple_, union_all
 
-from orchestrator.lifecycle.record import Record
+from orchestrator.lifecycle.state import TicketState
 from orchestrator.store import tables as t
 from orchestrator.store.database import Among, Database
-from orchestrator.store.rows import read_record
-from orchestrator.store.transaction import could_exist, no_ticket
+from orchestrator.store.decoding import TicketDecoder, could_exist, decode_each, state_adapter
 from schemas.attentions import Attention, Resolution
-from schemas.events import Event, EventType
+from schemas.events import Event, EventFilter, EventType
 from schemas.inputs import Input
 from schemas.work import Diff
 
 _PAGE = 1000
 _SOME = 200
 """Few enough to decode without holding up a screen."""
-_TICKET = select(t.tickets.c.body).where(t.tickets.c.id == bindparam("id"))
-_TICKETS = select(t.tickets.c.body).where(Among(t.tickets.c.id, "ids"))
+_TICKET = select(t.tickets.c.id, t.tickets.c.body).where(t.tickets.c.id == bindparam("id"))
+_TICKETS = select(t.tickets.c.id, t.tickets.c.body).where(Among(t.tickets.c.id, "ids"))
 _LAST_POSITION = select(func.max(t.events.c.position))
 
 
@@ -43,59 +41,65 @@ def _inputs() -> TypeAdapter[Input]:
     return TypeAdapter(Input)
 
 
-def _labelled(label: str) -> Select[Any]:
+def labelled(label: str) -> Select[Any]:
     return select(t.labels.c.ticket).where(t.labels.c.label == label.strip().casefold().replace("\0", " "))
 
 
 class Reads:
-    def __init__(self, database: Database) -> None:
-        self._read = database.read
+    def __init__(self, database: Database, decoder: TicketDecoder) -> None:
+        self._read, self._decoder = database.read, decoder
 
-    async def ticket(self, number: int) -> Record:
+    async def ticket(self, number: int) -> TicketState:
         rows = await self._read(_TICKET, {"id": number}) if could_exist(number) else ()
-        if not rows:
-            raise no_ticket(number)
-        return read_record(rows[0][0])
+        found = self._decoder.decode_all(rows)
+        if not found:
+            raise self._decoder.why_missing(number)
+        return found[0]
 
-    async def some(self, numbers: Collection[int]) -> list[Record]:
-        wanted, found = list(numbers), list[Record]()
+    async def some(self, numbers: Collection[int]) -> list[TicketState]:
+        wanted, found = list(numbers), list[TicketState]()
         for start in range(0, len(wanted), _SOME):
-            rows = await self._read(_TICKETS, {"ids": wanted[start : start + _SOME]})
-            found += [read_record(body) for (body,) in rows]
+            found += self._decoder.decode_all(await self._read(_TICKETS, {"ids": wanted[start : start + _SOME]}))
         return found
 
     async def tickets(
         self, phases: Collection[str], label: str | None = None, limit: int | None = None, after: int = 0
-    ) -> list[Record]:
+    ) -> list[TicketState]:
         column = t.tickets.c
         first = select(column.id).where(column.phase.in_(phases), column.id > after).order_by(column.id).limit(limit)
         if label:
-            first = first.where(column.id.in_(_labelled(label)))
-        query = select(column.body).where(column.id.in_(first.correlate(None))).order_by(column.id)
-        return [read_record(body) for (body,) in await self._read(query)]
+            first = first.where(column.id.in_(labelled(label)))
+        query = select(column.id, column.body).where(column.id.in_(first.correlate(None))).order_by(column.id)
+        rows = await self._read(query)
+        found = self._decoder.decode_all(rows)
+        # A short page would pass for the last one, so the rows that were left out are made up for.
+        if len(rows) == limit and len(found) < limit:
+            found += await self.tickets(phases, label, limit - len(found), rows[-1][0])
+        return found
 
-    async def family(self, root: int, limit: int | None = None) -> list[Record]:
+    async def family(self, root: int, limit: int | None = None) -> list[TicketState]:
         column = t.tickets.c
-        query = select(column.body).where((column.root == root) | (column.id == root)).order_by(column.id)
-        return [read_record(body) for (body,) in await self._read(query.limit(limit))]
+        query = select(column.id, column.body).where((column.root == root) | (column.id == root)).order_by(column.id)
+        return self._decoder.decode_all(await self._read(query.limit(limit)))
 
-    async def snapshot(self, ticket: int, attention: int) -> Record | None:
-        column = t.snapshots.c
+    async def past_state(self, ticket: int, attention: int) -> TicketState | None:
+        """Return the ticket as it stood when that Attention opened."""
+        column = t.past_states.c
         rows = await self._read(select(column.body).where(column.ticket == ticket, column.number == attention))
-        return read_record(rows[0][0]) if rows else None
+        return state_adapter().validate_json(rows[0][0]) if rows else None
 
     async def counts(self) -> dict[str, int]:
         rows = await self._read(select(t.tickets.c.phase, func.count()).group_by(t.tickets.c.phase))
         return {row[0]: row[1] for row in rows}
 
     async def inputs_and_journal(
-        self, ticket: Record, inputs_after: int, journal_after: int
+        self, ticket: TicketState, inputs_after: int, journal_after: int
     ) -> tuple[list[Input], list[Any]]:
         """Up to the last that `ticket` knows of."""
-        if inputs_after >= ticket.inputs and journal_after >= ticket.journal:
+        if inputs_after >= ticket.counts.inputs and journal_after >= ticket.counts.journal:
             return [], []
-        bounds = {"inputs_after": inputs_after, "inputs_upto": ticket.inputs}
-        bounds |= {"journal_after": journal_after, "journal_upto": ticket.journal}
+        bounds = {"inputs_after": inputs_after, "inputs_upto": ticket.counts.inputs}
+        bounds |= {"journal_after": journal_after, "journal_upto": ticket.counts.journal}
         rows = await self._read(_FOR_A_TURN, {"id": ticket.id, **bounds})
         return (
             [_inputs().validate_json(body) for source, _, body in rows if source == "inputs"],
@@ -126,14 +130,16 @@ class Reads:
             last = tuple_(literal(after.opened_at.timestamp()), literal(after.ticket), literal(after.number))
             query = query.where(tuple_(column.opened_at, column.ticket, column.number) > last)
         if label:
-            query = query.where(column.ticket.in_(_labelled(label)))
+            query = query.where(column.ticket.in_(labelled(label)))
         rows = await self._read(query.order_by(column.opened_at, column.ticket, column.number).limit(limit))
-        return [Attention.model_validate_json(body) for (body,) in rows]
+        return decode_each(Attention, (body for (body,) in rows))
 
-    async def history(self, ticket: int, after: int = 0) -> list[Event]:
+    async def history(self, ticket: int, after: int = 0, types: Collection[EventType] = ()) -> list[Event]:
         column = t.events.c
         query = select(column.body).where(column.ticket == ticket, column.number > after).order_by(column.number)
-        return [Event.model_validate_json(body) for (body,) in await self._read(query)]
+        if types:
+            query = query.where(column.type.in_(types))
+        return decode_each(Event, (body for (body,) in await self._read(query)))
 
     async def last_ticket(self) -> int:
         return int((await self._read(select(func.max(t.tickets.c.id))))[0][0] or 0)
@@ -141,26 +147,25 @@ class Reads:
     async def last_position(self) -> int:
         return int((await self._read(_LAST_POSITION))[0][0] or 0)
 
-    async def events(
-        self,
-        after: int = 0,
-        types: Collection[EventType] = (),
-        since: datetime | None = None,
-        but: Collection[EventType] = (),
-    ) -> AsyncIterator[tuple[int, Event]]:
-        """Of all tickets, in the order of their commits, each with its position in that order."""
+    async def events(self, after: int, wanted: EventFilter) -> tuple[list[tuple[int, Event]], int | None]:
+        """Return a page of events in the order of their commits, each with its position in that order.
+
+        The second result is the position from which to read the next page, or None if this is the last.
+        """
         column = t.events.c
         query = select(column.position, column.body).order_by(column.position).limit(_PAGE)
-        if types:
-            query = query.where(column.type.in_(types))
-        if but:
-            query = query.where(column.type.not_in(but))
-        if since:
-            query = query.where(column.at >= since.timestamp())
+        if wanted.ticket is not None:
+            query = query.where(column.ticket == wanted.ticket)
+        if wanted.types:
+            query = query.where(column.type.in_(wanted.types))
+        if wanted.but:
+            query = query.where(column.type.not_in(wanted.but))
+        if wanted.since:
+            query = query.where(column.at >= wanted.since.timestamp())
         query = query.where(column.position > bindparam("after", after, column.position.type))
-        while rows := await self._read(query, {"after": after}):
-            for after, body in rows:
-                yield after, Event.model_validate_json(body)
+        rows = await self._read(query, {"after": after})
+        page = [(position, event) for position, body in rows for event in decode_each(Event, [body])]
+        return page, rows[-1][0] if len(rows) == _PAGE else None
 
     async def count_events(self, type: EventType) -> int:
         return int((await self._read(select(func.count()).where(t.events.c.type == type)))[0][0])

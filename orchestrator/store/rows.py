@@ -2,32 +2,22 @@
 
 from collections import defaultdict
 from datetime import datetime
-from functools import cache
 from typing import Any
 
-from pydantic import TypeAdapter
 from pydantic_core import to_json
 from sqlalchemy import ClauseElement, bindparam, insert, text, update
 
 from orchestrator.lifecycle.draft import Change
-from orchestrator.lifecycle.phases import due_at, phase, place
-from orchestrator.lifecycle.record import Record
+from orchestrator.lifecycle.phases import due_at, phase, place_in_queue
+from orchestrator.lifecycle.state import TicketState
 from orchestrator.lifecycle.view import masked
 from orchestrator.store import tables as t
 from orchestrator.store.database import Connection
+from orchestrator.store.decoding import state_adapter
 from schemas.attentions import Attention, split_id
 from schemas.usage import Hold
 
 Row = dict[str, Any]
-
-
-@cache
-def _records() -> TypeAdapter[Record]:
-    return TypeAdapter(Record)
-
-
-def read_record(body: str) -> Record:
-    return _records().validate_json(body)
 
 
 def minute_of(moment: datetime) -> int:
@@ -44,7 +34,7 @@ _OF_TICKETS: dict[str, ClauseElement] = {
     "inputs": insert(t.inputs),
     "journal": insert(t.journal),
     "opened": insert(t.attentions),
-    "snapshots": insert(t.snapshots),
+    "past_states": insert(t.past_states),
     "revised": update(t.attentions).where(
         t.attentions.c.ticket == bindparam("of_ticket"), t.attentions.c.number == bindparam("of_number")
     ),
@@ -73,13 +63,17 @@ class Rows:
         row = _ticket_row(ticket)
         if ticket.revision == 1:
             fixed = {"id": ticket.id, "title": ticket.spec.title, "executor": ticket.spec.executor}
-            rows["new"].append(row | fixed | {"parent": ticket.parent, "root": ticket.family and ticket.family.root})
+            rows["new"].append(
+                row
+                | fixed
+                | {"parent": ticket.relatives.parent, "root": ticket.relatives.family and ticket.relatives.family.root}
+            )
             rows["labels"] += [{"label": label, "ticket": ticket.id} for label in _folded(ticket.spec.labels)]
         else:
             rows["changed"].append(row | {"of_ticket": ticket.id})
         for table, items, last in (
-            ("inputs", change.inputs, ticket.inputs),
-            ("journal", change.journal, ticket.journal),
+            ("inputs", change.inputs, ticket.counts.inputs),
+            ("journal", change.journal, ticket.counts.journal),
         ):
             for number, item in enumerate(items, last - len(items) + 1):
                 rows[table].append({"ticket": ticket.id, "number": number, "body": to_json(item).decode()})
@@ -88,7 +82,7 @@ class Rows:
             rows["opened"].append(
                 key | _attention_row(attention, ticket) | {"opened_at": attention.opened_at.timestamp()}
             )
-            rows["snapshots"].append(key | {"body": row["body"]})
+            rows["past_states"].append(key | {"body": row["body"]})
         for attention in change.revised:
             rows["revised"].append(
                 {"of_ticket": ticket.id, "of_number": attention.number, **_attention_row(attention, ticket)}
@@ -146,19 +140,19 @@ def _folded(labels: tuple[str, ...]) -> set[str]:
     return {label.casefold() for label in labels}
 
 
-def _ticket_row(ticket: Record) -> Row:
+def _ticket_row(ticket: TicketState) -> Row:
     due = due_at(ticket)
     return {
         "phase": phase(ticket),
         "revision": ticket.revision,
-        "place": place(ticket),
-        "host": ticket.host,
+        "place": place_in_queue(ticket),
+        "host": ticket.run.host,
         "due_at": due.timestamp() if due else None,
-        "owner": ticket.turn.owner if ticket.turn else None,
-        "body": _records().dump_json(ticket).decode(),
+        "owner": ticket.run.turn.owner if ticket.run.turn else None,
+        "body": state_adapter().dump_json(ticket).decode(),
     }
 
 
-def _attention_row(attention: Attention, ticket: Record) -> Row:
+def _attention_row(attention: Attention, ticket: TicketState) -> Row:
     closed_at = attention.closed_at.timestamp() if attention.closed_at else None
     return {"closed_at": closed_at, "body": masked(attention, ticket.secrets).model_dump_json()}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
-from sqlalchemy import Connection, MetaData, func, insert, select, text
+from sqlalchemy import Connection, MetaData, func, insert, inspect, select, text
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -33,7 +33,8 @@ async def _transaction(database: Database) -> AsyncIterator[AsyncConnection]:
 
 async def upgrade(database: Database, revision: str) -> None:
     def run(connection: Connection) -> None:
-        config = Config(attributes={"connection": connection})
+        database.prepare_upgrade(connection)
+        config = Config(attributes={"connection": connection, "version_table": database.version_table})
         config.set_main_option("script_location", str(SCRIPTS).replace("%", "%%"))
         command.upgrade(config, revision)
 
@@ -45,11 +46,13 @@ async def copy(source: Database, target: Database) -> int:
     """The source as it is at one moment, all or nothing. Both are in one format. Returns the number of tickets."""
     known = MetaData()
     async with _transaction(source) as reading, _transaction(target) as writing:
-        await writing.run_sync(known.reflect)
+        # A PostgreSQL database may have another program's tables too. The other side is a SQLite file of bide's own.
+        ours = await (reading if target.is_shared else writing).run_sync(lambda it: inspect(it).get_table_names())
+        await writing.run_sync(lambda it: known.reflect(it, only=[name for name in ours if name not in _NOT_COPIED]))
         tickets = select(func.count()).select_from(known.tables["tickets"])
         if await writing.scalar(tickets):
             raise BideError("invalid_input", f"The database {target.name} has tickets already. Use an empty one.")
-        for table in (table for table in known.sorted_tables if table.name not in _NOT_COPIED):
+        for table in known.sorted_tables:
             if table.name == "cursors":
                 await writing.execute(table.delete())
             async for rows in (await reading.stream(select(table))).mappings().partitions(500):

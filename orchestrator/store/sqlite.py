@@ -15,7 +15,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from orchestrator.store.database import Among, Connection, Database, Lock
-from orchestrator.store.doorbell import Doorbell
+from orchestrator.store.wakeups import Wakeups
 
 if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncEngine
@@ -55,8 +55,8 @@ def _writing_at_commit(writes: Writes) -> type[sqlite3.Connection]:
 class _Connection(Connection):
     dialect = SQLiteDialect_pysqlite(paramstyle="qmark")
 
-    def __init__(self, driver: aiosqlite.Connection, writes: Writes, doorbell: Doorbell) -> None:
-        self._driver, self._writes, self._doorbell = driver, writes, doorbell
+    def __init__(self, driver: aiosqlite.Connection, writes: Writes, wakeups: Wakeups) -> None:
+        self._driver, self._writes, self._wakeups = driver, writes, wakeups
 
     async def _fetch(self, sql: str, values: list[Any]) -> Sequence[Any]:
         while self._writes:
@@ -79,7 +79,7 @@ class _Connection(Connection):
     async def commit(self, announce: bool) -> None:
         await self._driver.commit()
         if announce:
-            self._doorbell.ring()
+            self._wakeups.ring()
 
     async def close(self) -> None:
         await self._driver.close()
@@ -88,11 +88,12 @@ class _Connection(Connection):
 class Sqlite(Database):
     is_shared = False
     errors = (sqlite3.Error,)
+    version_table = "alembic_version"
 
     def __init__(self, path: Path) -> None:
         super().__init__()
         self.path, self.name = path, str(path)
-        self._doorbell = Doorbell(path.with_name("listeners"))
+        self._wakeups = Wakeups(path.with_name("listeners"))
 
     async def connect(self) -> Connection:
         writes: Writes = []
@@ -106,7 +107,7 @@ class Sqlite(Database):
             except BaseException:
                 await driver.close()
                 raise
-        return _Connection(driver, writes, self._doorbell)
+        return _Connection(driver, writes, self._wakeups)
 
     def engine(self) -> "AsyncEngine":
         from sqlalchemy.ext.asyncio import create_async_engine
@@ -126,11 +127,14 @@ class Sqlite(Database):
             return None
         return str((await self.read(text("SELECT version_num FROM alembic_version")))[0][0])
 
+    def prepare_upgrade(self, connection: object) -> None:
+        """There is nothing to do, since the file is bide's alone."""
+
     async def now(self) -> float:
         return time.time()
 
     def listen(self, woken: Callable[[], None]) -> None:
-        self._doorbell.listen(woken)
+        self._wakeups.listen(woken)
 
     async def verify(self) -> None:
         if (found := (await self.read(text("PRAGMA quick_check(1)")))[0][0]) != "ok":
@@ -141,5 +145,5 @@ class Sqlite(Database):
         return next(steps, "Check its permissions and the free disk space, then try again.")
 
     async def aclose(self) -> None:
-        self._doorbell.close()
+        self._wakeups.close()
         await super().aclose()

@@ -6,23 +6,25 @@ from collections.abc import Sequence
 from contextlib import aclosing
 from pathlib import Path
 
-from orchestrator.lifecycle.commands import Claim, Command, EndTurn, Judge, Spawn
+from orchestrator.lifecycle.commands import ApplyVerdict, Claim, Command, EndTurn, Spawn
 from orchestrator.lifecycle.draft import Change
 from orchestrator.lifecycle.forks import Past
-from orchestrator.lifecycle.record import Record
+from orchestrator.lifecycle.state import TicketState
 from orchestrator.store import presence
-from orchestrator.store.changes import Changes
 from orchestrator.store.cursors import Cursors
 from orchestrator.store.database import Database
+from orchestrator.store.decoding import TicketDecoder
 from orchestrator.store.holds import Holds
 from orchestrator.store.leases import Leases
-from orchestrator.store.migrate import migrate
+from orchestrator.store.listeners import Listeners
+from orchestrator.store.migrate import migrate, restore
 from orchestrator.store.overview import Overview
 from orchestrator.store.queue import Queue
 from orchestrator.store.reads import Reads
 from orchestrator.store.sqlite import Sqlite
 from orchestrator.store.tokens import Tokens
 from orchestrator.store.writer import Writer
+from schemas.actors import Actor
 from schemas.errors import BideError
 from schemas.tickets import NewTicket
 from schemas.values import Clock
@@ -46,12 +48,13 @@ class Store:
     def __init__(self, data: Path, database: Database, clock: Clock) -> None:
         self.data, self._database, self.is_shared = data, database, database.is_shared
         self.name, self.host = database.name, presence.host(data)
-        self.changes = Changes(database)
-        self._writer = Writer(self._database, self.changes, clock)
-        self.reads = Reads(self._database)
+        self.listeners = Listeners(database)
+        decoder = TicketDecoder()
+        self._writer = Writer(self._database, self.listeners, clock, decoder)
+        self.reads = Reads(self._database, decoder)
         self.overview = Overview(self._database)
         self.cursors = Cursors(self._database, self._writer)
-        self.queue = Queue(self._database, self.host)
+        self.queue = Queue(self._database, self.host, decoder)
         self.tokens = Tokens(self._database, self._writer)
         self.holds = Holds(self._database, self._writer)
         self.leases = Leases(self._database, self._writer, data)
@@ -73,7 +76,7 @@ class Store:
     async def close(self) -> None:
         await self._writer.close()
         await self._database.aclose()
-        self.changes.close()
+        self.listeners.close()
 
     async def verify(self) -> None:
         await self._database.verify()
@@ -84,8 +87,6 @@ class Store:
         return await back_up(self._database, file)
 
     async def copy_from(self, file: Path | None) -> int:
-        from orchestrator.store.schema import copy
-
         if not file and not self.is_shared:
             raise BideError("invalid_input", "Set `database` or BIDE_DATABASE to the postgresql:// URL to copy into.")
         if not (file := file or self.data / FILE).is_file():
@@ -95,22 +96,21 @@ class Store:
         async with aclosing(Sqlite(file)) as source:
             if not await source.revision():
                 raise BideError("invalid_input", f"{file} is not a database of bide's. Name one, or a backup.")
-            await migrate(source, self.data)
-            count = await copy(source, self._database)
+            count = await restore(source, self._database, self.data)
         if self.is_shared:
             (self.data / _COPIED).write_text(self.name)
         return count
 
-    def submit(self, specs: Sequence[NewTicket], by: str, is_bot: bool = False) -> asyncio.Future[list[Record]]:
-        return self._writer.request(None, lambda transaction: transaction.submit(specs, by, is_bot))
+    def submit(self, specs: Sequence[NewTicket], by: Actor) -> asyncio.Future[list[Change]]:
+        return self._writer.request(None, lambda transaction: transaction.submit(specs, by))
 
     def spawn(self, parent: int, command: Spawn) -> asyncio.Future[int]:
         return self._writer.request(parent, lambda transaction: transaction.spawn(parent, command))
 
-    def end_turn(self, ticket: int, command: EndTurn, verdict: Judge | None) -> asyncio.Future[None]:
+    def end_turn(self, ticket: int, command: EndTurn, verdict: ApplyVerdict | None) -> asyncio.Future[None]:
         return self._writer.request(ticket, lambda transaction: transaction.end_turn(ticket, command, verdict))
 
-    def fork(self, past: Past, by: str) -> asyncio.Future[Record]:
+    def fork(self, past: Past, by: Actor) -> asyncio.Future[TicketState]:
         return self._writer.request(None, lambda transaction: transaction.fork(past, by))
 
     def apply(self, ticket: int, command: Command, key: str | None = None) -> asyncio.Future[Change]:

@@ -3,6 +3,8 @@
 Times are seconds since the epoch, which every database compares alike.
 """
 
+from typing import Any
+
 from sqlalchemy import BigInteger, Double, Index, Integer, MetaData, Table, Text, text
 from sqlalchemy.orm import registry
 from sqlmodel import Field, SQLModel
@@ -84,8 +86,10 @@ class Attentions(_Numbered, table=True):
     closed_at: float | None = Field(default=None, sa_type=Double)
 
 
-class Snapshots(_Numbered, table=True):
-    """The ticket as it stood when the Attention of that number opened."""
+class PastStates(_Numbered, table=True):
+    """The ticket as it stood when the Attention of that number opened. A fork starts from one of these."""
+
+    __tablename__ = "past_states"
 
 
 class Diffs(_Row, table=True):
@@ -143,11 +147,11 @@ class Tokens(_Row, table=True):
     body: str = Field(sa_type=Text)
 
 
-def _table(row: type) -> Table:
-    return metadata.tables[row.__name__.lower()]
+def _table(row: Any) -> Table:
+    return metadata.tables[str(row.__tablename__)]
 
 
 tickets, labels, keys, inputs, journal = map(_table, (Tickets, Labels, Keys, Inputs, Journal))
-attentions, snapshots, diffs, events = map(_table, (Attentions, Snapshots, Diffs, Events))
+attentions, past_states, diffs, events = map(_table, (Attentions, PastStates, Diffs, Events))
 holds, spending, schedulers, watchers, cursors = map(_table, (Holds, Spending, Schedulers, Watchers, Cursors))
 tokens = _table(Tokens)

@@ -8,18 +8,20 @@ from datetime import datetime
 from sqlalchemy import ClauseElement, Integer, bindparam, func, select
 
 from orchestrator.lifecycle import forks, machine
-from orchestrator.lifecycle.commands import Claim, Command, EndTurn, Judge, Spawn
+from orchestrator.lifecycle.commands import AddWatcher, ApplyVerdict, Claim, Command, EndTurn, Spawn
 from orchestrator.lifecycle.draft import Change, Group, Stale
 from orchestrator.lifecycle.forks import Past
-from orchestrator.lifecycle.record import Record
+from orchestrator.lifecycle.state import TicketState
 from orchestrator.store import tables as t
 from orchestrator.store.database import Among, Connection, Values
-from orchestrator.store.rows import Rows, read_record
+from orchestrator.store.decoding import TicketDecoder, could_exist, no_ticket
+from orchestrator.store.rows import Rows
+from schemas.actors import Actor
 from schemas.errors import BideError
 from schemas.tickets import NewTicket
 
 _c, _OF = t.tickets.c, bindparam("of", type_=Integer)
-_BODIES = select(_c.body).where(Among(_c.id, "ids")).order_by(_c.id)
+_BODIES = select(_c.id, _c.body).where(Among(_c.id, "ids")).order_by(_c.id)
 _LOAD, _LOAD_IF_FREE = (
     _BODIES.with_for_update(key_share=True),
     _BODIES.with_for_update(key_share=True, skip_locked=True),
@@ -34,23 +36,14 @@ _GROUPS: dict[Group, ClauseElement] = {
 _LAST_ID = select(func.max(t.tickets.c.id))
 
 
-def could_exist(number: int) -> bool:
-    """A number that no column can hold would fail the whole statement."""
-    return 0 < number < 2**31
-
-
-def no_ticket(number: int) -> BideError:
-    return BideError("not_found", f"There is no ticket {number}. `bide ls --all` lists them.")
-
-
 class Transaction:
     """The tickets of one batch, as its requests have left them so far."""
 
-    def __init__(self, connection: Connection, now: datetime) -> None:
-        self.connection, self.now = connection, now
+    def __init__(self, connection: Connection, now: datetime, decoder: TicketDecoder) -> None:
+        self.connection, self.now, self._decoder = connection, now, decoder
         self.rows = Rows()
         self.changes: list[Change | None] = []
-        self._tickets: dict[int, Record] = {}
+        self._tickets: dict[int, TicketState] = {}
         self._latest: dict[int, Change] = {}
         self._busy: set[int] = set()
         self._keys: dict[str, int] = {}
@@ -59,8 +52,7 @@ class Transaction:
     async def load(self, numbers: Sequence[int], query: ClauseElement = _LOAD) -> None:
         if missing := [number for number in set(numbers) if number not in self._tickets and could_exist(number)]:
             await self._expect(len(missing))
-            for (body,) in await self.connection.fetch(query, {"ids": missing}):
-                ticket = read_record(body)
+            for ticket in self._decoder.decode_all(await self.connection.fetch(query, {"ids": missing})):
                 self._tickets[ticket.id] = ticket
 
     async def load_if_free(self, numbers: Sequence[int]) -> None:
@@ -75,21 +67,27 @@ class Transaction:
         if keys:
             self._keys.update((key, ticket) for key, ticket in await self.connection.fetch(_FIND_KEYS, {"keys": keys}))
 
-    async def _ticket(self, number: int, changed: Mapping[int, Record]) -> Record:
+    async def _find(self, number: int, changed: Mapping[int, TicketState]) -> TicketState | None:
         if number not in changed and number not in self._tickets:
             await self.load([number])
-        if ticket := changed.get(number) or self._tickets.get(number):
-            return ticket
-        raise no_ticket(number)
+        return changed.get(number) or self._tickets.get(number)
 
-    async def _apply(self, number: int, command: Command, changed: Mapping[int, Record]) -> Change:
+    async def _ticket(self, number: int, changed: Mapping[int, TicketState]) -> TicketState:
+        ticket = await self._find(number, changed)
+        if ticket is None:
+            raise self._decoder.why_missing(number)
+        return ticket
+
+    async def _apply(self, number: int, command: Command, changed: Mapping[int, TicketState]) -> Change:
         ticket = await self._ticket(number, changed)
-        root = await self._ticket(ticket.family.root, changed) if ticket.family else ticket
-        return machine.apply(ticket, command, self.now, root.family)
+        family = ticket.relatives.family
+        # If the root's row cannot be read, the ticket goes on with its own copy of what the tree shares.
+        root = await self._find(family.root, changed) if family else None
+        return machine.apply(ticket, command, self.now, (root or ticket).relatives.family)
 
-    async def _members(self, sender: Record, group: Group) -> list[int]:
+    async def _members(self, sender: TicketState, group: Group) -> list[int]:
         await self.rows.write_tickets(self.connection)
-        of = sender.family.root if group == "tree" and sender.family else sender.id
+        of = sender.relatives.family.root if group == "tree" and sender.relatives.family else sender.id
         members = [number for (number,) in await self.connection.fetch(_GROUPS[group], {"of": of})]
         await self.load(members)
         return members
@@ -100,6 +98,9 @@ class Transaction:
         for change in changes:  # Grows as it is walked.
             for to, command in change.sends:
                 for number in [to] if isinstance(to, int) else await self._members(change.ticket, to):
+                    # A ticket that cannot be read misses the news. Only a new dependency on it is refused.
+                    if not isinstance(command, AddWatcher) and not await self._find(number, changed):
+                        continue
                     changes.append(await self._apply(number, command, changed))
                     changed[number] = changes[-1].ticket
         # Made apart first, so that a value that cannot be stored fails its own request and no other.
@@ -133,13 +134,13 @@ class Transaction:
         if number in self._busy and isinstance(command, Claim):
             raise Stale
         if key and await self._known(key):
-            return Change(await self._ticket(number, {}))
+            return Change(await self._ticket(number, {}), is_repeat=True)
         change = await self._apply(number, command, {})
         await self._keep([change], {key: number} if key else {})
         change.ticket = self._tickets[number]
         return change
 
-    async def end_turn(self, number: int, command: EndTurn, verdict: Judge | None) -> None:
+    async def end_turn(self, number: int, command: EndTurn, verdict: ApplyVerdict | None) -> None:
         """A verdict that does not fit is dropped, and the signal is judged like any other."""
         await self.apply(number, command, None)
         if verdict:
@@ -155,34 +156,39 @@ class Transaction:
         await self._keep([change, change.child], {key: change.child.ticket.id})
         return change.child.ticket.id
 
-    async def fork(self, past: Past, by: str) -> Record:
+    async def fork(self, past: Past, by: Actor) -> TicketState:
         number = await self._next_number()
         await self._keep([forks.fork(number, past, by, self.now)], {})
         return self._tickets[number]
 
-    async def submit(self, specs: Sequence[NewTicket], by: str, is_bot: bool) -> list[Record]:
-        """All of them or none. A key that is known gives the ticket that first had it."""
+    async def submit(self, specs: Sequence[NewTicket], by: Actor) -> list[Change]:
+        """Make all of these tickets, or none. For a key that is known, the result is the ticket that first had it."""
         first = await self._next_number()
         await self._expect(len(specs))
         wanted = [spec.key and f"submit/{spec.key}" for spec in specs]
         await self._find_keys([key for key in wanted if key])
         keys: dict[str, int] = {}
         changes: list[Change] = []
-        numbers = []
+        results: list[tuple[int, bool]] = []
         for spec, key in zip(specs, wanted, strict=True):
-            number = key and (self._keys.get(key) or keys.get(key))
-            if not number:
-                number = first + len(changes)
-                # Only an older ticket can be waited for, so there is never a cycle.
-                if later := [other for other in spec.after if other >= first]:
-                    raise no_ticket(later[0])
-                changes.append(machine.submit(number, spec, by, self.now, is_bot))
-                if key:
-                    keys[key] = number
-            numbers.append(number)
+            known = (self._keys.get(key) or keys.get(key)) if key else None
+            number = known or first + len(changes)
+            results.append((number, known is not None))
+            if known:
+                continue
+            # Only an older ticket can be waited for, so there is never a cycle.
+            if later := [other for other in spec.after if other >= first]:
+                raise no_ticket(later[0])
+            changes.append(machine.submit(number, spec, by, self.now))
+            if key:
+                keys[key] = number
+        # Read before anything is kept, so that a known ticket which cannot be read fails the whole request.
+        old = [number for number, _ in results if number < first]
+        await self.load(old)
+        for number in old:
+            await self._ticket(number, {})
         await self._keep(changes, keys)
-        await self.load(numbers)
-        return [self._tickets[number] for number in numbers]
+        return [Change(self._tickets[number], is_repeat=is_repeat) for number, is_repeat in results]
 
     async def execute(self, statement: ClauseElement, values: Values | None, announce: bool) -> None:
         if announce:

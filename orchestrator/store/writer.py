@@ -8,8 +8,9 @@ from typing import Any
 
 from sqlalchemy import ClauseElement
 
-from orchestrator.store.changes import Changes
 from orchestrator.store.database import Connection, Database, Values
+from orchestrator.store.decoding import TicketDecoder
+from orchestrator.store.listeners import Listeners
 from orchestrator.store.transaction import Transaction
 from schemas.values import Clock
 
@@ -28,8 +29,9 @@ class _Request:
 
 
 class Writer:
-    def __init__(self, database: Database, changes: Changes, clock: Clock) -> None:
-        self._database, self._changes, self._clock = database, changes, clock
+    def __init__(self, database: Database, listeners: Listeners, clock: Clock, decoder: TicketDecoder) -> None:
+        self._decoder = decoder
+        self._database, self._listeners, self._clock = database, listeners, clock
         self._waiting: list[_Request] = []
         self._task: asyncio.Task[None] | None = None
         self._connection: Connection | None = None
@@ -60,14 +62,14 @@ class Writer:
     async def _commit(self) -> None:
         batch: list[_Request] = []
         try:
-            transaction = await self._database.patiently(lambda: self._apply(batch))
+            transaction = await self._database.with_retry(lambda: self._apply(batch))
             await transaction.connection.commit(announce=bool(transaction.changes))
         except Exception as error:
             await self._disconnect()
             for request in self._fill(batch):
                 request.error = self._database.refusal(error) if isinstance(error, self._database.errors) else error
         else:
-            self._changes.publish(transaction.changes)
+            self._listeners.publish(transaction.changes)
         for request in batch:
             if request.future.done():
                 continue
@@ -86,7 +88,7 @@ class Writer:
         try:
             connection = self._connection = self._connection or await self._database.connect()
             await connection.begin()
-            transaction = Transaction(connection, self._clock())
+            transaction = Transaction(connection, self._clock(), self._decoder)
             # Filled only now, so that it has the requests that came while the lock was waited for.
             await transaction.load([r.ticket for r in self._fill(batch) if r.ticket is not None and not r.if_free])
             await transaction.load_if_free([r.ticket for r in batch if r.ticket is not None and r.if_free])

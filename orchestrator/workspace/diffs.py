@@ -22,20 +22,20 @@ async def changes_of(worktree: Worktree, snapshot: str) -> tuple[Changes, Diff]:
         snapshot=snapshot,
         paths=paths,
         lines=None if is_binary else sum(int(added) + int(removed) for added, removed, _ in rows),
-        conflicts=tuple(sorted(marked if await git.commit_of("MERGE_HEAD") else marked & {*worktree.tree.conflicts})),
+        conflicts=tuple(sorted(marked if await git.commit_of("MERGE_HEAD") else marked & {*worktree.state.conflicts})),
     )
     return changes, await diff_of(worktree, base, snapshot)
 
 
 async def base_of(worktree: Worktree, commit: str) -> str:
     """Where the ticket's own work begins: its start, or what it has since merged from its target."""
-    git, tree = worktree.repository, worktree.tree
+    git, tree = worktree.repository, worktree.state
     shared = tree.into and await git.maybe("merge-base", f"refs/heads/{tree.into}", commit)
     return shared if shared and shared != commit and await git.is_ancestor(tree.base, shared) else tree.base
 
 
 async def diff_of(worktree: Worktree, base: str, work: str) -> Diff:
-    git, reviewed = worktree.repository, worktree.tree.reviewed
+    git, reviewed = worktree.repository, worktree.state.reviewed
 
     async def text(start: str, *paths: str) -> str:
         diff = await git("diff", *_PLAIN, start, work, "--", *paths)

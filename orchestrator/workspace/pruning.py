@@ -8,7 +8,7 @@ from pathlib import Path
 
 import anyio
 
-from orchestrator.lifecycle.record import Record
+from orchestrator.lifecycle.state import TicketState
 from orchestrator.workspace.folders import Preparation, sandbox_folder, unsaved_files
 from orchestrator.workspace.worktree import Worktree
 from schemas.errors import BideError
@@ -24,21 +24,25 @@ class Pruned:
     reason: str
 
 
-async def prune(project: Path, ticket: Record, dry_run: bool) -> Pruned | None:
+async def prune(project: Path, ticket: TicketState, dry_run: bool) -> Pruned | None:
     """None if there is no workspace of its own here."""
-    if not ticket.setup or ticket.setup.workspace_kind == "project" or not Path(ticket.setup.workspace).is_dir():
+    if (
+        not ticket.run.setup
+        or ticket.run.setup.workspace_kind == "project"
+        or not Path(ticket.run.setup.workspace).is_dir()
+    ):
         return None
-    path = Path(ticket.setup.workspace)
+    path = Path(ticket.run.setup.workspace)
     try:
         return Pruned(ticket.id, str(path), *await _prune(project, ticket, path, dry_run))
     except (BideError, OSError) as error:
         return Pruned(ticket.id, str(path), False, str(error))
 
 
-async def _prune(project: Path, ticket: Record, path: Path, dry_run: bool) -> tuple[bool, str]:
+async def _prune(project: Path, ticket: TicketState, path: Path, dry_run: bool) -> tuple[bool, str]:
     preparation = Preparation(path)
     made = preparation.made()
-    worktree = Worktree(project, ticket) if ticket.tree and (path / ".git").is_file() else None
+    worktree = Worktree(project, ticket) if ticket.run.worktree and (path / ".git").is_file() else None
     found = await unsaved_files(path, worktree.git if worktree else None)
     unsaved = [name for name in found if name not in made and not _is_cache(name)]
     if worktree:

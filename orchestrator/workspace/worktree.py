@@ -8,41 +8,41 @@ from contextlib import suppress
 from copy import copy
 from pathlib import Path
 
-from orchestrator.lifecycle.record import Record, Tree
+from orchestrator.lifecycle.state import TicketState, WorktreeState
 from orchestrator.workspace.folders import sandbox_folder
 from orchestrator.workspace.git import Git, check_repository
 from orchestrator.workspace.guarded import GuardedGit
 from schemas.errors import BideError
 
 
-async def plan_tree(project: Path, ticket: Record) -> Tree:
+async def plan_worktree(project: Path, ticket: TicketState) -> WorktreeState:
     """A branch that nobody has, from its parent's work or what the project has checked out."""
     git, head = Git(project), await check_repository(project)
     wanted = "-".join([f"bide/{ticket.id}", *re.findall(r"[^\W_]{1,20}", ticket.spec.title.lower())[:5]])[:60]
     branch, number = wanted.rstrip("-"), 1
     while await git.commit_of(f"refs/heads/{branch}"):
         branch = f"{wanted}-{(number := number + 1)}"
-    head = ticket.starts_from or head
+    head = ticket.relatives.starts_from or head
     into = await git.maybe("symbolic-ref", "--quiet", "HEAD")
-    return Tree(branch=branch, into=into and into.removeprefix("refs/heads/"), base=head, snapshot=head)
+    return WorktreeState(branch=branch, into=into and into.removeprefix("refs/heads/"), base=head, snapshot=head)
 
 
 class Worktree:
-    def __init__(self, project: Path, ticket: Record) -> None:
-        assert ticket.setup is not None and ticket.tree is not None
-        self.path, self.tree = Path(ticket.setup.workspace), ticket.tree
+    def __init__(self, project: Path, ticket: TicketState) -> None:
+        assert ticket.run.setup is not None and ticket.run.worktree is not None
+        self.path, self.state = Path(ticket.run.setup.workspace), ticket.run.worktree
         self.git, self.repository = Git(self.path), Git(project)
         self._ticket, self.title = ticket.id, ticket.spec.title
         self.sandbox_folder = sandbox_folder(project, ticket.id)
         self.lent_mark = self.sandbox_folder / "git-lent"
         """While a sandbox has the worktree, this file names the worktree's real git folder."""
-        if ticket.setup.sandboxed:
+        if ticket.run.setup.sandboxed:
             self.git, self.repository = GuardedGit(self.path, project, self.lent_mark), GuardedGit(project, project)
 
-    def at(self, tree: Tree) -> "Worktree":
+    def at(self, tree: WorktreeState) -> "Worktree":
         """The same worktree, once the ticket's record of it has moved on."""
         moved = copy(self)
-        moved.tree = tree
+        moved.state = tree
         return moved
 
     async def exists(self) -> bool:
@@ -57,7 +57,7 @@ class Worktree:
 
     async def create(self) -> None:
         """With the files of the last snapshot, if it existed before."""
-        tree = self.tree
+        tree = self.state
         # What a sandbox recorded of an earlier worktree says nothing of this one.
         self.lent_mark.unlink(missing_ok=True)
         (self.sandbox_folder / "git.json").unlink(missing_ok=True)
@@ -79,7 +79,7 @@ class Worktree:
 
     async def snapshot(self) -> str:
         """A commit of the work as it is now, kept under a ref."""
-        files, head, last = await self.files(), await self.git("rev-parse", "HEAD"), self.tree.snapshot
+        files, head, last = await self.files(), await self.git("rev-parse", "HEAD"), self.state.snapshot
         parents = [head, *filter(None, [await self.git.commit_of("MERGE_HEAD")])]
         if parents == [head] and files == await self.git("rev-parse", "HEAD^{tree}"):
             commit = head
@@ -97,14 +97,14 @@ class Worktree:
     async def restore(self, commit: str) -> None:
         """Make the branch and the files exactly that commit. Take a snapshot first."""
         await self.git.add_all()
-        await self.git("checkout", "--quiet", "--force", "-B", self.tree.branch, commit)
+        await self.git("checkout", "--quiet", "--force", "-B", self.state.branch, commit)
 
     async def take_in(self, snapshot: str, commits: Sequence[str]) -> tuple[str, ...]:
         """Merge them all into the snapshot. Returns the files that are left with conflict markers."""
         await self.restore(snapshot)
         conflicts = []
         for commit in commits:
-            if files := await self.merge(commit, f"Merge {commit[:12]} into {self.tree.branch}"):
+            if files := await self.merge(commit, f"Merge {commit[:12]} into {self.state.branch}"):
                 conflicts += files
                 await self.restore(await self.snapshot())
         return tuple(dict.fromkeys(conflicts))

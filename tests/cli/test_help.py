@@ -15,9 +15,9 @@ def test_with_no_command_it_points_to_the_demo(project):
 
 
 def test_the_commands_are_declared_without_loading_the_engine():
-    code = "import sys, orchestrator.cli.main; print(*sys.modules)"
+    code = "import sys, orchestrator.ui.cli.main; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
-    assert not loaded & {"sqlalchemy", "alembic", "anyio", "jsonschema", "orchestrator.cli.session"}
+    assert not loaded & {"sqlalchemy", "alembic", "anyio", "jsonschema", "orchestrator.ui.cli.session"}
 
 
 @pytest.mark.parametrize(("line", "offered"), [("bide appr", "approve"), ("bide run --det", "--detach")])

@@ -20,6 +20,8 @@ FILES = {
     "csv": CSV,
     "excel": "\ufeffsep=;\r\n Title ;BODY;Label;Priority;Key;size;\r\n"
     '修复 login;"One,\ntwo";a, b;2;1;L;\r\n;;;;;;\r\n\r\nSecond;;;;2',
+    "heading": f"Backlog, third quarter\nExported today,,,,,\n\n{CSV}",
+    "words": CSV.replace(",2,1,", ", URGENT ,1,").replace(",,,,2", ",,,Medium,2"),
     "tabs": 'title\tbody\tlabels\tpriority\tkey\tsize\n修复 login\t"One,\ntwo"\ta,b\t2\t1\tL\nSecond\t\t\t\t2\t\n',
 }
 
@@ -46,6 +48,12 @@ def test_issues_from_gh_are_keyed_by_their_links(project, app):
     ("text", "named"),
     [
         (CSV + "Third,,,high", "line 5: priority"),
+        ("title,priority\na,P1", "line 2: priority: bide cannot tell how urgent 'P1' is"),
+        ("title,url\na,https://example.invalid/\nb,https://example.invalid/", "line 3 (b) differs from"),
+        (CSV + "Third,,,,2", "line 5 (Third) differs from Standard input, line 4"),
+        ("A heading\n\ntitle,body\na,b,c", "line 4 has a cell"),
+        ("Title,My backlog\ntitle,body\na,b", "line 2 looks like a header"),
+        ("name,body\na,b\ntitle,c\nd,e", "line 1 looks like a row"),
         (CSV + ",a body", "line 5: title"),
         (CSV + "a,b,c,1,e,f,g", "line 5 has a cell"),
         (CSV + '"open', "line 5 is not valid CSV"),
@@ -67,3 +75,16 @@ def test_with_no_title_the_editor_opens_and_a_refused_draft_is_kept(project, app
     assert project.refusal("submit", "--after", 9, env=writes)["code"] == "not_found"
     ticket = project.json("submit", env=writes | {"EDITOR": "true"})
     assert (ticket["title"], ticket["body"]) == ("A title", "# A body")
+
+
+def test_priorities_in_words_keep_their_order(project, app):
+    tickets = project.json("submit", "--from", "-", stdin="Title;Priority\na;Low\nb;High\nc;\nd;highest")
+    assert [ticket["priority"] for ticket in tickets] == [-1, 1, 0, 2]
+
+
+def test_a_row_whose_url_belongs_to_another_ticket_is_named(project, app):
+    project.bide(
+        "submit", "--from", "-", stdin="title,url\nHeader,https://example.invalid/\nHeader,https://example.invalid/"
+    )
+    again = project.bide("submit", "--from", "-", stdin="title,url\nFooter,https://example.invalid/")
+    assert "line 2 (Footer) was left out: ticket 1 (Header)" in again.err and len(project.json("ls")) == 1

@@ -79,7 +79,7 @@ async def test_a_closed_pipe_ends_the_scheduler_once_it_has_drained(project, app
     await app.submit("A ticket")
     reader, writer = os.pipe()
     os.close(reader)
-    command = [sys.executable, "-m", "orchestrator.cli.main", "run"]
+    command = [sys.executable, "-m", "orchestrator.ui.cli.main", "run"]
     ended = subprocess.run(command, cwd=project.folder, stdout=writer, stderr=subprocess.PIPE, timeout=90)
     os.close(writer)
     assert (ended.returncode, ended.stderr) == (0, b"")
@@ -88,5 +88,5 @@ async def test_a_closed_pipe_ends_the_scheduler_once_it_has_drained(project, app
 
 async def test_a_title_that_the_output_cannot_encode_is_escaped(project, app):
     await app.submit("你好")
-    command, env = [sys.executable, "-m", "orchestrator.cli.main", "ls"], os.environ | {"PYTHONIOENCODING": "ascii"}
+    command, env = [sys.executable, "-m", "orchestrator.ui.cli.main", "ls"], os.environ | {"PYTHONIOENCODING": "ascii"}
     assert rb"\u4f60\u597d" in subprocess.check_output(command, cwd=project.folder, env=env)

@@ -69,7 +69,7 @@ async def test_a_password_is_never_printed(project, asking):
 
 async def test_an_executor_cannot_speak_as_a_person(project, app, ticket_that):
     blocked = await ticket_that(Blocked(reason="Stuck"))
-    command = json.dumps([sys.executable, "-m", "orchestrator.cli.main", "say", "1", "Go on", "--json"])
+    command = json.dumps([sys.executable, "-m", "orchestrator.ui.cli.main", "say", "1", "Go on", "--json"])
     project.write("bide.toml", f'[executors.sly]\nkind = "shell"\nworkspace = "project"\ncommand = {command}')
     await app.submit("Release the other")
     for attention in (await settle(app, 2)).attentions:
@@ -80,3 +80,16 @@ async def test_an_executor_cannot_speak_as_a_person(project, app, ticket_that):
     for words in (["approve", "1.1"], ["answer", "1.1", "Go on"], ["resume", 1]):
         assert project.refusal(*words, env={"BIDE_TICKET": "2"})["code"] == "not_a_person"
     assert await app.show(1) == blocked
+
+
+async def test_a_key_and_what_was_seen_guard_a_command(project, app, ticket_that):
+    seen = (await ticket_that(Ready())).events
+    first = project.bide("approve", "1.1", "--key", "k", "--note", "Thanks")
+    assert "The executor does not get it" in first.err
+    assert "used before" in project.bide("approve", "1.1", "--key", "k").out
+    error = project.refusal("retry", 1, "--seen", seen)
+    assert (
+        error["code"] == "out_of_date"
+        and "has ended (succeeded)" in error["message"]
+        and "bide show 1" in error["message"]
+    )

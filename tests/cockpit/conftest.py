@@ -1,11 +1,11 @@
+import time
 from contextlib import asynccontextmanager
 
-import anyio
 import pytest
 
-from orchestrator.api.backend import Backend
-from orchestrator.cockpit.app import TO_SEE_A_CARD, Cockpit
-from support.embedded import eventually
+from bide import Orchestrator
+from orchestrator.ui.cockpit.app import TO_SEE_A_CARD, Cockpit
+from support.embedded import eventually, service_of
 from support.waits import AsTold
 
 
@@ -23,18 +23,22 @@ class Person:
         except TimeoutError:
             pytest.fail(f"{text!r} is not in:\n{self.screen}")
 
+    def _has_had_time_to_read(self):
+        cockpit = self.pilot.app
+        return not cockpit._lock.locked() and time.monotonic() > cockpit.detail.shown_at + TO_SEE_A_CARD
+
     async def presses(self, *keys, at=None):
         """Having had time to read the card, whose title starts with `at`."""
         if at:
             await self.sees(f"─ {at}")
-            await anyio.sleep(TO_SEE_A_CARD + 0.05)
+            await eventually(self._has_had_time_to_read)
         self.keys += len(keys)
         await self.pilot.press(*keys)
 
 
 @pytest.fixture
 async def app(project):
-    async with Backend.open(project.folder, executors={"agent": AsTold(kind="told")}) as opened:
+    async with Orchestrator.open(project.folder, executors={"agent": AsTold(kind="told")}) as opened:
         yield opened
 
 
@@ -42,7 +46,7 @@ async def app(project):
 def cockpit(app):
     @asynccontextmanager
     async def open_it():
-        async with Cockpit(app).run_test(size=(80, 24), notifications=True) as pilot:
+        async with Cockpit(service_of(app)).run_test(size=(80, 24), notifications=True) as pilot:
             yield Person(pilot)
 
     return open_it

@@ -5,7 +5,9 @@ from pathlib import Path
 
 from textual import events
 
-from support.embedded import eventually, settle
+from orchestrator.service.tickets import Submission
+from schemas.actors import Actor
+from support.embedded import eventually, service_of, settle
 from support.waits import form_of, waiting
 
 SIZE = form_of(size={"enum": ["small", "large"]})
@@ -159,11 +161,26 @@ async def test_submit_message_fork_pause_stop_and_filter(app, cockpit):
 
 
 async def test_history_is_live_among_ten_thousand_tickets(app, cockpit):
-    config = app.project.config.current()
-    await app.project.store.submit([config.new_ticket({"title": f"Job {n}"}, "") for n in range(10_000)], "test")
+    await service_of(app).tickets.submit(
+        [Submission({"title": f"Job {n}"}) for n in range(10_000)], Actor("person", "test")
+    )
     async with cockpit() as person:
         await person.presses("t", "J")
         await person.sees("─ 21 working/queued")
         await app.note(21, "Fresh output")
         await person.sees("Fresh output")
         assert len(person.pilot.app.listing.tickets) < 100
+
+
+async def test_a_message_does_not_answer_a_question_that_opened_while_it_was_typed(app, cockpit):
+    await app.submit("Busy", data={"ask": "Drop the table?"})
+    async with cockpit() as person:
+        await person.presses("t")
+        await person.presses("m", *"yes", at="1 working/queued")
+        await settle(app)
+        await person.presses("enter")
+        await person.sees("has opened: Drop the table?")
+        assert [attention.id for attention in await app.inbox()] == ["1.1"]
+        await person.presses("enter")
+        await person.sees("Sent to ticket 1")
+    assert (await app.show(1)).state == {"text": "yes"}

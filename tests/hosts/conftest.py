@@ -2,7 +2,7 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from orchestrator.api.backend import Backend
+from bide import Orchestrator
 from support.project import Project
 
 
@@ -22,4 +22,4 @@ def host(postgres, tmp_path, monkeypatch):
 @pytest.fixture
 async def open_on():
     async with AsyncExitStack() as stack:
-        yield lambda host, **executors: stack.enter_async_context(Backend.open(host.folder, executors=executors))
+        yield lambda host, **executors: stack.enter_async_context(Orchestrator.open(host.folder, executors=executors))

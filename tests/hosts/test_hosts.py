@@ -3,16 +3,16 @@ import os
 import asyncpg
 
 from bide import Ask, Ready
-from orchestrator.api import workspaces
-from orchestrator.store import changes, migrate
-from support.embedded import eventually, in_phase, running, script, settle
+from orchestrator.service.actors import person
+from orchestrator.store import listeners, migrate
+from support.embedded import eventually, in_phase, running, script, service_of, settle, store_of
 from support.processes import alive, lines
 from support.repository import commit, in_a_worktree, writes
 from support.steps import Held, refused
 
 
 async def test_a_host_claims_only_its_executors_and_is_woken_by_another(host, open_on, monkeypatch):
-    monkeypatch.setattr(changes, "POLL", 3600)
+    monkeypatch.setattr(listeners, "POLL", 3600)
     one, other = (
         await open_on(host("one", "1h"), cpu=script(Ready())),
         await open_on(host("other", "1h"), gpu=script(Ready())),
@@ -24,7 +24,7 @@ async def test_a_host_claims_only_its_executors_and_is_woken_by_another(host, op
         await in_phase(one, 2, "person/review")
     assert [(t.phase, t.host) for t in await one.ls()] == [
         ("working/queued", None),
-        ("person/review", other.project.store.host),
+        ("person/review", store_of(other).host),
     ]
 
 
@@ -36,11 +36,11 @@ async def test_a_ticket_goes_back_to_its_workspace_or_a_person_moves_it(host, op
     away = await open_on(second, w=(elsewhere := in_a_worktree(Ready())))
     await home.submit("job")
     await settle(home)
-    assert "+half" in (await workspaces.diff(away, 1)).whole
+    assert "+half" in (await service_of(away).workspaces.diff(1)).whole
     await away.answer("1.1", "go")
     async with running(away):
         (told,) = (await in_phase(away, 1, "person/blocked")).attentions
-        assert home.project.store.host in told.prompt and elsewhere.seen == []
+        assert store_of(home).host in told.prompt and elsewhere.seen == []
         async with running(home):
             await in_phase(away, 1, "person/answer")
         await away.answer("1.3", "go on")
@@ -70,13 +70,13 @@ async def test_a_scheduler_that_cannot_renew_ends_its_turns(host, open_on, postg
 
 async def test_a_locked_ticket_holds_up_no_claim(host, open_on):
     app = await open_on(host("one"), w=script(Ready()))
-    await app.pause_all()
+    await service_of(app).admin.pause_all(person())
     for title in ("locked", "free"):
         await app.submit(title)
     await settle(app)
     locker = await asyncpg.connect(os.environ["BIDE_DATABASE"])
     await locker.execute("BEGIN; SELECT 1 FROM tickets WHERE id = 1 FOR UPDATE")
-    await app.resume_all()
+    await service_of(app).admin.resume_all(person())
     async with running(app):
         await in_phase(app, 2, "person/review")
         await locker.close()
@@ -89,7 +89,7 @@ async def test_a_newer_bide_does_not_migrate_under_another_hosts_scheduler(host,
     async with running(app):
         await held.entered.wait()
         monkeypatch.setattr(migrate, "HEAD", "9999")
-        with refused("store_error", app.project.store.host):
+        with refused("store_error", store_of(app).host):
             await open_on(host("new"))
 
 

@@ -6,8 +6,10 @@ from contextlib import suppress
 import anyio
 
 from bide import BideError
+from schemas.actors import Actor
+from schemas.tickets import NewTicket
 from support import host as worker
-from support.embedded import eventually
+from support.embedded import eventually, store_of
 
 TICKETS = 1000
 
@@ -17,7 +19,7 @@ async def test_one_killed_one_frozen_and_the_database_restarted(host, open_on, p
     for checkout in hosts:
         checkout.write("policy.toml", '[defaults.ready]\nstrength = "none"')
     app = await open_on(steady, **worker.EXECUTORS)
-    reads, acknowledged = app.project.store.reads, set()
+    reads, acknowledged = store_of(app).reads, set()
     schedulers = {one: subprocess.Popen([sys.executable, "-P", worker.__file__], cwd=one.folder) for one in hosts}
 
     async def answer(attention):
@@ -33,9 +35,7 @@ async def test_one_killed_one_frozen_and_the_database_restarted(host, open_on, p
             await anyio.sleep(0.1)
 
     async def submit(count):
-        await app.project.store.submit(
-            [await app.project.new_ticket({"title": "a", "executor": "w"}, "")] * count, "test"
-        )
+        await store_of(app).submit([NewTicket(title="a", executor="w")] * count, Actor("person", "test"))
 
     async def in_mid_turn(checkout, number):
         checkout.write("hold", "")

@@ -1,89 +1,83 @@
-"""Submit, pause, resume, stop and retry."""
+"""Pause, resume, stop and retry, and commands that were meant for the ticket as it stood earlier."""
 
-import anyio
+import pytest
 
-from bide import Ask, Ready
-from support.embedded import running, script, settle
-from support.steps import Held, refused, texts
-
-
-async def test_the_same_key_returns_the_first_ticket(open_app):
-    app = await open_app(worker=script(Ready()))
-    tickets = [await app.submit(title, key="nightly") for title in ("first", "second")]
-    assert [(ticket.id, ticket.title) for ticket in tickets] == [(1, "first")] * 2
+from bide import Ask, Blocked, Failed, Ready
+from orchestrator.lifecycle import commands
+from orchestrator.lifecycle.commands import CutShort
+from orchestrator.lifecycle.draft import OutOfDate, Stale
+from schemas.usage import Usage
+from support.life import BOT, Life, waiting_at
+from support.steps import refused, texts
 
 
-async def test_a_bad_submission_names_its_cause_and_adds_nothing(open_app):
-    app = await open_app(worker=script(Ready()))
-    deep = {}
-    for _ in range(100):
-        deep = {"in": deep}
-    for options, code, cause in [
-        ({"executor": "wroker"}, "invalid_input", "Did you mean 'worker'"),
-        ({"body": "x" * 3_000_000}, "too_large", "body"),
-        ({"data": deep}, "too_large", "nested"),
-        ({"data": {"x": float("nan")}}, "invalid_input", "not JSON"),
-        ({"labels": [" "]}, "invalid_input", "labels"),
-    ]:
-        with refused(code, cause):
-            await app.submit("job", **options)
-    assert await app.ls(all=True) == []
+def test_retry_runs_an_ended_ticket_again_with_its_state_and_unread_inputs():
+    life = waiting_at(Ask(prompt="?", state={"kept": 1}))
+    life.say("fyi", by=BOT)
+    life.stop()
+    life.retry()
+    assert texts(life.turn(Ready())) == ["fyi"]
+    assert (life.phase, life.ticket.state) == ("person/review", {"kept": 1})
 
 
-async def test_pause_cancels_the_turn_and_resume_goes_on_from_its_checkpoint(open_app):
-    held = Held()
-
-    async def work(turn):
-        await turn.checkpoint({"done": 5})
-        return await held(turn)
-
-    async def finish(turn):
-        return Ready(result=turn.state)
-
-    app = await open_app(worker=script(work, finish))
-    await app.submit("job")
-    async with running(app):
-        await held.entered.wait()
-        assert (await app.pause(1)).phase == "person/blocked"
-        await app.resume(1)
-        assert (await app.wait(1)).result == {"done": 5}
+def test_resume_on_a_question_points_to_its_replies():
+    with refused("invalid_input", "not blocked") as caught:
+        waiting_at(Ask(prompt="?")).resume()
+    assert (caught.value.remedy, caught.value.attention) == ("reply", "1.1")
 
 
-async def test_a_stale_turn_can_write_nothing(open_app):
-    held, returned = Held(), []
-
-    async def stubborn(turn):
-        with anyio.CancelScope(shield=True), anyio.move_on_after(0.5):
-            await held(turn)
-            await turn.checkpoint({"stale": True})
-            returned.append(True)
-        return Ready(state={"stale": True})
-
-    app = await open_app(worker=script(stubborn))
-    await app.submit("job")
-    async with anyio.create_task_group() as tasks:
-        tasks.start_soon(settle, app)
-        await held.entered.wait()
-        await app.stop(1)
-        held.go.set()
-    ticket = await app.show(1)
-    assert (ticket.phase, ticket.state, returned) == ("ended/cancelled", {}, [])
+def test_a_cancelled_turn_changes_nothing_but_keeps_what_it_printed_and_spent():
+    life = Life()
+    life.claim()
+    life.pause()
+    output = commands.TurnOutput((("printed", "last words"),), Usage(cost=2))
+    life.apply(commands.Checkpoint(1, output, 0, {"stale": True}, ("entry",), "finished"))
+    assert (life.ticket.state, life.state.counts.journal) == ({}, 0)
+    assert (life.ticket.usage.cost, life.events[-1].text) == (2, "last words")
+    life.end(CutShort("interrupted", "paused"))
+    with pytest.raises(Stale):
+        life.apply(commands.Progress(1, output, launched=True))
 
 
-async def test_retry_runs_an_ended_ticket_again_with_its_state_and_unread_inputs(open_app):
-    app = await open_app(worker=(worker := script(Ask(prompt="?", state={"kept": 1}), Ready())))
-    await app.submit("job")
-    await settle(app)
-    await app.say(1, "fyi", bot="ci")
-    await app.stop(1)
-    await app.retry(1)
-    ticket = await settle(app)
-    assert (ticket.phase, ticket.state, texts(worker.seen[1])) == ("person/review", {"kept": 1}, ["fyi"])
+@pytest.mark.parametrize("report", [Ask(prompt="Delete everything?"), Ready(), Blocked(reason="stuck")])
+@pytest.mark.parametrize("send", [lambda life, seen: life.say("yes", seen=seen), Life.pause, Life.stop, Life.retry])
+def test_nothing_acts_on_an_attention_that_opened_after_its_sender_looked(report, send):
+    life = Life()
+    life.claim()
+    seen = life.ticket.events
+    life.report(report)
+    with pytest.raises(OutOfDate):
+        send(life, seen)
+    assert life.open == ["1.1"]
+    before = life.ticket.events
+    send(life, before)
+    assert life.ticket.events > before
 
 
-async def test_resume_on_a_question_says_what_to_type_instead(open_app):
-    app = await open_app(worker=script(Ask(prompt="?")))
-    await app.submit("job")
-    await settle(app)
-    with refused("invalid_input", "bide answer 1.1"):
-        await app.resume(1)
+def test_a_stale_retry_does_not_run_a_finished_ticket_again():
+    life = waiting_at(Failed(error="boom"))
+    seen = life.ticket.events
+    life.resume()
+    life.turn(Ready())
+    life.approve(2)
+    with pytest.raises(OutOfDate):
+        life.retry(seen)
+    assert life.phase == "ended/succeeded"
+
+
+def test_output_and_notes_do_not_make_a_sender_out_of_date():
+    life = Life()
+    seen = life.ticket.events
+    life.claim()
+    life.apply(commands.Progress(1, commands.TurnOutput((("printed", "working"),)), launched=True))
+    life.note("looking")
+    life.say("use tabs", seen=seen)
+    assert life.ticket.unread == 1
+
+
+def test_a_bot_can_only_send_plain_messages():
+    life = waiting_at(Ready())
+    for attempt in (lambda: life.approve(1, by=BOT), lambda: life.say("stop", by=BOT, now=True)):
+        with refused("not_a_person"):
+            attempt()
+    assert life.open == ["1.1"]

@@ -1,10 +1,13 @@
-"""The message table."""
+"""What a message does in each phase."""
 
 import pytest
 
-from bide import Ask, Blocked, Failed, LaunchError, Ready, Waiting
-from support.embedded import in_phase, running, script, settle
-from support.steps import COLOUR, DEPLOY, Held, act, refused, texts
+from bide import Ask, Blocked, Failed, Ready, Waiting
+from executors.shell import Shell
+from orchestrator.lifecycle.commands import Accepted, CutShort
+from orchestrator.lifecycle.draft import NotOpen
+from support.life import BOT, Life, waiting_at
+from support.steps import COLOUR, DEPLOY, refused, texts
 
 WAITS = {
     "person/blocked": Blocked(reason="no key"),
@@ -15,154 +18,125 @@ WAITS = {
 
 
 @pytest.mark.parametrize("phase", WAITS)
-async def test_a_persons_message_releases_the_ticket_in_place(open_app, phase):
-    worker = script(WAITS[phase].model_copy(update={"state": {"kept": 1}}), Waiting())
-    app = await open_app(worker=worker)
-    await app.submit("job")
-    assert (await settle(app)).phase == phase
-    assert (await app.say(1, "go on", by="ops")).attentions == []
-    assert (await settle(app)).state == {"kept": 1}
-    assert worker.seen == [[], [{"type": "message", "text": "go on", "by": "ops", "human": True}]]
+def test_a_persons_message_releases_the_ticket_in_place(phase):
+    life = waiting_at(WAITS[phase].model_copy(update={"state": {"kept": 1}}))
+    assert life.phase == phase
+    life.say("go on")
+    assert (life.open, life.ticket.state) == ([], {"kept": 1})
+    assert life.claim() == [{"type": "message", "text": "go on", "by": "ops", "human": True}]
 
 
 @pytest.mark.parametrize("phase", WAITS)
-async def test_a_machines_message_and_a_note_release_nothing(open_app, phase):
-    worker = script(WAITS[phase], Waiting())
-    app = await open_app(worker=worker)
-    await app.submit("job")
-    await settle(app)
-    await app.say(1, "build is green", bot="ci")
-    await app.note(1, "looking into it")
-    assert ((await settle(app)).phase, len(worker.seen)) == (phase, 1)
-    await app.say(1, "go on")
-    await settle(app)
-    assert texts(worker.seen[1]) == ["build is green", "go on"]
+def test_a_machines_message_and_a_note_release_nothing(phase):
+    life = waiting_at(WAITS[phase])
+    life.say("build is green", by=BOT)
+    life.note("looking into it")
+    assert life.phase == phase
+    life.say("go on")
+    assert texts(life.claim()) == ["build is green", "go on"]
 
 
-async def test_a_message_answers_a_plain_question(open_app):
-    worker = script(Ask(prompt="Name?"), Waiting())
-    app = await open_app(worker=worker)
-    await app.submit("job")
-    await settle(app)
-    await app.say(1, "orders")
-    await settle(app)
-    assert worker.seen[1] == [{"type": "answer", "attention": "1.1", "values": {"text": "orders"}}]
+def test_a_message_answers_a_plain_question():
+    life = waiting_at(Ask(prompt="Name?"))
+    life.say("orders")
+    assert life.claim() == [{"type": "answer", "attention": "1.1", "values": {"text": "orders"}}]
 
 
-async def test_a_message_never_approves(open_app):
-    app = await open_app(worker=script(act(DEPLOY, ran := [])))
-    await app.submit("job")
-    await settle(app)
-    await app.say(1, "yes")
-    assert [attention.id for attention in (await settle(app)).attentions] == ["1.2"]
-    assert ran == []
-    with refused("already_resolved", "withdrawn"):
-        await app.approve("1.1")
+def test_a_message_never_approves():
+    life = Life()
+    life.wait_on(DEPLOY)
+    life.say("yes")
+    life.wait_on(DEPLOY)
+    assert life.open == ["1.2"]
+    with pytest.raises(NotOpen):
+        life.approve(1)
 
 
-async def test_at_a_submit_approval_a_message_is_only_stored(open_app, project):
-    project.write("policy.toml", '[defaults.submit]\nstrength = "hard"')
-    app = await open_app(worker=(worker := script(Waiting())))
-    await app.submit("job")
-    await settle(app)
-    await app.say(1, "be careful")
-    await app.retry(1)
-    assert [attention.id for attention in (await settle(app)).attentions] == ["1.1"]
-    await app.approve("1.1")
-    await settle(app)
-    assert [texts(inputs) for inputs in worker.seen] == [["be careful"]]
+def test_at_a_submit_approval_a_message_is_only_stored():
+    life = Life('[defaults.submit]\nstrength = "hard"')
+    life.say("be careful")
+    life.retry()
+    assert life.open == ["1.1"]
+    life.approve(1)
+    assert texts(life.claim()) == ["be careful"]
 
 
-@pytest.mark.parametrize("bot", [None, "ci"])
-async def test_any_message_wakes_an_idle_ticket(open_app, bot):
-    app = await open_app(worker=script(Waiting(), Ready()))
-    await app.submit("job")
-    assert (await settle(app)).phase == "idle"
-    await app.say(1, "now", bot=bot)
-    assert (await settle(app)).phase == "person/review"
+@pytest.mark.parametrize("sender", [{}, {"by": BOT}])
+def test_any_message_wakes_an_idle_ticket(sender):
+    life = waiting_at(Waiting())
+    assert (life.phase, life.ticket.wakes_on_message) == ("idle", True)
+    life.say("now", **sender)
+    assert life.phase == "working/queued"
 
 
-async def test_an_ended_ticket_refuses_messages_and_points_to_retry(open_app):
-    app = await open_app(worker=script(Ready()))
-    await app.submit("job")
-    await app.stop(1)
-    for bot in (None, "ci"):
-        with refused("ticket_ended", "bide retry 1"):
-            await app.say(1, "hello", bot=bot)
-
-
-async def test_the_same_key_adds_one_message(open_app):
-    app = await open_app(worker=(worker := script(Waiting())))
-    await app.submit("job")
-    for _ in range(3):
-        await app.say(1, "green", bot="ci", key="build-7")
-    await settle(app)
-    assert texts(worker.seen[0]) == ["green"]
+@pytest.mark.parametrize("sender", [{}, {"by": BOT}])
+def test_an_ended_ticket_refuses_messages_and_points_to_retry(sender):
+    life = Life()
+    life.stop()
+    with refused("ticket_ended") as caught:
+        life.say("hello", **sender)
+    assert (caught.value.remedy, caught.value.ticket) == ("retry", 1)
 
 
 @pytest.mark.parametrize("report", [Blocked(reason="stuck"), Failed(error="boom"), Ready(), Waiting()])
-async def test_a_report_made_without_reading_a_persons_message_is_not_judged(open_app, report):
-    worker = script(held := Held(report), Ask(prompt="second turn"))
-    app = await open_app(worker=worker)
-    await app.submit("job")
-    async with running(app):
-        await held.entered.wait()
-        await app.say(1, "use the other key")
-        held.go.set()
-        ticket = await app.wait(1)
-    assert [(attention.id, attention.prompt) for attention in ticket.attentions] == [("1.1", "second turn")]
-    assert texts(worker.seen[1]) == ["use the other key"]
+def test_a_report_made_without_reading_a_persons_message_is_not_judged(report):
+    life = Life()
+    life.claim()
+    life.say("use the other key")
+    life.report(report)
+    assert (life.open, texts(life.claim())) == ([], ["use the other key"])
 
 
-async def test_a_message_unread_at_a_question_travels_with_the_reply(open_app):
-    worker = script(held := Held(Ask(prompt="Colour?", form=COLOUR)), Ready())
-    app = await open_app(worker=worker)
-    await app.submit("job")
-    async with running(app):
-        await held.entered.wait()
-        await app.say(1, "hurry")
-        held.go.set()
-        assert (await app.wait(1)).unread == 1
-        await app.answer("1.1", {"colour": "red"})
-        await app.wait(1)
-    assert [item["type"] for item in worker.seen[1]] == ["message", "answer"]
+def test_a_message_unread_at_a_question_travels_with_the_reply():
+    life = Life()
+    life.claim()
+    life.say("hurry")
+    life.report(Ask(prompt="Colour?", form=COLOUR))
+    life.answer(1, {"colour": "red"})
+    assert [item["type"] for item in life.claim()] == ["message", "answer"]
 
 
-async def test_inputs_are_given_again_until_a_checkpoint_or_report_stores_them_as_read(open_app):
-    async def crash(turn):
-        raise RuntimeError("lost")
-
-    async def checkpoint_and_crash(turn):
-        await turn.checkpoint()
-        raise RuntimeError("lost")
-
-    worker = script(crash, checkpoint_and_crash, Ready())
-    app = await open_app(worker=worker)
-    await app.submit("job")
-    for text in ("one", "two", "three"):
-        await app.say(1, text)
-        await settle(app)
-    assert [texts(inputs) for inputs in worker.seen] == [["one"], ["one", "two"], ["three"]]
+def approved(**setup):
+    life = waiting_at(Ready(), '[defaults.ready]\nstrength = "hard"', on_accept="command", **setup)
+    life.approve(1)
+    return life
 
 
-async def test_one_delivery_attention_stays_open_until_a_launch_succeeds(open_app, clock):
-    async def missing(turn):
-        raise LaunchError("no such program")
+@pytest.mark.parametrize("setup", [{}, {"abilities": Shell.abilities}])
+def test_a_message_before_accepting_has_begun_sends_the_work_back(setup):
+    life = approved(**setup)
+    life.say("do not ship this")
+    assert (texts(life.claim()), life.state.run.stage) == (["do not ship this"], "work")
 
-    worker = script(Ask(prompt="Name?"), missing, missing, missing, Waiting())
-    app = await open_app(worker=worker)
-    await app.submit("job")
-    await settle(app)
-    await app.answer("1.1", "orders")
-    (first,) = (await settle(app)).attentions
-    assert (first.kind, first.prompt) == ("delivery", "no such program")
-    clock.advance(seconds=3)
-    (second,) = (await settle(app)).attentions
-    assert (second.id, len(worker.seen)) == (first.id, 3)
-    assert round((second.deadline - clock()).total_seconds()) in (3, 4)
-    await app.say(1, "try now")
-    await settle(app)
-    clock.advance(seconds=9)
-    async with running(app):
-        assert (await in_phase(app, 1, "idle")).attentions == []
-    assert [item["type"] for item in worker.seen[-1]] == ["answer", "message"]
+
+def test_a_machines_message_does_not_take_an_approval_back():
+    life = approved()
+    life.say("green", by=BOT)
+    life.claim()
+    assert life.state.run.stage == "accept"
+
+
+@pytest.mark.parametrize("how", [{}, {"now": True}, {"by": BOT}])
+def test_once_accepting_has_begun_the_sender_is_told(how):
+    life = approved()
+    life.claim()
+    with refused("ticket_ended", "being accepted right now"):
+        life.say("do not ship this", **how)
+    life.end(Accepted(""))
+    assert (life.phase, life.ticket.unread) == ("ended/succeeded", 0)
+
+
+@pytest.mark.parametrize(
+    ("setup", "text", "stage", "only_noted"),
+    [
+        ({}, "do not ship this", "work", False),
+        ({}, None, "accept", False),
+        ({"abilities": Shell.abilities}, "fixed", "accept", True),
+    ],
+)
+def test_after_accepting_has_failed_only_words_that_can_be_read_send_the_work_back(setup, text, stage, only_noted):
+    life = approved(**setup)
+    life.claim()
+    life.end(CutShort("broke", "the push was refused"))
+    change = life.say(text) if text else life.resume()
+    assert (life.state.run.stage, change.text_is_only_noted, life.phase) == (stage, only_noted, "working/queued")

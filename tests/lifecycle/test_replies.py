@@ -1,164 +1,126 @@
-"""An Attention takes one reply."""
+"""An Attention takes one reply, of the kinds that the table gives it."""
 
-import anyio
 import pytest
 
-from bide import Ask, BideError, Blocked, Ready, Waiting
-from support.embedded import running, script, settle
-from support.steps import COLOUR, DEPLOY, act, refused, texts
+from bide import Action, Ask, Blocked, Ready, Waiting
+from executors.shell import Shell
+from support.life import Life, waiting_at
+from support.steps import COLOUR, DEPLOY, refused, texts
 
-QUESTION = Ask(prompt="Colour?", form=COLOUR)
+SUBMIT_WAITS = '[defaults.submit]\nstrength = "hard"'
 
 
-async def test_an_answer_is_filled_merged_into_state_and_delivered(open_app):
-    app = await open_app(worker=(worker := script(QUESTION, Waiting())))
-    await app.submit("job")
-    await settle(app)
-    ticket = await app.answer("1.1", {"colour": "red"})
-    assert (ticket.phase, ticket.state, ticket.unread) == ("working/queued", {"colour": "red", "size": 3}, 1)
-    assert (await settle(app)).unread == 0
-    assert worker.seen[1] == [{"type": "answer", "attention": "1.1", "values": {"colour": "red", "size": 3}}]
+def at_an_action(policy="", **setup):
+    life = Life(policy, **setup)
+    life.wait_on(DEPLOY)
+    return life
+
+
+SITUATIONS = {
+    "form": lambda: waiting_at(Ask(prompt="?", form=COLOUR | {"required": []})),
+    "action": at_an_action,
+    "submit": lambda: Life(SUBMIT_WAITS),
+    "review": lambda: waiting_at(Ready()),
+    "blocked": lambda: waiting_at(Blocked(reason="no key")),
+}
+SENDERS = {
+    "answer": lambda life: life.answer(1, {}),
+    "decline": lambda life: life.reject(1),
+    "approve": lambda life: life.approve(1),
+    "reject": lambda life: life.reject(1),
+    "always": lambda life: life.approve(1),
+    "edit": lambda life: life.approve(1, edit={"replicas": 3}),
+    "message": lambda life: life.say("go"),
+    "resume": Life.resume,
+    "stop": Life.stop,
+}
+
+
+@pytest.mark.parametrize("situation", SITUATIONS)
+def test_every_reply_that_an_attention_offers_closes_it(situation):
+    offered = SITUATIONS[situation]().ticket.attentions[0].replies
+    assert len(offered) >= 2
+    for reply in offered:
+        life = SITUATIONS[situation]()
+        SENDERS[reply](life)
+        assert life.open == [], reply
 
 
 @pytest.mark.parametrize(
-    ("attention", "values", "code", "cause"),
-    [
-        ("1.9", {"colour": "red"}, "not_found", "no Attention 1.9"),
-        ("7.1", {"colour": "red"}, "not_found", "no ticket 7"),
-        ("1", {"colour": "red"}, "invalid_input", r"1\.1 \(question\)"),
-        ("1.1", {"colour": "green"}, "invalid_answer", "not offered"),
-        ("1.1", {"colour": "red", "size": "big"}, "invalid_answer", "size"),
-        ("1.1", {"color": "red"}, "invalid_answer", "Did you mean 'colour'"),
-        ("1.1", {}, "invalid_answer", "colour is required"),
-        ("1.1", {"colour": "x" * 3_000_000}, "too_large", "2 MB"),
-    ],
+    ("situation", "reply"), [("form", "approve"), ("action", "answer"), ("review", "answer"), ("blocked", "reject")]
 )
-async def test_a_bad_reply_changes_nothing(open_app, attention, values, code, cause):
-    app = await open_app(worker=script(QUESTION))
-    await app.submit("job")
-    before = await settle(app)
-    with refused(code, cause):
-        await app.answer(attention, values)
-    assert await app.show(1) == before
+def test_a_reply_that_does_not_fit_is_refused_and_points_to_those_that_do(situation, reply):
+    with refused("invalid_answer", "does not take") as caught:
+        SENDERS[reply](SITUATIONS[situation]())
+    assert (caught.value.remedy, caught.value.attention) == ("reply", "1.1")
 
 
-async def test_of_twenty_replies_one_wins_and_the_rest_learn_what_was_decided(open_app):
-    apps = [await open_app(worker=(worker := script(Ask(prompt="Name?"), Waiting()))) for _ in range(4)]
-    await apps[-1].submit("job")
-    await settle(apps[-1])
-    winners, losers = [], []
-
-    async def reply(number):
-        try:
-            await apps[number % 4].answer("1.1", f"name-{number}", by=f"user-{number}")
-            winners.append(number)
-        except BideError as error:
-            losers.append(error)
-
-    async with anyio.create_task_group() as tasks:
-        for number in range(20):
-            tasks.start_soon(reply, number)
-    (winner,) = winners
-    assert all(e.code == "already_resolved" and f"by user-{winner} " in e.message for e in losers)
-    await settle(apps[-1])
-    assert [item["values"] for item in worker.seen[1]] == [{"text": f"name-{winner}"}]
+def test_an_answer_is_filled_merged_into_state_and_delivered():
+    life = waiting_at(Ask(prompt="Colour?", form=COLOUR))
+    life.answer(1, {"colour": "red"})
+    assert (life.phase, life.ticket.state, life.ticket.unread) == ("working/queued", {"colour": "red", "size": 3}, 1)
+    assert life.turn(Waiting()) == [{"type": "answer", "attention": "1.1", "values": {"colour": "red", "size": 3}}]
+    assert life.ticket.unread == 0
 
 
-async def test_questions_with_the_same_text_answered_in_reverse_reach_their_own_askers(open_app):
-    async def flow(job):
-        return await job.ask("Which?")
-
-    app = await open_app(flow=flow)
-    for title in "abc":
-        await app.submit(title)
-    async with running(app):
-        for number in (3, 2, 1):
-            await app.answer((await app.wait(number)).attentions[0].id, f"value {number}")
-        assert [(await app.wait(number)).result for number in (1, 2, 3)] == ["value 1", "value 2", "value 3"]
-
-
-async def test_two_attentions_on_one_ticket_both_arrive_and_it_goes_on_after_the_last(open_app):
-    async def both(turn):
-        await turn.gate(DEPLOY)
-        return Ask(prompt="Name?")
-
-    app = await open_app(worker=(worker := script(both, Waiting())))
-    await app.submit("job")
-    assert [attention.kind for attention in (await settle(app)).attentions] == ["approval", "question"]
-    await app.answer("1.2", "orders")
-    assert (await settle(app)).phase == "person/answer"
-    await app.approve("1.1")
-    assert (await settle(app)).phase == "idle"
-    assert [[item["type"] for item in inputs] for inputs in worker.seen] == [[], ["answer", "decision"]]
+def test_two_attentions_on_one_ticket_both_arrive_and_it_goes_on_after_the_last():
+    life = Life()
+    life.claim()
+    life.ask_for(DEPLOY)
+    life.report(Ask(prompt="Name?"), suspended=True)
+    assert [attention.kind for attention in life.ticket.attentions] == ["approval", "question"]
+    life.answer(2, {"text": "orders"})
+    assert life.phase == "person/answer"
+    life.approve(1)
+    assert [item["type"] for item in life.claim()] == ["answer", "decision"]
 
 
-@pytest.mark.parametrize(("first", "reply"), [("action", "approve"), ("action", "reject"), ("review", "reject")])
-async def test_a_decision_starts_one_turn_with_the_note_unchanged(open_app, first, reply):
-    note = "  Keep [bold]this[/] \n as it is. 好 "
-    app = await open_app(worker=(worker := script(act(DEPLOY, []) if first == "action" else Ready(), Waiting())))
-    await app.submit("job")
-    await settle(app)
-    await getattr(app, reply)("1.1", note=note)
-    await settle(app)
-    _, (decision,) = worker.seen
+@pytest.mark.parametrize(("situation", "reply"), [("action", "approve"), ("action", "reject"), ("review", "reject")])
+def test_a_decision_starts_one_turn_with_the_note_unchanged(situation, reply):
+    life, note = SITUATIONS[situation](), "  Keep [bold]this[/] \n as it is. 好 "
+    assert not getattr(life, reply)(1, note=note).text_is_only_noted
+    (decision,) = life.claim()
     assert (decision["approved"], decision["note"]) == (reply == "approve", note)
 
 
-async def test_an_approved_review_ends_the_ticket_with_its_result(open_app):
-    app = await open_app(worker=script(Ready(result={"rows": 3})))
-    await app.submit("job")
-    await settle(app)
-    ticket = await app.approve("1.1")
-    assert (ticket.phase, ticket.result) == ("ended/succeeded", {"rows": 3})
+def test_the_note_on_a_submit_approval_reaches_the_executor():
+    life = Life(SUBMIT_WAITS)
+    assert not life.approve(1, note="Use the staging data").text_is_only_noted
+    assert texts(life.claim()) == ["Use the staging data"]
 
 
-async def test_approve_and_answer_release_a_blocked_ticket_as_a_message_would(open_app):
-    app = await open_app(worker=(worker := script(Blocked(reason="no key"))))
-    await app.submit("job")
-    await settle(app)
-    await app.approve("1.1", note="added")
-    await settle(app)
-    await app.answer("1.2", "really added")
-    await settle(app)
-    assert [texts(inputs) for inputs in worker.seen] == [[], ["added"], ["really added"]]
+@pytest.mark.parametrize(
+    ("make", "reply"),
+    [
+        (lambda: waiting_at(Ready(), on_accept="command"), "approve"),
+        (lambda: Life(SUBMIT_WAITS), "reject"),
+        (lambda: at_an_action('[defaults.action]\nstrength = "hard"', abilities=Shell.abilities), "approve"),
+    ],
+)
+def test_the_sender_is_told_of_a_note_that_no_executor_will_read(make, reply):
+    life = make()
+    assert getattr(life, reply)(1, note="Well done").text_is_only_noted
+    assert "Well done" in [event.text for event in life.events]
 
 
-async def test_a_password_reaches_the_executor_and_nothing_else(open_app):
-    async def careless(turn):
-        secret = turn.inputs[0].values["token"]
-        await turn.progress(f"using {secret}")
-        await turn.gate(DEPLOY.model_copy(update={"args": {"token": secret}}))
-        return Ask(prompt=f"Is {secret} right?", state={"copy": secret})
-
-    form = {"type": "object", "properties": {"token": {"type": "string", "format": "password"}}}
-    app = await open_app(worker=(worker := script(Ask(prompt="Token?", form=form), careless)))
-    await app.submit("job")
-    await settle(app)
-    assert (await app.answer("1.1", {"token": "s3cret-value"})).state == {}
-    ticket = await settle(app)
-    assert worker.seen[1][0]["values"] == {"token": "s3cret-value"}
-    with refused("already_resolved") as again:
-        await app.answer("1.1", {})
-    assert len(ticket.attentions) == 2
-    assert "s3cret-value" not in repr([ticket, await app.log(1), await app.inbox(), again.value.message])
+def test_an_approved_review_ends_the_ticket_with_its_result():
+    life = waiting_at(Ready(result={"rows": 3}))
+    life.approve(1)
+    assert (life.phase, life.ticket.result) == ("ended/succeeded", {"rows": 3})
 
 
-async def test_ending_a_ticket_withdraws_its_attentions(open_app):
-    app = await open_app(worker=script(QUESTION))
-    await app.submit("job")
-    await settle(app)
-    assert (await app.stop(1)).phase == "ended/cancelled"
-    assert await app.inbox() == []
-    with refused("already_resolved", "withdrawn"):
-        await app.answer("1.1", {"colour": "red"})
+def test_approve_and_answer_release_a_blocked_ticket_as_a_message_would():
+    life = waiting_at(Blocked(reason="no key"))
+    life.approve(1, note="added")
+    assert texts(life.turn(Blocked(reason="no key"))) == ["added"]
+    life.answer(2, {"text": "really added"})
+    assert texts(life.claim()) == ["really added"]
 
 
-async def test_nothing_from_an_executor_counts_as_a_persons(open_app, monkeypatch):
-    app = await open_app(worker=script(Blocked(reason="stuck")))
-    await app.submit("job")
-    await settle(app)
-    monkeypatch.setenv("BIDE_TICKET", "1")
-    for attempt in (app.say(1, "go"), app.approve("1.1"), app.resume(1), app.retry(1), app.submit("more")):
-        with refused("not_a_person"):
-            await attempt
-    assert (await app.show(1)).phase == "person/blocked"
+def test_a_password_of_digits_reaches_the_executor_as_a_number_and_is_masked_everywhere():
+    life = waiting_at(Ask(prompt="PIN?", form={"properties": {"pin": {"type": "integer", "format": "password"}}}))
+    life.answer(1, {"pin": 918273})
+    assert life.claim()[0]["values"] == {"pin": 918273}
+    life.ask_for(Action(tool="unlock", args={"pin": 918273, "line": "pin=918273"}))
+    life.report(Ask(prompt="Is 918273 right?", state={"copy": 918273}), suspended=True)
+    assert len(life.open) == 2 and "918273" not in repr([life.ticket, life.events])

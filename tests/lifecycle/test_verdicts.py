@@ -5,16 +5,9 @@ from datetime import timedelta
 import pytest
 
 from bide import Ask, Blocked, Failed, Ready, Waiting
-from support.embedded import script, settle
-from support.steps import COLOUR, DEPLOY, act, refused
-
-
-def rule(project, on, outcome):
-    project.write("policy.toml", f'[[rule]]\nname = "mine"\non = "{on}"\n{outcome}')
-
-
-def soft(then):
-    return f'strength = "soft"\ntimeout = "4h"\non_timeout = "{then}"'
+from orchestrator.lifecycle.draft import NotOpen
+from support.life import Life, rule, soft, waiting_at
+from support.steps import COLOUR, DEPLOY, refused
 
 
 @pytest.mark.parametrize(
@@ -23,117 +16,111 @@ def soft(then):
         ("ready", Ready(), 'strength = "none"', "ended/succeeded"),
         ("ready", Ready(), 'strength = "notify"', "ended/succeeded"),
         ("ready", Ready(), 'strength = "stop"', "ended/cancelled"),
-        ("ready", Ready(), "refuse = true", "idle"),
+        ("ready", Ready(), "refuse = true", "working/queued"),
         ("failed", Failed(error="x"), 'strength = "stop"', "ended/failed"),
-        ("blocked", Blocked(reason="x"), 'strength = "none"', "idle"),
-        ("question", Ask(prompt="?"), "refuse = true", "idle"),
-        ("question", Ask(prompt="?", form=COLOUR | {"required": []}), 'strength = "none"', "idle"),
+        ("blocked", Blocked(reason="x"), 'strength = "none"', "working/queued"),
+        ("question", Ask(prompt="?"), "refuse = true", "working/queued"),
+        ("question", Ask(prompt="?", form=COLOUR | {"required": []}), 'strength = "none"', "working/queued"),
         ("question", Ask(prompt="?", form=COLOUR), 'strength = "none"', "person/answer"),
-        ("submit", Ready(), "refuse = true", "ended/cancelled"),
     ],
 )
-async def test_a_verdict_decides_what_becomes_of_a_report(open_app, project, on, report, outcome, phase):
-    rule(project, on, outcome)
-    app = await open_app(worker=script(report, Waiting()))
-    await app.submit("job")
-    assert (await settle(app)).phase == phase
-    assert any(event.type == "notified" for event in await app.log(1)) == ("notify" in outcome)
+def test_a_verdict_decides_what_becomes_of_a_report(on, report, outcome, phase):
+    life = waiting_at(report, rule(on, outcome))
+    assert life.phase == phase
+    assert any(event.type == "notified" for event in life.events) == ("notify" in outcome)
 
 
-async def test_a_hard_wait_outlasts_thirty_days_and_a_restart(open_app, clock):
-    app = await open_app(worker=(worker := script(Ask(prompt="Name?"))))
-    await app.submit("job")
-    before = await settle(app)
-    clock.advance(days=30)
-    assert await settle(await open_app(worker=worker)) == before
-    assert (before.attentions[0].strength, before.attentions[0].rule, len(worker.seen)) == ("hard", "default", 1)
+def test_a_refused_submit_ends_the_ticket():
+    assert Life(rule("submit", "refuse = true")).phase == "ended/cancelled"
 
 
-async def test_silence_is_not_consent(open_app, project, clock):
-    rule(project, "action", 'strength = "soft"\ntimeout = "4h"')
-    app = await open_app(worker=script(act(DEPLOY, ran := [])))
-    await app.submit("job")
-    await settle(app)
-    clock.advance(hours=5)
-    assert (await settle(app)).phase == "person/blocked"
-    with refused("expired", "bide resume 1"):
-        await app.approve("1.1")
-    await app.resume(1)
-    assert ([attention.id for attention in (await settle(app)).attentions], ran) == (["1.3"], [])
+@pytest.mark.parametrize("scheduler", [True, False])
+def test_silence_is_not_consent(scheduler):
+    life = Life(rule("action", 'strength = "soft"\ntimeout = "4h"'))
+    life.wait_on(DEPLOY)
+    life.pass_time(hours=5, scheduler=scheduler)
+    with pytest.raises(NotOpen) if scheduler else refused("expired", "Resume the ticket"):
+        life.approve(1)
+    life.resume()
+    life.wait_on(DEPLOY)
+    assert [event.attention for event in life.events if event.type == "expired"] == ["1.1"]
 
 
-@pytest.mark.parametrize(("then", "runs"), [("proceed", 1), ("refuse", 0)])
-async def test_time_decides_only_where_a_rule_says_so_and_history_names_the_rule(open_app, project, clock, then, runs):
-    rule(project, "action", soft(then))
-    app = await open_app(worker=script(act(DEPLOY, ran := [])))
-    await app.submit("job")
-    await settle(app)
-    clock.advance(hours=3)
-    assert (await settle(app)).phase == "person/answer"
-    clock.advance(hours=2)
-    assert ((await settle(app)).phase, len(ran)) == ("person/review", runs)
-    assert [event.by for event in await app.log(1) if event.type in ("approved", "rejected")] == ["rule mine"]
+@pytest.mark.parametrize(("then", "outcome"), [("proceed", "proceed"), ("refuse", "refuse")])
+def test_time_decides_only_where_a_rule_says_so_and_history_names_the_rule(then, outcome):
+    life = Life(rule("action", soft(then)))
+    life.wait_on(DEPLOY)
+    life.pass_time(hours=3)
+    assert life.phase == "person/answer"
+    life.pass_time(hours=2)
+    life.claim()
+    assert life.ask_for(DEPLOY).outcome == outcome
+    assert [event.by for event in life.events if event.type in ("approved", "rejected")] == ["rule mine"]
 
 
-async def test_a_late_reply_counts_until_the_timer_has_fired(open_app, project, clock):
-    rule(project, "ready", soft("expire"))
-    app = await open_app(worker=script(Ready()))
-    await app.submit("job")
-    await settle(app)
-    clock.advance(hours=5)
-    assert (await app.approve("1.1")).phase == "ended/succeeded"
+@pytest.mark.parametrize("then", ["expire", "refuse"])
+@pytest.mark.parametrize("reply", ["approve", "reject"])
+def test_a_reply_after_the_deadline_is_too_late_though_no_scheduler_has_noticed(then, reply):
+    life = waiting_at(Ready(), rule("ready", soft(then)))
+    life.pass_time(hours=5, scheduler=False)
+    with refused("expired"):
+        getattr(life, reply)(1)
 
 
-@pytest.mark.parametrize(("later", "phase"), [("refuse = true", "idle"), ('strength = "hard"', "person/review")])
-async def test_the_policy_is_asked_again_before_a_timeout_proceeds(open_app, project, clock, later, phase):
-    rule(project, "ready", soft("proceed"))
-    app = await open_app(worker=script(Ready(), Waiting()))
-    await app.submit("job")
-    await settle(app)
-    rule(project, "ready", later)
-    clock.advance(hours=5)
-    assert (await settle(app)).phase == phase
+@pytest.mark.parametrize(("reply", "phase"), [("approve", "ended/succeeded"), ("reject", "working/queued")])
+def test_a_wait_that_would_proceed_takes_a_reply_until_its_timer_has_fired(reply, phase):
+    life = waiting_at(Ready(), rule("ready", soft("proceed")))
+    life.pass_time(hours=5, scheduler=False)
+    getattr(life, reply)(1)
+    assert life.phase == phase
 
 
-async def test_pausing_a_wait_only_removes_its_deadline(open_app, project, clock):
-    rule(project, "ready", soft("proceed"))
-    app = await open_app(worker=script(Ready()))
-    await app.submit("job")
-    await settle(app)
-    await app.pause(1)
-    clock.advance(days=9)
-    assert [(a.id, a.deadline) for a in (await settle(app)).attentions] == [("1.1", None)]
+def test_neither_a_pause_nor_a_message_revives_an_overdue_wait():
+    paused, written_to = (waiting_at(Ask(prompt="?"), rule("question", soft("expire"))) for _ in range(2))
+    for life in (paused, written_to):
+        life.pass_time(hours=5, scheduler=False)
+    paused.pause()
+    written_to.say("yes")
+    assert "1.1" not in paused.open and [item["type"] for item in written_to.claim()] == ["message"]
 
 
-async def test_a_fourth_unattended_setback_in_a_row_reaches_a_person(open_app, project):
-    rule(project, "blocked", 'strength = "none"')
-    app = await open_app(worker=(worker := script(Blocked(reason="stuck"))))
-    await app.submit("job")
-    assert ((await settle(app)).attentions[0].rule, len(worker.seen)) == ("guard:in-a-row", 4)
+@pytest.mark.parametrize(
+    ("later", "phase"), [("refuse = true", "working/queued"), ('strength = "hard"', "person/review")]
+)
+def test_the_policy_is_asked_again_before_a_timeout_proceeds(later, phase):
+    life = waiting_at(Ready(), rule("ready", soft("proceed")))
+    life.use_policy(rule("ready", later))
+    life.pass_time(hours=5)
+    assert life.phase == phase
 
 
-async def test_a_transient_failure_is_retried_with_back_off_and_then_reaches_a_person(open_app):
-    app = await open_app(worker=(worker := script(Failed(error="503", transient=True), retries=2)))
-    await app.submit("job")
-    assert ((await settle(app)).phase, len(worker.seen)) == ("person/failed", 3)
-    verdicts = [event.data["verdict"] for event in await app.log(1) if event.type == "judged"]
-    assert [verdict["delay"] for verdict in verdicts if "delay" in verdict] == ["1.000s", "2.000s"]
+def test_pausing_a_wait_only_removes_its_deadline():
+    life = waiting_at(Ready(), rule("ready", soft("proceed")))
+    life.pause()
+    life.pass_time(days=9)
+    assert [(attention.id, attention.deadline) for attention in life.ticket.attentions] == [("1.1", None)]
 
 
-async def test_an_idle_ticket_wakes_at_its_time(open_app, clock):
-    app = await open_app(worker=script(Waiting(until=clock() + timedelta(days=1)), Ready()))
-    await app.submit("job")
-    assert (await settle(app)).phase == "idle"
-    clock.advance(days=1, seconds=1)
-    assert (await settle(app)).phase == "person/review"
+def test_a_fourth_unattended_setback_in_a_row_reaches_a_person():
+    life = Life(rule("blocked", 'strength = "none"'))
+    for _ in range(4):
+        assert life.open == []
+        life.turn(Blocked(reason="stuck"))
+    assert life.ticket.attentions[0].rule == "guard:in-a-row"
 
 
-async def test_a_submit_approval_that_expired_is_asked_for_afresh(project, open_app, clock):
-    project.write("policy.toml", '[defaults.submit]\nstrength = "soft"\ntimeout = "1h"')
-    app = await open_app(worker=script(Ready()))
-    await app.submit("job")
-    await settle(app)
-    clock.advance(hours=2)
-    assert (await settle(app)).phase == "person/blocked"
-    await app.resume(1)
-    assert [attention.on for attention in (await settle(app)).attentions] == ["submit"]
+def test_an_idle_ticket_wakes_at_its_time():
+    life = Life()
+    life.turn(Waiting(until=life.now + timedelta(days=1)))
+    life.pass_time(hours=23)
+    assert life.phase == "idle"
+    life.pass_time(hours=1)
+    assert life.phase == "working/queued"
+
+
+def test_a_submit_approval_that_expired_is_asked_for_afresh():
+    life = Life('[defaults.submit]\nstrength = "soft"\ntimeout = "1h"')
+    life.pass_time(hours=2)
+    assert life.phase == "person/blocked"
+    life.resume()
+    assert [attention.on for attention in life.ticket.attentions] == ["submit"]

@@ -3,6 +3,7 @@
 import pytest
 
 from bide import BideError
+from executors.shell import Shell
 
 
 @pytest.mark.parametrize(
@@ -13,7 +14,7 @@ def test_a_command_runs_unasked_only_in_a_sandbox(bench, line):
 
 
 def test_what_leaves_it_still_waits(bench):
-    confined = {"sandboxed": True, "executor_kind": "shell"}
+    confined = {"sandboxed": True, "abilities": Shell.abilities}
     assert bench.act("fetch", {"host": "a.test", "port": 443}, **confined).word == "hard"
     assert bench.act("mcp__mail__send", sandboxed=True).word == "hard"
     assert bench.judge("ready", paths=["policy.toml"], **confined).rule == "guard:protected-file"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from orchestrator.cli.starter import TEMPLATES
+from orchestrator.service.starter.project import TEMPLATES
 
 
 @pytest.fixture(autouse=True)

@@ -5,6 +5,8 @@ from itertools import combinations
 
 import pytest
 
+from executors.shell import Shell
+
 LADDER = [
     {"strength": "none"},
     {"strength": "notify"},
@@ -41,10 +43,10 @@ def test_a_rule_with_no_name_is_known_by_its_number(bench):
     [
         ("submit", {}, "none"),
         ("action", {"tool": "fetch"}, "hard"),
-        ("action", {"tool": "shell", "args": {"command": "make"}, "executor_kind": "shell"}, "none"),
+        ("action", {"tool": "shell", "args": {"command": "make"}, "abilities": Shell.abilities}, "none"),
         ("question", {}, "hard"),
         ("ready", {}, "hard"),
-        ("ready", {"executor_kind": "shell"}, "none"),
+        ("ready", {"abilities": Shell.abilities}, "none"),
         ("blocked", {}, "hard"),
         ("failed", {}, "hard"),
         ("failed", {"transient": True, "attempt": 3}, "none"),
@@ -95,4 +97,4 @@ def test_a_default_applies_only_where_no_rule_matches(bench):
 
 def test_a_rule_can_hold_a_shell_executors_own_command(bench):
     bench.rules({"command": "deploy *", "strength": "hard"})
-    assert bench.shell("deploy prod", executor_kind="shell").word == "hard"
+    assert bench.shell("deploy prod", abilities=Shell.abilities).word == "hard"

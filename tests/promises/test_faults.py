@@ -8,7 +8,7 @@ import anyio
 
 from bide import Ask, Orchestrator, Ready
 from orchestrator.store import migrate, schema, sqlite
-from support.embedded import eventually, in_phase, running, script, settle
+from support.embedded import eventually, in_phase, running, script, settle, store_of
 from support.steps import Held, refused
 
 
@@ -86,13 +86,13 @@ async def test_a_backup_is_of_one_moment(database, open_app, tmp_path, monkeypat
         tasks.start_soon(keep_submitting)
         await eventually(app.inbox)
         (tmp_path / "restored/.bide").mkdir(parents=True)
-        await app._store.back_up(tmp_path / "restored/.bide/bide.db")
+        await store_of(app).back_up(tmp_path / "restored/.bide/bide.db")
         tasks.cancel_scope.cancel()
     monkeypatch.delenv("BIDE_DATABASE", raising=False)
     async with Orchestrator.open(tmp_path / "restored") as restored:
-        records = await restored._store.reads.some([ticket.id for ticket in await restored.ls()])
-        assert records and [len(await restored.log(it.id)) for it in records] == [it.events for it in records]
-        assert len(await restored.inbox()) == sum(len(record.waits) for record in records)
+        records = await store_of(restored).reads.some([ticket.id for ticket in await restored.ls()])
+        assert records and [len(await restored.log(it.id)) for it in records] == [it.counts.events for it in records]
+        assert len(await restored.inbox()) == sum(len(record.pending.waits) for record in records)
 
 
 async def test_a_migration_backs_up_first(database, project, open_app, tmp_path, monkeypatch):
@@ -104,6 +104,6 @@ async def test_a_migration_backs_up_first(database, project, open_app, tmp_path,
     )
     monkeypatch.setattr(schema, "SCRIPTS", scripts)
     monkeypatch.setattr(migrate, "HEAD", "9999")
-    assert await (await open_app())._store.overview.words(0) == [(1, "changed w")]
+    assert await store_of(await open_app()).overview.words(0) == [(1, "changed w")]
     with closing(sqlite3.connect(project / ".bide/bide.before-9999.db")) as backup:
         assert backup.execute("SELECT title FROM tickets").fetchall() == [("job",)]

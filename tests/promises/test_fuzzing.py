@@ -6,11 +6,12 @@ from contextlib import suppress
 
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from jsonschema import Draft202012Validator
 
 from bide import BideError
 from executors.stdio import read_line
-from orchestrator import intake
-from orchestrator.display.cards import describe_field
+from orchestrator.service import intake
+from orchestrator.ui.display.cards import describe_field
 from schemas import forms, wire
 from schemas.typed import read_answer
 
@@ -53,7 +54,7 @@ def test_a_line_of_the_stdio_protocol(line):
 @given(fields, fields, values, texts)
 @example({"type": "number", "multipleOf": 0.1}, {}, 10**400, "")
 @example({"type": "string", "pattern": "a{99999999999999999999}"}, {}, "", "")
-def test_a_form_and_its_answers(field, definition, value, typed):
+def test_any_form_and_answer_give_a_value_or_a_refusal(field, definition, value, typed):
     with suppress(BideError):
         form = forms.flatten({"properties": {"a": field}, "$defs": {"a": definition}})
         assert describe_field(forms.fields(form)[0]).plain.startswith("a ")
@@ -61,6 +62,42 @@ def test_a_form_and_its_answers(field, definition, value, typed):
             with suppress(BideError):
                 filled = forms.fill(form, answer())
                 assert forms.fill(form, filled) == filled
+
+
+def optional(**keywords):
+    return st.fixed_dictionaries({}, optional=keywords)
+
+
+small = st.integers(-3, 3)
+answers = st.none() | st.booleans() | small | st.sampled_from([0.5, 2.0, "", "a", "ab", "b", ["a"], ["a", "c"], []])
+options = st.lists(st.sampled_from(["a", "b", 1, 2, 0.5, True, False]), min_size=1, max_size=3)
+valid_fields = st.one_of(
+    *(
+        st.builds(lambda more, null, type=type: {"type": [type, "null"] if null else type} | more, more, st.booleans())
+        for type, more in [
+            ("string", optional(minLength=st.integers(0, 2), pattern=st.just("^a"), enum=st.just(["a", None]))),
+            ("integer", optional(minimum=small, maximum=small, multipleOf=st.just(2))),
+            ("number", optional(exclusiveMinimum=small, maximum=small)),
+            ("boolean", optional(enum=st.just([True]))),
+            ("array", optional(minItems=st.just(1)).map(lambda more: more | {"items": {"enum": ["a", "b"]}})),
+        ]
+    ),
+    options.map(lambda values: {"enum": values}),
+    options.map(lambda values: {"enum": [*values, None]}),
+    st.just({"anyOf": [{"type": "integer"}, {"type": "null"}]}),
+    st.just({"type": ["integer", "string"]}),
+)
+
+
+@thorough
+@given(valid_fields, answers)
+def test_a_valid_form_is_accepted_and_takes_exactly_what_json_schema_allows(field, value):
+    form = forms.flatten({"properties": {"a": field}, "required": ["a"]})
+    try:
+        taken = forms.fill(form, {"a": value}) == {"a": value}
+    except BideError:
+        taken = False
+    assert taken == Draft202012Validator(field).is_valid(value)
 
 
 @thorough
@@ -71,7 +108,7 @@ def test_a_form_and_its_answers(field, definition, value, typed):
 )
 def test_a_file_of_tickets(text):
     try:
-        for row in intake.read_rows(io.BytesIO(text.encode()), "The file"):
-            assert isinstance(intake.options_of(row, {"data": {}, "labels": [], "after": []})["data"], dict)
+        file = intake.read_tickets(io.BytesIO(text.encode()), "The file", {"data": {}, "labels": [], "after": []})
+        assert all(isinstance(submission.fields["data"], dict) for submission in file.submissions)
     except BideError as error:
         assert error.message.startswith("The file")

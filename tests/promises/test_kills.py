@@ -51,12 +51,18 @@ def reply_to(attention):
     return ("stop", attention.ticket) if attention.kind == "blocked" else ("approve", attention.id)
 
 
+async def turns_cut_off(app):
+    events = [event for ticket in await app.ls(all=True) for event in await app.log(ticket.id)]
+    return sum(event.data.get("how") == "crashed" for event in events)
+
+
 async def test_nothing_is_lost_repeated_left_running_or_stuck(project, open_app):
     project.flow(FLOW, OTHERS)
     project.write("ready", '{"type": "ready"}\n')
     app, chance, acknowledged, kills = await open_app(), random.Random(1), [], Counter()
     scheduler = project.start("run")
-    while kills.total() < KILLS:
+    while kills.total() < KILLS or not await turns_cut_off(app):
+        assert kills.total() < KILLS + 100, "No kill ever hit a running turn."
         name = f"job {len(acknowledged)}-{kills.total()}"
         wanted = [reply_to(attention) for attention in await app.inbox(limit=2)]
         wanted.append(("submit", name, "--key", name, "--executor", chance.choice(["flow", "flow", "deploy", "bot"])))
@@ -84,5 +90,6 @@ async def test_nothing_is_lost_repeated_left_running_or_stuck(project, open_app)
     assert all(ticket.result == f"word {ticket.id}" for ticket in tickets if ticket.executor == "flow")
     assert set(Counter(lines(project / "effects")).values()) == {1}
     assert [pid for pid in lines(project / "pids") if alive(pid)] == []
-    cut = sum(event.data.get("how") == "crashed" for event in events)
+    cut = await turns_cut_off(app)
+    assert cut > 0 and kills["scheduler"] > 0
     print(f"Killed {dict(kills)}: {len(tickets)} tickets, {len(acknowledged)} acknowledged, {cut} turns cut off.")

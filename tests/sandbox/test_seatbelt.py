@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from orchestrator.lifecycle.record import Setup, Tree
+from orchestrator.lifecycle.state import Run, Setup, WorktreeState
 from orchestrator.runner.sandbox.bubblewrap import Bubblewrap
 from orchestrator.runner.sandbox.confinement import Confinement
 from orchestrator.runner.sandbox.repository import OwnRepository
@@ -74,8 +74,8 @@ async def test_without_mounts_the_worktrees_git_file_is_swapped_and_put_back(box
     git(project.folder, "worktree", "add", "-qb", "bide/1", str(box.workspace))
     head, before = git(project.folder, "rev-parse", "HEAD"), (box.workspace / ".git").read_text()
     setup = Setup(kind="shell", workspace=str(box.workspace), workspace_kind="worktree", retries=0, sandboxed=True)
-    tree = Tree(branch="bide/1", into="main", base=head, snapshot=head)
-    ticket = SimpleNamespace(id=1, setup=setup, tree=tree, spec=SimpleNamespace(title="job"))
+    tree = WorktreeState(branch="bide/1", into="main", base=head, snapshot=head)
+    ticket = SimpleNamespace(id=1, run=Run(setup=setup, worktree=tree), spec=SimpleNamespace(title="job"))
     system = Bubblewrap()
     system.can_mount = False
     (project / ".bide/sandboxes/1/tmp").mkdir(parents=True)

@@ -1,11 +1,14 @@
 import json
 import threading
+from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import anyio
 
 from bide import Ask
-from support.embedded import eventually, running, script, settle
+from orchestrator.service.service import Service
+from orchestrator.sources.notifications.notifier import Notifier
+from support.embedded import script, settle
 from support.processes import lines
 
 COMMAND = '[notify.file]\ncommand = ["sh", "-c", "echo >> tries; test ! -f down && cat >> told"]\ngather = "%s"\n'
@@ -28,20 +31,21 @@ async def test_many_at_once_are_one_message_with_the_commands_to_reply(project, 
     assert 'Which? ⏎ bide approve 9.9\nbide answer 1.1 "..."\nhttps://bide.example/attentions/1.1' in message["body"]
 
 
-async def test_a_target_that_is_down_is_told_when_it_is_back_and_not_on_every_poll(project, open_app, clock):
+async def test_a_target_that_is_down_is_tried_again_after_a_delay_and_told_when_it_is_back(project, open_app, caplog):
     project.write("bide.toml", COMMAND % "0s")
     project.write("down", "")
     app = await open_app(w=script(Ask(prompt="?")))
     await app.submit("job")
     await settle(app)
-    other = await open_app()
-    async with running(app):
-        await eventually(lambda: len(lines(project / "tries")) >= 2)
-        await anyio.sleep(0.2)
-        clock.advance(hours=-1)
-        for _ in range(20):
-            await other.note(1, "a change")
-        assert len(lines(project / "tries")) <= 3
+    now = [datetime.now(UTC)]
+    async with Service.open(project.folder, clock=lambda: now[0]) as service:
+        notifier, tries = Notifier(service, "a scheduler"), []
+        for seconds in (0, 1, 1, 3, 1):
+            now[0] += timedelta(seconds=seconds)
+            async with anyio.create_task_group() as tasks:
+                await notifier.run_once(tasks)
+            tries.append(len(lines(project / "tries")))
+    assert tries == [2, 2, 3, 3, 4] and "tried again in 8s" in caplog.text
     (project / "down").unlink()
     await settle(app)
     await settle(app)

@@ -8,6 +8,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import text
 
 from orchestrator.store import migrate, presence, tables
+from support.embedded import store_of
 from support.steps import refused
 
 
@@ -17,7 +18,7 @@ def execute(project, sql):
 
 
 async def test_the_migrations_build_exactly_the_tables(database, open_app):
-    async with (await open_app())._store._database.engine().connect() as connection:
+    async with store_of(await open_app())._database.engine().connect() as connection:
         assert (
             await connection.run_sync(lambda it: compare_metadata(MigrationContext.configure(it), tables.metadata))
             == []
@@ -25,7 +26,7 @@ async def test_the_migrations_build_exactly_the_tables(database, open_app):
 
 
 async def test_it_is_durable(project, open_app):
-    assert await (await open_app())._store._database.read(text("PRAGMA synchronous")) == [(2,)]
+    assert await store_of(await open_app())._database.read(text("PRAGMA synchronous")) == [(2,)]
     assert execute(project, "PRAGMA journal_mode") == [("wal",)]
 
 

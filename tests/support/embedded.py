@@ -71,3 +71,12 @@ async def in_phase(app, ticket, phase):
         return shown if shown.phase == phase else None
 
     return await eventually(reached)
+
+
+def service_of(app):
+    """What the front ends use, for a test of one of those."""
+    return app._service
+
+
+def store_of(app):
+    return app._service._project.store

@@ -11,7 +11,7 @@ import anyio
 from bide import Ask, LaunchError, Orchestrator, Ready
 from executors.python.executor import Function
 from schemas.tickets import Phase
-from support.embedded import in_phase, running, script
+from support.embedded import eventually, in_phase, running, script, store_of
 
 MAKING = __name__ == "__main__"
 POLICY = """
@@ -53,6 +53,10 @@ EXECUTORS = {
 }
 
 
+async def stored(app, ticket, fact):
+    return fact(await store_of(app).reads.ticket(ticket))
+
+
 async def make(folder):
     (folder / "policy.toml").write_text(POLICY)
     async with Orchestrator.open(folder, executors=EXECUTORS, slots=1) as app, running(app):
@@ -64,7 +68,10 @@ async def make(folder):
             elif name == "person/delivery":
                 await app.answer((await app.wait(ticket.id)).attentions[0].id, "yes", by="test")
             await in_phase(app, ticket.id, "person/answer" if name == "approval" else name)
-        await anyio.sleep(0.5)
+        # The last two tickets are only where they should stay once one has run its step, and the other been judged.
+        working, queued = (await app.ls(phase="working"))[:2]
+        await eventually(lambda: stored(app, working.id, lambda state: state.counts.journal))
+        await eventually(lambda: stored(app, queued.id, lambda state: state.pending.admitted))
         with closing(sqlite3.connect(folder / ".bide/bide.db", isolation_level=None)) as database:
             database.execute("BEGIN")
             lines = [line for line in database.iterdump() if not line.startswith('INSERT INTO "schedulers"')]

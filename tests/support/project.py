@@ -16,8 +16,8 @@ _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     [
         *("pytest", "support.project", "alembic.command", "jsonschema"),
-        *("orchestrator.cli.main", "orchestrator.cli.session", "orchestrator.cli.scheduling"),
-        *("orchestrator.scheduler.scheduler", "orchestrator.policy.keeper", "orchestrator.store.schema"),
+        *("orchestrator.ui.cli.main", "orchestrator.ui.cli.session", "orchestrator.ui.cli.foreground"),
+        *("orchestrator.scheduler.scheduler", "orchestrator.policy.reloader", "orchestrator.store.schema"),
         *("executors.acp.conversation", "executors.llm.loop", "executors.llm.models", "pydantic_ai.models.openai"),
     ]
 )
@@ -25,7 +25,7 @@ PATIENCE = 90
 
 
 def _be_bide(arguments, folder, environment, streams, wrapper=()):
-    from orchestrator.cli.main import main
+    from orchestrator.ui.cli.main import main
 
     os.setsid()
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A suite run in the background inherits "ignore".

@@ -62,3 +62,21 @@ async def test_its_worktree_starts_from_their_work(project, open_app):
     ticket = await settle(app, 3)
     assert {path.name for path in Path(ticket.workspace).iterdir()} == {".git", "a", "x", "y", "z"}
     assert ticket.attentions[0].work.changes.paths == ("z",)
+
+
+async def test_a_ticket_that_starts_over_is_told_of_its_dependencies_as_before(open_app):
+    runs = []
+
+    async def flow(job):
+        runs.append(job.ticket.id)
+        return [[other.ticket, other.result] for other in job.dependencies] or f"run {len(runs)}"
+
+    app = await open_app(flow=flow)
+    await app.submit("first")
+    await app.submit("second", after=1)
+    for ticket in (1, 2):
+        await app.approve((await settle(app, ticket)).attentions[0].id)
+    await app.approve((await app.fork("2.1")).attentions[0].id)
+    for ticket in (1, 2, 3):
+        await app.retry(ticket)
+    assert [(await settle(app, ticket)).result for ticket in (2, 3)] == [[[1, "run 1"]]] * 2

@@ -4,15 +4,16 @@ import json
 import httpx2
 import pytest
 
-from orchestrator.api.backend import Backend
-from orchestrator.api.tokens import add_token
-from orchestrator.web.server import serving
+from bide import Orchestrator
+from orchestrator.service.actors import person
+from orchestrator.ui.web.server import serving
+from support.embedded import service_of
 from support.waits import AsTold
 
 
 @pytest.fixture
 async def app(project, clock):
-    async with Backend.open(project.folder, executors={"agent": AsTold(kind="told")}, clock=clock) as opened:
+    async with Orchestrator.open(project.folder, executors={"agent": AsTold(kind="told")}, clock=clock) as opened:
         yield opened
 
 
@@ -33,11 +34,11 @@ class Site:
 
 @pytest.fixture
 async def site(app):
-    tokens = {name: (await add_token(app.project, name, name == "ci"))[1] for name in ("reviewer", "ci")}
+    tokens = {name: (await service_of(app).tokens.add(person(), name, name == "ci"))[1] for name in ("reviewer", "ci")}
     ready, done = asyncio.Future(), asyncio.Event()
 
     async def serve():
-        async with serving(app, "127.0.0.1", 0) as url:
+        async with serving(service_of(app), "127.0.0.1", 0) as url:
             ready.set_result(url)
             await done.wait()
 

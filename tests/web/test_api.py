@@ -7,8 +7,8 @@ import anyio
 import httpx2
 import pytest
 
-from orchestrator.api.tokens import revoke_tokens
-from support.embedded import settle
+from orchestrator.service.actors import person
+from support.embedded import service_of, settle
 from support.project import until
 from support.waits import form_of, waiting
 
@@ -57,7 +57,7 @@ async def test_every_route_needs_a_token_that_has_not_been_revoked(project, app,
     paths = (await site("/openapi.json")).json()["paths"]
     stored = b"".join(file.read_bytes() for file in (project / ".bide").glob("bide.db*"))
     assert b"reviewer" in stored and site.tokens["reviewer"].encode() not in stored
-    await revoke_tokens(app.project, "Reviewer")
+    await service_of(app).tokens.revoke(person(), "Reviewer")
     for path, methods in [*paths.items(), ("/openapi.json", ["get"])]:
         for method, who in ((method, who) for method in methods for who in (None, "reviewer")):
             response = await site(path.replace("{id}", "1"), b"{" if method == "post" else None, who)
@@ -99,7 +99,7 @@ async def test_the_stream_is_live_resumes_and_ends_with_its_token(database, app,
         await app.note(1, "one\n\u2028two")
         await anext(lines)
         assert json.loads((await anext(lines))[6:])["text"] == "one\n\u2028two"
-        await revoke_tokens(app.project, "reviewer")
+        await service_of(app).tokens.revoke(person(), "reviewer")
         assert [line async for line in lines] == []
     rest = await site("/api/events?follow=false", who="ci", headers={"Last-Event-ID": first[4:]})
     assert re.findall(r'"type":"(\w+)"', rest.text) == ["noted"]
@@ -137,3 +137,14 @@ def test_serve_runs_a_scheduler_and_drains_on_a_signal(project):
     assert "another --port" in project.refusal("serve", "--port", url[1])["message"]
     assert server.kill(signal.SIGTERM).wait().status == 0
     assert (project.json("token", "revoke", "ci"), project.json("token", "ls")) == ({"revoked": 1}, [])
+
+
+async def test_a_reply_that_is_sent_twice_applies_once_and_a_late_message_is_refused(app, site):
+    await waiting(app, {"run": "make"})
+    seen = (await site("/api/tickets/1")).json()["events"]
+    first, second = [await site("/api/attentions/1.1/approve", {}, headers={"Idempotency-Key": "k"}) for _ in range(2)]
+    assert (first.headers.get("Idempotent-Replayed"), second.headers["Idempotent-Replayed"]) == (None, "true")
+    assert second.json() == first.json()
+    await settle(app)
+    late = await site("/api/tickets/1/messages", {"text": "go on", "seen": seen})
+    assert refusal(late) == (409, "out_of_date") and "bide " not in late.json()["error"]["message"]

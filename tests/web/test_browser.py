@@ -128,3 +128,22 @@ async def test_a_post_needs_its_sessions_field_and_our_origin(app, site):
             await browser.post("/attentions/1.1", data=good),
         ]
     assert [attempt.status_code for attempt in attempts] == [403, 403, 401, 409, 303]
+
+
+async def test_a_stale_page_neither_runs_a_finished_ticket_again_nor_loses_a_message(app, site, page):
+    await waiting(app, {}, {})
+    await app.submit("Waits for the second", after=2)
+    await page.goto("/")
+    await page.get_by_label("Token").fill(site.tokens["reviewer"])
+    await press(page, "Sign in")
+    await expect(page.locator("a.card").first).to_contain_text("2.1")
+    await page.goto("/tickets/1")
+    await expect(page.get_by_text("only if you ask for changes")).to_be_visible()
+    await app.approve("1.1", by="another")
+    await page.get_by_label("Message").fill("Half a thought")
+    await page.get_by_text("Pause, stop or retry").click()
+    await press(page, "Retry")
+    await expect(page.get_by_role("alert")).to_contain_text("has ended (succeeded)")
+    await expect(page.get_by_label("Message")).to_have_value("Half a thought")
+    await look(page, "stale")
+    assert (await app.show(1)).phase == "ended/succeeded"

@@ -104,7 +104,7 @@ class OwnRepository:
 
     def _start_from(self, real: Path, head: str) -> None:
         """This is its first turn, or bide or a person has moved the worktree since its last."""
-        branch = f"refs/heads/{self._worktree.tree.branch}"
+        branch = f"refs/heads/{self._worktree.state.branch}"
         for name in _UNFINISHED:
             self._folder.remove(name)
         self._folder.write(branch, f"{head}\n".encode())
@@ -143,7 +143,7 @@ class OwnRepository:
     async def _take_commits(self, real: Path, record: dict[str, list[str]]) -> list[str]:
         """Returns the worktree's new position."""
         worktree, git = self._worktree, self._worktree.git
-        branch = f"refs/heads/{worktree.tree.branch}"
+        branch = f"refs/heads/{worktree.state.branch}"
         merging = self._folder.read("MERGE_HEAD") or b""
         merged = merging.decode().split() if _COMMITS.fullmatch(merging.strip()) else []
         with tempfile.TemporaryFile(buffering=0, dir=self._sandbox_folder) as packed:

@@ -13,7 +13,7 @@ import anyio
 from executors.protocol import Executor
 from executors.sandbox import Needs
 from orchestrator.files import DATA
-from orchestrator.lifecycle.record import Record
+from orchestrator.lifecycle.state import TicketState
 from orchestrator.runner.sandbox import checkout, nested, toolchains, variables
 from orchestrator.runner.sandbox.confinement import Confinement, Launch, SandboxError, is_within
 from orchestrator.runner.sandbox.home import Home, is_linked
@@ -72,10 +72,12 @@ class Confined:
 
 
 class Sandbox:
-    def __init__(self, project: Path, ticket: Record, executor: Executor, ask: Ask, log: Callable[[str], None]) -> None:
-        assert executor.sandbox is not None and ticket.setup is not None
+    def __init__(
+        self, project: Path, ticket: TicketState, executor: Executor, ask: Ask, log: Callable[[str], None]
+    ) -> None:
+        assert executor.sandbox is not None and ticket.run.setup is not None
         self._project, self._executor, self._settings = project, executor, executor.sandbox
-        self._workspace = Path(ticket.setup.workspace)
+        self._workspace = Path(ticket.run.setup.workspace)
         self._folder = sandbox_folder(project, ticket.id)
         self._outside = {**os.environ, **executor.env}
         self._users_home = Path(self._outside.get("HOME") or Path.home())
@@ -197,12 +199,14 @@ class Sandbox:
         return await _clear_up(self._workspace, self._folder, worktree)
 
 
-async def clear_up_after_a_crash(project: Path, ticket: Record) -> list[str]:
+async def clear_up_after_a_crash(project: Path, ticket: TicketState) -> list[str]:
     """Do what the sandbox of a turn that was lost would have done as it closed."""
-    if not ticket.setup or not ticket.setup.sandboxed:
+    if not ticket.run.setup or not ticket.run.setup.sandboxed:
         return []
-    worktree = Worktree(project, ticket) if ticket.tree and ticket.setup.workspace_kind == "worktree" else None
-    return await _clear_up(Path(ticket.setup.workspace), sandbox_folder(project, ticket.id), worktree)
+    worktree = (
+        Worktree(project, ticket) if ticket.run.worktree and ticket.run.setup.workspace_kind == "worktree" else None
+    )
+    return await _clear_up(Path(ticket.run.setup.workspace), sandbox_folder(project, ticket.id), worktree)
 
 
 async def _clear_up(workspace: Path, folder: Path, worktree: Worktree | None) -> list[str]:

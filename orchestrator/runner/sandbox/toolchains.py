@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from orchestrator.files import Stamp, stamp
+from orchestrator.files import Stamp, stamp_of
 from orchestrator.runner.sandbox.confinement import follow, is_within
 
 _PROGRAM_FOLDERS = ("bin", "sbin", "shims", "condabin")
@@ -35,7 +35,7 @@ def of_path(search_path: str, off_limits: Sequence[Path], private: Sequence[Path
     for name in dict.fromkeys(search_path.split(os.pathsep)):
         folder = Path(name)
         if folder.is_absolute() and not is_within(folder, off_limits) and not is_within(folder.resolve(), off_limits):
-            found += _of_folder(folder, tuple(private), stamp(folder))
+            found += _of_folder(folder, tuple(private), stamp_of(folder))
     return found
 
 

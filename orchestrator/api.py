@@ -1,0 +1,206 @@
+"""`Orchestrator`, the public face of the service. It has no logic of its own."""
+
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager
+from os import PathLike
+from typing import Self
+
+from executors.protocol import Executor
+from executors.python.flow import Flow
+from orchestrator.service.actors import bot_or_person, person
+from orchestrator.service.service import Service
+from orchestrator.sources import sources_for
+from schemas.actors import Sender
+from schemas.attentions import Attention
+from schemas.errors import BideError
+from schemas.events import Event
+from schemas.signals import Signal, Verdict
+from schemas.tickets import Ticket
+from schemas.values import Clock, JsonObject
+
+
+class Orchestrator:
+    """A project's tickets, and the scheduler that runs them. Get one from `Orchestrator.open`.
+
+    Every reply and control takes these:
+
+    - `by` is the person's name. It is the logged-in user's by default.
+    - `key` makes it safe to send twice. The second call changes nothing, and its ticket is marked `repeated`.
+    - `seen` is the `events` of the ticket as you last saw it. If an Attention has opened or closed since, or the
+      ticket has ended or been retried, the call is refused as `out_of_date`.
+    """
+
+    def __init__(self, service: Service, slots: int | None) -> None:
+        self._service, self._slots = service, slots
+
+    @classmethod
+    @asynccontextmanager
+    async def open(
+        cls,
+        folder: str | PathLike[str] = ".",
+        *,
+        executors: Mapping[str, Flow | Executor] | None = None,
+        slots: int | None = None,
+        clock: Clock | None = None,
+    ) -> AsyncIterator[Self]:
+        """Read the folder's `bide.toml` and `policy.toml`, where it has them, and open its store.
+
+        `executors` run in this process, beside those in the file. `clock` returns an aware datetime.
+        """
+        if slots is not None and slots < 1:
+            raise BideError("invalid_input", f"slots is {slots}. Give 1 or more.")
+        async with Service.open(folder, executors, clock) as service:
+            yield cls(service, slots)
+
+    async def run(self, *, until_idle: bool = False) -> None:
+        """Be a scheduler until cancelled or shut down, or with `until_idle`, until nothing is left to run."""
+        await self._service.admin.run(person(), sources_for(self._service), slots=self._slots, until_idle=until_idle)
+
+    # Tickets
+
+    async def submit(
+        self,
+        title: str,
+        *,
+        body: str = "",
+        data: JsonObject | None = None,
+        executor: str | None = None,
+        labels: Iterable[str] = (),
+        priority: int = 0,
+        key: str | None = None,
+        after: int | Iterable[int] = (),
+        by: str | None = None,
+    ) -> Ticket:
+        """Add a ticket, which starts once those in `after` have succeeded. The same `key` again returns the first."""
+        fields = {
+            "title": title,
+            "body": body,
+            "data": {} if data is None else data,
+            "executor": executor,
+            "labels": [labels] if isinstance(labels, str) else labels,
+            "priority": priority,
+            "key": key,
+            "after": [after] if isinstance(after, int) else after,
+        }
+        return await self._service.tickets.submit_one(fields, person(by))
+
+    async def fork(self, attention: str, *, by: str | None = None) -> Ticket:
+        """Make a new ticket that stands at that Attention, open or not. The original is not changed."""
+        return await self._service.tickets.fork(attention, person(by))
+
+    async def show(self, ticket: int) -> Ticket:
+        return await self._service.tickets.show(ticket)
+
+    async def ls(
+        self, *, phase: str | None = None, label: str | None = None, all: bool = False, limit: int | None = None
+    ) -> list[Ticket]:
+        """List tickets, oldest first. `phase` is a prefix. Ended tickets are left out unless it or `all` asks."""
+        return await self._service.tickets.page(phase, label, all, limit)
+
+    async def log(self, ticket: int) -> list[Event]:
+        return await self._service.feed.history(ticket)
+
+    async def wait(self, ticket: int, *, timeout: float | None = None) -> Ticket:
+        """Wait until the ticket needs a person or has ended. `timeout` is in seconds."""
+        return await self._service.tickets.wait(ticket, timeout)
+
+    # Replies
+
+    async def inbox(self, *, label: str | None = None, limit: int | None = None) -> list[Attention]:
+        """List the open Attentions, oldest first."""
+        return await self._service.inbox.oldest_first(label, limit)
+
+    async def answer(
+        self,
+        attention: str,
+        values: JsonObject | str,
+        *,
+        by: str | None = None,
+        key: str | None = None,
+        seen: int | None = None,
+    ) -> Ticket:
+        """Fill in a question's form. For a form of one field, text is read as if it had been typed."""
+        return (await self._service.replies.answer(Sender(person(by), key, seen), attention, values)).ticket
+
+    async def approve(
+        self,
+        attention: str,
+        *,
+        note: str | None = None,
+        edit: JsonObject | None = None,
+        similar: bool = False,
+        by: str | None = None,
+        key: str | None = None,
+        seen: int | None = None,
+    ) -> Ticket:
+        """Approve an action, perhaps with some of its arguments edited, or accept a review.
+
+        With `similar`, what the Attention's `similar` lists is also allowed for the rest of the ticket.
+        The note goes to the executor, except on a review, where it is only kept in history.
+        """
+        sender = Sender(person(by), key, seen)
+        return (await self._service.replies.approve(sender, attention, note, edit, similar)).ticket
+
+    async def reject(
+        self,
+        attention: str,
+        *,
+        note: str | None = None,
+        by: str | None = None,
+        key: str | None = None,
+        seen: int | None = None,
+    ) -> Ticket:
+        """Refuse an action, send a review back, or leave a question to the executor."""
+        return (await self._service.replies.reject(Sender(person(by), key, seen), attention, note)).ticket
+
+    # Messages and controls
+
+    async def say(
+        self,
+        ticket: int,
+        text: str,
+        *,
+        now: bool = False,
+        bot: str | None = None,
+        by: str | None = None,
+        key: str | None = None,
+        seen: int | None = None,
+    ) -> Ticket:
+        """Send a message. With `now` it interrupts the turn. With `bot` it is that machine's, and releases nothing."""
+        return (await self._service.replies.say(Sender(bot_or_person(bot, by), key, seen), ticket, text, now)).ticket
+
+    async def note(
+        self, ticket: int, text: str, *, by: str | None = None, key: str | None = None, seen: int | None = None
+    ) -> Ticket:
+        """Add to the ticket's history, without waking it."""
+        return (await self._service.replies.note(Sender(person(by), key, seen), ticket, text)).ticket
+
+    async def pause(
+        self, ticket: int, *, by: str | None = None, key: str | None = None, seen: int | None = None
+    ) -> Ticket:
+        """Cancel its turn and block it. If it already waits for a reply, only remove the deadline."""
+        return (await self._service.replies.pause(Sender(person(by), key, seen), ticket)).ticket
+
+    async def resume(
+        self, ticket: int, *, by: str | None = None, key: str | None = None, seen: int | None = None
+    ) -> Ticket:
+        """Release a paused, blocked or failed ticket, with no message."""
+        return (await self._service.replies.resume(Sender(person(by), key, seen), ticket)).ticket
+
+    async def stop(
+        self, ticket: int, *, by: str | None = None, key: str | None = None, seen: int | None = None
+    ) -> Ticket:
+        """End it as cancelled."""
+        return (await self._service.replies.stop(Sender(person(by), key, seen), ticket)).ticket
+
+    async def retry(
+        self, ticket: int, *, by: str | None = None, key: str | None = None, seen: int | None = None
+    ) -> Ticket:
+        """Run it again in place, even if it has ended."""
+        return (await self._service.replies.retry(Sender(person(by), key, seen), ticket)).ticket
+
+    # Policy
+
+    async def evaluate(self, signal: Signal | JsonObject) -> Verdict:
+        """Judge a signal with the policy in force, changing nothing."""
+        return await self._service.policy.evaluate(signal)

@@ -1,1 +1,0 @@
-"""The Orchestrator class, and what the front ends need beside it."""

@@ -1,1 +1,0 @@
-"""The `bide` command: thin, over the API."""

@@ -1,1 +1,0 @@
-"""The full-screen app that `bide` opens on a terminal."""

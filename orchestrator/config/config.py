@@ -1,0 +1,57 @@
+"""A project's configuration once it has been read: its settings, and its executors by name."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from executors.protocol import Executor
+from orchestrator.config.settings import FILE, Settings
+from schemas import sizes
+from schemas.errors import BideError, suggest
+from schemas.tickets import NewTicket
+from schemas.usage import Limits
+from schemas.values import JsonObject, parse
+
+
+@dataclass(frozen=True)
+class Config:
+    settings: Settings
+    executors: Mapping[str, Executor]
+
+    @cached_property
+    def limits(self) -> Mapping[str, Limits]:
+        """The limits of each executor, by its name. Its own table replaces single keys of the project's."""
+        return {name: self._limits(executor) for name, executor in self.executors.items()}
+
+    def _limits(self, executor: Executor) -> Limits:
+        own = {name: getattr(executor.limits, name) for name in executor.limits.model_fields_set}
+        return self.settings.limits.model_copy(update=own) if own else self.settings.limits
+
+    def new_ticket(self, fields: JsonObject, where: str, elsewhere: Collection[str] = ()) -> NewTicket:
+        """Check the fields of a ticket, and choose its executor. `where` names the ticket in a refusal."""
+        sizes.check_size(fields.get("body", ""), f"{where}'s body", sizes.TEXT)
+        sizes.check_size(fields.get("data", {}), f"{where}'s data", sizes.STATE)
+        try:
+            executor = self.choose_executor(str(fields.get("executor") or ""), elsewhere)
+        except BideError as error:
+            raise error.reworded(f"{where}: {error}") from None
+        return parse(NewTicket, fields | {"executor": executor}, where)
+
+    def choose_executor(self, wanted: str, elsewhere: Collection[str] = ()) -> str:
+        """Return the executor that a name means, or the default one. `elsewhere` are those of other hosts."""
+        name = wanted or self.settings.default_executor
+        known = list(dict.fromkeys([*self.executors, *elsewhere]))
+        if not known:
+            raise BideError("invalid_config", f"There is no executor. Add an [executors.NAME] table to {FILE}.")
+        if name is None:
+            choices = list(self.executors) or known
+            if len(choices) > 1:
+                message = f"Name an executor ({', '.join(choices)}), or set default_executor in {FILE}."
+                raise BideError("invalid_input", message, remedy="name_an_executor")
+            return choices[0]
+        if name in known:
+            return name
+        found = [other for other in known if other.casefold() == name.strip().casefold()]
+        if len(found) != 1:
+            raise BideError("invalid_input", f"There is no executor {name!r}. {suggest(name, known)}")
+        return found[0]

@@ -1,0 +1,72 @@
+"""Reads `bide.toml`. The table of each executor is read by the class that is registered for its kind."""
+
+from collections.abc import Mapping
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+
+from executors.protocol import ENTRY_POINTS, Executor
+from orchestrator.config.config import Config
+from orchestrator.config.settings import FILE, Settings
+from orchestrator.files import read_text
+from orchestrator.reloader import Reloader
+from schemas.abilities import USUAL_ABILITIES, Abilities
+from schemas.errors import BideError, suggest
+from schemas.toml import parse_toml
+from schemas.values import JsonObject, parse
+
+
+def follow_config(project: Path, given: Mapping[str, Executor]) -> Reloader[Config]:
+    return Reloader("configuration", project / FILE, lambda: load_config(project, given))
+
+
+def load_config(project: Path, given: Mapping[str, Executor]) -> Config:
+    """`given` are the executors that run in the caller's own process. With those, the file may be missing."""
+    text = read_text(project / FILE, "invalid_config") if (project / FILE).exists() else ""
+    settings = parse(Settings, parse_toml(text, FILE), FILE, "invalid_config")
+    kinds = _installed_kinds()
+    executors = {name: _read_executor(name, table, settings, kinds) for name, table in settings.executors.items()}
+    config = Config(settings, executors | dict(given))
+    references = {f"checks.{name}: executor": check.executor for name, check in settings.checks.items()}
+    references["default_executor"] = settings.default_executor
+    for key, name in references.items():
+        try:
+            if name:
+                config.choose_executor(name)
+        except BideError as error:
+            raise BideError("invalid_config", f"{FILE}: {key}: {error}") from None
+    return config
+
+
+def _installed_kinds() -> dict[str, EntryPoint]:
+    return {entry.name: entry for entry in entry_points(group=ENTRY_POINTS)}
+
+
+@cache
+def abilities_of(kind: str) -> Abilities:
+    """Return what the installed kind of that name declares."""
+    try:
+        abilities: Abilities = _installed_kinds()[kind].load().abilities
+    except (KeyError, ImportError):
+        return USUAL_ABILITIES
+    return abilities
+
+
+def _read_executor(name: str, table: JsonObject, settings: Settings, kinds: Mapping[str, EntryPoint]) -> Executor:
+    where = f"{FILE}: executors.{name}"
+    kind = next((str(value).strip().lower() for key, value in table.items() if key.lower() == "kind"), "")
+    if kind not in kinds:
+        problem = f"there is no kind {kind!r}" if kind else "this is required"
+        raise BideError("invalid_config", f"{where}: kind: {problem}. {suggest(kind, kinds)}")
+    try:
+        model = kinds[kind].load()
+    except ImportError as error:
+        raise BideError("invalid_config", f"{where}: kind: {kind} cannot be loaded ({error}). Reinstall it.") from None
+    executor: Executor = parse(model, table, where, "invalid_config")
+    for check in executor.checks:
+        if check not in settings.checks:
+            raise BideError(
+                "invalid_config",
+                f"{where}: checks: there is no [checks.{check}]. {suggest(check, settings.checks)}",
+            )
+    return executor

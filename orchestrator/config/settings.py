@@ -1,0 +1,59 @@
+"""The keys of `bide.toml`. Each kind of executor defines the keys of its own table."""
+
+from datetime import timedelta
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from executors.protocol import Argv
+from schemas.durations import Duration
+from schemas.usage import Budget, Limits
+from schemas.values import ConfigModel, JsonObject
+
+FILE = "bide.toml"
+
+
+class Check(ConfigModel):
+    """A test of finished work: either a command, or another executor that reviews it."""
+
+    command: Argv | None = None
+    timeout: Duration = timedelta(minutes=10)
+    executor: str | None = None
+    instructions: str = ""
+
+    @model_validator(mode="after")
+    def _is_one_thing(self) -> Self:
+        if (self.command is None) == (self.executor is None):
+            raise ValueError("give either a command, or the executor that reviews the work.")
+        return self
+
+
+class Target(ConfigModel):
+    """A place to which notifications are sent."""
+
+    url: str | None = None
+    url_env: str | None = None
+    command: Argv | None = None
+    gather: Duration = timedelta(seconds=2)
+
+    @model_validator(mode="after")
+    def _is_one_thing(self) -> Self:
+        if [self.url, self.url_env, self.command].count(None) != 2:
+            raise ValueError("give one of url, url_env and command.")
+        if self.url_env and not self.url_env.startswith("BIDE_NOTIFY"):
+            raise ValueError("url_env: start its name with BIDE_NOTIFY, so that executors are not given it.")
+        return self
+
+
+class Settings(ConfigModel):
+    slots: Annotated[int, Field(ge=1, le=10_000)] = 4
+    lease: Annotated[Duration, Field(ge=timedelta(seconds=1))] = timedelta(seconds=30)
+    grace: Duration = timedelta(seconds=5)
+    database: str | None = None
+    default_executor: str | None = None
+    executors: dict[str, JsonObject] = Field(default_factory=dict)
+    checks: dict[str, Check] = Field(default_factory=dict)
+    notify: dict[str, Target] = Field(default_factory=dict)
+    web_url: Annotated[str, Field(pattern=r"^https?://[^/\s]+/?$")] | None = None
+    limits: Limits = Limits.model_construct()
+    budget: Budget = Budget.model_construct()

@@ -1,0 +1,282 @@
+"""The stored facts of a ticket. They are all that a command needs, and none of them grows with its history."""
+
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Literal
+
+from schemas.abilities import USUAL_ABILITIES, Abilities
+from schemas.actions import Action, Similar
+from schemas.actors import BIDE, Actor
+from schemas.attentions import Attention
+from schemas.signals import Signal, WorkspaceKind
+from schemas.tickets import NewTicket, Origin
+from schemas.usage import Usage
+from schemas.values import JsonObject, Value
+from schemas.work import CheckResult, Work
+
+TicketOutcome = Literal["succeeded", "failed", "cancelled"]
+Stage = Literal["work", "check", "accept"]
+NOTHING_USED = Usage()
+
+
+class Setup(Value):
+    """What the configuration said of the ticket's executor when its last turn began."""
+
+    kind: str
+    workspace: str
+    workspace_kind: WorkspaceKind
+    retries: int
+    has_checks: bool = False
+    on_accept: Literal["keep", "merge", "command"] = "keep"
+    sandboxed: bool = False
+    abilities: Abilities = USUAL_ABILITIES
+
+
+class WorktreeState(Value):
+    """The branch and the commits of a ticket that works in a git worktree."""
+
+    branch: str
+    into: str | None
+    """The branch that the project had checked out, which is the one to merge into."""
+    base: str
+    """The commit that its own work starts from."""
+    snapshot: str
+    """The latest commit that bide made of its files."""
+    reviewed: str | None = None
+    """The snapshot whose review a person last replied to."""
+    conflicts: tuple[str, ...] = ()
+    """The files in which merging other tickets' work has left conflict markers."""
+
+
+class LiveTurn(Value):
+    number: int
+    owner: str
+    """The scheduler whose lease it runs under."""
+    cancelled: str | None = None
+    """Why it was cancelled. It stays here until its processes are gone, so that no other turn starts."""
+
+
+class Wait(Value):
+    """An open Attention, with the signal to judge again when its time is up."""
+
+    attention: Attention
+    signal: Signal
+
+
+class Grant(Value):
+    """An approval of one action, which the executor has not used yet."""
+
+    asked: str
+    """The digest of the action as it was asked for."""
+    action: Action
+    """The action as it was approved, with any edits."""
+    by: Actor
+    attention: str
+
+
+class Idle(Value):
+    """A wait for something other than a person."""
+
+    until: datetime | None = None
+    outcomes: int = 0
+    """How many more children must end before that wakes the ticket."""
+    cause: Literal["waiting", "limit", "reviews"] = "waiting"
+    """Its executor reported `waiting`, its tree has used up its allowance, or its reviewers are at work."""
+
+
+class Family(Value):
+    """What a tree of tickets shares. The root holds it, and a descendant is given a copy with each command."""
+
+    root: int
+    executor: str
+    """The root's executor, whose limits apply to the whole tree."""
+    used: Usage
+    size: int = 0
+    """How many descendants the root has, not counting reviewers."""
+    asker: int | None = None
+    """The ticket that is asking a person for a new allowance. Others that reach the limit wait for that reply."""
+
+
+@dataclass(kw_only=True)
+class Pending:
+    """Everything that keeps a ticket from starting its next turn."""
+
+    admitted: bool = False
+    """Whether its `submit` signal has been allowed to proceed."""
+    signal: Signal | None = None
+    """The signal that is waiting for a verdict."""
+    waits: tuple[Wait, ...] = ()
+    idle: Idle | None = None
+    not_before: datetime | None = None
+    """The end of a retry delay."""
+    redeliver: bool = False
+    """Whether to try to start the executor again, although a `delivery` Attention is open."""
+    released: bool = False
+    """Whether a person has just let it go on, which puts it at the front of the queue."""
+
+
+@dataclass(kw_only=True)
+class Relatives:
+    """A ticket's links to other tickets: its dependencies, its parent, its children and its reviewers."""
+
+    awaits: tuple[int, ...] = ()
+    """The dependencies that have not succeeded, and that nobody has let it go on without."""
+    failed_after: dict[int, str] = field(default_factory=dict)
+    """The phase of each dependency that has ended without succeeding."""
+    is_watched: bool = False
+    """Whether another ticket has asked to be told when this one ends."""
+    family: Family | None = None
+    parent: int | None = None
+    depth: int = 0
+    children: int = 0
+    open_children: int = 0
+    starts_from: str | None = None
+    """The snapshot of its parent's worktree that it starts from. Its own work is merged back into that worktree."""
+    incoming: tuple[str, ...] = ()
+    """Commits with other tickets' work, which have yet to be merged into its worktree."""
+    check: str | None = None
+    """If this ticket reviews its parent's work, the name of that check."""
+    reviewers: tuple[int, ...] = ()
+    """The children that are still reviewing its work."""
+    findings: tuple[CheckResult, ...] = ()
+    """The results of the reviewers that have finished."""
+    forked: Origin | None = None
+    leaves_sandbox: bool = False
+    """Whether its parent works in a sandbox, while its own executor has none."""
+
+
+@dataclass(kw_only=True)
+class Run:
+    """Where a ticket's work runs, and how far it has come."""
+
+    stage: Stage = "work"
+    """What the next turn does: run the executor, run the checks, or carry out `on_accept`."""
+    turn: LiveTurn | None = None
+    setup: Setup | None = None
+    host: str | None = None
+    """The host that has its workspace."""
+    worktree: WorktreeState | None = None
+    work: Work | None = None
+    """What the executor last reported as ready."""
+    accepted_by: Actor = BIDE
+    has_run: bool = False
+    """Whether its executor has ever started."""
+    offers: int = 0
+    """How often it has reported work as ready."""
+    reruns: int = 0
+    """How often it was retried after it had succeeded."""
+
+
+@dataclass(kw_only=True)
+class GateState:
+    """What the gate remembers about a ticket's actions. Each action is named by its digest."""
+
+    grants: tuple[Grant, ...] = ()
+    similar: tuple[Similar, ...] = ()
+    """What a person has allowed until the ticket ends."""
+    rejected: dict[str, str] = field(default_factory=dict)
+    """The reason for which each action was rejected."""
+    refusals: dict[str, int] = field(default_factory=dict)
+    """How often each action has been refused."""
+    running: tuple[str, ...] = ()
+    """The actions that were allowed, and that the executor has not yet called finished."""
+    cut_off: tuple[str, ...] = ()
+    """The actions that were running when a turn was cut short. They may have taken effect."""
+
+
+@dataclass(kw_only=True)
+class Unattended:
+    """What a ticket has used, and how often it has gone wrong, since a person last wrote to it."""
+
+    used: Usage = NOTHING_USED
+    setbacks: int = 0
+    """How many turns in a row have ended blocked or failed."""
+    crashes: int = 0
+    """How many turns in a row have lost their scheduler."""
+    failed_launches: int = 0
+    failed_checks: int = 0
+
+
+@dataclass(kw_only=True)
+class Counts:
+    """How many rows a ticket has in its other tables. Those rows are numbered from 1."""
+
+    events: int = 0
+    last_turning_point: int = 0
+    """The number of the last event that opened or closed an Attention, or ended or retried the ticket."""
+    turns: int = 0
+    attentions: int = 0
+    inputs: int = 0
+    inputs_read: int = 0
+    last_message: int = 0
+    """The number of the last input that is a person's message."""
+    last_urgent: int = 0
+    """The number of the last input that is not a child's outcome."""
+    journal: int = 0
+    journal_start: int = 0
+    """How many journal entries belong to earlier runs, and are no longer given to the executor."""
+
+
+@dataclass(kw_only=True)
+class TicketState:
+    """All that is stored in a ticket's own row. Only a `Draft` assigns to one, and only to its own copy."""
+
+    id: int
+    spec: NewTicket
+    created_at: datetime
+    updated_at: datetime
+    revision: int = 0
+    """How many commands have been applied to it."""
+    state: JsonObject = field(default_factory=dict)
+    """The executor's own data, into which answers are merged."""
+    outcome: TicketOutcome | None = None
+    activity: str = ""
+    """A line of its latest event, for lists."""
+    secrets: tuple[str, ...] = ()
+    """The values of password fields, which are masked wherever people can read them."""
+    usage: Usage = NOTHING_USED
+
+    pending: Pending = field(default_factory=Pending)
+    relatives: Relatives = field(default_factory=Relatives)
+    run: Run = field(default_factory=Run)
+    gate: GateState = field(default_factory=GateState)
+    unattended: Unattended = field(default_factory=Unattended)
+    counts: Counts = field(default_factory=Counts)
+
+    def editable_copy(self) -> "TicketState":
+        """Return a copy whose groups are copies too. The values inside those are replaced, and never changed."""
+        return replace(
+            self,
+            pending=replace(self.pending),
+            relatives=replace(self.relatives),
+            run=replace(self.run),
+            gate=replace(self.gate),
+            unattended=replace(self.unattended),
+            counts=replace(self.counts),
+        )
+
+    def has_unread_message(self) -> bool:
+        """Say whether a person has written something that the executor has yet to read."""
+        return self.counts.last_message > self.counts.inputs_read
+
+    def reads_inputs(self) -> bool:
+        """Say whether its executor can read messages. Before the first turn, that is assumed."""
+        return self.run.setup is None or self.run.setup.abilities.reads_inputs
+
+    def wait(self, number: int) -> Wait | None:
+        return next((wait for wait in self.pending.waits if wait.attention.number == number), None)
+
+    def waits_on(self, action: Action) -> bool:
+        asked = [wait.attention.action for wait in self.pending.waits]
+        return any(other is not None and other.digest() == action.digest() for other in asked)
+
+    def waits_on_a_connection(self) -> bool:
+        return any(wait.attention.action and wait.attention.action.during for wait in self.pending.waits)
+
+    def delivery(self) -> Wait | None:
+        """Return the wait that says that the executor cannot be started, if one is open."""
+        return next((wait for wait in self.pending.waits if wait.attention.kind == "delivery"), None)
+
+    def is_live(self, turn: int) -> bool:
+        """Say whether that turn is the current one, and has not been cancelled."""
+        return self.run.turn is not None and self.run.turn.number == turn and self.run.turn.cancelled is None

@@ -1,0 +1,60 @@
+"""Follows the project's policy as it is edited, and judges signals with it."""
+
+import logging
+from pathlib import Path
+
+from evaluator.policy import FILE, load_policy
+from orchestrator.files import DATA, replace_text
+from orchestrator.policy.loaded import LoadedPolicy, read_policy
+from orchestrator.reloader import Reloader, warn_of_a_broken_edit
+from schemas.errors import BideError
+from schemas.signals import Signal, Verdict
+
+log = logging.getLogger("bide")
+
+
+class PolicyReloader:
+    def __init__(self, project: Path) -> None:
+        self._project, self._last_good = project, project / DATA / "policy.last-good.toml"
+        self._reloader = Reloader("policy", project / FILE, self._load, lambda loaded: loaded.python_files)
+        self._in_force = self._reloader.current()
+
+    async def judge(self, signal: Signal) -> Verdict:
+        while True:
+            loaded = await self.current()
+            judgement = await loaded.explain(signal)
+            # An edit may have replaced the policy while its Python was being asked.
+            if loaded is self._in_force:
+                return judgement.verdict
+
+    async def judge_if_quick(self, signal: Signal) -> Verdict | None:
+        """Judge the signal, or return None if that would mean asking a Python policy."""
+        loaded = await self.current()
+        return None if loaded.policy.python else (await loaded.explain(signal)).verdict
+
+    async def current(self) -> LoadedPolicy:
+        old, new = self._in_force, self._reloader.current()
+        if new is not old:
+            self._in_force = new
+            if old.policy.version != new.policy.version:
+                log.info("The policy is now version %s.", new.policy.version)
+            await old.python.close()
+        return new
+
+    def _load(self) -> LoadedPolicy:
+        """The last good text is kept on disk, so that a restart after a broken edit does not lose the rules."""
+        kept = self._last_good.read_text(encoding="utf-8") if self._last_good.exists() else None
+        try:
+            text = read_policy(self._project)
+            policy = load_policy(text)
+        except BideError as error:
+            if kept is None:
+                raise
+            warn_of_a_broken_edit("policy", error)
+            return LoadedPolicy(self._project, load_policy(kept))
+        if text != kept:
+            replace_text(self._last_good, text)
+        return LoadedPolicy(self._project, policy)
+
+    async def close(self) -> None:
+        await self._in_force.python.close()

@@ -1,0 +1,65 @@
+"""A turn that is running in this process, put together from its parts."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+
+from executors.protocol import Executor
+from orchestrator.lifecycle.commands import Spawn
+from orchestrator.lifecycle.limits import limits_of_the_tree
+from orchestrator.lifecycle.state import TicketState
+from orchestrator.project import Project
+from orchestrator.runner.allowance import Allowance
+from orchestrator.runner.gate import TurnGate
+from orchestrator.runner.workplace import Workplace
+from orchestrator.runner.writer import TurnWriter
+from schemas.actions import Gate
+from schemas.hosts import Destination
+from schemas.usage import Limits
+from schemas.values import JsonObject
+
+
+class RunningTurn:
+    def __init__(
+        self,
+        project: Project,
+        ticket: TicketState,
+        executor: Executor,
+        limits: Mapping[str, Limits],
+        slot_freed: Callable[[], None],
+    ) -> None:
+        """`ticket` is as its claim left it. `slot_freed` is called whenever the turn starts to linger."""
+        self.project, self.executor = project, executor
+        self.writer = TurnWriter(project.store, ticket)
+        self.output = self.writer.output
+        self.allowance = Allowance(limits, ticket.spec.executor, self.output)
+        self.workplace = Workplace(project, executor, self.writer, self._ask_about_connection)
+        self.gate = TurnGate(project, executor, self.writer, self.workplace, self.allowance, slot_freed)
+        self.is_abandoned = False
+        """Whether the scheduler is leaving, and will not wait for a database that is failing."""
+
+    @property
+    def ticket(self) -> TicketState:
+        return self.writer.ticket
+
+    async def _ask_about_connection(self, destination: Destination, command: str) -> Gate:
+        return await self.gate.ask_about_connection(destination, command)
+
+    async def spawn(self, fields: JsonObject, key: str, check: str | None = None) -> int:
+        """Make a child ticket, once for each key, and return its number. With `check`, it is that check's reviewer."""
+        parent, config = self.ticket, self.project.config.current()
+        executor = fields["executor"] or config.settings.default_executor or parent.spec.executor
+        fields = fields | {"executor": executor, "labels": parent.spec.labels, "priority": parent.spec.priority}
+        elsewhere = await self.writer.from_the_store(self.project.executors_elsewhere(executor))
+        spec = config.new_ticket(fields, "The child", elsewhere)
+        has_a_sandbox = spec.executor in config.executors and config.executors[spec.executor].sandbox is not None
+        command = Spawn(
+            turn=self.writer.number,
+            spec=spec,
+            # A ticket that starts over makes new children, so the key includes which run this is.
+            key=hashlib.sha256(ascii((parent.run.reruns, check, key)).encode()).hexdigest(),
+            limits=limits_of_the_tree(parent, self.allowance.limits),
+            snapshot=await self.workplace.snapshot(),
+            check=check,
+            leaves_sandbox=self.executor.sandbox is not None and not has_a_sandbox,
+        )
+        return await self.writer.from_the_store(self.project.store.spawn(parent.id, command))

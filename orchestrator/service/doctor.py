@@ -1,0 +1,121 @@
+"""Checks of the set-up. Each says what is wrong and what to do, and none starts an agent or calls a model."""
+
+import os
+import re
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from executors.protocol import Executor, LaunchError, Locate
+from orchestrator.config.config import Config
+from orchestrator.config.loading import load_config
+from orchestrator.config.settings import Settings
+from orchestrator.runner.programs import locate
+from orchestrator.runner.sandbox.confinement import SandboxError
+from orchestrator.runner.sandbox.trial import this_system, try_sandbox
+from orchestrator.service.service import Service
+from orchestrator.workspace.git import Git, check_repository
+from schemas.errors import BideError
+
+_OLDEST_GIT = (2, 27)
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    status: Literal["ok", "warning", "problem"]
+    text: str
+
+
+SourceCheck = Callable[[Settings, Locate], Iterable[Finding]]
+"""A source's check of its own settings."""
+
+
+async def examine(folder: Path, source_checks: Sequence[SourceCheck]) -> AsyncIterator[Finding]:
+    try:
+        config = load_config(folder, {})
+    except BideError as error:
+        yield Finding("configuration", "problem", error.message)
+        return
+    if config.executors:
+        yield Finding("configuration", "ok", f"Executors: {', '.join(config.executors)}.")
+    else:
+        yield Finding("configuration", "problem", "There is no executor. Add an [executors.NAME] table to bide.toml.")
+    try:
+        async with Service.open(folder) as service:
+            yield await _policy(service)
+            name = await service.admin.verify_database()
+            yield Finding("database", "ok", f"{sum((await service.tickets.counts()).values()):,} tickets in {name}")
+    except BideError as error:
+        yield Finding("database", "problem", error.message)
+    if any(executor.workspace == "worktree" for executor in config.executors.values()):
+        yield await _git(folder)
+    if any(executor.sandbox for executor in config.executors.values()):
+        yield await _sandbox()
+    for name, executor in config.executors.items():
+        for finding in _executor(folder, config, f"executor {name}", executor):
+            yield finding
+    for check in source_checks:
+        for finding in check(config.settings, partial(locate, workspace=folder, project=folder, env=os.environ)):
+            yield finding
+
+
+async def _policy(service: Service) -> Finding:
+    try:
+        policy, examples = await service.policy.check(None)
+    except BideError as error:
+        return Finding("policy", "problem", error.message)
+    failing = [str(number) for number, (example, verdict) in enumerate(examples, 1) if verdict.word != example.expect]
+    if failing:
+        text = f"{len(failing)} of its examples fail (number {', '.join(failing)}). Correct them, or the rules."
+        return Finding("policy", "problem", text)
+    return Finding("policy", "ok", f"{len(policy.rules)} rules, and its {len(examples)} examples pass.")
+
+
+async def _git(folder: Path) -> Finding:
+    git = Git(folder)
+    try:
+        version = await git("version")
+        if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
+            return Finding("git", "problem", f"This is {version}. Install 2.27 or later.")
+        await check_repository(folder)
+    except BideError as error:
+        return Finding("git", "problem", error.message)
+    if branch := await git.maybe("symbolic-ref", "--quiet", "--short", "HEAD"):
+        return Finding("git", "ok", f"New worktrees start from the last commit of {branch}.")
+    return Finding("git", "warning", "No branch is checked out, so new work has none to merge into. Check one out.")
+
+
+async def _sandbox() -> Finding:
+    system = this_system()
+    try:
+        await try_sandbox(system)
+    except SandboxError as error:
+        return Finding("sandbox", "problem", str(error))
+    passed = f"A trial run in {system.name} was confined."
+    return Finding("sandbox", "warning" if system.caveat else "ok", f"{passed} {system.caveat}".strip())
+
+
+def _executor(folder: Path, config: Config, subject: str, executor: Executor) -> Iterator[Finding]:
+    find = partial(locate, workspace=folder, project=folder, env={**os.environ, **executor.env})
+    try:
+        would_run = executor.check_setup(folder, find)
+        for command in _commands_to_find(config, executor):
+            find(command)
+        yield Finding(subject, "ok", f"{executor.kind}: {would_run}")
+    except LaunchError as error:
+        yield Finding(subject, "problem", str(error))
+    for warning in executor.setup_warnings(folder):
+        yield Finding(subject, "warning", warning)
+
+
+def _commands_to_find(config: Config, executor: Executor) -> list[Sequence[str]]:
+    """If there is a `prepare`, it may bring the later commands into the workspace, so those need not exist yet."""
+    if executor.prepare:
+        return [executor.prepare]
+    commands = [config.settings.checks[name].command for name in executor.checks]
+    if isinstance(executor.on_accept, tuple):
+        commands.append(executor.on_accept)
+    return [command for command in commands if command]

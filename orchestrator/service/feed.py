@@ -1,0 +1,132 @@
+"""The events of all tickets, in the order of their commits. Everything that shows or awaits a change reads this."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import aclosing
+from dataclasses import dataclass
+from datetime import datetime
+
+from orchestrator.lifecycle.draft import Change
+from orchestrator.lifecycle.state import TicketState
+from orchestrator.project import Project
+from orchestrator.store.listeners import Alarm
+from orchestrator.store.store import Store
+from schemas.events import Event, EventFilter
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some events, each with its position in the feed."""
+
+    entries: list[tuple[int, Event]]
+    position: int
+    """The position from which to go on reading. It can be past the last entry, if a filter left events out."""
+    is_caught_up: bool
+    """Whether there were no more events to read."""
+
+    @property
+    def events(self) -> list[Event]:
+        return [event for _, event in self.entries]
+
+
+class Feed:
+    def __init__(self, project: Project) -> None:
+        self._store, self._reads = project.store, project.store.reads
+
+    async def position(self) -> int:
+        """Return the position of the latest event."""
+        return await self._reads.last_position()
+
+    async def read(self, after: int, wanted: EventFilter) -> AsyncIterator[Batch]:
+        """Yield the events after that position. There is always at least one batch, which may be empty."""
+        # Positions are committed in order, so no event up to this one can still turn up.
+        reached = max(after, await self.position())
+        while True:
+            entries, more_after = await self._reads.events(after, wanted)
+            if more_after is None:
+                yield Batch(entries, max(reached, entries[-1][0] if entries else after), is_caught_up=True)
+                return
+            yield Batch(entries, more_after, is_caught_up=False)
+            after = more_after
+
+    async def follow(self, after: int, wanted: EventFilter) -> AsyncGenerator[Batch]:
+        """Read as `read` does, and then again after every change and at least once a second. This never ends.
+
+        A batch comes even if no event is wanted, since tickets, holds and tokens also change without one.
+        """
+        alarm = Alarm()
+        with self._store.listeners.listen(alarm.ring, wanted.ticket):
+            while True:
+                async for batch in self.read(after, wanted):
+                    after = batch.position
+                    yield batch
+                await alarm.sleep()
+
+    async def history(self, ticket: int, last: int | None = None) -> list[Event]:
+        """Return one ticket's events, or only the `last` so many."""
+        total = (await self._reads.ticket(ticket)).counts.events
+        return await self._reads.history(ticket, total - last if last else 0)
+
+    async def of_ticket(self, ticket: int, until_it_ends: bool) -> AsyncIterator[Event]:
+        """Yield a ticket's history, and with `until_it_ends`, each further event as it comes."""
+        await self._reads.ticket(ticket)
+        given = 0
+        async with aclosing(self.follow(0, EventFilter(ticket=ticket))) as batches:
+            async for batch in batches:
+                for event in batch.events:
+                    given = event.number
+                    yield event
+                state = await self._reads.ticket(ticket)
+                is_over = state.outcome and state.run.turn is None and given >= state.counts.events
+                if batch.is_caught_up and (is_over or not until_it_ends):
+                    return
+
+    async def what_ran(self, tool: str | None, since: datetime | None) -> AsyncIterator[Event]:
+        """Yield the actions that passed the gate and the work that was accepted, or only the uses of one tool."""
+        async for batch in self.read(0, EventFilter(types=("allowed", "ended"), since=since)):
+            for event in batch.events:
+                if tool:
+                    is_wanted = event.data.get("tool", "").casefold() == tool.casefold()
+                else:
+                    is_wanted = event.type == "allowed" or event.data["outcome"] == "succeeded"
+                if is_wanted:
+                    yield event
+
+    def cursor(self, reader: str, scheduler: str) -> "Cursor":
+        return Cursor(self._store, reader, scheduler)
+
+
+class Cursor:
+    """How far a named reader has come in the feed. It is stored, and only one scheduler at a time moves it on."""
+
+    def __init__(self, store: Store, reader: str, scheduler: str) -> None:
+        self._store, self._reader, self._scheduler = store, reader, scheduler
+
+    async def position(self) -> int:
+        """A new reader starts at the end of the feed."""
+        return await self._store.cursors.position(self._reader)
+
+    async def take(self) -> int | None:
+        """Return its position and keep other schedulers from taking it, or return None if one of them has it."""
+        position = await self.position()
+        others = set(await self._store.leases.alive()) - {self._scheduler}
+        return position if await self._store.cursors.take(self._reader, position, self._scheduler, others) else None
+
+    async def release(self, position: int) -> None:
+        await self._store.cursors.release(self._reader, position, self._scheduler)
+
+
+async def wait_until(store: Store, ticket: int, condition: Callable[[TicketState], bool]) -> TicketState:
+    """Return the ticket as soon as the condition is true of it. A change made in this process costs no read."""
+    alarm, heard = Alarm(), list[TicketState]()
+
+    def listen(change: Change | None) -> None:
+        if change is None or condition(change.ticket):
+            heard[:] = [change.ticket] if change else []
+            alarm.ring()
+
+    with store.listeners.listen(listen, ticket):
+        while True:
+            state = heard.pop() if heard else await store.reads.ticket(ticket)
+            if condition(state):
+                return state
+            await alarm.sleep()

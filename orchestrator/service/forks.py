@@ -1,0 +1,98 @@
+"""Gathers what a fork needs: the ticket as it was at an Attention, and a list of what cannot be taken back."""
+
+from orchestrator.lifecycle.forks import Past
+from orchestrator.lifecycle.masking import mask
+from orchestrator.lifecycle.state import TicketState
+from orchestrator.project import Project
+from orchestrator.service.attentions import why_not_open
+from orchestrator.workspace.diffs import base_of, diff_of
+from orchestrator.workspace.worktree import Worktree
+from schemas.actors import Actor
+from schemas.attentions import split_id
+from schemas.errors import BideError
+from schemas.events import Event
+from schemas.tickets import Origin
+from schemas.work import Diff
+
+_MOST_LISTED = 50
+
+
+async def fork(project: Project, attention: str, by: Actor) -> TicketState:
+    ticket = await project.store.fork(await _read_past(project, attention), by)
+    if ticket.run.worktree:
+        await Worktree(project.folder, ticket).create()
+    return ticket
+
+
+async def _read_past(project: Project, written: str) -> Past:
+    reads = project.store.reads
+    ticket, number = split_id(str(written))
+    if number is None:
+        opened = (await reads.ticket(ticket)).counts.attentions
+        listed = f"from {ticket}.1 to {ticket}.{opened}" if opened else "and it has had none"
+        message = f"fork takes one of the ticket's Attentions, {listed}."
+        raise BideError("invalid_input", message, remedy="read_history", ticket=ticket)
+    then, attention = await reads.past_state(ticket, number), await reads.attention(ticket, number)
+    wait = then.wait(number) if then else None
+    if not (then and attention and wait):
+        raise await why_not_open(project.store, ticket, number)
+    diff = None
+    if then.run.worktree:
+        # A pause takes its snapshot only once the turn has ended, so the Attention has the later one.
+        then.run.worktree = then.run.worktree.model_copy(update={"snapshot": attention.snapshot, "reviewed": None})
+        diff = await _diff_at(project, then)
+    unread, journal = await reads.inputs_and_journal(then, then.counts.inputs_read, then.counts.journal_start)
+    history = await reads.history(ticket)
+    origin = Origin(attention=attention.id, ran=_already_ran(then, history), not_restored=_not_restored(then))
+    return Past(then, wait, unread, journal, _open_children(history[: then.counts.events]), diff, origin)
+
+
+async def _diff_at(project: Project, then: TicketState) -> Diff:
+    worktree = Worktree(project.folder, then)
+    snapshot = worktree.state.snapshot
+    if not await worktree.repository.commit_of(snapshot):
+        raise BideError("workspace_error", f"This repository does not have {snapshot}. Fork where the ticket ran.")
+    diff = await diff_of(worktree, await base_of(worktree, snapshot), snapshot)
+    return diff.model_copy(update={"whole": mask(diff.whole, then.secrets)})
+
+
+def _open_children(history: list[Event]) -> list[int]:
+    spawned = {event.data["child"] for event in history if event.type == "spawned"}
+    return sorted(spawned - {event.data.get("child") for event in history if event.type == "heard"})
+
+
+def _already_ran(then: TicketState, history: list[Event]) -> tuple[str, ...]:
+    """Describe what the original has done that the fork does not undo."""
+    ran = []
+    for event in history:
+        if _has_a_lasting_effect(event, then):
+            later = " (after that point, so it may run again)" if event.number > then.counts.events else ""
+            ran.append(f"{event.text:.200}{later}")
+    if len(ran) > _MOST_LISTED:
+        return f"{len(ran) - _MOST_LISTED} earlier actions, in the history of ticket {then.id}", *ran[-_MOST_LISTED:]
+    return tuple(ran)
+
+
+def _has_a_lasting_effect(event: Event, then: TicketState) -> bool:
+    """A read has none, and a worktree's snapshot undoes its edits, unless a person had to be asked about them."""
+    if event.type == "ended":
+        return event.data.get("on_accept") in ("merge", "command")
+    undone = ("read", "edit", "delete") if then.run.worktree else ("read",)
+    return event.type == "allowed" and (event.data["tool"] not in undone or event.attention is not None)
+
+
+def _not_restored(then: TicketState) -> tuple[str, ...]:
+    setup = then.run.setup
+    if setup is None:
+        return ()
+    files = {
+        "directory": f"The files of its directory. The fork's is empty; the original's is {setup.workspace}",
+        "project": "The project's files, which stay as they are now.",
+        "worktree": "Files that git ignores. `copy` and `prepare` are done again.",
+    }
+    lost = [files[setup.workspace_kind]]
+    if setup.abilities.keeps_its_own_conversation:
+        lost.append("The agent's conversation. A fresh one gets a recap.")
+    if then.relatives.open_children:
+        lost.append("Its children, which stay the original's. The fork hears how they end.")
+    return tuple(lost)

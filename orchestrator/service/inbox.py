@@ -1,0 +1,171 @@
+"""The open Attentions: their order, their groups, and the card that shows each one."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from orchestrator.lifecycle.masking import mask
+from orchestrator.lifecycle.reply_table import replies_that_pass_a_note_on
+from orchestrator.lifecycle.view import masked, with_replies
+from orchestrator.project import Project
+from orchestrator.service.attentions import find_attention, how_it_closed, why_not_open
+from orchestrator.service.search import Search
+from orchestrator.service.tickets import views_of
+from orchestrator.store.store import Store
+from schemas.attentions import Attention
+from schemas.inputs import Message
+from schemas.tickets import Card, Ticket
+
+_LARGEST_GROUP = 25
+"""A group is no larger than this, so that its card can list every ticket."""
+
+
+@dataclass(frozen=True)
+class Group:
+    """One Attention, or several that are so alike that one reply can decide them all."""
+
+    attentions: tuple[Attention, ...]
+    holds_up: int
+    """How many idle tickets wait for these, directly or through others."""
+
+
+class Inbox:
+    def __init__(self, project: Project) -> None:
+        self._project, self._store = project, project.store
+
+    async def oldest_first(
+        self, label: str | None = None, limit: int | None = None, after: str | None = None
+    ) -> list[Attention]:
+        """List them for a program. This order never changes, so `after`, the last of the page before, is safe."""
+        last = await self.attention(after) if after else None
+        return [with_replies(attention) for attention in await self._store.reads.open_attentions(label, limit, last)]
+
+    async def most_urgent_first(
+        self, label: str | None, limit: int, skip: Collection[str] = (), start: int = 0
+    ) -> list[Attention]:
+        """List them for a person: what holds up most tickets comes first, and then the oldest."""
+        backlog = await _Backlog.read(self._store)
+        ids = [(ticket, f"{ticket}.{number}") for ticket, number in await self._store.overview.open_ids(label)]
+        ids.sort(key=lambda pair: -backlog.behind([pair[0]]))
+        page = [(ticket, id) for ticket, id in ids if id not in skip][start : start + limit]
+        tickets = await views_of(self._project, await self._store.reads.some({ticket for ticket, _ in page}))
+        found = {attention.id: attention for ticket in tickets for attention in ticket.attentions}
+        return [found[id] for _, id in page if id in found]
+
+    def live(self) -> "LiveInbox":
+        return LiveInbox(self._store)
+
+    async def attention(self, id: str) -> Attention:
+        """Return the Attention, whether it is open or not."""
+        return await find_attention(self._store, id)
+
+    async def open_attention(self, id: str) -> Attention:
+        attention = await self.attention(id)
+        if attention.status != "pending":
+            raise await why_not_open(self._store, attention.ticket, attention.number)
+        return attention
+
+    async def how_it_closed(self, id: str) -> str:
+        return await how_it_closed(self._store, await self.attention(id))
+
+    async def cards(self, ticket: int) -> tuple[Ticket, list[Card]]:
+        """Return the ticket, and a card for each of its open Attentions."""
+        reads = self._store.reads
+        state = await reads.ticket(ticket)
+        (shown,) = await views_of(self._project, [state])
+        inputs, _ = await reads.inputs_and_journal(state, state.counts.inputs_read, state.counts.journal)
+        unread = tuple(
+            item.model_copy(update={"text": mask(item.text, state.secrets)})
+            for item in inputs
+            if isinstance(item, Message) and item.text
+        )
+        has_changes = any(attention.work and attention.work.changes for attention in shown.attentions)
+        diff = await reads.diff(ticket) if has_changes else None
+        return shown, [
+            Card(
+                attention=attention,
+                ticket=shown,
+                unread=unread,
+                diff=diff if attention.work else None,
+                passes_note_on=replies_that_pass_a_note_on(state, attention),
+            )
+            for attention in shown.attentions
+        ]
+
+
+class LiveInbox:
+    """The whole inbox in groups, for a screen that redraws it often. Each Attention is read only once."""
+
+    def __init__(self, store: Store) -> None:
+        self.open: dict[str, Attention] = {}
+        """The open Attentions by their ids, oldest first, as of the last `refresh`."""
+        self._store, self._search = store, Search(store)
+        self._likeness: dict[str, str] = {}
+
+    async def refresh(self) -> bool:
+        """Read what has opened and closed, and say whether anything is new."""
+        ids = {f"{ticket}.{number}": ticket for ticket, number in await self._store.overview.open_ids()}
+        known, likeness = dict(self.open), dict(self._likeness)
+        for ticket in await self._store.reads.some({ticket for id, ticket in ids.items() if id not in known}):
+            for wait in ticket.pending.waits:
+                known[wait.attention.id] = with_replies(masked(wait.attention, ticket.secrets))
+                # This is taken before masking, since two actions that differ only in a password are not alike.
+                likeness[wait.attention.id] = _likeness(wait.attention)
+        has_news = any(id in known and id not in self.open for id in ids)
+        self.open = {id: known[id] for id in ids if id in known}
+        self._likeness = {id: likeness[id] for id in self.open}
+        return has_news
+
+    async def groups(self, words: str = "", apart: Collection[str] = (), pinned: Group | None = None) -> list[Group]:
+        """Return the groups that have these words, with what holds up most tickets first, and then the oldest.
+
+        The Attentions in `apart` each stand alone. `pinned` is on screen, so it keeps exactly its members.
+        """
+        matches, backlog = await self._search.matcher(words), await _Backlog.read(self._store)
+        taken = {attention.id for attention in pinned.attentions} if pinned else set()
+        members: list[list[Attention]] = []
+        filling: dict[str, list[Attention]] = {}
+        for id, attention in self.open.items():
+            if id in taken or not matches(attention.ticket, f"{id} {attention.kind} {attention.prompt}"):
+                continue
+            likeness = id if id in apart else self._likeness[id]
+            if likeness not in filling or len(filling[likeness]) == _LARGEST_GROUP:
+                filling[likeness] = []
+                members.append(filling[likeness])
+            filling[likeness].append(attention)
+        groups = [Group(tuple(group), backlog.behind(attention.ticket for attention in group)) for group in members]
+        if pinned:
+            groups.append(pinned)
+        return sorted(groups, key=lambda group: (-group.holds_up, group.attentions[0].opened_at))
+
+
+def _likeness(attention: Attention) -> str:
+    """Return text that is equal for the Attentions that one reply could decide together."""
+    if attention.action:
+        return f"{attention.action.digest()} {attention.rule} {attention.action.during} {attention.similar}"
+    if attention.kind == "question":
+        return json.dumps(attention.form or attention.prompt, sort_keys=True)
+    return attention.id
+
+
+class _Backlog:
+    """Which idle tickets wait for which others, as dependants or as parents."""
+
+    def __init__(self, pairs: Iterable[tuple[int, int]]) -> None:
+        self._waiting_for = defaultdict[int, list[int]](list)
+        for ticket, waiter in pairs:
+            self._waiting_for[ticket].append(waiter)
+
+    @classmethod
+    async def read(cls, store: Store) -> "_Backlog":
+        return cls(await store.overview.held_up())
+
+    def behind(self, tickets: Iterable[int]) -> int:
+        """Count the tickets that cannot go on until one of these has."""
+        found, to_visit = set[int](), list(tickets)
+        while to_visit:
+            new = set(self._waiting_for.get(to_visit.pop(), ())) - found
+            found |= new
+            to_visit += new
+        return len(found)

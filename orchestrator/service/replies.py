@@ -1,0 +1,155 @@
+"""Sends replies, messages and controls to the lifecycle, which decides in the transaction whether each one fits."""
+
+import hashlib
+from dataclasses import dataclass
+
+from evaluator.defaults import PERSONAL
+from orchestrator.lifecycle import commands
+from orchestrator.lifecycle.draft import TURNING_POINTS, NotOpen, OutOfDate
+from orchestrator.lifecycle.gate import action_signal
+from orchestrator.lifecycle.replies import edited
+from orchestrator.lifecycle.view import view
+from orchestrator.project import Project
+from orchestrator.service.actors import checked_text
+from orchestrator.service.attentions import find_attention, how_it_closed, why_not_open
+from schemas import sizes
+from schemas.actors import Sender
+from schemas.attentions import split_id
+from schemas.errors import BideError
+from schemas.events import Event
+from schemas.inputs import Result
+from schemas.tickets import Ticket
+from schemas.typed import read_answer
+from schemas.values import JsonObject
+
+_MOST_NEWS = 3
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """What came of a reply, a message or a control."""
+
+    ticket: Ticket
+    """The ticket afterwards. It is `repeated` if nothing was done, because the sender's key had been used."""
+    text_is_only_noted: bool
+    """Whether the sender's note or message was kept in history, but will not reach the executor."""
+
+
+class Replies:
+    def __init__(self, project: Project) -> None:
+        self._project, self._store = project, project.store
+
+    # Replies to one Attention
+
+    async def answer(self, sender: Sender, attention: str, values: JsonObject | str) -> Receipt:
+        """Fill in a question's form. For a form of one field, text is read as if it had been typed."""
+        sizes.check_size(values, "The answer", sizes.TEXT)
+        if isinstance(values, str):
+            values = read_answer((await find_attention(self._store, attention)).form, [values])
+        if not isinstance(values, dict):
+            raise BideError("invalid_answer", 'The values must be an object, such as {"text": "yes"}.')
+        ticket, number = await self._split(attention)
+        return await self._send(ticket, commands.Answer(sender, number, values), f"answer/{ticket}.{number}")
+
+    async def approve(
+        self,
+        sender: Sender,
+        attention: str,
+        note: str | None = None,
+        edit: JsonObject | None = None,
+        similar: bool = False,
+    ) -> Receipt:
+        sizes.check_size([note, edit], "The reply", sizes.TEXT)
+        ticket, number = await self._split(attention)
+        if edit:
+            await self._refuse_a_forbidden_edit(ticket, number, edit)
+        command = commands.Approve(sender, number, note, edit or {}, similar)
+        return await self._send(ticket, command, f"approve/{ticket}.{number}")
+
+    async def _refuse_a_forbidden_edit(self, ticket: int, number: int, edit: JsonObject) -> None:
+        """The gate would refuse the edit later anyway. Saying so now leaves the Attention open for another try."""
+        state = await self._store.reads.ticket(ticket)
+        wait = state.wait(number)
+        if wait and wait.attention.action:
+            verdict = await self._project.policy.judge(action_signal(state, edited(wait.attention.action, edit)))
+            if verdict.word in ("refuse", "stop"):
+                raise BideError(
+                    "invalid_answer",
+                    f"The rule {verdict.rule!r} refuses that edit. {verdict.reason} Edit it differently, or reject it.",
+                )
+
+    async def reject(self, sender: Sender, attention: str, note: str | None = None) -> Receipt:
+        sizes.check_size(note, "The note", sizes.TEXT)
+        ticket, number = await self._split(attention)
+        return await self._send(ticket, commands.Reject(sender, number, note), f"reject/{ticket}.{number}")
+
+    async def _split(self, attention: str) -> tuple[int, int]:
+        ticket, number = split_id(str(attention))
+        if number is None:
+            raise await why_not_open(self._store, ticket, None)
+        return ticket, number
+
+    # Messages and controls
+
+    async def say(self, sender: Sender, ticket: int, text: str, now: bool = False) -> Receipt:
+        return await self._send(ticket, commands.Say(sender, checked_text(text, "The message"), now), f"say/{ticket}")
+
+    async def note(self, sender: Sender, ticket: int, text: str) -> Receipt:
+        return await self._send(ticket, commands.Note(sender, checked_text(text, "The note")), f"note/{ticket}")
+
+    async def pause(self, sender: Sender, ticket: int) -> Receipt:
+        return await self._send(ticket, commands.Pause(sender, PERSONAL["pause"]), f"pause/{ticket}")
+
+    async def resume(self, sender: Sender, ticket: int) -> Receipt:
+        return await self._send(ticket, commands.Resume(sender), f"resume/{ticket}")
+
+    async def stop(self, sender: Sender, ticket: int) -> Receipt:
+        return await self._send(ticket, commands.Stop(sender, PERSONAL["stop"]), f"stop/{ticket}")
+
+    async def retry(self, sender: Sender, ticket: int) -> Receipt:
+        return await self._send(ticket, commands.Retry(sender, await self._dependencies(ticket)), f"retry/{ticket}")
+
+    async def _dependencies(self, ticket: int) -> tuple[Result, ...]:
+        """Return how the ticket was told that its dependencies ended. A fork has its original's too."""
+        results: dict[int, Result] = {}
+        while True:
+            state = await self._store.reads.ticket(ticket)
+            if state.spec.after:
+                inputs, _ = await self._store.reads.inputs_and_journal(state, 0, state.counts.journal)
+                own = {item.ticket: item for item in inputs if isinstance(item, Result) and item.type == "dependency"}
+                results = own | results
+            if state.relatives.forked is None:
+                return tuple(results.values())
+            ticket, _ = split_id(state.relatives.forked.attention)
+
+    async def _send(self, ticket: int, command: commands.FromAPerson, scope: str) -> Receipt:
+        """A key holds only within its `scope`, which names the kind of command and what it is sent to."""
+        sender, key = command.sender, None
+        if sender.key:
+            key = f"{scope}/{hashlib.sha256(checked_text(sender.key, 'The key').encode()).hexdigest()}"
+        try:
+            change = await self._store.apply(ticket, command, key)
+        except NotOpen as closed:
+            raise await why_not_open(self._store, ticket, closed.attention) from None
+        except OutOfDate:
+            raise await self._why_out_of_date(ticket, sender.seen or 0) from None
+        shown = view(change.ticket)
+        return Receipt(shown.as_repeated() if change.is_repeat else shown, change.text_is_only_noted)
+
+    async def _why_out_of_date(self, ticket: int, seen: int) -> BideError:
+        events = await self._store.reads.history(ticket, max(seen, 0), TURNING_POINTS)
+        news = [await self._as_news(event) for event in events[-_MOST_NEWS:]]
+        opening = f"Nothing was done, because ticket {ticket} has changed since you saw it."
+        message = "\n".join([opening, *news, "Look at it, and try again if that still makes sense."])
+        return BideError(
+            "out_of_date", message, remedy="show", ticket=ticket, seen=events[-1].number if events else None
+        )
+
+    async def _as_news(self, event: Event) -> str:
+        if event.type == "asked":
+            return f"{event.attention} ({event.data['kind']}) has opened: {event.text.strip():.300}"
+        if event.type == "ended":
+            return f"The ticket has ended ({event.data['outcome']})."
+        if event.type == "retried" or event.attention is None:
+            return f"The ticket was retried by {event.by}."
+        return await how_it_closed(self._store, await find_attention(self._store, event.attention))

@@ -1,0 +1,130 @@
+"""Plans and writes the files of a new project, or those of the demo."""
+
+import sqlite3
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import tomlkit
+
+from executors.acp.presets import PRESETS
+from orchestrator.runner.sandbox.confinement import SandboxError
+from orchestrator.runner.sandbox.trial import this_system, try_sandbox
+from orchestrator.service.starter import detect
+from orchestrator.service.starter.indexes import find_indexes
+from schemas.actors import Actor
+from schemas.errors import BideError
+from schemas.values import JsonObject
+
+TEMPLATES = Path(__file__).with_name("templates")
+
+
+@dataclass
+class Plan:
+    """What a new project in this folder will have."""
+
+    folder: Path
+    agents: list[str]
+    """The coding agents that are installed."""
+    is_for_agents: bool
+    """Whether its executors are those agents, which needs a git repository. Otherwise it gets a sample flow."""
+    sandbox: object = None
+    """The value of the `sandbox` key, or None if there is no sandbox."""
+    notes: list[str] = field(default_factory=list)
+    """What the person should know."""
+
+
+async def plan_project(by: Actor, folder: Path) -> Plan:
+    by.require_person()
+    if (folder / "bide.toml").exists():
+        raise BideError("invalid_input", f"{folder.resolve()} already has a bide.toml. Edit it, or move it away first.")
+    agents = detect.installed_agents()
+    plan = Plan(folder, agents, bool(agents) and (folder / ".git").exists(), notes=detect.missing_adapters())
+    if plan.is_for_agents:
+        plan.sandbox = await _sandbox_setting(plan.notes)
+    return plan
+
+
+async def write_project(plan: Plan, unattended: bool) -> list[str]:
+    """Write the files, add to the plan's notes, and return the names of the files that were new."""
+    folder, notes = plan.folder.resolve(), plan.notes
+    files = {"policy.toml": _template("policy.toml")}
+    if unattended:
+        files["policy.toml"] += _template("unattended.toml")
+    if plan.is_for_agents:
+        tools = await detect.toolchain(folder)
+        files["bide.toml"] = _for_agents(plan.agents, tools, plan.sandbox)
+        found = ", ".join(plan.agents)
+        notes.insert(0, f"Found {found}. Each ticket gets a worktree, and is merged when you approve it.")
+        if added := await detect.ignore_leftovers(folder, tools):
+            notes.append(f"Added {', '.join(added)} to .git/info/exclude, so that they are not merged with the work.")
+        if not (tools and tools.check):
+            notes.append("Found no tests to run before a review. Add a check to bide.toml.")
+    else:
+        files |= {"flows/hello.py": _template("hello.py"), "bide.toml": _template("bide.toml")}
+        if plan.agents:
+            notes.append(f"To set up {', '.join(plan.agents)}, start a project at the top of a git repository.")
+        elif (folder / ".git").exists() and not notes:
+            notes.append(f"Found no coding agent. For Claude Code: {PRESETS['claude'].install}")
+    return _write_new(folder, files)
+
+
+def write_demo(folder: Path) -> Path:
+    """Write the demo's project, with the database that its tickets change."""
+    if folder.is_dir() and any(folder.iterdir()):
+        raise BideError("invalid_input", f"{folder} is not empty. Name a new folder, or none.")
+    source = TEMPLATES / "demo"
+    _write_new(folder, {name: (source / name).read_text("utf-8") for name in ("bide.toml", "policy.toml", "flows.py")})
+    with closing(sqlite3.connect(folder / "shop.db")) as shop:
+        shop.executescript((source / "shop.sql").read_text("utf-8"))
+    return folder.resolve()
+
+
+async def _sandbox_setting(notes: list[str]) -> object:
+    """Return the value for the `sandbox` key, or None if no sandbox starts here. This adds to `notes`."""
+    system = this_system()
+    try:
+        await try_sandbox(system)
+    except SandboxError as error:
+        notes.append(f"There is no sandbox, so you will be asked about the agents' commands. {error}")
+        notes.append("Then set sandbox = true for each executor in bide.toml.")
+        return None
+    notes.append(f"Agents work unasked inside a sandbox ({system.name}). You are asked about new hosts, and to review.")
+    if system.caveat:
+        notes.append(system.caveat)
+    indexes = await find_indexes()
+    notes += indexes.notes
+    table = tomlkit.inline_table()
+    table.update(indexes.sandbox)
+    return table or True
+
+
+def _for_agents(agents: list[str], tools: detect.Toolchain | None, sandbox: object) -> str:
+    table: JsonObject = {"workspace": "worktree", "linger": "30s"}
+    checks = {}
+    if sandbox:
+        table["sandbox"] = sandbox
+    if tools:
+        table["prepare"] = tools.prepare
+    if tools and tools.check:
+        table["checks"], checks = ["tests"], {"checks": {"tests": {"command": tools.check}}}
+    executors = {name: {"kind": "acp", "agent": name, **table, "on_accept": "merge"} for name in agents}
+    return tomlkit.dumps({"slots": 4, "default_executor": agents[0], "executors": executors, **checks})
+
+
+def _template(name: str) -> str:
+    return (TEMPLATES / "starter" / name).read_text(encoding="utf-8")
+
+
+def _write_new(folder: Path, files: dict[str, str]) -> list[str]:
+    """Write the files that are not there yet, and return their names."""
+    new = [name for name in files if not (folder / name).exists()]
+    try:
+        for name in new:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(files[name], encoding="utf-8")
+    except OSError as error:
+        raise BideError(
+            "invalid_input", f"{error.filename} cannot be written: {error.strerror}. Choose another folder."
+        ) from None
+    return new

@@ -1,0 +1,161 @@
+"""Submitting tickets, and looking at them."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+import anyio
+
+from orchestrator.lifecycle.state import TicketState
+from orchestrator.lifecycle.view import view
+from orchestrator.project import Project
+from orchestrator.service.feed import wait_until
+from orchestrator.service.search import Search
+from schemas.actors import Actor
+from schemas.errors import BideError, suggest
+from schemas.tickets import NewTicket, Phase, Ticket
+from schemas.values import JsonObject
+
+_PHASES: tuple[Phase, ...] = get_args(Phase)
+_MOST_URGENT_FIRST = sorted(_PHASES, key=lambda phase: (phase.startswith("ended"), phase in ("idle", "working/queued")))
+
+
+@dataclass(frozen=True)
+class Submission:
+    """A ticket that somebody wants, before it has been checked."""
+
+    fields: JsonObject
+    """The fields of a `NewTicket`. The executor may be left out."""
+    where: str = "The ticket"
+    """What to call it in a refusal, such as the line of a file."""
+
+
+class Tickets:
+    def __init__(self, project: Project) -> None:
+        self._project, self._reads = project, project.store.reads
+        self._search = Search(project.store)
+
+    async def submit(
+        self, submissions: Sequence[Submission], by: Actor, on_checked: Callable[[], object] = lambda: None
+    ) -> list[Ticket]:
+        """Add all of these tickets, or none. For a key that is known, the first ticket is returned, as `repeated`."""
+        config = self._project.config.current()
+        only = submissions[0].fields.get("executor") if len(submissions) == 1 else None
+        elsewhere = await self._project.executors_elsewhere(only)
+        specs = []
+        for submission in submissions:
+            specs.append(config.new_ticket(submission.fields, submission.where, elsewhere))
+            on_checked()
+        _refuse_clashing_keys(submissions, specs)
+        await self._refuse_unknown_dependencies(submissions, specs)
+        changes = await self._project.store.submit(specs, by)
+        return [view(change.ticket).as_repeated() if change.is_repeat else view(change.ticket) for change in changes]
+
+    async def submit_one(self, fields: JsonObject, by: Actor) -> Ticket:
+        (ticket,) = await self.submit([Submission(fields)], by)
+        return ticket
+
+    async def _refuse_unknown_dependencies(self, submissions: Sequence[Submission], specs: list[NewTicket]) -> None:
+        if not any(spec.after for spec in specs):
+            return
+        last = await self._reads.last_ticket()
+        for submission, spec in zip(submissions, specs, strict=True):
+            for number in spec.after:
+                if not 0 < number <= last:
+                    message = f"{submission.where}: after: there is no ticket {number}."
+                    raise BideError("not_found", message, remedy="list_tickets")
+
+    async def fork(self, attention: str, by: Actor) -> Ticket:
+        """Make a new ticket that stands at that Attention, open or not. The original is not changed."""
+        from orchestrator.service.forks import fork  # It needs git, which is slow to import.
+
+        by.require_person()
+        return view(await fork(self._project, attention, by))
+
+    async def show(self, ticket: int) -> Ticket:
+        (shown,) = await views_of(self._project, [await self._reads.ticket(ticket)])
+        return shown
+
+    async def some(self, tickets: Collection[int]) -> list[Ticket]:
+        return await views_of(self._project, await self._reads.some(tickets))
+
+    async def page(
+        self,
+        phase: str | None = None,
+        label: str | None = None,
+        ended_too: bool = False,
+        limit: int | None = None,
+        after: int = 0,
+    ) -> list[Ticket]:
+        """List tickets, oldest first. `phase` is a prefix, and `after` is the last ticket of the page before."""
+        found = await self._reads.tickets(phases_for(phase, ended_too), label, limit, after)
+        return await views_of(self._project, found)
+
+    async def running(self, limit: int) -> list[Ticket]:
+        return await views_of(self._project, await self._reads.tickets(["working"], limit=limit))
+
+    async def numbers_by_phase(self, words: str = "") -> list[int]:
+        """Return the numbers of all tickets that have these words, with those that need a person first.
+
+        Within a phase the oldest comes first, but of those that have ended, the newest.
+        """
+        phases = await self._project.store.overview.phases()
+        matches = await self._search.matcher(words)
+        by_phase: dict[str, list[int]] = {phase: [] for phase in _MOST_URGENT_FIRST}
+        for number, phase in phases:
+            if matches(number, phase):
+                by_phase[phase].append(number)
+        return [
+            number for phase, found in by_phase.items() for number in sorted(found, reverse=phase.startswith("ended"))
+        ]
+
+    async def family(self, ticket: int, limit: int) -> list[Ticket]:
+        """Return the whole tree that a ticket is in, or nothing if it has neither a parent nor children."""
+        family = (await self._reads.ticket(ticket)).relatives.family
+        return await views_of(self._project, await self._reads.family(family.root, limit)) if family else []
+
+    async def counts(self) -> dict[str, int]:
+        """Return how many tickets are in each phase."""
+        return await self._reads.counts()
+
+    async def last_attention(self, ticket: int) -> str:
+        """Return the id of the last Attention that a ticket opened, or of its first if it has had none."""
+        return f"{ticket}.{(await self._reads.ticket(ticket)).counts.attentions or 1}"
+
+    async def wait(self, ticket: int, timeout: float | None = None) -> Ticket:
+        """Wait until the ticket needs a person or has ended. `timeout` is in seconds."""
+        with anyio.move_on_after(timeout):
+            return view(await wait_until(self._project.store, ticket, _needs_a_person_or_has_ended))
+        raise BideError("timeout", f"Ticket {ticket} is still busy.", remedy="show", ticket=ticket)
+
+
+def _needs_a_person_or_has_ended(ticket: TicketState) -> bool:
+    return bool(ticket.outcome or ticket.pending.waits)
+
+
+def _refuse_clashing_keys(submissions: Sequence[Submission], specs: list[NewTicket]) -> None:
+    """Two different tickets with one key would make one ticket, and the other would be lost without a word."""
+    first_with: dict[str, int] = {}
+    for index, spec in enumerate(specs):
+        first = first_with.setdefault(spec.key, index) if spec.key else index
+        if specs[first] != spec:
+            raise BideError(
+                "invalid_input",
+                f"{submissions[index].where} ({spec.title}) differs from {submissions[first].where} "
+                f"({specs[first].title}), but has the same key or url: {spec.key}. Give each its own key.",
+            )
+
+
+async def views_of(project: Project, tickets: list[TicketState]) -> list[Ticket]:
+    could_be_held = any(not ticket.outcome and not ticket.pending.waits for ticket in tickets)
+    holds = await project.holds() if could_be_held else []
+    return [view(ticket, holds) for ticket in tickets]
+
+
+def phases_for(prefix: str | None, ended_too: bool) -> list[Phase]:
+    """Return the phases that start with the prefix. With none, that is all but the ended ones, unless `ended_too`."""
+    if prefix is None:
+        return [phase for phase in _PHASES if ended_too or not phase.startswith("ended")]
+    if phases := [phase for phase in _PHASES if phase.startswith(prefix.strip().lower())]:
+        return phases
+    raise BideError("invalid_input", f"No phase starts with {prefix!r}. {suggest(prefix, _PHASES)}")

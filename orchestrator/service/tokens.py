@@ -1,0 +1,47 @@
+"""Makes, checks and revokes the tokens with which people and bots use the HTTP API and the web pages."""
+
+from orchestrator.project import Project
+from schemas.actors import Actor
+from schemas.errors import BideError, suggest
+from schemas.tokens import TokenHolder
+from schemas.typed import fold
+from schemas.values import parse
+
+_NAMES_IN_HISTORY = ("rule ", "ticket ")
+"""History shows a rule as `rule NAME` and a ticket as `ticket 12`. Nobody else may be named like that."""
+
+
+class Tokens:
+    def __init__(self, project: Project) -> None:
+        self._tokens, self._clock = project.store.tokens, project.clock
+
+    async def add(self, by: Actor, name: str, bot: bool) -> tuple[TokenHolder, str]:
+        """Return the new token with its holder. Only its hash is stored, so it cannot be shown again."""
+        by.require_person()
+        holder = parse(TokenHolder, {"name": name, "bot": bot, "created_at": self._clock()}, "The token")
+        if fold(name) == "bide" or fold(name).startswith(_NAMES_IN_HISTORY):
+            raise BideError(
+                "invalid_input", f"In history, {name!r} would pass for bide's own doing. Choose another name."
+            )
+        for other in await self.holders():
+            if fold(other.name) == fold(name) and other.bot != bot:
+                raise BideError("invalid_input", f"{name} is a {other.actor.kind} already. Choose another name.")
+        return holder, await self._tokens.add(holder)
+
+    async def holders(self) -> list[TokenHolder]:
+        """Return one holder for each token, oldest first."""
+        return list((await self._tokens.all()).values())
+
+    async def holder_of(self, token: str) -> TokenHolder | None:
+        return await self._tokens.holder(token)
+
+    async def revoke(self, by: Actor, name: str) -> int:
+        """End every token of that name, and return how many there were."""
+        by.require_person()
+        holders = await self._tokens.all()
+        digests = [digest for digest, holder in holders.items() if fold(holder.name) == fold(name)]
+        if not digests:
+            names = {holder.name for holder in holders.values()}
+            raise BideError("not_found", f"{name!r} has no token. {suggest(name, names)}")
+        await self._tokens.revoke(digests)
+        return len(digests)

@@ -1,0 +1,75 @@
+"""Writes one message about everything that a target has yet to hear."""
+
+from collections.abc import Sequence
+
+from schemas.actions import on_one_line
+from schemas.events import Event
+from schemas.tickets import Ticket
+from schemas.values import JsonObject, Value
+
+_MOST_LISTED = 10
+
+
+class Notice(Value):
+    ticket: int
+    title: str
+    kind: str
+    """The kind of its Attention, or `notify`."""
+    text: str
+    attention: str | None = None
+    reply: list[str]
+    """The commands that a person can type next."""
+    link: str | None
+
+
+def notice_of(event: Event, ticket: Ticket, web_url: str | None) -> Notice | None:
+    """Return None if the event is no news: its Attention has been answered meanwhile, or is a person's own pause."""
+    asked = next((attention for attention in ticket.attentions if attention.id == event.attention), None)
+    if event.type == "asked" and (asked is None or asked.on == "pause"):
+        return None
+    page = f"attentions/{asked.id}" if asked else f"tickets/{ticket.id}"
+    return Notice(
+        ticket=ticket.id,
+        title=ticket.title,
+        kind=asked.kind if asked else "notify",
+        text=event.text,
+        attention=event.attention,
+        reply=asked.reply_commands() if asked else [f"bide show {ticket.id}"],
+        link=f"{web_url.rstrip('/')}/{page}" if web_url else None,
+    )
+
+
+def message(notices: Sequence[Notice]) -> JsonObject:
+    if len(notices) == 1:
+        title, paragraphs = _heading(notices[0]), [_lines(notices[0], room=1000)]
+    else:
+        title = _counts(notices)
+        paragraphs = [[_heading(notice), *_lines(notice, room=200)] for notice in notices[:_MOST_LISTED]]
+    if len(notices) > _MOST_LISTED:
+        paragraphs.append([f"And {len(notices) - _MOST_LISTED} more: bide inbox"])
+    body = "\n\n".join("\n".join(lines) for lines in paragraphs)
+    return {"title": f"bide: {title}", "body": body, "notifications": [notice.model_dump() for notice in notices]}
+
+
+def _counts(notices: Sequence[Notice]) -> str:
+    waiting = sum(notice.attention is not None for notice in notices)
+    counts = []
+    if waiting:
+        counts.append(f"{waiting} waiting for you")
+    if waiting < len(notices):
+        counts.append(f"{len(notices) - waiting} to know of")
+    return ", ".join(counts)
+
+
+def _heading(notice: Notice) -> str:
+    return f"{notice.attention or notice.ticket} {notice.kind}: {shortened(notice.title, 80)}"
+
+
+def _lines(notice: Notice, room: int) -> list[str]:
+    return [line for line in (shortened(notice.text, room), *notice.reply[:2], notice.link) if line]
+
+
+def shortened(text: str, room: int) -> str:
+    """Put the text on one line, so that none of it can pass for the command to reply."""
+    line = "".join(character if character.isprintable() else " " for character in on_one_line(text[: 2 * room]))
+    return line if len(line) <= room and len(text) <= 2 * room else f"{line[:room]}…"

@@ -1,0 +1,1 @@
+"""Declares each command: what it takes, and which call of the service it makes."""

@@ -1,0 +1,148 @@
+"""The commands that reply to Attentions and write to tickets."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from orchestrator.ui.cli.commands.declare import AttentionId, Key, Label, Limit, Seen, TicketId, command
+
+if TYPE_CHECKING:
+    from orchestrator.ui.cli.session import Session
+
+commands = typer.Typer()
+_ROWS = 200
+
+
+@command(commands)
+async def inbox(cli: "Session", label: Label = None, limit: Limit = None) -> None:
+    """Reply to the open Attentions one by one, or list them."""
+    from orchestrator.ui.display import views
+
+    if cli.json:
+        return cli.show(await cli.service.inbox.oldest_first(label, limit))
+    most = limit or _ROWS
+    attentions = await cli.service.inbox.most_urgent_first(label, most + 1)
+    if not attentions:
+        cli.say(f"Nothing labelled {label} is waiting for you." if label else "Nothing is waiting for you.")
+        await cli.say_what_is_left()
+    elif cli.interactive and not limit:
+        from orchestrator.ui.cli.inbox_prompt import go_through_the_inbox
+        from orchestrator.ui.cli.prompts import Quit
+
+        with suppress(Quit):
+            await go_through_the_inbox(cli, label)
+        cli.say("")
+        await cli.say_what_is_left()
+    else:
+        cli.say(views.inbox_table(attentions[:most], cli.out.width))
+        if len(attentions) > most:
+            cli.say(f"Only the first {most} are shown. Raise --limit, or narrow it with --label.")
+        cli.say(f"See one, and how to reply: bide show {attentions[0].ticket}")
+
+
+@command(commands)
+async def answer(
+    cli: "Session",
+    attention: AttentionId,
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="FIELD=VALUE", help="Or bare text, for a form of one field.")
+    ] = None,
+    values: Annotated[str | None, typer.Option(metavar="JSON", help="The values as an object.")] = None,
+    key: Key = None,
+    seen: Seen = None,
+) -> None:
+    """Answer a question."""
+    from schemas.errors import BideError
+    from schemas.typed import read_answer, read_values
+
+    sender = cli.sender(key, seen)
+    # With a key, this may be a repeat of the answer that closed it.
+    asked = await (cli.service.inbox.attention if key else cli.service.inbox.open_attention)(attention)
+    try:
+        given = read_values(values) | read_answer(asked.form, words or [])
+        receipt = await cli.service.replies.answer(sender, attention, given)
+    except BideError as error:
+        if error.code != "invalid_answer":
+            raise
+        raise BideError(error.code, error.message, remedy="reply", attention=asked.id) from None
+    await cli.sent(receipt, f"Answered {asked.id}.")
+
+
+@command(commands)
+async def approve(
+    cli: "Session",
+    attention: AttentionId,
+    note: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="For the executor. On a review it is only kept in history.")
+    ] = None,
+    edit: Annotated[list[str] | None, typer.Option(metavar="FIELD=VALUE", help="Change an argument first.")] = None,
+    always: Annotated[bool, typer.Option("--always", help="Also add the narrowest rule that allows it.")] = False,
+    similar: Annotated[
+        bool, typer.Option("--similar", help="Also allow this ticket the same program and subcommand, or host.")
+    ] = False,
+    key: Key = None,
+    seen: Seen = None,
+) -> None:
+    """Approve an action, or accept a review."""
+    from schemas.actions import describe_similar
+    from schemas.typed import read_edits
+
+    if always and edit:
+        raise typer.BadParameter("--always allows the action as it was asked for, so it cannot go with --edit.")
+    if always and similar:
+        raise typer.BadParameter("Choose one: --always adds a rule for this action, and --similar is for this ticket.")
+    sender, done = cli.sender(key, seen), f"Approved {attention}."
+    if always:
+        from orchestrator.ui.cli.policies import approve_always
+
+        return await cli.sent(await approve_always(cli, sender, attention, note), done)
+    asked = await cli.service.inbox.attention(attention) if edit or similar else None
+    edits = read_edits(asked.action.args if asked and asked.action else {}, edit or [])
+    if asked and similar:
+        done = f"Approved {attention}, and for the rest of the ticket: {describe_similar(asked.similar)}."
+    await cli.sent(await cli.service.replies.approve(sender, attention, note, edits, similar), done)
+
+
+@command(commands)
+async def reject(
+    cli: "Session",
+    attention: AttentionId,
+    note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why, or what should change.")] = None,
+    key: Key = None,
+    seen: Seen = None,
+) -> None:
+    """Refuse an action, or send a review back."""
+    await cli.sent(await cli.service.replies.reject(cli.sender(key, seen), attention, note), f"Rejected {attention}.")
+
+
+@command(commands)
+async def say(
+    cli: "Session",
+    id: TicketId,
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="The message.")],
+    now: Annotated[bool, typer.Option("--now", help="Interrupt the turn, and resume with the message.")] = False,
+    bot: Annotated[str | None, typer.Option(metavar="NAME", help="It is this machine's, not a person's.")] = None,
+    key: Key = None,
+    seen: Seen = None,
+) -> None:
+    """Send a ticket a message. It releases a blocked one."""
+    from orchestrator.service.actors import bot_or_person
+    from schemas.actors import Sender
+
+    receipt = await cli.service.replies.say(Sender(bot_or_person(bot), key, seen), id, text, now)
+    await cli.changed(receipt.ticket, "Noted." if receipt.text_is_only_noted else "Sent.")
+    if receipt.text_is_only_noted:
+        cli.warn("Its executor cannot read a message, so your text was kept as a note.")
+
+
+@command(commands)
+async def note(
+    cli: "Session",
+    id: TicketId,
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="The note.")],
+    key: Key = None,
+) -> None:
+    """Add to a ticket's history, waking nothing."""
+    ticket = (await cli.service.replies.note(cli.sender(key), id, text)).ticket
+    cli.show(ticket, "That key was used before, so nothing was added." if ticket.repeated else "Noted.")

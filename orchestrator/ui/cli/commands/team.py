@@ -1,0 +1,86 @@
+"""The commands for sharing a project: the HTTP server, its tokens, and the move to PostgreSQL."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from orchestrator.ui.cli.commands.declare import command
+
+if TYPE_CHECKING:
+    from orchestrator.ui.cli.session import Session
+
+commands = typer.Typer()
+tokens = typer.Typer(help="Make and revoke tokens for `bide serve`.", no_args_is_help=True)
+_Name = Annotated[str, typer.Argument(metavar="NAME", help="The person or the bot, as history names them.")]
+
+
+@command(commands)
+async def serve(
+    cli: "Session",
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="N", help="8765 by default; 0 takes a free one.")
+    ] = 8765,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Loopback by default.")] = "127.0.0.1",
+    scheduler: Annotated[bool, typer.Option("--scheduler/--no-scheduler", help="Whether one runs inside.")] = True,
+) -> None:
+    """Serve the HTTP API and the web inbox."""
+    from orchestrator.service.actors import person
+    from orchestrator.ui.cli.foreground import run_scheduler, until_told_to_stop
+    from schemas.errors import BideError
+
+    person()
+    try:
+        from orchestrator.ui.web.server import serving
+    except ImportError as error:
+        raise BideError("invalid_config", f"Serving needs {error.name}: install bide[web].") from None
+    async with serving(cli.service, host, port) as address:
+        cli.show({"url": address}, f"Serving on {address}")
+        if not await cli.service.tokens.holders():
+            cli.warn("Nobody has a token yet. Make one with: bide token add NAME")
+        await (run_scheduler(cli, None, until_idle=False) if scheduler else until_told_to_stop())
+
+
+@command(commands)
+async def copy(
+    cli: "Session",
+    file: Annotated[Path | None, typer.Argument(help="A backup. The project's own SQLite file by default.")] = None,
+) -> None:
+    """Copy SQLite's tickets, or a backup's, into the project's empty database."""
+    from orchestrator.service.actors import person
+
+    count = await cli.service.admin.copy_in(person(), file)
+    cli.show({"tickets": count}, f"Copied {count:,} tickets. The file is as it was.")
+
+
+@command(tokens)
+async def add(
+    cli: "Session",
+    name: _Name,
+    bot: Annotated[bool, typer.Option("--bot", help="It can submit and send messages, and never reply.")] = False,
+) -> None:
+    """Make a token. It is shown only now."""
+    from orchestrator.service.actors import person
+
+    holder, token = await cli.service.tokens.add(person(), name, bot)
+    cli.show({"token": token, **dict(holder)}, token)
+    if not cli.json:
+        cli.warn("Keep it now: only its hash is stored.")
+
+
+@command(tokens)
+async def ls(cli: "Session") -> None:
+    """List who has a token."""
+    from orchestrator.ui.display.views import local
+
+    holders = await cli.service.tokens.holders()
+    lines = [f"{local(holder.created_at)}  {holder.actor.kind:<6}  {holder.name}" for holder in holders]
+    cli.show(holders, *lines or ["Nobody has a token. Make one with: bide token add NAME"])
+
+
+@command(tokens)
+async def revoke(cli: "Session", name: _Name) -> None:
+    """End every token of that name, at once."""
+    from orchestrator.service.actors import person
+
+    cli.show({"revoked": await cli.service.tokens.revoke(person(), name)}, "Revoked.")

@@ -1,0 +1,170 @@
+"""The commands that submit tickets and look at them."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from orchestrator.ui.cli.commands.declare import After, Label, Limit, MaybeTicket, TicketId, command, one_or_all
+
+if TYPE_CHECKING:
+    from orchestrator.ui.cli.session import Session
+
+commands = typer.Typer()
+_ROWS = 200
+
+
+@command(commands)
+async def submit(
+    cli: "Session",
+    title: Annotated[
+        str | None, typer.Argument(metavar="TITLE", help="What is to be done. With none, $EDITOR opens.")
+    ] = None,
+    body: Annotated[str, typer.Option(metavar="TEXT", help="The details.")] = "",
+    data: Annotated[str, typer.Option(metavar="JSON", help="An object for the executor.")] = "{}",
+    executor: Annotated[str | None, typer.Option(metavar="NAME", help="One of those in bide.toml.")] = None,
+    label: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="For rules and filters. Repeat it for more.")
+    ] = None,
+    priority: Annotated[int, typer.Option(metavar="N", help="Higher runs first.")] = 0,
+    key: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="The same key again returns the first ticket.")
+    ] = None,
+    after: After = None,
+    file: Annotated[
+        Path | None, typer.Option("--from", metavar="FILE", help="Many, from JSON, JSON Lines or CSV. - is stdin.")
+    ] = None,
+) -> None:
+    """Add a ticket."""
+    from orchestrator.service.actors import person
+    from orchestrator.ui.cli.importing import submit_file
+    from orchestrator.ui.cli.programs import compose
+    from schemas.errors import BideError
+    from schemas.sizes import parse_json
+
+    values = parse_json(data, "--data")
+    if not isinstance(values, dict):
+        raise BideError("invalid_input", '--data must be an object, such as {"size": 2}.')
+    fields: dict[str, object] = {"body": body, "data": values, "executor": executor, "priority": priority}
+    fields |= {"labels": label or [], "after": after or []}
+    if file:
+        if title or key:
+            raise typer.BadParameter("With --from, titles and keys come from the file.")
+        return await submit_file(cli, file, fields)
+    by, draft = person(), None
+    if title is None:
+        if not (cli.interactive or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
+            raise typer.BadParameter("Give a title, or --from, or set EDITOR.")
+        draft = cli.service.admin.data_folder / "draft.md"
+        title, written = compose(draft)
+        fields["body"] = written or body
+    ticket = await cli.service.tickets.submit_one(fields | {"title": title, "key": key}, by)
+    if draft:
+        draft.unlink()
+    await cli.changed(ticket, "Submitted.")
+
+
+@command(commands)
+async def ls(
+    cli: "Session",
+    phase: Annotated[str | None, typer.Option(metavar="PREFIX", help="Such as person, or ended/failed.")] = None,
+    label: Label = None,
+    all: Annotated[bool, typer.Option("--all", help="Ended tickets too.")] = False,
+    limit: Limit = None,
+) -> None:
+    """List tickets."""
+    from orchestrator.ui.display import views
+
+    if cli.json:
+        return cli.show(await cli.service.tickets.page(phase, label, all, limit))
+    most = limit or _ROWS
+    tickets = await cli.service.tickets.page(phase, label, all, most + 1)
+    if tickets:
+        cli.say(views.ticket_table(tickets[:most], cli.out.width))
+    elif phase or label or all:
+        cli.say("No tickets match.")
+    else:
+        cli.say("No open tickets. Add one with `bide submit`, or see ended ones with --all.")
+    if len(tickets) > most:
+        cli.say(f"Only the first {most} are shown. Raise --limit, or narrow it with --phase or --label.")
+    cli.say(*await cli.holds())
+    if any(ticket.phase.startswith("working") for ticket in tickets):
+        await cli.warn_if_nothing_runs()
+
+
+@command(commands)
+async def show(
+    cli: "Session", id: Annotated[str, typer.Argument(metavar="ID", help="A ticket, or one of its Attentions.")]
+) -> None:
+    """Show a ticket, why it waits, and what to type next."""
+    from orchestrator.ui.display import views
+    from orchestrator.ui.display.cards import card_panel
+    from schemas.attentions import split_id
+
+    number, attention = split_id(id)
+    ticket, cards = await cli.service.inbox.cards(number)
+    if attention is not None and (await cli.service.inbox.attention(id)).status != "pending":
+        cli.warn(await cli.service.inbox.how_it_closed(id))
+    cli.show(ticket, *views.details(ticket))
+    if not cli.json and (family := await cli.service.tickets.family(number, _ROWS + 1)):
+        cli.say("", views.ticket_table(family[:_ROWS], cli.out.width))
+        if len(family) > _ROWS:
+            cli.say(f"Only the first {_ROWS} of its tree are shown.")
+    for card in cards:
+        cli.say("", card_panel(card), *(f"Next: {step}" for step in card.attention.reply_commands()))
+    if not cards:
+        cli.say(f"Next: {views.next_step(ticket)}")
+    if ticket.phase.startswith("working") and not cli.json:
+        await cli.warn_if_nothing_runs(ticket.executor)
+
+
+@command(commands)
+async def log(
+    cli: "Session",
+    id: MaybeTicket = None,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing until the ticket ends.")] = False,
+    all: Annotated[bool, typer.Option("--all", help="What ran across all tickets, and what allowed it.")] = False,
+    tool: Annotated[str | None, typer.Option(metavar="NAME", help="With --all: only this tool.")] = None,
+    since: Annotated[str | None, typer.Option(metavar="DURATION", help="With --all: such as 12h.")] = None,
+) -> None:
+    """Print a ticket's history."""
+    from orchestrator.ui.display import views
+    from schemas.durations import time_ago
+
+    one_or_all(id, all)
+    if id is not None and (tool or since):
+        raise typer.BadParameter("--tool and --since go with --all.")
+    if id is None and follow:
+        raise typer.BadParameter("--follow goes with one ticket. `bide run` shows them all as they happen.")
+    feed, events = cli.service.feed, []
+    if id is None:
+        stream = feed.what_ran(tool, time_ago(since, "--since") if since else None)
+    else:
+        ticket = await cli.service.tickets.show(id)
+        if follow and ticket.phase.startswith("working"):
+            await cli.warn_if_nothing_runs(ticket.executor)
+        stream = feed.of_ticket(id, until_it_ends=follow)
+    async for event in stream:
+        events.append(event)
+        if not cli.json:
+            cli.say(views.event_line(event, cli.out, with_ticket=all))
+    if cli.json or not events:
+        cli.show(events, "Nothing ran.")
+
+
+@command(commands)
+async def wait(
+    cli: "Session",
+    id: TicketId,
+    timeout: Annotated[
+        str | None, typer.Option(metavar="DURATION", help="Give up after this long, such as 10m.")
+    ] = None,
+) -> None:
+    """Wait until a ticket needs a person, or has ended."""
+    from schemas.durations import read_duration
+
+    seconds = read_duration(timeout, "--timeout").total_seconds() if timeout else None
+    if not (ticket := await cli.service.tickets.show(id)).phase.startswith(("person", "ended")):
+        await cli.warn_if_nothing_runs(ticket.executor)
+    await cli.changed(await cli.service.tickets.wait(id, seconds), "Done waiting.")

@@ -1,0 +1,68 @@
+"""The commands that work on tickets' workspaces."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from orchestrator.ui.cli.commands.declare import TicketId, command
+
+if TYPE_CHECKING:
+    from orchestrator.ui.cli.session import Session
+
+commands = typer.Typer()
+
+
+@command(commands)
+async def diff(
+    cli: "Session",
+    id: TicketId,
+    all: Annotated[bool, typer.Option("--all", help="The whole diff, even after an earlier review.")] = False,
+) -> None:
+    """Page what a ticket has changed in its worktree."""
+    from orchestrator.ui.display import terminal
+
+    found = await cli.service.workspaces.diff(id)
+    text = found.whole if all or found.since_review is None else found.since_review
+    if cli.json:
+        return cli.show({"ticket": id, "diff": text, "since_review": text is not found.whole})
+    if text is not found.whole:
+        cli.warn(f"This is what changed since the last review. The whole diff: bide diff {id} --all")
+    if text:
+        cli.page(terminal.diff(text))
+    else:
+        cli.warn("Nothing has changed.")
+
+
+@command(commands)
+async def open_(cli: "Session", id: TicketId) -> None:
+    """Pause a ticket, and open a shell in its workspace."""
+    import os
+
+    from orchestrator.service.actors import person
+    from orchestrator.ui.cli.programs import hand_over
+
+    folder, was_sandboxed = await cli.service.workspaces.take_over(person(), id)
+    ticket = await cli.service.tickets.show(id)
+    if cli.json:
+        return cli.show(ticket)
+    cli.say(f"Ticket {id} is {ticket.phase}. This shell is in {folder}. Leave it with `exit`.")
+    if was_sandboxed:
+        cli.warn("This shell is not in the sandbox, and nobody has reviewed the files here. Run them with care.")
+    hand_over([os.environ.get("SHELL") or "sh"], "SHELL", folder)
+    if any(attention.work for attention in ticket.attentions):
+        cli.say("Approving the open review accepts the work as it was shown, without your edits.")
+    if ticket.attentions:
+        cli.say(f'Hand it back with: bide say {id} "..."')
+
+
+@command(commands)
+async def prune(
+    cli: "Session", dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would go.")] = False
+) -> None:
+    """Remove the workspaces of ended tickets, losing no work."""
+    from orchestrator.service.actors import person
+
+    results = await cli.service.workspaces.prune(person(), dry_run)
+    words = {True: "would be removed", False: "would be kept"} if dry_run else {True: "removed", False: "kept"}
+    lines = [f"Ticket {pruned.ticket}: {words[pruned.removed]}. {pruned.reason}" for pruned in results]
+    cli.show(results, *lines or ["No ended ticket has a workspace."])

@@ -1,0 +1,31 @@
+"""Reads one line from the person at the terminal."""
+
+import getpass
+import readline
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from orchestrator.ui.display.terminal import visible
+
+
+class Quit(Exception):
+    """The person has had enough: they chose to quit, or pressed Ctrl-C or Ctrl-D."""
+
+
+def ask(prompt: str, start_with: str = "", secret: bool = False) -> str:
+    readline.set_startup_hook(lambda: readline.insert_text(start_with))
+    with _interruptible(), suppress(EOFError, KeyboardInterrupt):
+        return getpass.getpass(visible(prompt)) if secret else input(visible(prompt))
+    print()
+    raise Quit
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """asyncio's own handler would only note a Ctrl-C, and leave the prompt waiting."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)

@@ -1,0 +1,45 @@
+"""`bide init`: asks its one question, and says what to type next."""
+
+import shlex
+from pathlib import Path
+
+from orchestrator.service.actors import person
+from orchestrator.service.starter.project import plan_project, write_project
+from orchestrator.ui.cli.prompts import Quit, ask
+from orchestrator.ui.cli.session import Session
+from orchestrator.ui.display.terminal import paragraph
+from schemas.typed import fold
+
+_QUESTION = """\
+May executors run tests and read-only commands without asking you?
+That allows pytest, npm test and the like, and ls, cat, grep, find, git status, git diff and git log, \
+and git add and git commit in a ticket's own worktree. \
+An agent that may edit files and run the tests can run anything that you can. \
+The rules go in policy.toml, where you can change them."""
+
+
+async def start_project(cli: Session, folder: Path, unattended: bool | None) -> None:
+    plan = await plan_project(person(), folder)
+    if unattended is None:
+        # In a sandbox those commands run without asking anyway.
+        unattended = not plan.sandbox and cli.interactive and _ask_about_unattended(cli)
+    written = await write_project(plan, unattended)
+    steps = ["bide doctor", 'bide submit "Fix the flaky test"'] if plan.is_for_agents else ['bide submit "Say hello"']
+    if folder.resolve() != Path.cwd():
+        steps.insert(0, f"cd {shlex.quote(str(folder))}")
+    cli.show(
+        {"project": str(folder.resolve()), "written": written, "agents": plan.agents, "sandbox": bool(plan.sandbox)},
+        *plan.notes,
+        f"Wrote {', '.join(written)} in {folder.resolve()}. Try:",
+        *(f"  {step}" for step in [*steps, "bide run --detach", "bide inbox"]),
+    )
+
+
+def _ask_about_unattended(cli: Session) -> bool:
+    cli.say(paragraph(_QUESTION))
+    try:
+        while (typed := fold(ask("Allow them? (y/N) "))) not in ("", "y", "yes", "n", "no"):
+            cli.warn("Type y or n.")
+    except Quit:
+        raise KeyboardInterrupt from None
+    return typed.startswith("y")

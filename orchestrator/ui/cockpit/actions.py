@@ -1,0 +1,168 @@
+"""What each key does to the card that is on screen."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+
+from orchestrator.service.actors import person
+from orchestrator.service.replies import Receipt
+from orchestrator.service.service import Service
+from orchestrator.ui.cockpit.dialogs import Confirm, Page, Prompt
+from orchestrator.ui.display import terminal, views
+from orchestrator.ui.display.edits import editable, edits
+from schemas.actors import Sender
+from schemas.attentions import Attention
+from schemas.errors import BideError
+from schemas.values import JsonObject
+
+Done = Callable[[str], Awaitable[None]]
+"""Shows a line that says what was done, and moves on to the next card."""
+_WHY = "Why, or what should change?"
+_MOST_EVENTS = 2000
+
+
+@dataclass(frozen=True)
+class CardActions:
+    """These are bound to one card, so that a dialog acts on what it was opened for. A method may return a dialog."""
+
+    service: Service
+    ticket: int
+    attentions: tuple[Attention, ...]
+    seen: dict[int, int]
+    """For each ticket on the card, how many events it had when the card was drawn."""
+    done: Done
+
+    @property
+    def _tickets(self) -> list[int]:
+        return list(dict.fromkeys(attention.ticket for attention in self.attentions)) or [self.ticket]
+
+    @property
+    def _ids(self) -> str:
+        return ", ".join(attention.id for attention in self.attentions)
+
+    @property
+    def _whom(self) -> str:
+        noun = "ticket" if len(self._tickets) == 1 else "tickets"
+        return f"{noun} {', '.join(map(str, self._tickets))}"
+
+    async def _reply(self, what: str, send: Callable[[Sender, str], Awaitable[Receipt]]) -> None:
+        await self._send_all(what, [send(Sender(person()), attention.id) for attention in self.attentions])
+
+    async def _control(self, what: str, send: Callable[[Sender, int], Awaitable[Receipt]]) -> None:
+        async def send_as_seen(ticket: int) -> Receipt:
+            try:
+                return await send(Sender(person(), seen=self.seen.get(ticket, 0)), ticket)
+            except BideError as error:
+                # The refusal tells the person what has happened, so they have seen it if they try again.
+                if error.seen is not None:
+                    self.seen[ticket] = error.seen
+                raise
+
+        await self._send_all(what, [send_as_seen(ticket) for ticket in self._tickets])
+
+    async def _send_all(self, what: str, sending: Iterable[Awaitable[Receipt]]) -> None:
+        """In a group, one that somebody else has decided does not stop the others."""
+        results = await asyncio.gather(*sending, return_exceptions=True)
+        errors = [result for result in results if isinstance(result, BaseException)]
+        if errors and (len(errors) == len(results) or not all(isinstance(error, BideError) for error in errors)):
+            raise errors[0]
+        line = f"{what}, but: {errors[0]}" if errors else f"{what}."
+        if any(isinstance(result, Receipt) and result.text_is_only_noted for result in results):
+            line += f" {views.ONLY_NOTED}"
+        await self.done(line)
+
+    async def answer(self, values: JsonObject) -> None:
+        await self._reply(f"Answered {self._ids}", lambda sender, id: self.service.replies.answer(sender, id, values))
+
+    async def approve(self, edit: JsonObject | None = None) -> None:
+        word = "Approved" if "approve" in self.attentions[0].replies else "Released"
+        await self._reply(f"{word} {self._ids}", lambda sender, id: self.service.replies.approve(sender, id, edit=edit))
+
+    async def similar(self) -> None:
+        approve = self.service.replies.approve
+        await self._reply(f"Approved {self._ids}, and similar", lambda sender, id: approve(sender, id, similar=True))
+
+    async def always(self) -> Confirm:
+        always = await self.service.policy.propose_always(person(), self.attentions[0].id)
+
+        async def adopt(_: object) -> None:
+            await self.approve()
+            self.service.policy.adopt(always)
+
+        return Confirm("Approve, and add to policy.toml?", always.toml or "The policy already allows it.", adopt)
+
+    async def reject(self) -> Prompt:
+        async def send(typed: dict[str, str]) -> None:
+            note = typed[_WHY].strip() or None
+            await self._reply(f"Rejected {self._ids}", lambda sender, id: self.service.replies.reject(sender, id, note))
+
+        return Prompt(f"Reject {self._ids}", {_WHY: ""}, send)
+
+    async def edit(self) -> Prompt:
+        args = self.attentions[0].action.args if self.attentions[0].action else {}
+
+        async def send(typed: dict[str, str]) -> None:
+            edit = edits(args, typed)
+            if not edit:
+                raise BideError("invalid_answer", "Nothing is changed. To approve it as it is: esc, then a.")
+            await self.approve(edit)
+
+        return Prompt(f"Edit and approve {self._ids}", editable(args), send)
+
+    async def message(self, now: bool = False) -> Prompt:
+        async def send(typed: dict[str, str]) -> None:
+            say, text = self.service.replies.say, typed["Message"]
+            await self._control(f"Sent to {self._whom}", lambda sender, ticket: say(sender, ticket, text, now))
+
+        return Prompt(f"{'Interrupt' if now else 'Write to'} {self._whom}", {"Message": ""}, send)
+
+    async def interrupt(self) -> Prompt:
+        return await self.message(now=True)
+
+    async def pause(self) -> None:
+        await self._control(f"Paused {self._whom}", self.service.replies.pause)
+
+    async def stop(self) -> Confirm:
+        async def send(_: object) -> None:
+            await self._control(f"Stopped {self._whom}", self.service.replies.stop)
+
+        return Confirm(f"Stop {self._whom}?", "Its children stop too. R runs it again.", send)
+
+    async def retry(self) -> Confirm:
+        async def send(_: object) -> None:
+            await self._control(f"Retrying {self._whom}", self.service.replies.retry)
+
+        return Confirm(f"Run {self._whom} again?", "It keeps its state and its workspace.", send)
+
+    async def fork(self) -> Prompt:
+        async def send(typed: dict[str, str]) -> None:
+            fork = await self.service.tickets.fork(typed["Attention"], person())
+            await self.done(f"Forked. {fork.attentions[0].id} is in the inbox.")
+
+        last = await self.service.tickets.last_attention(self.ticket)
+        return Prompt("Go back to an Attention, in a new ticket", {"Attention": last}, send)
+
+    async def diff(self) -> Page:
+        whole = (await self.service.workspaces.diff(self.ticket)).whole
+        return Page(f"All that ticket {self.ticket} changes", [terminal.diff(whole or "Nothing has changed.")])
+
+    async def history(self) -> Page:
+        events, console = (
+            await self.service.feed.history(self.ticket, _MOST_EVENTS),
+            terminal.make_plain_console(10_000),
+        )
+        lines = [views.event_line(event, console) for event in events]
+        if events and events[0].number > 1:
+            lines.insert(0, terminal.plain(f"For what came earlier: bide log {self.ticket}"))
+        return Page(f"The history of ticket {self.ticket}", lines, from_the_end=True)
+
+
+def new_ticket(service: Service, done: Done) -> Prompt:
+    async def send(typed: dict[str, str]) -> None:
+        labels = [label for label in typed["Labels"].split(",") if label.strip()]
+        fields = {"title": typed["Title"], "body": typed["Body"], "executor": typed["Executor"], "labels": labels}
+        ticket = await service.tickets.submit_one(fields, person())
+        await done(f"Submitted ticket {ticket.id}.")
+
+    executor = service.settings.default_executor or next(iter(service.admin.executors()), "")
+    return Prompt("Submit a ticket", {"Title": "", "Body": "\n", "Executor": executor, "Labels": ""}, send)

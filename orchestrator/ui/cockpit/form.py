@@ -1,0 +1,60 @@
+"""A question's form, as controls."""
+
+from textual.app import ComposeResult
+from textual.containers import VerticalGroup
+from textual.widget import Widget
+from textual.widgets import Input, Label, OptionList, SelectionList
+
+from orchestrator.ui.display.cards import describe_field
+from orchestrator.ui.display.terminal import one_line
+from orchestrator.ui.display.views import as_text
+from schemas import forms
+from schemas.entries import Entry, read_entries
+from schemas.forms import FormField
+from schemas.values import JsonObject
+
+
+class Choice(OptionList):
+    """The highlighted option is the answer. With no default, none is until the person picks one."""
+
+    def __init__(self, field: FormField) -> None:
+        self.offered = field.choices
+        numbered = (one_line(f"{number} {option.title}") for number, option in enumerate(self.offered, 1))
+        super().__init__(*numbered, compact=True)
+        self.highlighted = next((i for i, option in enumerate(self.offered) if option.value == field.default), None)
+
+
+class Form(VerticalGroup):
+    def __init__(self, form: JsonObject | None) -> None:
+        super().__init__()
+        self._form, self._fields = form, forms.fields(form)
+        self.controls = [_control(field) for field in self._fields]
+
+    def compose(self) -> ComposeResult:
+        for field, control in zip(self._fields, self.controls, strict=True):
+            if self._form:
+                yield Label(describe_field(field))
+            yield control
+
+    def values(self) -> JsonObject:
+        return read_entries(self._form, [_entry(control) for control in self.controls])
+
+
+def _entry(control: Widget) -> Entry:
+    if isinstance(control, Input):
+        return control.value
+    if isinstance(control, SelectionList):
+        return control.selected
+    assert isinstance(control, Choice)
+    return [] if control.highlighted is None else [control.highlighted]
+
+
+def _control(field: FormField) -> Widget:
+    if field.type == "array":
+        chosen = field.default if isinstance(field.default, list) else ()
+        offered = [(one_line(option.title), i, option.value in chosen) for i, option in enumerate(field.options)]
+        return SelectionList(*offered, compact=True)
+    if field.choices:
+        return Choice(field)
+    hint = "" if field.default is None or field.secret else one_line(as_text(field.default)).plain
+    return Input(placeholder=hint, password=field.secret, compact=True, select_on_focus=False)

@@ -1,0 +1,152 @@
+"""An Attention, drawn with all that a person needs to reply. Nothing being approved is cut without a word."""
+
+import json
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+from rich.panel import Panel
+from rich.text import Text
+
+from orchestrator.ui.display.terminal import diff, one_line, output, plain
+from orchestrator.ui.display.views import ago, as_text, local
+from schemas import forms
+from schemas.actions import Action, describe_similar
+from schemas.attentions import Attention
+from schemas.tickets import Card
+from schemas.work import Diff, Work
+
+_AT_THE_DEADLINE = {"expire": "expires", "proceed": "proceeds", "refuse": "is refused"}
+_DIFF_LINES = 400
+RUNS_AGAIN = "Unless you reply while the connection is held, that is stopped, and may be run again from its start."
+
+
+def card_panel(card: Card, with_fields: bool = True) -> Panel:
+    attention = card.attention
+    title = Text.assemble((f"{attention.id} {attention.kind}", "bold yellow"), "  ", one_line(attention.title))
+    body = Group(*card_body(card, with_fields))
+    return Panel(body, title=title, title_align="left", border_style="yellow", expand=False)
+
+
+def card_body(card: Card, with_fields: bool) -> Iterator[RenderableType]:
+    attention = card.attention
+    if attention.action:
+        yield from _action(attention.action)
+        if attention.similar:
+            yield plain(offer(attention), "cyan")
+    elif attention.on == "submit":
+        yield plain(f"Let this ticket start on {card.ticket.executor}? {attention.prompt}", "bold")
+        yield from (plain(as_text(part)) for part in (card.ticket.body, card.ticket.data) if part)
+    elif attention.kind in ("failed", "delivery"):
+        yield output(attention.prompt)
+    else:
+        yield plain(attention.prompt, "bold")
+    if attention.work:
+        yield from _work(attention.work)
+    if card.diff:
+        yield from _changes(card.diff, attention.ticket)
+    if attention.form and with_fields:
+        yield from (Text.assemble("  ", describe_field(field)) for field in forms.fields(attention.form))
+    for message in card.unread:
+        yield Text.assemble(plain(f"Unread, from {message.by}: ", "magenta"), plain(message.text))
+    yield Text()
+    yield plain(why(attention), "dim")
+
+
+def offer(attention: Attention) -> str:
+    return f"Approving similar also allows, for the rest of this ticket: {describe_similar(attention.similar)}."
+
+
+def fate_of_a_note(card: Card) -> str:
+    """Say who will read a note that is sent with a reply to this card."""
+    with_approval = "approve" in card.passes_note_on or "resume" in card.passes_note_on
+    with_rejection = "reject" in card.passes_note_on
+    if with_rejection and not with_approval:
+        return "optional; the executor gets it only if you ask for changes"
+    if with_approval and not with_rejection and "reject" in card.attention.replies:
+        return "optional; the executor gets it only if you approve"
+    return "for the executor, optional" if with_approval else "for the ticket's history, optional"
+
+
+def why(attention: Attention) -> str:
+    """Say how long the Attention will wait, and what decided that."""
+    until = "until you reply"
+    if attention.deadline:
+        until += f" or until {local(attention.deadline)}"
+    sentences = [f"It waits {until}, {_because(attention)}."]
+    if attention.reason:
+        sentences.append(attention.reason)
+    if attention.deadline and attention.on_timeout:
+        then = "is tried again" if attention.kind == "delivery" else _AT_THE_DEADLINE[attention.on_timeout]
+        sentences.append(f"If nobody has replied by then, it {then}.")
+    sentences.append(f"It opened {ago(attention.opened_at)} ago, at {local(attention.opened_at)}.")
+    return " ".join(sentences)
+
+
+def _because(attention: Attention) -> str:
+    if attention.on == "pause":
+        return "because it was paused"
+    if attention.rule == "default":
+        return "because no rule covers it"
+    return f"because of the rule {attention.rule}"
+
+
+def describe_field(field: forms.FormField) -> Text:
+    about = [forms.expected(field)]
+    if field.secret:
+        about.append("hidden")
+    if field.default is not None:
+        about.append(f"default {forms.MASK if field.secret else as_text(field.default)}")
+    elif not field.required:
+        about.append("optional")
+    titles = [f"{option.value} = {option.title}" for option in field.options if option.title != str(option.value)]
+    is_titled = field.title.casefold() != field.name.replace("_", " ").casefold() and field.title != field.name
+    told = ". ".join(filter(None, [field.title if is_titled else "", field.description, "; ".join(titles)]))
+    return Text.assemble(plain(field.name, "cyan"), plain(f" ({'; '.join(about)})", "dim"), plain(f" {told}".rstrip()))
+
+
+def _action(action: Action) -> Iterator[RenderableType]:
+    yield Text.assemble("It wants to use ", plain(action.tool, "bold"))
+    for name, value in action.args.items():
+        yield Text.assemble(plain(f"  {name}: ", "cyan"), plain(as_text(value).replace("\n", "\n    "), "bold"))
+    if action.description:
+        yield Text.assemble(("In its own words: ", "dim"), plain(action.description.replace("\n", "\n    ")))
+    if action.during:
+        yield Text.assemble(("While running: ", "dim"), plain(action.during.replace("\n", "\n    "), "bold"))
+        yield plain(RUNS_AGAIN, "dim")
+    if action.diff and action.diff not in action.args.values():
+        yield Text()
+        yield diff(action.diff)
+
+
+def result_of(work: Work) -> str:
+    """Return the result as text, without what the summary already says."""
+    result = work.result
+    if isinstance(result, dict) and result.get("summary") == work.summary:
+        result = {name: value for name, value in result.items() if name != "summary"} or None
+    if result is None or result == work.summary:
+        return ""
+    return result if isinstance(result, str) else json.dumps(result, indent=2, ensure_ascii=False)
+
+
+def _work(work: Work) -> Iterator[RenderableType]:
+    if result := result_of(work):
+        yield plain(result)
+    for check in work.checks:
+        yield (
+            plain(f"✓ {check.name} passed", "green")
+            if check.passed
+            else plain(f"✗ {check.name} is FAILING", "bold red")
+        )
+        if not check.passed:
+            yield output("\n".join(check.output.splitlines()[-20:]), "dim")
+
+
+def _changes(changes: Diff, ticket: int) -> Iterator[RenderableType]:
+    yield Text()
+    text = changes.whole if changes.since_review is None else changes.since_review
+    if changes.since_review is not None:
+        yield plain(f"Since your last review (the whole diff: bide diff {ticket} --all):", "cyan")
+    lines = text.split("\n")
+    yield diff("\n".join(lines[:_DIFF_LINES])) if text else plain("No file has changed.", "yellow")
+    if len(lines) > _DIFF_LINES:
+        yield plain(f"{len(lines) - _DIFF_LINES:,} more lines are not shown here: bide diff {ticket}", "bold yellow")

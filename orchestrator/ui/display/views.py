@@ -1,0 +1,226 @@
+"""Tickets, the inbox and history, drawn for a terminal."""
+
+import json
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from orchestrator.ui.display.terminal import one_line, output, plain
+from schemas.actors import BIDE
+from schemas.attentions import Attention
+from schemas.durations import roughly
+from schemas.events import Event
+from schemas.tickets import Ticket, link_of
+from schemas.usage import Usage
+
+_PHASE_STYLES = {
+    "ended/succeeded": "green",
+    "ended/failed": "red",
+    "person/failed": "bold red",
+    "person/delivery": "bold red",
+    "person": "bold yellow",
+    "working": "cyan",
+}
+_EVENT_STYLES = {"asked": "bold yellow", "notified": "bold magenta", "refused": "red", "ended": "bold", "judged": "dim"}
+_PROGRAM_OUTPUT = ("printed", "progressed", "reported", "checked")
+_ROOMY = 72
+ONLY_NOTED = "Your text is kept in the ticket's history. The executor does not get it."
+
+
+def is_line(item: object) -> bool:
+    return isinstance(item, str | Text)
+
+
+def phase_style(phase: str) -> str:
+    return _PHASE_STYLES.get(phase) or _PHASE_STYLES.get(phase.partition("/")[0], "dim")
+
+
+def ago(moment: datetime) -> str:
+    return roughly(datetime.now(UTC) - moment)
+
+
+def local(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+def outcome(what: str, ticket: Ticket) -> Text:
+    line = Text.assemble(plain(what), f" Ticket {ticket.id} is ", (ticket.phase, phase_style(ticket.phase)), ".")
+    if ticket.attentions:
+        opened = ", ".join(f"{attention.id} ({attention.kind})" for attention in ticket.attentions)
+        line.append(f" Open: {opened}.\nNext: bide show {ticket.id}")
+    return line
+
+
+def at_work(counts: dict[str, int]) -> str:
+    return f"{counts.get('working', 0)} working, {counts.get('working/queued', 0)} queued, {counts.get('idle', 0)} idle"
+
+
+def summary(counts: dict[str, int]) -> Text:
+    waiting = sum(count for phase, count in counts.items() if phase.startswith("person"))
+    return Text.assemble(
+        f"{at_work(counts)}, ",
+        (f"{waiting} waiting for you" + (" (bide inbox)" if waiting else ""), "bold yellow" if waiting else ""),
+        ".",
+    )
+
+
+def table(*columns: str, wide: Sequence[str] = ()) -> Table:
+    """The `wide` columns give way when the terminal is narrow."""
+    drawn = Table(box=None, pad_edge=False, header_style="dim")
+    for column in columns:
+        drawn.add_column(column, no_wrap=column not in wide, max_width=80)
+    return drawn
+
+
+def _fitted(drawn: Table, width: int, *spare: str) -> Table:
+    """A narrow terminal does without the `spare` columns, so that the others stay readable."""
+    if width < _ROOMY:
+        drawn.columns = [column for column in drawn.columns if column.header not in spare]
+    return drawn
+
+
+def ticket_table(tickets: Sequence[Ticket], width: int) -> Table:
+    drawn = table("ID", "PHASE", "EXECUTOR", "TITLE", "SINCE", "LATEST", wide=("TITLE", "LATEST"))
+    for branches, ticket in as_a_tree(tickets):
+        drawn.add_row(
+            str(ticket.id),
+            Text(ticket.phase, phase_style(ticket.phase)),
+            one_line(ticket.executor),
+            Text.assemble((branches, "dim"), one_line(ticket.title), no_wrap=True, overflow="ellipsis"),
+            ago(ticket.updated_at),
+            one_line(latest(ticket), "dim"),
+        )
+    return _fitted(drawn, width, "EXECUTOR", "SINCE")
+
+
+def as_a_tree(tickets: Sequence[Ticket]) -> Iterator[tuple[str, Ticket]]:
+    """Each ticket under its parent, if that is among them, with the lines that lead to it."""
+    children: dict[int | None, list[Ticket]] = {ticket.id: [] for ticket in tickets}
+    roots: list[Ticket] = []
+    for ticket in tickets:
+        children.get(ticket.parent, roots).append(ticket)
+    stack = [("", "", root) for root in reversed(roots)]
+    while stack:
+        branches, trunk, ticket = stack.pop()
+        yield branches, ticket
+        for index, child in enumerate(reversed(children[ticket.id])):
+            stack.append((trunk + ("├ " if index else "└ "), trunk + ("│ " if index else "  "), child))
+
+
+def origin(ticket: Ticket) -> Iterator[Text]:
+    if forked := ticket.forked:
+        for heading, items in (
+            ("Already ran, and cannot be undone:", forked.ran),
+            ("Not restored:", forked.not_restored),
+        ):
+            if items:
+                yield plain(heading, "bold")
+            yield from (plain(f"  {item}") for item in items)
+
+
+def latest(ticket: Ticket) -> str:
+    if ticket.attentions:
+        return f"{ticket.attentions[0].id} {ticket.attentions[0].prompt}"
+    return f"waits for {ticket.waiting_for}" if ticket.waiting_for else ticket.activity
+
+
+def kind_of(attention: Attention) -> Text:
+    if attention.work and not all(check.passed for check in attention.work.checks):
+        return Text("failing review", "red")
+    return Text(attention.kind, "yellow")
+
+
+def inbox_table(attentions: Sequence[Attention], width: int) -> Table:
+    drawn = table("ID", "KIND", "WAITING", "TICKET", "PROMPT", wide=("TICKET", "PROMPT"))
+    for attention in attentions:
+        kind = kind_of(attention)
+        drawn.add_row(
+            attention.id, kind, ago(attention.opened_at), one_line(attention.title), one_line(attention.prompt)
+        )
+    return _fitted(drawn, width, "WAITING")
+
+
+def usage(used: Usage) -> str:
+    counts = [f"{used.tokens:,} tokens" if used.tokens else "", f"cost {used.cost:.2f}" if used.cost else ""]
+    return ", ".join(filter(None, counts))
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def details(ticket: Ticket) -> Iterator[RenderableType]:
+    yield Text.assemble(
+        (f"Ticket {ticket.id}: ", "bold"), plain(ticket.title, "bold"), "  ", (ticket.phase, phase_style(ticket.phase))
+    )
+    for name, text in facts(ticket).items():
+        yield Text.assemble((f"{name:<10} ", "dim"), plain(text.replace("\n", "\n" + " " * 11)))
+
+
+def facts(ticket: Ticket) -> dict[str, str]:
+    delivered = "every input has reached the executor" if ticket.inputs else None
+    known = {
+        "Executor": ticket.executor,
+        "Labels": ", ".join(ticket.labels),
+        "Priority": ticket.priority,
+        "Link": link_of(ticket.data),
+        "Key": ticket.key if ticket.key != link_of(ticket.data) else None,
+        "After": ", ".join(map(str, ticket.after)),
+        "Parent": ticket.parent,
+        "Fork of": ticket.forked and ticket.forked.attention,
+        "Submitted": f"{local(ticket.created_at)} ({ago(ticket.created_at)} ago)",
+        "Workspace": ticket.workspace,
+        "Host": ticket.host,
+        "Branch": ticket.branch,
+        "Turns": ticket.turns,
+        "Usage": usage(ticket.usage),
+        "Body": ticket.body,
+        "Data": ticket.data,
+        "State": ticket.state,
+        "Result": ticket.result if ticket.phase.startswith("ended") else None,
+        "Replies": f"{ticket.unread} of {ticket.inputs} inputs not yet read by the executor"
+        if ticket.unread
+        else delivered,
+        "Waits for": ticket.waiting_for,
+        "Latest": None if ticket.attentions else ticket.activity,
+    }
+    texts = {name: as_text(value).strip() for name, value in known.items() if value}
+    return {name: _at_most(text, 4000) for name, text in texts.items()}
+
+
+def _at_most(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[:length]}… (cut short here: the ticket's JSON has all of it)"
+
+
+def next_step(ticket: Ticket) -> str:
+    if ticket.phase in ("ended/failed", "ended/cancelled"):
+        return f"bide retry {ticket.id}"
+    if ticket.wakes_on_message:
+        return f'bide say {ticket.id} "..."'
+    return f"bide log {ticket.id}" + ("" if ticket.phase.startswith("ended") else " --follow")
+
+
+def author(event: Event) -> str:
+    """Return who did it, or nothing where that goes without saying."""
+    if event.by == str(BIDE) or event.type in ("printed", "progressed", "reported"):
+        return ""
+    return f"{event.by}, a bot" if event.data.get("human") is False else event.by
+
+
+def event_line(event: Event, console: Console, with_ticket: bool = False) -> Text:
+    today = event.at.astimezone().date() == datetime.now().date()
+    stamp = f"{event.at.astimezone():%H:%M:%S}" if today else local(event.at)
+    start = Text.assemble((f"{stamp} ", "dim"), f"#{event.ticket:<3} " if with_ticket else "")
+    start.append(f"{event.type:<11} ", _EVENT_STYLES.get(event.type, ""))
+    text = f"{event.attention} {event.text}" if event.attention and event.type != "judged" else event.text
+    draw = output if event.type in _PROGRAM_OUTPUT else plain
+    body = draw(text.strip(), "dim" if event.type in ("printed", "judged") else "")
+    by = f" (by {author(event)})" if author(event) else ""
+    body = Text.assemble(body, plain(by if body else by.lstrip(), "dim"))
+    room = console.width - len(start)
+    lines = body.wrap(console, room) if console.is_terminal and room >= 20 else body.split()
+    # Indented, so that a line of an executor's can never pass for an event.
+    return start + Text("\n" + " " * len(start)).join(lines)

@@ -1,0 +1,67 @@
+"""Refusals as HTTP responses, with the command line's codes."""
+
+from fastapi import Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, Response
+from starlette.exceptions import HTTPException
+
+from orchestrator.ui.web.render import render
+from schemas.errors import BideError, Code
+from schemas.values import Value, explain_problem
+
+STATUSES: dict[Code, int] = {
+    "unauthorized": 401,
+    "forbidden": 403,
+    "not_a_person": 403,
+    "not_found": 404,
+    "already_resolved": 409,
+    "ticket_ended": 409,
+    "out_of_date": 409,
+    "workspace_error": 409,
+    "invalid_config": 409,
+    "expired": 410,
+    "too_large": 413,
+    "invalid_answer": 422,
+    "invalid_input": 422,
+    "store_error": 503,
+    "timeout": 503,
+}
+
+
+class Cause(Value):
+    code: Code
+    message: str
+
+
+class Refusal(Value):
+    error: Cause
+
+
+def is_for_a_program(request: Request) -> bool:
+    return bool(request.scope["path"].startswith(("/api/", "/openapi.json")))
+
+
+async def respond(request: Request, error: Exception) -> Response:
+    refusal = _as_a_refusal(request, error)
+    status = error.status_code if isinstance(error, HTTPException) else STATUSES[refusal.code]
+    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else getattr(error, "headers", None)
+    if is_for_a_program(request):
+        message = refusal.message.encode(errors="replace").decode()
+        return JSONResponse({"error": {"code": refusal.code, "message": message}}, status, headers)
+    if refusal.code == "unauthorized":
+        return render(request, "login", status, next=request.scope["path"])
+    return render(request, "page", status, error=refusal.message)
+
+
+def _as_a_refusal(request: Request, error: Exception) -> BideError:
+    if isinstance(error, RequestValidationError):
+        problem = error.errors()[0]
+        code: Code = "invalid_answer" if request.scope["path"].startswith("/api/attentions/") else "invalid_input"
+        return BideError(code, explain_problem({**problem, "loc": problem["loc"][1:] or problem["loc"]}))
+    if isinstance(error, HTTPException):
+        return BideError(
+            "not_found" if error.status_code == 404 else "invalid_input",
+            f"{error.detail}: {request.method} {request.scope['path']:.200}. /openapi.json lists the routes.",
+        )
+    assert isinstance(error, BideError)
+    return error

@@ -1,0 +1,66 @@
+"""The application, and serving it on a socket."""
+
+import socket
+from collections.abc import AsyncIterator
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
+from importlib.metadata import version
+
+import anyio
+import uvicorn
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from orchestrator.service.service import Service
+from orchestrator.ui.web import api, pages
+from orchestrator.ui.web.auth import AuthMiddleware
+from orchestrator.ui.web.errors import respond
+from schemas.errors import BideError
+
+
+class _Server(uvicorn.Server):
+    def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
+        """They are for the scheduler, which drains first."""
+        return nullcontext()
+
+
+def _application(service: Service, host: str) -> FastAPI:
+    # FastAPI's own documentation pages load their scripts from another site.
+    app = FastAPI(
+        title="bide",
+        version=version("bide"),
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.service, app.state.is_closing = service, False
+    app.include_router(api.router)
+    app.include_router(pages.router)
+    app.add_middleware(AuthMiddleware, service=service, names=[host.lower()])
+    for kind in (BideError, RequestValidationError, HTTPException):
+        app.add_exception_handler(kind, respond)
+    return app
+
+
+@asynccontextmanager
+async def serving(service: Service, host: str, port: int) -> AsyncIterator[str]:
+    """Yields its address."""
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise BideError("invalid_input", f"Cannot listen: {error.strerror}. Choose another --port or --host.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    app = _application(service, host)
+    server = _Server(uvicorn.Config(app, lifespan="off", ws="none", log_level="warning", timeout_graceful_shutdown=5))
+
+    async def serve() -> None:
+        with anyio.CancelScope(shield=True):
+            await server.serve([listener])
+
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(serve)
+        try:
+            yield f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        finally:
+            app.state.is_closing = server.should_exit = True

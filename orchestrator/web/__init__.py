@@ -1,1 +1,0 @@
-"""`bide serve`: the HTTP API and the web inbox."""

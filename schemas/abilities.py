@@ -1,0 +1,17 @@
+"""What a kind of executor declares about itself, so that the rest of bide never has to know its name."""
+
+from schemas.values import Value
+
+
+class Abilities(Value):
+    """The ways in which a kind of executor differs from the usual."""
+
+    reads_inputs: bool = True
+    """Whether it can read messages and refusals. If it cannot, failing work is not sent back to it."""
+    runs_a_fixed_command: bool = False
+    """Whether all it does is run a command from `bide.toml`. If so, by default neither that nor its result waits."""
+    keeps_its_own_conversation: bool = False
+    """Whether it has a memory outside its journal, which a fork cannot copy."""
+
+
+USUAL_ABILITIES = Abilities.model_construct()

@@ -1,0 +1,17 @@
+"""Whoever has been given a token for the HTTP API and the web pages."""
+
+from datetime import datetime
+
+from schemas.actors import Actor
+from schemas.tickets import Name
+from schemas.values import Value
+
+
+class TokenHolder(Value):
+    name: Name
+    bot: bool
+    created_at: datetime
+
+    @property
+    def actor(self) -> Actor:
+        return Actor("bot" if self.bot else "person", self.name)
