@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PINNED := -c constraints.txt
 
-.PHONY: demo test agents lint kills published-projects bench try-install pins
+.PHONY: demo test agents lint kills lowest published-projects bench try-install pins
 
 demo: .venv/core
 	$(BIN)/bide demo
@@ -23,6 +23,14 @@ lint: .venv/dev
 
 kills: .venv/dev
 	BIDE_TEST_KILLS=200 $(BIN)/pytest -rP --timeout 0 tests/promises/test_kills.py
+
+# Only what a user installs is held to its lower bound. The tools that test it are not.
+lowest: .venv/dev
+	$(BIN)/uv venv -q --clear --python $(BIN)/python .venv/lowest
+	$(BIN)/uv pip compile -q --python .venv/lowest --resolution lowest-direct --extra llm --extra postgres --extra web \
+		--no-header --no-annotate pyproject.toml -o .venv/lowest/constraints.txt
+	$(BIN)/uv pip install -q --python .venv/lowest -c .venv/lowest/constraints.txt -e '.[dev]'
+	PYTHONDONTWRITEBYTECODE= .venv/lowest/bin/pytest -n 4 --dist worksteal -rfEs
 
 published-projects: .venv/dev
 	$(BIN)/pytest tests/agents/published_projects.py
