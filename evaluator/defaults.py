@@ -1,4 +1,4 @@
-"""The verdict where no rule matches."""
+"""The built-in verdicts, which apply where no rule matches."""
 
 from datetime import timedelta
 
@@ -7,17 +7,23 @@ from evaluator.places import Places
 from schemas.signals import Signal, Verdict
 from schemas.work import SEND_BACKS
 
-_OUTPUT_SENT_BACK = 8000
+_MOST_OUTPUT_CHARACTERS = 8000
 _PROCEED = Verdict(strength="none", rule="default")
 _ASK = Verdict(strength="hard", rule="default")
 _IN_A_SANDBOX = Verdict(strength="none", rule="default", reason="It runs in the sandbox.")
 SIMILAR = Verdict(strength="none", rule="similar", reason="A person allowed this ticket such actions.")
+"""The verdict on an action that a person has already allowed with `approve --similar`."""
 A_REVIEWERS_FINDING = Verdict(strength="none", rule="checks", reason="It is judged with the work that it is about.")
+"""The verdict on a reviewer ticket's result. It never waits, because it counts as a check on the reviewed work."""
 PERSONAL = {"pause": _ASK, "stop": Verdict(strength="stop", rule="default")}
-"""A person's own signals. No rule changes these, so they hold even while the policy is broken."""
+"""The verdicts on a person's `pause` and `stop`.
+
+No rule changes them, so they apply even while the policy is broken.
+"""
 
 
 def default(signal: Signal, part: Part, places: Places) -> Verdict:
+    """Return the built-in verdict on one part of a signal."""
     match signal.on:
         case "submit":
             return _PROCEED
@@ -44,21 +50,27 @@ def default(signal: Signal, part: Part, places: Places) -> Verdict:
 
 
 def is_routine(part: Part, places: Places) -> bool:
-    """A read inside the workspace, or a change inside one that is the ticket's own."""
+    """Say whether the part reads inside the workspace, or changes a file in a workspace that is the ticket's own."""
     if part.tool not in FILE_TOOLS or part.path is None or not places.is_in_workspace(part.path):
         return False
     return part.tool == "read" or places.is_own
 
 
 def back_off(signal: Signal) -> timedelta:
-    first = 2 if signal.on == "delivery" else 1
-    return timedelta(seconds=min(first * 2 ** min(signal.attempt - 1, 6), 60))
+    """Return the delay before the next attempt. It doubles with each attempt, up to a minute."""
+    first_delay = 2 if signal.on == "delivery" else 1
+    doublings = min(signal.attempt - 1, 6)
+    return timedelta(seconds=min(first_delay * 2**doublings, 60))
 
 
 def send_back(signal: Signal) -> Verdict | None:
-    """Failing work goes back with the output. A shell command could not read it, and would only run again."""
+    """Return a refusal that gives the executor the output of its failing checks, or None if the work stays.
+
+    Work goes back only `SEND_BACKS` times in a row. It never goes back to an executor that cannot read its inputs,
+    such as a shell command, which would only do the same again.
+    """
     failures = [check for check in signal.checks if not check.passed]
     if not failures or signal.attempt > SEND_BACKS or not signal.abilities.reads_inputs:
         return None
-    reasons = [f"The check {check.name!r} failed:\n{check.output[-_OUTPUT_SENT_BACK:]}" for check in failures]
+    reasons = [f"The check {check.name!r} failed:\n{check.output[-_MOST_OUTPUT_CHARACTERS:]}" for check in failures]
     return Verdict(strength="none", refuse=True, rule="checks", reason="\n\n".join(reasons))

@@ -1,4 +1,4 @@
-"""From a signal to a verdict: parts, rules, defaults, guards, and the strongest wins."""
+"""The Evaluator, which judges each part of a signal and gives the signal the strongest of the verdicts."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -18,30 +18,39 @@ from schemas.signals import Signal, Verdict
 
 @dataclass(frozen=True)
 class Finding:
+    """The verdicts on one part of a signal."""
+
     part: Part
     matched: list[Verdict]
-    """From the rules that match it, or else the default."""
+    """The verdicts of the rules that match the part, or else the default. It is empty if neither applies."""
 
 
 @dataclass(frozen=True)
 class Judgement:
+    """The verdict on a signal, together with the findings and guards that led to it."""
+
     verdict: Verdict
     findings: list[Finding]
     guards: list[Verdict]
 
     def held(self) -> list[Finding]:
-        """The findings on the parts that do not get through."""
+        """Return the findings on the parts that do not get through."""
         return [found for found in self.findings if found.matched and not strongest(found.matched).lets_through]
 
 
 class Evaluator:
+    """Judges the signals of one project by one policy."""
+
     def __init__(self, project: Path, policy: Policy) -> None:
         self.project = project.resolve()
         self.policy = policy
         self._configuration = ("bide.toml", FILE, *(target.rpartition(":")[0] for target in policy.python))
 
     def judge(self, signal: Signal, opinions: Sequence[Verdict] = ()) -> Judgement:
-        """`opinions` come from Python policies, and count as rules that match every part."""
+        """Return the verdict on a signal, with the findings behind it.
+
+        `opinions` are the verdicts of Python policies. They count as rules that match every part.
+        """
         if signal.cause == "check":
             return Judgement(defaults.A_REVIEWERS_FINDING.model_copy(update={"policy": self.policy.version}), [], [])
         places = Places(self.project, signal, self._configuration)
@@ -50,34 +59,37 @@ class Evaluator:
         candidates = [verdict for finding in findings for verdict in finding.matched]
         if sent_back := defaults.send_back(signal):
             candidates.append(sent_back)
-        nothing = Verdict(strength="none", rule="default", reason="It runs no command.")
-        verdict = strongest(candidates or [nothing, *opinions])
-        raised = list(guards(signal, [finding.part for finding in findings], places, verdict))
+        if_no_parts = Verdict(strength="none", rule="default", reason="It runs no command.")
+        verdict = strongest(candidates or [if_no_parts, *opinions])
+        guard_verdicts = list(guards(signal, [finding.part for finding in findings], places, verdict))
         # A guard explains more than the default does, but a rule that a person wrote explains best.
-        if raised and (verdict.rank() < raised[0].rank() or (verdict.word, verdict.rule) == ("hard", "default")):
-            verdict = raised[0]
+        is_hard_by_default = (verdict.word, verdict.rule) == ("hard", "default")
+        if guard_verdicts and (verdict.rank() < guard_verdicts[0].rank() or is_hard_by_default):
+            verdict = guard_verdicts[0]
         backs_off = verdict.word in ("none", "notify") and (signal.transient or signal.on == "delivery")
-        stamp = {"policy": self.policy.version, "delay": defaults.back_off(signal) if backs_off else None}
-        judgement = Judgement(verdict, findings, raised)
-        offer = _offer(judgement) if signal.on == "action" and verdict.waits else ()
-        return replace(judgement, verdict=verdict.model_copy(update={**stamp, "similar": offer}))
+        delay = defaults.back_off(signal) if backs_off else None
+        judgement = Judgement(verdict, findings, guard_verdicts)
+        offer = _similar_to_offer(judgement) if signal.on == "action" and verdict.waits else ()
+        verdict = verdict.model_copy(update={"policy": self.policy.version, "delay": delay, "similar": offer})
+        return replace(judgement, verdict=verdict)
 
     def _findings(self, signal: Signal, part: Part, places: Places, opinions: Sequence[Verdict]) -> Iterator[Finding]:
-        """The finding on a part, and for a command, those on the files that it names."""
+        """Yield the finding on a part. For a command, also yield one for each file that it names."""
         if not part.files:
             yield Finding(part, self._verdicts(signal, part, places, opinions))
             return
         rules = [rule for rule in self.policy.rules if signal.on in rule.on and matches(rule, signal, part)]
-        stands_for_its_files = part.only_changes_files and not rules and not opinions and not part.hidden
-        yield Finding(part, [] if stands_for_its_files else self._verdicts(signal, part, places, opinions))
+        judged_by_files_alone = part.only_changes_files and not rules and not opinions and not part.hidden
+        yield Finding(part, [] if judged_by_files_alone else self._verdicts(signal, part, places, opinions))
         for file in part.files:
             # A rule for `cat *` is about the command. It says nothing of a file outside the workspace.
             is_inside = file.path is not None and places.is_in_workspace(file.path)
             is_covered = is_inside or any(names_file(rule, part, file) for rule in rules)
-            file = replace(file, hidden=part.hidden or (is_covered and not stands_for_its_files))
+            file = replace(file, hidden=part.hidden or (is_covered and not judged_by_files_alone))
             yield Finding(file, self._verdicts(signal, file, places, opinions))
 
     def _verdicts(self, signal: Signal, part: Part, places: Places, opinions: Sequence[Verdict]) -> list[Verdict]:
+        """Return the verdicts of the rules and Python policies that apply to a part, or else its default."""
         found = [rule.gives for rule in self.policy.rules if signal.on in rule.on and matches(rule, signal, part)]
         if part.hidden:
             return found
@@ -87,15 +99,18 @@ class Evaluator:
         return [self._default(signal, part, places), *opinions]
 
     def _default(self, signal: Signal, part: Part, places: Places) -> Verdict:
-        written = [outcome.verdict(f"defaults.{on}") for on, outcome in self.policy.defaults.items() if on == signal.on]
-        verdict = written[0] if written else defaults.default(signal, part, places)
+        """Return the policy's default for the part, or else bide's own. `approve --similar` lifts one that waits."""
+        configured = [
+            outcome.verdict(f"defaults.{on}") for on, outcome in self.policy.defaults.items() if on == signal.on
+        ]
+        verdict = configured[0] if configured else defaults.default(signal, part, places)
         if verdict.waits and signal.allowed and similar_to(part) in signal.allowed:
             return defaults.SIMILAR
         return verdict
 
 
-def _offer(judgement: Judgement) -> tuple[Similar, ...]:
-    """What `approve --similar` would allow. Nothing, unless the same action would then get through."""
+def _similar_to_offer(judgement: Judgement) -> tuple[Similar, ...]:
+    """Return what `approve --similar` would allow, or nothing if the same action would still have to wait."""
     if judgement.guards:
         return ()
     offer = []
@@ -110,6 +125,7 @@ def _offer(judgement: Judgement) -> tuple[Similar, ...]:
 
 
 def is_a_default(verdict: Verdict) -> bool:
+    """Say whether a verdict on an action comes from a default, and not from a rule or a guard."""
     return verdict.rule in ("default", "defaults.action")
 
 

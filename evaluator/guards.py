@@ -1,4 +1,4 @@
-"""What is at least `hard`, whatever the rules say."""
+"""The guards: cases in which a signal waits for a person even if the rules would let it through."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,9 @@ from schemas.errors import BideError
 from schemas.signals import Signal, Verdict
 
 UNATTENDED = 3
+"""How many times in a row a ticket may go on after being blocked or failing, before a person must look."""
 POLICY_ERROR = "guard:policy-error"
+"""The rule name on the verdict that is given when a Python policy fails, or a signal cannot be judged."""
 _READERS = {
     *("cat", "head", "tail", "less", "wc", "ls", "stat", "file", "du", "diff", "grep", "egrep", "rg"),
     *("echo", "printf", "test", "tree", "cut", "nl"),
@@ -21,11 +23,12 @@ _GIT_READERS = {"add", "blame", "commit", "diff", "grep", "log", "ls-files", "sh
 
 
 def guard(name: str, reason: str) -> Verdict:
+    """Return the `hard` verdict of the guard with this name."""
     return Verdict(strength="hard", rule=f"guard:{name}", reason=reason)
 
 
 def guards(signal: Signal, parts: Sequence[Part], places: Places, verdict: Verdict) -> Iterator[Verdict]:
-    """`verdict` is what the rules and the defaults came to."""
+    """Yield the verdict of each guard that applies. `verdict` is what the rules and the defaults decided."""
     if signal.on == "question" and verdict.lets_through:
         try:
             forms.fill(signal.form, {})
@@ -41,7 +44,7 @@ def guards(signal: Signal, parts: Sequence[Part], places: Places, verdict: Verdi
         allowed = max(UNATTENDED, signal.retries if signal.transient else 0)
         if signal.attempt > allowed and verdict.lets_through:
             yield guard("in-a-row", f"It has been blocked or failed {signal.attempt} times in a row.")
-    if signal.on == "action" and signal.cause == "cut_off" and not _harmless_twice(signal, parts):
+    if signal.on == "action" and signal.cause == "cut_off" and not _is_safe_to_repeat(signal, parts):
         yield guard("cut-off", "This was cut off midway, and may have taken effect. Approve to run it again.")
     if signal.cause == "leaves_sandbox":
         yield guard("leaves-sandbox", "Its parent works in a sandbox, and its own executor has none.")
@@ -52,24 +55,28 @@ def guards(signal: Signal, parts: Sequence[Part], places: Places, verdict: Verdi
             yield guard("unclear", part.unclear)
         if part.words[:1] == ("bide",):
             yield guard("runs-bide", "It runs bide itself.")
-        if not is_confined and (protected := _protected_file(part, places)):
+        protected = None if is_confined else _protected_file(part, places)
+        if protected:
             yield guard("protected-file", f"It may write {protected}, which belongs to bide or to git.")
 
 
-def _harmless_twice(signal: Signal, parts: Sequence[Part]) -> bool:
+def _is_safe_to_repeat(signal: Signal, parts: Sequence[Part]) -> bool:
     return signal.tool in ("read", "edit") and all(part.relative is not None for part in parts)
 
 
 def _protected_file(part: Part, places: Places) -> str | None:
+    """Return the name of a file of bide's or git's that the part may write, or None if there is none."""
     if part.path and part.tool != "read":
-        wipes = part.tool == "delete" and places.holds_the_project(part.path)
-        return part.relative or str(part.path) if wipes or places.is_protected(part.path) else None
+        deletes_the_project = part.tool == "delete" and places.holds_the_project(part.path)
+        if deletes_the_project or places.is_protected(part.path):
+            return part.relative or str(part.path)
+        return None
     if not part.words or _only_reads(part.words):
         return None
     if part.words[:2] == ("git", "config"):
         return ".git/config"
     removes = part.words[0] in ("rm", "mv")
-    for word in [*part.words[1:], *_copies(part.words)]:
+    for word in [*part.words[1:], *_copy_targets(part.words)]:
         name = re.sub(r"^[\w-]+=", "", word)
         if not name or len(name) > 1024 or word.startswith(("--exclude", "--ignore")):
             continue
@@ -77,19 +84,21 @@ def _protected_file(part: Part, places: Places) -> str | None:
             path = places.resolve(name, folder)
             if places.is_protected(path) or (removes and places.holds_the_project(path)):
                 return name
-            if path.parent == places.project and any(fnmatchcase(n, path.name) for n in places.protected_names()):
+            # The argument may be a pattern, such as `*.toml`, that the shell expands to a protected name.
+            if path.parent == places.project and any(fnmatchcase(own, path.name) for own in places.protected_names()):
                 return name
     return None
 
 
-def _copies(words: tuple[str, ...]) -> list[str]:
-    """What `cp FILE... FOLDER` and its kin would make in that folder."""
+def _copy_targets(words: tuple[str, ...]) -> list[str]:
+    """Return the paths that a command such as `cp FILE... FOLDER` would create in that folder."""
     if words[0] not in ("cp", "mv", "ln", "install", "rsync"):
         return []
     return [f"{words[-1]}/{PurePath(source).name}" for source in words[1:-1]]
 
 
 def _only_reads(words: tuple[str, ...]) -> bool:
+    """Say whether a command is known not to write the files that its arguments name."""
     program, *arguments = words
     if any(word.startswith("--output") for word in arguments):
         return False

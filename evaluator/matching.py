@@ -1,4 +1,9 @@
-"""Whether a rule matches a part. Doubt always counts against letting something through."""
+"""Decides whether a rule matches a part of a signal.
+
+Doubt always counts against letting something through. Where a fact is missing or can be read in two ways, a rule
+that holds or refuses matches, and a rule that allows does not. The `in_doubt` argument of the functions here is the
+answer to give in such a case.
+"""
 
 import math
 import os
@@ -21,6 +26,7 @@ _MOST_FILES = 10_000
 
 
 def matches(rule: Rule, signal: Signal, part: Part) -> bool:
+    """Say whether the part meets a rule's conditions and is not exempted by its `unless`."""
     holds = not rule.gives.lets_through
     if (part.hidden and not holds) or not _meets(rule, signal, part, in_doubt=holds):
         return False
@@ -32,11 +38,13 @@ def matches(rule: Rule, signal: Signal, part: Part) -> bool:
 
 
 def names_file(rule: Rule, command: Part, file: Part) -> bool:
-    """Whether a rule that matches the command means this file of it too, as `cat /var/log/*` does."""
+    """Say whether a rule that matches a command also covers this file of it, as `cat /var/log/*` does."""
     if rule.command is None:
         return True
     word, text = file.word or "", command.command or ""
-    for pattern in (pattern for pattern in rule.command if fnmatchcase(text, pattern)):
+    for pattern in rule.command:
+        if not fnmatchcase(text, pattern):
+            continue
         if pattern == "*" or pattern == escape_text(text):
             return True
         spelled_out = [piece for piece in pattern.split()[1:] if not piece.startswith(("*", "?", "[", "'", '"'))]
@@ -46,46 +54,55 @@ def names_file(rule: Rule, command: Part, file: Part) -> bool:
 
 
 def _meets(conditions: Conditions, signal: Signal, part: Part, in_doubt: bool) -> bool:
-    """`in_doubt` is the answer for whatever is missing or can be read two ways."""
-    c = conditions
+    """Say whether every one of the conditions holds for the part."""
     commands = [part.command, " ".join(part.words)] if in_doubt and part.words else [part.command]
     return (
-        _any_name(c.executor, [signal.executor])
-        and _any_name(c.label, signal.labels)
-        and c.workspace in (None, signal.workspace_kind)
-        and c.sandboxed in (None, signal.sandboxed)
-        and _any_name(c.tool, [part.tool])
-        and (c.host is None or (_any_name(c.host, [part.host]) if part.host else in_doubt and part.tool == "fetch"))
-        and (c.command is None or _any_glob(c.command, commands))
-        and (c.path is None or any(_path_matches(pattern, part, in_doubt) for pattern in c.path))
+        _any_name_matches(conditions.executor, [signal.executor])
+        and _any_name_matches(conditions.label, signal.labels)
+        and conditions.workspace in (None, signal.workspace_kind)
+        and conditions.sandboxed in (None, signal.sandboxed)
+        and _any_name_matches(conditions.tool, [part.tool])
+        and (conditions.host is None or _host_matches(conditions.host, part, in_doubt))
+        and (conditions.command is None or _any_glob_matches(conditions.command, commands))
+        and (conditions.path is None or any(_path_matches(pattern, part, in_doubt) for pattern in conditions.path))
         and all(
             any(_value_matches(expected, part.args.get(name), in_doubt) for expected in options)
-            for name, options in (c.args or {}).items()
+            for name, options in (conditions.args or {}).items()
         )
-        and _lines_match(c, signal.lines, in_doubt and part.tool in ("edit", "delete"))
+        and _lines_match(conditions, signal.lines, in_doubt and part.tool in ("edit", "delete"))
     )
 
 
-def _any_glob(patterns: Iterable[str], texts: Iterable[str | None]) -> bool:
+def _host_matches(patterns: tuple[str, ...], part: Part, in_doubt: bool) -> bool:
+    if part.host:
+        return _any_name_matches(patterns, [part.host])
+    return in_doubt and part.tool == "fetch"
+
+
+def _any_glob_matches(patterns: Iterable[str], texts: Iterable[str | None]) -> bool:
     return any(text is not None and fnmatchcase(text, pattern) for text in texts for pattern in patterns)
 
 
-def _any_name(patterns: tuple[str, ...] | None, names: Iterable[str | None]) -> bool:
+def _any_name_matches(patterns: tuple[str, ...] | None, names: Iterable[str | None]) -> bool:
+    """Say whether any name matches any pattern, in any letter case. A condition that is None always holds."""
     if patterns is None:
         return True
-    return _any_glob([pattern.casefold() for pattern in patterns], [name.casefold() for name in names if name])
+    return _any_glob_matches([pattern.casefold() for pattern in patterns], [name.casefold() for name in names if name])
 
 
 def _path_matches(pattern: str, part: Part, in_doubt: bool) -> bool:
     if pattern.startswith(("/", "~")):
-        pattern, path = _resolved(pattern), str(part.path) if part.path else None
+        pattern = _resolve_pattern(pattern)
+        path = str(part.path) if part.path else None
     else:
-        pattern, path = pattern.removeprefix("./"), part.relative
+        pattern = pattern.removeprefix("./")
+        path = part.relative
     if path is None:
         return False
     if not in_doubt:
         return _path_glob(pattern).match(path)
-    # On macOS, SECRETS is secrets. It may also be a folder, and to delete `secrets` is to delete `secrets/**`.
+    # Letter case is ignored because macOS ignores it. The path may also be a folder, and deleting `secrets`
+    # deletes everything that `secrets/**` matches.
     matcher, path = _path_glob(pattern.casefold()), path.casefold()
     if matcher.match(path) or matcher.match(f"{path}/"):
         return True
@@ -100,10 +117,14 @@ def _files_under(folder: Path) -> Iterator[str]:
         yield from (os.path.relpath(os.path.join(parent, name), folder) for name in names)
 
 
-def _resolved(pattern: str) -> str:
-    """Paths are resolved, so the fixed start of a pattern must be too: on macOS /etc is a link."""
+def _resolve_pattern(pattern: str) -> str:
+    """Resolve the links in a pattern, up to its first wildcard.
+
+    The paths that it is compared with are resolved, so the pattern must be too. On macOS, for example, /etc is a
+    link.
+    """
     steps = Path(os.path.expanduser(pattern)).parts
-    fixed = next((at for at, step in enumerate(steps) if glob.is_magic(step)), len(steps))
+    fixed = next((index for index, step in enumerate(steps) if glob.is_magic(step)), len(steps))
     resolved = Path(glob.escape(os.path.realpath(Path(*steps[:fixed]))), *steps[fixed:])
     return str(resolved / "**" if pattern.endswith("/") else resolved)
 
@@ -118,6 +139,7 @@ def _value_matches(expected: Any, value: Any, in_doubt: bool) -> bool:
         return isinstance(value, str) and fnmatchcase(value, expected)
     if isinstance(expected, bool):
         return value is expected
+    # `math.isfinite` is not used, because it raises for an integer that is too large for a float.
     if isinstance(value, bool) or not isinstance(value, int | float) or value != value or abs(value) == math.inf:
         return in_doubt
     return expected.holds(value) if isinstance(expected, Comparison) else bool(value == expected)

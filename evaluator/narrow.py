@@ -1,4 +1,7 @@
-"""Rules that let an action through: the narrowest ones, and ones for all similar actions."""
+"""Writes rules that let an action through, for `approve --always` and `policy suggest`.
+
+A narrow rule allows exactly one command, path or call. A general rule allows all similar actions.
+"""
 
 import hashlib
 import json
@@ -21,27 +24,36 @@ from schemas.values import JsonObject
 
 
 def narrow_rules(signal: Signal, judgement: Judgement) -> list[JsonObject]:
-    """One for each part that only the default holds. Raises where no such rule could let the action through."""
+    """Return a narrow rule for each part that only a default holds.
+
+    Raises BideError if no such rules could let the action through.
+    """
     rules = [narrow_rule(signal, part) for part in parts_to_allow(judgement)]
     return list({rule["name"]: rule for rule in rules}.values())
 
 
 def parts_to_allow(judgement: Judgement) -> list[Part]:
-    """The parts that need a rule. Raises if a rule or a guard holds one, since a new rule could not outweigh it."""
+    """Return the parts that need a rule before the action can get through.
+
+    Raises BideError if a rule or a guard holds one of them, since a new rule could not outweigh it.
+    """
     held = judgement.held()
-    stronger = [*judgement.guards, *(strongest(finding.matched) for finding in held)]
-    for verdict in stronger:
+    holding = [*judgement.guards, *(strongest(finding.matched) for finding in held)]
+    for verdict in holding:
         if not is_a_default(verdict):
+            advice = (
+                "Approve it without --always." if judgement.guards else "Approve it this once, or change that rule."
+            )
             raise BideError(
                 "invalid_input",
-                f"No new rule can let this through: {verdict.rule!r} holds it, and the strongest wins. "
-                + (
-                    "Approve it without --always." if judgement.guards else "Approve it this once, or change that rule."
-                ),
+                f"No new rule can let this through: {verdict.rule!r} holds it, and the strongest wins. {advice}",
             )
-    parts, command = [], None
+    parts = []
+    command = None
     for finding in judgement.findings:
-        command = command if finding.part.word else finding.part
+        # The findings on a command's files come straight after the finding on the command.
+        if not finding.part.word:
+            command = finding.part
         if finding in held:
             # A rule for exactly that command covers the files that it names.
             parts.append(command if finding.part.word and command else finding.part)
@@ -51,13 +63,16 @@ def parts_to_allow(judgement: Judgement) -> list[Part]:
 
 
 def matches_any(table: JsonObject, judged: Iterable[tuple[Signal, Judgement]]) -> bool:
-    """Whether a rule matches some part of one of these. It may: it says nothing of arguments that it never saw."""
+    """Say whether a rule matches some part of any of these signals.
+
+    Even a narrow rule can match another action, because it puts no condition on arguments that it never saw.
+    """
     rule = Rule.model_validate(table)
     return any(matches(rule, signal, finding.part) for signal, judgement in judged for finding in judgement.findings)
 
 
 def general_rule(similar: Similar) -> JsonObject:
-    """A rule for all executors that allows the same program and subcommand, or the same host."""
+    """Return a rule for all executors that allows the same program and subcommand, or the same host."""
     name = "-".join(["allow", *re.findall(r"\w+", similar.command or similar.host or "")]).lower()
     if similar.command is None:
         conditions: JsonObject = {"on": "action", "tool": "fetch", "host": similar.host}
@@ -65,16 +80,20 @@ def general_rule(similar: Similar) -> JsonObject:
         command = escape_text(similar.command)
         conditions = {"on": "action", "tool": "shell", "command": [command, f"{command} *"]}
         if command.split()[0] in ("git", "go", "make"):
-            options = [*OPTIONS_THAT_RUN_ANY_CODE, *(["-x"] if command == "git rebase" else [])]
+            options = list(OPTIONS_THAT_RUN_ANY_CODE)
+            if command == "git rebase":
+                options.append("-x")
             conditions["unless"] = {"command": [f"* {option}*" for option in options]}
     return {"name": f"{name[:46]}-{_digest(conditions)}", **conditions, "strength": "none"}
 
 
 def _digest(conditions: JsonObject) -> str:
+    """Return a short hash of the conditions, which keeps the names of different rules apart."""
     return hashlib.sha256(json.dumps(conditions, sort_keys=True).encode()).hexdigest()[:6]
 
 
 def narrow_rule(signal: Signal, part: Part) -> JsonObject:
+    """Return the narrowest rule that allows this part for the signal's executor."""
     conditions: JsonObject = {"on": "action"}
     if signal.executor:
         conditions["executor"] = escape_text(signal.executor)
@@ -83,13 +102,15 @@ def narrow_rule(signal: Signal, part: Part) -> JsonObject:
         conditions["command"] = escape_text(part.command)
     elif part.path is not None:
         conditions["path"] = glob.escape(part.relative or str(part.path))
-    if part.command is None and (args := {k: v for k, v in part.args.items() if not (part.path and k == "path")}):
-        conditions["args"] = {name: _exactly(name, value) for name, value in args.items()}
+    args = {name: value for name, value in part.args.items() if not (part.path and name == "path")}
+    if part.command is None and args:
+        conditions["args"] = {name: _exact_condition(name, value) for name, value in args.items()}
     words = "-".join(re.findall(r"\w+", part.command or part.describe())[:4])[:40].lower()
     return {"name": f"allow-{words}-{_digest(conditions)}", **conditions, "strength": "none"}
 
 
-def _exactly(name: str, value: object) -> object:
+def _exact_condition(name: str, value: object) -> object:
+    """Return the `args` condition that matches only this value of an argument."""
     if not isinstance(value, str | int | float):
         raise BideError(
             "invalid_input",
@@ -100,6 +121,7 @@ def _exactly(name: str, value: object) -> object:
 
 
 def as_toml(rules: Sequence[JsonObject], comment: str) -> str:
+    """Return the rules as `[[rule]]` tables, with the comment above each."""
     blocks = []
     for rule in rules:
         table = tomlkit.table()
@@ -109,6 +131,6 @@ def as_toml(rules: Sequence[JsonObject], comment: str) -> str:
                 value.update(rule[key])
             table[key] = value
         # tomlkit writes an escape character as \e, which TOML 1.0 does not have.
-        body = re.sub(r"\\(.)", lambda m: r"\u001b" if m[1] == "e" else m[0], tomlkit.dumps(table))
+        body = re.sub(r"\\(.)", lambda escape: r"\u001b" if escape[1] == "e" else escape[0], tomlkit.dumps(table))
         blocks.append(f"# {' '.join(comment.split())}\n[[rule]]\n{body}")
     return "\n".join(blocks)

@@ -1,4 +1,4 @@
-"""The files that a well-known command reads, writes or removes, found in its arguments."""
+"""Finds, in the arguments of a well-known command, the files that it reads, writes or removes."""
 
 import glob
 import os
@@ -12,8 +12,8 @@ from evaluator.places import Places
 
 _MOST_MATCHES = 1000
 _FILE_COMMANDS = {"mkdir": "pv", "touch": "acm", "rm": "rRfdv", "mv": "fnv", "cp": "rRfnpav"}
-"""Commands that do nothing but change files, each with the options that leave that true."""
-_LONG_OPTIONS = ("--parents", "--recursive", "--force", "--verbose", "--no-clobber", "--archive")
+"""The commands that do nothing but change files, each with the short options under which that stays true."""
+_HARMLESS_LONG_OPTIONS = ("--parents", "--recursive", "--force", "--verbose", "--no-clobber", "--archive")
 _READERS = {
     **dict.fromkeys(("cat", "tac", "wc", "diff", "cmp", "comm", "uniq", "less", "more", "od", "xxd", "strings"), ""),
     **dict.fromkeys(("ls", "tree", "du", "stat", "file", "base64"), ""),
@@ -28,7 +28,7 @@ _READERS = {
     "fgrep": "eABCm",
     "rg": "eABCmgtTr",
 }
-"""Commands that read their operands, each with its short options whose value is not a file."""
+"""The commands that read their operands, each with its short options that take a value other than a file."""
 _TAKE_A_PATTERN = ("grep", "egrep", "fgrep", "rg", "sed")
 _PATTERN_OPTIONS = ("--regexp", "--expression", "--glob", "--include", "--exclude", "--exclude-dir")
 _PYTEST_OUTPUTS = {"--basetemp": "delete", "--junitxml": "edit", "--junit-xml": "edit", "--log-file": "edit"}
@@ -40,23 +40,29 @@ class Operand:
     """One use of a file by a command."""
 
     tool: str
-    """`read`, `edit` or `delete`."""
+    """What the command does to the file: `read`, `edit` or `delete`."""
     word: str
     """The argument that names the file."""
     path: Path | None
-    """None if bide cannot tell which file it is."""
+    """The resolved path, or None if bide cannot tell which file it is."""
 
 
 def changed_files(words: Sequence[str], folder: Path, places: Places) -> list[Operand] | None:
-    """All that `mkdir`, `touch`, `rm`, `mv` or `cp` does. None for another command, or one that bide cannot follow."""
+    """Return every use of a file by `mkdir`, `touch`, `rm`, `mv` or `cp`.
+
+    Return None for any other command, and for one whose effects bide cannot work out.
+    """
     program, *arguments = words
     if program not in _FILE_COMMANDS:
         return None
     options, names = _split_options(arguments)
-    if not names or not all(o in _LONG_OPTIONS or re.fullmatch(f"-[{_FILE_COMMANDS[program]}]+", o) for o in options):
+    short_options = f"-[{_FILE_COMMANDS[program]}]+"
+    if not names or not all(
+        option in _HARMLESS_LONG_OPTIONS or re.fullmatch(short_options, option) for option in options
+    ):
         return None
     if program in ("mv", "cp"):
-        return _moved_files(program, names, folder, places)
+        return _moved_or_copied_files(program, names, folder, places)
     tool = "delete" if program == "rm" else "edit"
     found = [Operand(tool, name, path) for name in names for path in _paths(name, folder, places)]
     if program == "rm":
@@ -64,7 +70,7 @@ def changed_files(words: Sequence[str], folder: Path, places: Places) -> list[Op
     return found
 
 
-def _moved_files(program: str, names: list[str], folder: Path, places: Places) -> list[Operand] | None:
+def _moved_or_copied_files(program: str, names: list[str], folder: Path, places: Places) -> list[Operand] | None:
     *sources, last = names
     if not sources or glob.has_magic(last):
         return None
@@ -88,14 +94,19 @@ def _is_link(name: str, folder: Path) -> bool:
 
 
 def _link_itself(name: str, folder: Path, places: Places) -> Path:
+    """Return the path of a link, and not of the file that it leads to."""
     return places.resolve(os.path.dirname(name), folder) / os.path.basename(name)
 
 
 def other_files(words: Sequence[str], expands: bool, folder: Path, places: Places) -> Iterator[Operand]:
-    """The files that a command uses beside its main work, which a rule for that command would not make one think of."""
+    """Yield the files that a command uses in ways that the author of a rule for it may not have thought of.
+
+    These are the files that a reader such as `cat` is given, and those that pytest's options overwrite. `git add
+    -f` counts as an edit of an unknown file.
+    """
     program, *arguments = words
     if program == "pytest":
-        named = [(_PYTEST_OUTPUTS[option], value) for option, value in _values_of(_PYTEST_OUTPUTS, arguments)]
+        named = [(_PYTEST_OUTPUTS[option], value) for option, value in _option_values(_PYTEST_OUTPUTS, arguments)]
     elif program == "git" and arguments[:1] == ["add"]:
         forcing = [option for option in _split_options(arguments)[0] if re.fullmatch(r"-[a-zA-Z]*f\w*|--f\w*", option)]
         yield from (Operand("edit", option, None) for option in forcing)
@@ -109,7 +120,8 @@ def other_files(words: Sequence[str], expands: bool, folder: Path, places: Place
             yield from (Operand(tool, name, path) for path in _paths(name, folder, places))
 
 
-def _values_of(options: Mapping[str, str], arguments: list[str]) -> Iterator[tuple[str, str]]:
+def _option_values(options: Mapping[str, str], arguments: list[str]) -> Iterator[tuple[str, str]]:
+    """Yield each of these options with its value, whether it is written `--name=value` or `--name value`."""
     for argument, following in zip(arguments, [*arguments[1:], ""], strict=False):
         option, equals, value = argument.partition("=")
         if option in options:
@@ -117,6 +129,7 @@ def _values_of(options: Mapping[str, str], arguments: list[str]) -> Iterator[tup
 
 
 def _names_read(program: str, arguments: list[str]) -> list[str]:
+    """Return the arguments that name files for the program to read. An unknown program has none."""
     if program == "find":
         starts = [word for word in arguments if word not in ("-H", "-L", "-P")]
         return list(takewhile(lambda word: not word.startswith(("-", "(", "!")), starts))
@@ -127,18 +140,22 @@ def _names_read(program: str, arguments: list[str]) -> list[str]:
         return []
     names: list[str] = []
     from_options: list[str] = []
-    needs_a_pattern, remaining = program in _TAKE_A_PATTERN, iter(arguments)
+    # The first operand of `grep` or `sed` is its pattern and not a file, unless an option supplies the pattern.
+    needs_a_pattern = program in _TAKE_A_PATTERN
+    remaining = iter(arguments)
     for argument in remaining:
         option, _, value = argument.partition("=")
         short = re.fullmatch(rf"(?s)-[a-zA-Z]*?([f{_READERS[program]}])(.*)", argument)
         if argument == "--":
             names += remaining
         elif argument.startswith("--"):
-            needs_a_pattern &= option not in ("--regexp", "--expression", "--file", "--files")
+            if option in ("--regexp", "--expression", "--file", "--files"):
+                needs_a_pattern = False
             if value and option not in _PATTERN_OPTIONS:
                 from_options.append(value)
         elif short and (short[1] in _READERS[program] or program in _TAKE_A_PATTERN):
-            needs_a_pattern &= short[1] not in "ef"
+            if short[1] in "ef":
+                needs_a_pattern = False
             value = short[2] or next(remaining, "")
             if short[1] not in _READERS[program]:
                 from_options.append(value)
@@ -148,13 +165,19 @@ def _names_read(program: str, arguments: list[str]) -> list[str]:
 
 
 def _split_options(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Return the options and the operands. Everything after `--` is an operand."""
     end = arguments.index("--") if "--" in arguments else len(arguments)
     options = [word for word in arguments[:end] if word.startswith("-")]
-    return options, [*(word for word in arguments[:end] if not word.startswith("-")), *arguments[end + 1 :]]
+    operands = [word for word in arguments[:end] if not word.startswith("-")]
+    return options, [*operands, *arguments[end + 1 :]]
 
 
 def _paths(name: str, folder: Path, places: Places) -> list[Path | None]:
-    """The name as it is written, and whatever it matches as a pattern, since its quotes are no longer known."""
+    """Return the paths that an argument may name, with None for paths that bide cannot list.
+
+    The argument's quotes are no longer known, so one with wildcards is tried as a pattern. If it matches nothing,
+    it is taken as written.
+    """
     written = places.resolve(name, folder)
     if not glob.has_magic(name) or places.relative(written) is None:
         return [written]

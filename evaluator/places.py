@@ -1,4 +1,4 @@
-"""Where a path really leads, and what lives there."""
+"""Resolves paths, and tells whether they lead to the workspace or to files that belong to bide or git."""
 
 import os
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ DATA = ".bide"
 
 
 class Places:
-    """The project and one signal's workspace."""
+    """The folders that one signal's paths are judged against: the project and the ticket's workspace."""
 
     def __init__(self, project: Path, signal: Signal, configuration: Iterable[str]) -> None:
         self.project = project
@@ -24,43 +24,46 @@ class Places:
         return Path(os.path.realpath(self._workspace)) if self._workspace else self.project
 
     def resolve(self, path: str, start: Path | None = None) -> Path:
+        """Return the absolute path with `~`, `..` and links resolved. By default it starts from the workspace."""
         name = path.replace("\0", "").encode(errors="replace").decode()
         return Path(os.path.realpath((start or self.workspace) / os.path.expanduser(name)))
 
     def relative(self, path: Path) -> str | None:
-        """None outside the workspace."""
+        """Return the path relative to the workspace, or None if it is outside."""
         return path.relative_to(self.workspace).as_posix() if path.is_relative_to(self.workspace) else None
 
     def is_in_workspace(self, path: Path) -> bool:
-        """bide's data does not count, though it is inside a workspace that is the project."""
+        """Say whether the path is in the workspace. bide's data never counts, even if the workspace is the project."""
         return path.is_relative_to(self.workspace) and not self.is_data(path)
 
     def is_data(self, path: Path) -> bool:
+        """Say whether the path is in bide's data folder, other than in the ticket's own workspace there."""
         if self.is_own and path.is_relative_to(self.workspace):
             return False
-        return _folded(path).is_relative_to(self._data)
+        return _casefolded(path).is_relative_to(self._data)
 
     def is_protected(self, path: Path) -> bool:
-        """Whether it is bide's configuration, policy or data, or one of git's own files."""
-        folded = _folded(path)
+        """Say whether the path is bide's configuration, policy or data, or one of git's own files."""
+        folded = _casefolded(path)
         return ".git" in folded.parts or self.is_data(path) or folded in self._configuration_files
 
     @cached_property
     def _data(self) -> Path:
-        return _folded(self.resolve(DATA, self.project))
+        return _casefolded(self.resolve(DATA, self.project))
 
     @cached_property
     def _configuration_files(self) -> set[Path]:
         roots = {self.project, self.workspace}
-        return {_folded(self.resolve(name, root)) for root in roots for name in self._configuration}
+        return {_casefolded(self.resolve(name, root)) for root in roots for name in self._configuration}
 
     def holds_the_project(self, path: Path) -> bool:
+        """Say whether the path is the project's folder or a folder above it."""
         return self.project.is_relative_to(path)
 
     def protected_names(self) -> list[str]:
         return [DATA, ".git", *self._configuration]
 
 
-def _folded(path: Path) -> Path:
-    # On macOS, BIDE.TOML is bide.toml.
+def _casefolded(path: Path) -> Path:
+    # macOS ignores letter case, so BIDE.TOML and bide.toml are the same file there.
     return Path(str(path).casefold())

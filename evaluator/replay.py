@@ -1,11 +1,11 @@
-"""What a candidate policy would have done with the signals in history."""
+"""Compares the verdicts in history with those that a candidate policy would have given."""
 
 from dataclasses import dataclass, field
 
 from schemas.attentions import Attention
 from schemas.signals import Signal, Verdict
 
-_EXAMPLES = 3
+_MOST_EXAMPLES = 3
 
 
 @dataclass(frozen=True)
@@ -16,19 +16,19 @@ class Recorded:
     verdict: Verdict
     attention: Attention | None
 
-    def _by_a_person(self) -> Attention | None:
+    def _attention_closed_by_a_person(self) -> Attention | None:
         attention = self.attention
         return attention if attention and attention.closed_by_kind == "person" else None
 
     @property
     def was_rejected(self) -> bool:
-        """An approval with edits is a rejection of what was asked."""
-        attention = self._by_a_person()
+        """Say whether a person rejected it. An approval with edits counts, since it turns down what was asked."""
+        attention = self._attention_closed_by_a_person()
         return attention is not None and (attention.resolution == "rejected" or attention.edited)
 
     @property
     def was_approved(self) -> bool:
-        attention = self._by_a_person()
+        attention = self._attention_closed_by_a_person()
         return attention is not None and attention.resolution == "approved" and not attention.edited
 
 
@@ -44,6 +44,8 @@ class Overruled:
 
 @dataclass
 class Difference:
+    """A group of signals whose verdict would change in the same way, because of the same rule."""
+
     on: str
     before: str
     after: str
@@ -54,7 +56,10 @@ class Difference:
 
 @dataclass
 class Replay:
-    """Grows with the kinds of difference and with what people rejected, not with the signals."""
+    """The running totals of a replay.
+
+    It keeps only the kinds of difference and what people rejected, so a long history needs little memory.
+    """
 
     rejected_would_pass: list[Overruled] = field(default_factory=list)
     signals: int = 0
@@ -64,21 +69,24 @@ class Replay:
     differences: list[Difference] = field(default_factory=list)
 
     def add(self, recorded: Recorded, now: Verdict) -> None:
+        """Count one signal from history. `now` is the verdict that the candidate policy gives it."""
         signal, then, attention = recorded.signal, recorded.verdict, recorded.attention
         self.signals += 1
         if attention and recorded.was_rejected and now.lets_through:
             self.rejected_would_pass.append(Overruled(attention.id, attention.closed_by, signal.text[:500], now.rule))
-        if _shown(then) == _shown(now):
+        if _label(then) == _label(now):
             return
         self.changed += 1
-        self.interruptions_saved += then.waits and not now.waits
-        self.interruptions_added += now.waits and not then.waits
-        difference = self._difference(Difference(signal.on, _shown(then), _shown(now), now.rule))
+        if then.waits and not now.waits:
+            self.interruptions_saved += 1
+        if now.waits and not then.waits:
+            self.interruptions_added += 1
+        difference = self._find_or_add(Difference(signal.on, _label(then), _label(now), now.rule))
         difference.count += 1
-        if len(difference.examples) < _EXAMPLES:
+        if len(difference.examples) < _MOST_EXAMPLES:
             difference.examples.append(f"ticket {signal.ticket}: {signal.text[:200]}")
 
-    def _difference(self, new: Difference) -> Difference:
+    def _find_or_add(self, new: Difference) -> Difference:
         for known in self.differences:
             if (known.on, known.before, known.after, known.rule) == (new.on, new.before, new.after, new.rule):
                 return known
@@ -86,5 +94,5 @@ class Replay:
         return new
 
 
-def _shown(verdict: Verdict) -> str:
+def _label(verdict: Verdict) -> str:
     return f"soft, then {verdict.on_timeout}" if verdict.on_timeout else verdict.word

@@ -1,4 +1,4 @@
-"""What `policy.toml` may say."""
+"""The models that validate `policy.toml`: its rules, defaults and examples."""
 
 import re
 from datetime import timedelta
@@ -58,11 +58,13 @@ class Outcome(ConfigModel):
         return self
 
     def check_for(self, on: str) -> None:
+        """Raise ValueError if this outcome refuses a kind of signal that cannot be refused."""
         if on not in _REFUSABLE and (self.refuse or self.on_timeout == "refuse"):
             key = "refuse" if self.refuse else "on_timeout"
             raise ValueError(f"{key}: a {on} signal cannot be refused. Give it a strength, such as hard or stop.")
 
     def verdict(self, rule: str) -> Verdict:
+        """Return this outcome as the verdict of the rule with the given name."""
         return Verdict(
             strength=self.strength or "none",
             refuse=self.refuse,
@@ -74,6 +76,8 @@ class Outcome(ConfigModel):
 
 
 class Comparison(ConfigModel):
+    """The bounds on a numeric argument, such as `{ lt = 50 }`."""
+
     lt: float | None = None
     le: float | None = None
     gt: float | None = None
@@ -103,9 +107,12 @@ def _expected_value(value: Any) -> Any:
 
 
 Expected = Annotated[tuple[Annotated[Any, BeforeValidator(_expected_value)], ...], OneOrMany, Field(min_length=1)]
+"""The values that a rule accepts for one argument. Each is a glob, a number, a boolean or a `Comparison`."""
 
 
 class Conditions(ConfigModel):
+    """The conditions of a rule, or of its `unless`. One that is None always holds."""
+
     executor: Globs | None = None
     label: Globs | None = None
     workspace: Annotated[WorkspaceKind, AnyCase] | None = None
@@ -119,6 +126,10 @@ class Conditions(ConfigModel):
     max_lines: Annotated[int, Field(ge=0)] | None = None
 
     def check_apply_to(self, on: str, prefix: str = "") -> None:
+        """Raise ValueError if the conditions could never match this kind of signal.
+
+        `prefix` goes before the key in the message.
+        """
         for key, signals in _APPLIES_TO.items():
             if getattr(self, key) is not None and on not in signals:
                 raise ValueError(f"{prefix}{key}: applies to {' and '.join(signals)}, not to {on}. Remove it.")
@@ -133,6 +144,8 @@ class Conditions(ConfigModel):
 
 
 class Rule(Conditions, Outcome):
+    """One `[[rule]]` table, which gives its outcome to the parts that meet its conditions."""
+
     name: Annotated[str, Field(min_length=1)]
     on: Annotated[tuple[Annotated[Judged, AnyCase], ...], OneOrMany, Field(min_length=1)]
     unless: Conditions | None = None
@@ -152,11 +165,12 @@ class Rule(Conditions, Outcome):
 
     @cached_property
     def gives(self) -> Verdict:
+        """Return the verdict that the rule gives when it matches."""
         return self.verdict(self.name)
 
 
 class Sample(ConfigModel):
-    """A signal as a person spells it, in an example or for `policy eval`."""
+    """A signal as a person describes it, in an example or for `policy eval`."""
 
     on: Annotated[Judged | Literal["pause", "stop"], AnyCase]
     ticket: int | None = None
@@ -193,8 +207,11 @@ class Sample(ConfigModel):
             args["host"] = self.host
         if self.on == "action" and paths:
             args |= {"path": paths[0]} if len(paths) == 1 else {"paths": list(paths)}
+        tool = self.tool or None
+        if tool is None and self.on == "action":
+            tool = "fetch" if self.host else "shell"
         return Signal(
-            tool=self.tool or ("fetch" if self.host else "shell" if self.on == "action" else None),
+            tool=tool,
             args=args,
             paths=paths if self.on == "ready" else (),
             labels=self.label + self.labels,
@@ -216,12 +233,14 @@ class Sample(ConfigModel):
 
 
 class Example(Sample):
+    """One `[[example]]` table: a signal, and the verdict that `policy check` expects for it."""
+
     name: str | None = None
     expect: Annotated[Literal[Strength, "refuse"], AnyCase]
 
 
 class PolicyFile(ConfigModel):
-    """The top level. Rules and examples are read one by one, so that an error can name its own."""
+    """The top level of the file. Rules and examples are validated later, one by one, so an error can say which."""
 
     python: Annotated[tuple[str, ...], OneOrMany] = ()
     rule: Annotated[tuple[JsonObject, ...], OneOrMany] = ()
@@ -230,8 +249,8 @@ class PolicyFile(ConfigModel):
 
     @field_validator("python")
     @classmethod
-    def _name_files(cls, targets: tuple[str, ...]) -> tuple[str, ...]:
-        # Not modules: bide must know the file, to follow its edits and to guard it.
+    def _name_functions_in_files(cls, targets: tuple[str, ...]) -> tuple[str, ...]:
+        # A module name would not do, because bide must know the file to follow its edits and to guard it.
         for target in targets:
             if not re.fullmatch(r"[^\0]+\.py:\w+", target):
                 raise ValueError(f'{target!r} does not name a function in a file. Write it as "hours.py:decide".')

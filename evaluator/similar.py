@@ -1,4 +1,4 @@
-"""Which actions count as similar: commands with one program and subcommand, or fetches from one host."""
+"""Decides which actions are similar: commands with the same program and subcommand, or fetches from one host."""
 
 import os
 import re
@@ -18,7 +18,7 @@ _RUN_ANY_CODE = re.compile(
     r"[\d.]*"
 )
 _ACT_ON_ANY_FILE = {"rm", "rmdir", "mv", "cp", "mkdir", "touch", "ln", "chmod", "chown", "dd", "tee", "install", "cd"}
-"""For these the arguments are the whole of the action, so two of their commands have nothing in common."""
+"""The programs whose effect depends wholly on their arguments, so that no two of their commands are similar."""
 _HAVE_SUBCOMMANDS = {
     *("git", "gh", "glab", "npm", "pnpm", "yarn", "bun", "pip", "pip3", "uv", "poetry", "pdm", "hatch", "conda"),
     *("cargo", "rustup", "go", "make", "just", "mise", "rake", "gem", "bundle", "mvn", "gradle", "gradlew", "dotnet"),
@@ -30,13 +30,17 @@ _HAVE_TWO_LEVELS = {
     *("uv tool", "go mod", "docker compose", "docker image", "docker container", "docker volume", "git bisect"),
     *("npm run", "npm run-script", "pnpm run", "yarn run", "bun run", "mise run"),
 }
+"""The programs and subcommands after which a second word is needed to name the action, as in `gh pr view`."""
 _SUBCOMMANDS_THAT_RUN_ANY_CODE = {"run", "exec", "x", "dlx", "eval", "shell", "repl", "foreach", "node", "config"}
 OPTIONS_THAT_RUN_ANY_CODE = ("--exec", "--eval", "--upload-pack", "--receive-pack", "--extcmd", "-exec", "-toolexec")
 _WORD = re.compile(r"[a-z][a-z0-9:_-]*")
 
 
 def similar_to(part: Part) -> Similar | None:
-    """None where approving everything like this part would approve anything at all."""
+    """Return the group of actions that are similar to this part.
+
+    Return None if it has no such group, or if allowing the group would allow anything at all.
+    """
     if part.host:
         return Similar(host=part.host)
     if not part.command or not part.words or part.unclear or _runs_any_code(part.words):
@@ -58,6 +62,7 @@ def _runs_any_code(words: Sequence[str]) -> bool:
 
 
 def _program_and_subcommand(part: Part) -> list[str] | None:
+    """Return the first words of a command, which similar commands share, or None if they would allow too much."""
     program, *arguments = part.words
     name = basename(program)
     if name not in _HAVE_SUBCOMMANDS:

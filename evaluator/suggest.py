@@ -1,4 +1,4 @@
-"""Rules for what people keep approving."""
+"""Suggests rules for the actions that people keep approving."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,15 +10,17 @@ from schemas.errors import BideError
 from schemas.signals import Signal
 from schemas.values import JsonObject
 
-_EVIDENCE = 10
+_MOST_ATTENTIONS_LISTED = 10
 
 
 @dataclass
 class Suggestion:
+    """A proposed rule, with the approvals that support it."""
+
     rule: JsonObject
     approvals: int = 0
     attentions: list[str] = field(default_factory=list)
-    """The first few of them."""
+    """The ids of the first few Attentions that were approved."""
     replaces: set[str] = field(default_factory=set)
     """For a general rule, the names of the narrow rules that it covers."""
 
@@ -41,27 +43,40 @@ class Suggestions:
         self._rejected[repr((signal.executor, signal.tool, signal.args))] = signal, judgement
 
     def add_approval(self, attention: str, signal: Signal, judgement: Judgement) -> None:
-        """An action that no new rule could let through is passed over."""
+        """Count an approval towards each rule that it supports. Skip an action that no new rule could let through."""
         counted: dict[str, Suggestion] = {}
         with suppress(BideError):
-            for part, rule in [(part, narrow_rule(signal, part)) for part in parts_to_allow(judgement)]:
+            # Every rule is made before any is counted, so that an action counts either wholly or not at all.
+            parts = parts_to_allow(judgement)
+            rules = [narrow_rule(signal, part) for part in parts]
+            for part, rule in zip(parts, rules, strict=True):
                 counted[rule["name"]] = self._narrow.setdefault(rule["name"], Suggestion(rule))
                 # A general rule would not cover a file outside the workspace, which is what was asked about.
                 names_a_held_file = any(found.part in part.files for found in judgement.held())
-                if not names_a_held_file and (similar := similar_to(part)):
-                    wide = general_rule(similar)
-                    counted[wide["name"]] = self._general.setdefault(wide["name"], Suggestion(wide))
-                    counted[wide["name"]].replaces.add(rule["name"])
+                if names_a_held_file:
+                    continue
+                if similar := similar_to(part):
+                    general = general_rule(similar)
+                    counted[general["name"]] = self._general.setdefault(general["name"], Suggestion(general))
+                    counted[general["name"]].replaces.add(rule["name"])
         for suggestion in counted.values():
             suggestion.approvals += 1
-            suggestion.attentions = [*suggestion.attentions, attention][:_EVIDENCE]
+            suggestion.attentions = [*suggestion.attentions, attention][:_MOST_ATTENTIONS_LISTED]
 
     def best(self, at_least: int) -> list[Suggestion]:
-        """The most useful first. A general rule is proposed only if the approvals were for different actions."""
-        general = [found for found in self._general.values() if len(found.replaces) > 1 and self._fits(found, at_least)]
+        """Return the rules with `at_least` approvals that match nothing rejected, the most approved first.
+
+        A general rule is proposed only if the approvals were for different actions. It then replaces their narrow
+        rules.
+        """
+        general = [
+            found for found in self._general.values() if len(found.replaces) > 1 and self._qualifies(found, at_least)
+        ]
         replaced = {name for suggestion in general for name in suggestion.replaces}
-        narrow = [found for name, found in self._narrow.items() if name not in replaced and self._fits(found, at_least)]
+        narrow = [
+            found for name, found in self._narrow.items() if name not in replaced and self._qualifies(found, at_least)
+        ]
         return sorted([*general, *narrow], key=lambda suggestion: -suggestion.approvals)
 
-    def _fits(self, suggestion: Suggestion, at_least: int) -> bool:
+    def _qualifies(self, suggestion: Suggestion, at_least: int) -> bool:
         return suggestion.approvals >= at_least and not matches_any(suggestion.rule, self._rejected.values())

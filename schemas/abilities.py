@@ -9,7 +9,7 @@ class Abilities(Value):
     reads_inputs: bool = True
     """Whether it can read messages and refusals. If it cannot, failing work is not sent back to it."""
     runs_a_fixed_command: bool = False
-    """Whether all it does is run a command from `bide.toml`. If so, by default neither that nor its result waits."""
+    """Whether it only runs a command from `bide.toml`. If so, by default neither the command nor its result waits."""
     keeps_its_own_conversation: bool = False
     """Whether it has a memory outside its journal, which a fork cannot copy."""
 

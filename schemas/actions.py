@@ -1,4 +1,4 @@
-"""What an executor wants to do, and what the gate tells it."""
+"""The actions that an executor asks to take, and the gate's replies to them."""
 
 import difflib
 import hashlib
@@ -21,23 +21,24 @@ class Action(Value):
     args: JsonObject = Field(default_factory=dict)
     diff: str | None = None
     description: str | None = Field(default=None, exclude_if=lambda text: text is None)
-    """What the executor says that it is for. It is shown on the card, and an approval does not depend on it."""
+    """The executor's own account of the action. It is shown on the card, and an approval does not depend on it."""
     during: str | None = Field(default=None, exclude_if=lambda text: text is None)
     """For a connection out of the sandbox, what was running when it was made."""
 
     def digest(self) -> str:
-        """The same for two actions exactly when one approval covers both."""
+        """Return a hash that two actions share exactly when one approval covers both."""
         content = json.dumps([self.tool, self.args, self.diff], sort_keys=True)
         return hashlib.sha256(content.encode()).hexdigest()[:32]
 
     def lines(self) -> int | None:
-        """How many lines the diff adds and removes."""
+        """Return how many lines the diff adds and removes, or None if there is no diff."""
         if self.diff is None:
             return None
         body = re.sub(r"(?m)^--- .*\n\+\+\+ .*\n", "", self.diff)
-        return sum(line.startswith(("+", "-")) for line in body.split("\n"))
+        return len([line for line in body.split("\n") if line.startswith(("+", "-"))])
 
     def headline(self) -> str:
+        """Return the tool with its main argument, such as `shell: git status`."""
         for name in ("command", "path", "url", "host"):
             if isinstance(self.args.get(name), str):
                 return f"{self.tool}: {self.args[name]}"
@@ -54,8 +55,8 @@ class Similar(Value):
     def describe(self) -> str:
         if self.command is None:
             return f"any connection to {self.host}"
-        but = "" if " " in self.command else " but a subcommand"
-        return f"`{self.command}` with any arguments{but}"
+        exception = "" if " " in self.command else " but a subcommand"
+        return f"`{self.command}` with any arguments{exception}"
 
 
 def describe_similar(allowed: Iterable[Similar]) -> str:
@@ -63,19 +64,19 @@ def describe_similar(allowed: Iterable[Similar]) -> str:
 
 
 def unified_diff(path: str, old: str | None, new: str) -> str:
-    """`old` is None for a new file."""
+    """Return the diff between two versions of a file. `old` is None for a new file."""
     before, after = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (old or "", new))
     lines = difflib.unified_diff(before, after, "/dev/null" if old is None else path, path)
     return "".join(line if line.endswith("\n") else f"{line}\n" for line in lines)
 
 
 def on_one_line(text: str) -> str:
-    """With its breaks marked, so that two commands cannot pass for one."""
+    """Return the text on one line. Its line breaks are marked, so that two commands cannot pass for one."""
     return " ⏎ ".join(" ".join(line.split()) for line in text.splitlines() if line.strip())
 
 
 class Gate(Value):
-    """The gate's reply. On `proceed`, use `args`: a person may have edited them."""
+    """The gate's reply to an action. On `proceed`, use its `args`, because a person may have edited them."""
 
     type: Literal["gate"] = "gate"
     outcome: Literal["proceed", "refuse", "suspend"]
@@ -84,4 +85,4 @@ class Gate(Value):
 
 
 Actions = Literal["finished", "cut_off", "running"]
-"""What a checkpoint says of the actions that got `proceed` before it."""
+"""What a checkpoint says has become of the actions that the gate let through before it."""

@@ -1,4 +1,4 @@
-"""Whoever does something to a ticket."""
+"""The people, programs and rules that act on tickets."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -10,6 +10,8 @@ ActorKind = Literal["person", "bot", "rule", "ticket", "executor", "bide"]
 
 @dataclass(frozen=True)
 class Actor:
+    """Whoever does something to a ticket, such as a person, a bot, a rule or bide itself."""
+
     kind: ActorKind
     name: str
 
@@ -37,4 +39,4 @@ class Sender:
     key: str | None = None
     """If the same command comes again with this key, it is not applied again."""
     seen: int | None = None
-    """The number of the last event that the sender had seen. None applies it to the ticket however it stands."""
+    """The number of the last event that the sender had seen. With None, the command applies whatever has happened."""

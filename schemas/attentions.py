@@ -36,7 +36,7 @@ class Attention(Value):
     """What `approve --similar` would allow. It is not offered if this is empty."""
     work: Work | None = None
     snapshot: str | None = None
-    """The commit that has the worktree as it stood."""
+    """The commit that records the worktree as it was when the wait began."""
     strength: Strength
     rule: str
     reason: str = ""
@@ -75,7 +75,7 @@ class Attention(Value):
 
 
 def split_id(written: str) -> tuple[int, int | None]:
-    """`12.3` as (12, 3), and `12` as (12, None)."""
+    """Return the ticket's number and the Attention's: (12, 3) for `12.3`, and (12, None) for `12`."""
     match = re.fullmatch(r"#?(\d{1,9})(?:\.(\d{1,9}))?", written.strip())
     if not match:
         raise BideError(

@@ -1,4 +1,4 @@
-"""Durations as people write them: `30s`, `4h`, `1h 30m`, `7 days`."""
+"""Reads and shows durations as people write them, such as `30s`, `4h`, `1h 30m` or `7 days`."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, PlainSerializer
 
 from schemas.errors import BideError
 
-_UNITS = {
+_SECONDS_PER_UNIT = {
     spelling: seconds
     for spellings, seconds in {
         "ms": 0.001,
@@ -25,24 +25,27 @@ _LONGEST = timedelta(days=36500)
 
 
 def parse_duration(written: Any) -> timedelta:
+    """Return the duration that the text describes, or raise ValueError. Only `0` needs no unit."""
     if isinstance(written, timedelta):
         return written
     text = str(written).lower()
     terms = _TERM.findall(text)
-    if text.strip() != "0" and (not terms or _TERM.sub("", text) or any(u not in _UNITS for _, u in terms)):
+    left_over = _TERM.sub("", text)
+    has_unknown_unit = any(unit not in _SECONDS_PER_UNIT for _, unit in terms)
+    if text.strip() != "0" and (not terms or left_over or has_unknown_unit):
         raise ValueError(f'{written!r} is not a duration. Write a number and a unit, such as "30s" or "4h".')
-    seconds = sum(float(number) * _UNITS[unit] for number, unit in terms)
+    seconds = sum(float(number) * _SECONDS_PER_UNIT[unit] for number, unit in terms)
     if seconds > _LONGEST.total_seconds():
         raise ValueError(f"{written!r} is over 100 years. Write a shorter duration.")
     return timedelta(seconds=seconds)
 
 
 def roughly(duration: timedelta) -> str:
-    """The duration in its largest unit, for display."""
+    """Return the duration in its largest unit, for display."""
     seconds = max(duration.total_seconds(), 0)
     for unit in "dhm":
-        if seconds >= _UNITS[unit]:
-            return f"{seconds // _UNITS[unit]:.0f}{unit}"
+        if seconds >= _SECONDS_PER_UNIT[unit]:
+            return f"{seconds // _SECONDS_PER_UNIT[unit]:.0f}{unit}"
     return f"{seconds:.1g}s" if 0.1 <= seconds < 1 else f"{seconds:.0f}s"
 
 
@@ -54,7 +57,7 @@ Duration = Annotated[
 
 
 def read_duration(written: str, where: str) -> timedelta:
-    """For a flag, where a bare number is seconds."""
+    """Read the duration given to a flag, where a bare number means seconds. `where` names the flag in errors."""
     try:
         return parse_duration(f"{written}s" if written.replace(".", "", 1).isdigit() else written)
     except ValueError as error:
@@ -62,7 +65,7 @@ def read_duration(written: str, where: str) -> timedelta:
 
 
 def time_ago(written: str, where: str) -> datetime:
-    """A duration before now, or a local date or time."""
+    """Return the moment that the text names, either as a duration before now or as a local date or time."""
     if re.match(r"\s*(19[89]|[2-8]\d\d)\d-", written):
         try:
             return datetime.fromisoformat(written.strip()).astimezone(UTC)

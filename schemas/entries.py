@@ -1,4 +1,4 @@
-"""The one reader of a form that a person has filled in field by field, on any screen."""
+"""Reads a form that a person has filled in field by field. Every front end uses this, so they all agree."""
 
 from collections.abc import Sequence
 from typing import Any

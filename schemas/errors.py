@@ -49,9 +49,9 @@ class BideError(Exception):
         attention: str | None = None,
         seen: int | None = None,
     ) -> None:
-        """`ticket` and `attention` are what the remedy applies to.
+        """Make a refusal. `ticket` and `attention` are what the remedy applies to.
 
-        For `out_of_date`, `seen` is the last event that the message tells of. Pass it on to go ahead anyway.
+        For `out_of_date`, `seen` is the last event that the message mentions. Pass it on to go ahead anyway.
         """
         super().__init__(code, message)
         self.code, self.message = code, message
@@ -68,7 +68,7 @@ class BideError(Exception):
 
 
 def suggest(word: str, valid: Iterable[str]) -> str:
-    """A sentence that offers the valid word nearest to a wrong one, or else all of them."""
+    """Return a sentence that offers the valid word nearest to a wrong one, or else lists all the valid words."""
     words = list(valid)
     if nearest := get_close_matches(word.lower(), words, n=1):
         return f"Did you mean {nearest[0]!r}?"

@@ -1,4 +1,4 @@
-"""A ticket's append-only history."""
+"""The events that make up a ticket's history, which is only ever appended to."""
 
 from datetime import datetime
 from typing import Literal
@@ -39,7 +39,7 @@ EventType = Literal[
 
 
 class Event(Value):
-    """What happened, when, and by whom."""
+    """One entry in a ticket's history, which says what happened, when, and who did it."""
 
     ticket: int
     number: int
@@ -57,4 +57,5 @@ class EventFilter(Value):
     ticket: int | None = None
     types: tuple[EventType, ...] = ()
     but: tuple[EventType, ...] = ()
+    """The types of event to leave out."""
     since: datetime | None = None

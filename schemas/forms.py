@@ -1,4 +1,4 @@
-"""Forms: flat JSON Schema objects, as in MCP elicitation."""
+"""Validates forms and the answers to them. A form is a flat JSON Schema object, as in MCP elicitation."""
 
 import json
 from functools import lru_cache
@@ -14,17 +14,22 @@ TEXT_FORM: JsonObject = {
     "properties": {"text": {"type": "string", "minLength": 1}},
     "required": ["text"],
 }
+"""The form that is used for a question that has none."""
 MASK = "********"
 _SCALARS = ("string", "number", "integer", "boolean")
 _TYPE_OF = {str: "string", int: "number", float: "number", bool: "boolean"}
 
 
 class Option(Value):
+    """One of the choices that a field offers."""
+
     value: Any
     title: str
 
 
 class FormField(Value):
+    """One field of a form, with what a front end needs to show it."""
+
     name: str
     title: str
     description: str
@@ -36,7 +41,7 @@ class FormField(Value):
     required: bool
     nullable: bool
     default: Any
-    """None where there is none."""
+    """The default value, or None if the field has none."""
 
     @property
     def secret(self) -> bool:
@@ -44,21 +49,22 @@ class FormField(Value):
 
     @property
     def choices(self) -> tuple[Option, ...]:
-        """What a control offers."""
+        """Return the options to show a person. A boolean with no options of its own offers yes and no."""
         if self.type == "boolean" and not self.options:
             return Option(value=True, title="yes"), Option(value=False, title="no")
         return self.options
 
 
 def flatten(form: JsonObject) -> JsonObject:
-    """The form with Pydantic's `$ref` and optional `anyOf` written out. Refuses what is not flat."""
+    """Return the form with Pydantic's `$ref` and optional `anyOf` written out. Refuse a form that is not flat."""
     sizes.check_size(form, "The form", sizes.TEXT)
-    flat: JsonObject = json.loads(_flatten(json.dumps(form)))
+    flat: JsonObject = json.loads(_flatten_json(json.dumps(form)))
     return flat
 
 
 @lru_cache(maxsize=128)
-def _flatten(text: str) -> str:
+def _flatten_json(text: str) -> str:
+    """Do the work of `flatten` on JSON text, which unlike a dict can be a cache's key."""
     from jsonschema import Draft202012Validator, SchemaError
 
     form = json.loads(text)
@@ -79,6 +85,7 @@ def _flatten(text: str) -> str:
 
 
 def _flat_field(name: str, field: Any, definitions: JsonObject) -> JsonObject:
+    """Return the flattened schema of one field, or refuse it if a form cannot hold its type."""
     flat = _inline(field, definitions)
     if flat.get("type") == "array":
         flat["items"] = _inline(flat.get("items"), definitions)
@@ -89,7 +96,7 @@ def _flat_field(name: str, field: Any, definitions: JsonObject) -> JsonObject:
         flat.setdefault("type", types[0] if len(types) == 1 else types)
     written = flat.get("type")
     is_one_of_several = isinstance(written, list) and written and all(name in _SCALARS for name in written)
-    if not (written in (*_SCALARS, "array") or is_one_of_several) or _refers(flat):
+    if not (written in (*_SCALARS, "array") or is_one_of_several) or _has_a_reference(flat):
         raise _invalid_form(f"the field {name!r} must be text, a number, a boolean, or a choice")
     return flat
 
@@ -118,19 +125,22 @@ def _is_null(choice: Any) -> bool:
 
 
 def _without_null_type(flat: JsonObject) -> JsonObject:
+    """Take `null` out of a field's list of types, and mark the field `nullable` if it accepts null."""
     types = flat.get("type")
     type_allows_null = types is None or (isinstance(types, list) and "null" in types)
     if isinstance(types, list):
         others = [name for name in types if name != "null"]
         flat = flat | {"type": others[0] if len(others) == 1 else others}
-    enum_allows_null = None in flat["enum"] if "enum" in flat else types is not None and not _options(flat)
-    return flat | {"nullable": True} if type_allows_null and enum_allows_null else flat
+    options_allow_null = (None in flat["enum"]) if "enum" in flat else (types is not None and not _options(flat))
+    if type_allows_null and options_allow_null:
+        return flat | {"nullable": True}
+    return flat
 
 
-def _refers(schema: Any) -> bool:
+def _has_a_reference(schema: Any) -> bool:
     if isinstance(schema, dict):
-        return "$ref" in schema or "$dynamicRef" in schema or _refers(list(schema.values()))
-    return isinstance(schema, list) and any(map(_refers, schema))
+        return "$ref" in schema or "$dynamicRef" in schema or _has_a_reference(list(schema.values()))
+    return isinstance(schema, list) and any(map(_has_a_reference, schema))
 
 
 def _invalid_form(cause: str) -> BideError:
@@ -138,6 +148,7 @@ def _invalid_form(cause: str) -> BideError:
 
 
 def _options(schema: JsonObject) -> tuple[Option, ...]:
+    """Return the choices that a schema lists with `enum` or `const`, if it lists any."""
     if "enum" in schema:
         titles = schema.get("enumNames")
         if not isinstance(titles, list) or len(titles) != len(schema["enum"]):
@@ -164,7 +175,7 @@ def _main_type(written: Any) -> Any:
 
 
 def fields(form: JsonObject | None) -> list[FormField]:
-    """The fields of a flattened form. No form is one field of text."""
+    """Return the fields of a flattened form. With no form, there is a single field of text."""
     form = form or TEXT_FORM
     return [
         FormField(
@@ -185,7 +196,7 @@ def fields(form: JsonObject | None) -> list[FormField]:
 
 
 def fill(form: JsonObject | None, values: JsonObject) -> JsonObject:
-    """The values with the form's defaults added, if they fit it."""
+    """Return the values with the form's defaults added. Raise BideError if they do not fit the form."""
     known = {field.name: field for field in fields(form)}
     if unknown := [name for name in values if name not in known]:
         raise BideError("invalid_answer", f"The form has no field {unknown[0]!r}. {suggest(unknown[0], known)}")
@@ -218,6 +229,7 @@ def check_value(form: JsonObject | None, field: FormField, value: Any) -> Any:
 
 
 def expected(field: FormField) -> str:
+    """Describe what the field takes, such as "a whole number, at least 1", for an error message."""
     if field.options:
         offered = ", ".join(str(option.value) for option in field.options)
         return f"any of: {offered}" if field.type == "array" else f"one of: {offered}"

@@ -1,4 +1,4 @@
-"""Names of hosts, in one spelling, so that two ways to write a host cannot be judged differently."""
+"""Gives each host name one spelling, so that two ways to write a host cannot be judged differently."""
 
 import ipaddress
 import re
@@ -14,7 +14,7 @@ from schemas.values import JsonObject
 
 
 def normal_host(written: str) -> str | None:
-    """The host in lower-case ASCII, with no final dot or brackets. None if it is neither a name nor an address."""
+    """Return the host in lower-case ASCII, with no final dot or brackets, or None if it is not a name or an address."""
     host = written.strip().removeprefix("[").removesuffix("]")
     with suppress(ValueError):
         return str(ipaddress.ip_address(host))
@@ -26,11 +26,16 @@ def normal_host(written: str) -> str | None:
 
 
 def host_pattern(written: str) -> str:
-    """A host as a person writes it in a rule or a list, where `*` stands for any text."""
+    """Return the normal spelling of a host in a rule or a list, where `*` stands for any text.
+
+    Raises ValueError if it is not a host or a pattern of hosts.
+    """
     labels = written.strip().removesuffix(".").split(".")
     spelled = [label.lower() if re.fullmatch(r"[\w*-]*\*[\w*-]*", label) else normal_host(label) for label in labels]
-    if pattern := normal_host(written) or (None not in spelled and ".".join(map(str, spelled))):
-        return pattern
+    if host := normal_host(written):
+        return host
+    if None not in spelled:
+        return ".".join(map(str, spelled))
     example = host_of_url(written) or "*.example.com"
     raise ValueError(f'{written!r} is not a host. Write only its name, such as "{example}".')
 
@@ -39,7 +44,7 @@ HostPattern = Annotated[str, AfterValidator(host_pattern)]
 
 
 def host_of_url(url: str) -> str | None:
-    """None where programs could disagree about which host the URL names."""
+    """Return the host of a URL, or None if it has none or programs could disagree about which it is."""
     if re.search(r"[\\\s]", url.strip()):
         return None
     try:
@@ -49,8 +54,9 @@ def host_of_url(url: str) -> str | None:
 
 
 def host_of_fetch(args: JsonObject) -> str | None:
-    """The host that a `fetch` action with these arguments reaches."""
-    if isinstance(url := args.get("url"), str):
+    """Return the host that a `fetch` action with these arguments reaches, or None if that is unclear."""
+    url = args.get("url")
+    if isinstance(url, str):
         return host_of_url(url)
     return normal_host(args["host"]) if isinstance(args.get("host"), str) else None
 
@@ -64,7 +70,7 @@ class Destination:
 
     @classmethod
     def read(cls, written: str) -> "Destination":
-        """From text such as `*.example.com` or `localhost:5432`. Raises ValueError if it is neither."""
+        """Read text such as `*.example.com` or `localhost:5432`. Raise ValueError if its host or port is not valid."""
         with_port = re.fullmatch(r"([^:/]+|\[.+\]):([0-9]+)", written.strip())
         if with_port is None:
             return cls(host_pattern(written))
@@ -74,6 +80,7 @@ class Destination:
 
     @classmethod
     def of_url(cls, url: str) -> "Destination | None":
+        """Return the host and port that a URL leads to, or None if they are unclear."""
         try:
             parts, host = urlsplit(url.strip()), host_of_url(url)
             return cls(host, parts.port or (80 if parts.scheme == "http" else 443)) if host else None

@@ -1,4 +1,4 @@
-"""What an executor is given in a turn."""
+"""The inputs that an executor is given in a turn."""
 
 from typing import Annotated, Any, Literal
 
@@ -9,6 +9,8 @@ from schemas.values import JsonObject, Value
 
 
 class Message(Value):
+    """A message to the ticket, from a person or a machine."""
+
     type: Literal["message"] = "message"
     text: str
     by: str
@@ -16,13 +18,15 @@ class Message(Value):
 
 
 class FormAnswer(Value):
+    """The answer to a question that the executor asked."""
+
     type: Literal["answer"] = "answer"
     attention: str
     values: JsonObject
 
 
 class Decision(Value):
-    """On an approval, or on a review, which has no `action`."""
+    """The decision on an approval or a review. For a review, `action` is None."""
 
     type: Literal["decision"] = "decision"
     attention: str
@@ -32,12 +36,14 @@ class Decision(Value):
 
 
 class Refusal(Value):
+    """The reason why something that the executor asked for or reported was turned down."""
+
     type: Literal["refused"] = "refused"
     reason: str
 
 
 class Result(Value):
-    """How another ticket ended."""
+    """The outcome of a child or a dependency that has ended."""
 
     type: Literal["child", "dependency"]
     ticket: int
@@ -47,6 +53,8 @@ class Result(Value):
 
 
 class RecoveryNote(Value):
+    """A note from bide on something that the executor must recover from, such as a turn that was cut short."""
+
     type: Literal["recovery"] = "recovery"
     reason: str
 

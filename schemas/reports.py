@@ -1,4 +1,4 @@
-"""How a turn ends. A report is a claim: only a verdict turns it into a wait or an outcome."""
+"""The reports with which a turn ends. A report is only a claim, until a verdict makes it a wait or an outcome."""
 
 from typing import Annotated, Any, Literal
 
@@ -10,6 +10,7 @@ from schemas.values import JsonObject, Moment, Value
 class _Report(Value):
     state: JsonObject | None = None
     append: tuple[Any, ...] = ()
+    """The entries to add to the executor's journal."""
 
 
 class Ask(_Report):
@@ -45,12 +46,12 @@ class Failed(_Report):
 
 
 class Waiting(_Report):
-    """Nothing to do until an input arrives, or `until`."""
+    """There is nothing to do until an input arrives or the time `until` comes."""
 
     type: Literal["waiting"] = "waiting"
     until: Moment | None = None
     outcomes: Annotated[int, Field(ge=0)] = 0
-    """Children's outcomes wake it only once this many have come, or no child is left open."""
+    """How many children's outcomes must arrive before they wake the ticket. It also wakes when no child is open."""
 
 
 Report = Ask | Ready | Blocked | Failed | Waiting

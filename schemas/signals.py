@@ -1,4 +1,4 @@
-"""Signals, the strength ladder, and verdicts."""
+"""The signals that the Evaluator judges, the verdicts that it gives, and their order of strength."""
 
 from datetime import timedelta
 from typing import Annotated, Literal
@@ -17,7 +17,9 @@ OnTimeout = Literal["proceed", "expire", "refuse"]
 WorkspaceKind = Literal["directory", "worktree", "project"]
 
 _LADDER = ("none", "notify", "soft", "hard", "refuse", "stop")
+"""The verdicts, from the weakest to the strongest."""
 _SOFT_LADDER = ("proceed", "expire", "refuse")
+"""What a soft wait may do at its timeout, from the weakest to the strongest."""
 
 
 class Signal(Value):
@@ -30,7 +32,7 @@ class Signal(Value):
     abilities: Abilities = USUAL_ABILITIES
     labels: tuple[str, ...] = ()
     workspace: str | None = None
-    """None means the project itself."""
+    """The path of the ticket's workspace. None means the project itself."""
     workspace_kind: WorkspaceKind = "project"
     sandboxed: bool = False
     text: str = ""
@@ -40,15 +42,16 @@ class Signal(Value):
     args: JsonObject = Field(default_factory=dict)
     paths: tuple[str, ...] = ()
     lines: int | None = None
-    """Lines added and removed, if there is a diff."""
+    """How many lines are added and removed, if there is a diff."""
     form: JsonObject | None = None
     checks: tuple[CheckResult, ...] = ()
     allowed: tuple[Similar, ...] = ()
     """What a person has allowed this ticket with `approve --similar`."""
 
     cause: Literal["expiry", "dependency", "cut_off", "merge", "check", "host", "leaves_sandbox"] | None = None
+    """The special circumstance behind the signal, if there is one. Most of them call for a guard."""
     attempt: int = 1
-    """How many in a row with no person involved, this one included."""
+    """How many times in a row this has happened with no person involved, counting this time."""
     transient: bool = False
     retries: int = 3
 
@@ -63,7 +66,7 @@ class Verdict(Value):
     timeout: Duration | None = None
     on_timeout: OnTimeout | None = None
     delay: Duration | None = None
-    """Back-off before the next turn."""
+    """How long to wait before the next turn."""
     policy: str = ""
     """The version of the policy that gave it."""
     similar: tuple[Similar, ...] = Field(default=(), exclude_if=lambda offered: not offered)
@@ -71,6 +74,7 @@ class Verdict(Value):
 
     @property
     def word(self) -> str:
+        """Return the verdict in one word, which is `refuse` or else its strength."""
         return "refuse" if self.refuse else self.strength
 
     @property
@@ -79,10 +83,10 @@ class Verdict(Value):
 
     @property
     def lets_through(self) -> bool:
-        """Whether the signal proceeds if no person ever looks."""
+        """Say whether the signal proceeds if no person ever looks."""
         return self.word in ("none", "notify") or (self.word == "soft" and self.on_timeout == "proceed")
 
     def rank(self) -> tuple[int, int, timedelta]:
-        """The place on the ladder: the strongest verdict has the highest rank."""
-        soft = _SOFT_LADDER.index(self.on_timeout) if self.on_timeout else 0
-        return _LADDER.index(self.word), soft, self.timeout or timedelta()
+        """Return a key that sorts verdicts from the weakest to the strongest."""
+        timeout_rank = _SOFT_LADDER.index(self.on_timeout) if self.on_timeout else 0
+        return _LADDER.index(self.word), timeout_rank, self.timeout or timedelta()

@@ -1,4 +1,4 @@
-"""How large anything from outside may be, and the check that it can be stored."""
+"""The size limits on anything that comes from outside, and the check that a value can be stored."""
 
 import json
 from typing import Any
@@ -7,21 +7,23 @@ from schemas.errors import BideError
 
 MEGABYTE = 1024 * 1024
 TEXT = 2 * MEGABYTE
-"""A body, a message or an answer."""
+"""The most bytes in a body, a message or an answer."""
 STATE = 8 * MEGABYTE
-"""A ticket's state, data or result, an action, or what one checkpoint appends."""
+"""The most bytes in a ticket's state, data or result, in an action, or in what one checkpoint appends."""
 LINE = 16 * MEGABYTE
-"""One line of the stdio protocol."""
+"""The most bytes in one line of the stdio protocol."""
 DEPTH = 64
-_NESTING = (dict, list, tuple)
+"""The most levels that a JSON value may be nested."""
+_CONTAINERS = (dict, list, tuple)
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
 def check_size(value: Any, what: str, limit: int) -> None:
-    """Refuse what is not plain JSON, or is too deep or too large."""
+    """Refuse a value that is not plain JSON, or is too deep or too large. `what` names it in the message."""
     level = [value] if value and not isinstance(value, str) else []
     for _ in range(DEPTH + 1):
-        nested = {id(item): item for item in level if isinstance(item, _NESTING)}.values()
+        # Each container is taken once per level, or a value that contains itself could grow exponentially.
+        nested = {id(item): item for item in level if isinstance(item, _CONTAINERS)}.values()
         if not nested:
             break
         level = [inner for item in nested for inner in (item.values() if isinstance(item, dict) else item)]

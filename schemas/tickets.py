@@ -28,7 +28,7 @@ Phase = Literal[
 ]
 
 
-def _name(text: str) -> str:
+def _clean_name(text: str) -> str:
     name = unicodedata.normalize("NFC", text.strip())
     if not name:
         raise ValueError("must not be empty.")
@@ -39,10 +39,12 @@ def _name(text: str) -> str:
     return name
 
 
-Name = Annotated[str, Field(min_length=0), AfterValidator(_name)]
+Name = Annotated[str, Field(min_length=0), AfterValidator(_clean_name)]
 
 
 class NewTicket(Value):
+    """A ticket as it is submitted."""
+
     title: Name
     body: str = ""
     data: JsonObject = Field(default_factory=dict)
@@ -51,10 +53,11 @@ class NewTicket(Value):
     priority: Annotated[int, Field(ge=-1_000_000, le=1_000_000)] = 0
     key: Name | None = None
     after: Annotated[tuple[int, ...], Field(max_length=1000), AfterValidator(lambda ids: tuple(sorted({*ids})))] = ()
+    """The tickets that this one depends on."""
 
 
 def link_of(data: JsonObject) -> str | None:
-    """The page that a ticket came from."""
+    """Return the URL of the page that a ticket came from, if its data has one."""
     links = (value.strip() for name, value in data.items() if name.casefold() == "url" and isinstance(value, str))
     return next((link for link in links if link.startswith(("https://", "http://"))), None)
 
@@ -63,8 +66,11 @@ class Origin(Value):
     """Where a fork comes from, and what going back could not undo."""
 
     attention: str
+    """The id of the Attention that the fork went back to."""
     ran: tuple[str, ...]
+    """The actions of the original ticket whose effects remain."""
     not_restored: tuple[str, ...]
+    """What the fork did not get back, in words for a person."""
 
 
 class Brief(Value):
@@ -91,9 +97,9 @@ class Ticket(Brief):
     result: Any
     summary: str
     attentions: list[Attention]
-    """The open ones."""
+    """The Attentions that are open."""
     waiting_for: str | None
-    """Why it is not running, when that is not a person."""
+    """Why the ticket is not running, if it waits for something other than a person."""
     wakes_on_message: bool = False
     """Whether it is idle, and any message would start another turn."""
     inputs: int
@@ -106,20 +112,21 @@ class Ticket(Brief):
     usage: Usage
     workspace: str | None
     host: str | None
-    """The one that has its workspace."""
+    """The host that has the ticket's workspace."""
     branch: str | None
     created_at: datetime
     updated_at: datetime
 
     @cached_property
     def repeated(self) -> bool:
-        """Whether the call that returned this ticket changed nothing, because its key had been used before.
+        """Say whether the call that returned this ticket changed nothing, because its key had been used before.
 
         It describes the call and not the ticket, so it is not a field and takes no part in comparisons or JSON.
         """
         return False
 
     def as_repeated(self) -> "Ticket":
+        """Return a copy whose `repeated` is true."""
         marked = self.model_copy()
         vars(marked)["repeated"] = True
         return marked

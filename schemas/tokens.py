@@ -1,4 +1,4 @@
-"""Whoever has been given a token for the HTTP API and the web pages."""
+"""The holders of tokens for the HTTP API and the web pages."""
 
 from datetime import datetime
 

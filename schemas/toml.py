@@ -1,4 +1,4 @@
-"""TOML text, with errors that a person can act on."""
+"""Parses TOML, with errors that a person can act on."""
 
 import tomllib
 

@@ -1,4 +1,4 @@
-"""Values as people type them, forgiven wherever only one reading is possible."""
+"""Reads values as people type them. Loose spelling is accepted wherever only one reading is possible."""
 
 import re
 import unicodedata
@@ -16,23 +16,27 @@ _BOOLEANS = dict.fromkeys(("y", "yes", "true", "on", "1", "是"), True) | dict.f
 
 
 def fold(text: str) -> str:
+    """Return the text in a form for comparing, which ignores letter case, spacing and Unicode variants."""
     return " ".join(unicodedata.normalize("NFKC", text).replace("\ufeff", "").casefold().split())
 
 
 def read_answer(form: JsonObject | None, words: Sequence[str]) -> JsonObject:
-    """`FIELD=VALUE` words, or bare text for a form of one field."""
+    """Read an answer from `FIELD=VALUE` words, or from bare text if the form has one field."""
     known = {field.name: field for field in fields(form)}
     if len(known) == 1 and words:
         (only,) = known.values()
         name, equals, _ = words[0].partition("=")
-        # In text, `word=` may be a misspelled field. A password is never quoted back as one.
+        # A leading `word=` may be a misspelled field, and is refused as one. A password is exempt, because the
+        # error would quote part of it.
         is_text = only.type == "string" and not only.options and not _is_word(name)
-        if not equals or (fold(name) != fold(only.name) and (form is None or only.secret or is_text)):
+        may_contain_equals = form is None or only.secret or is_text
+        if not equals or (fold(name) != fold(only.name) and may_contain_equals):
             return {only.name: read_value(only, " ".join(words))}
-    return {name: read_value(known[name], text) for name, text in _pairs(words, list(known)).items()}
+    return {name: read_value(known[name], text) for name, text in _read_pairs(words, list(known)).items()}
 
 
 def read_values(written: str | None) -> JsonObject:
+    """Read the JSON object that was given to `--values`, if any was."""
     values = parse_json(written.removeprefix("\ufeff"), "--values") if written is not None else {}
     if not isinstance(values, dict):
         raise BideError("invalid_answer", '--values must be an object, such as {"text": "yes"}.')
@@ -44,22 +48,23 @@ def _is_word(text: str) -> bool:
 
 
 def read_edits(args: JsonObject, words: Sequence[str]) -> JsonObject:
-    """`FIELD=VALUE` words, each read as the type that the argument has now."""
+    """Read edits to an action from `FIELD=VALUE` words. Each value is read as the type that its argument has now."""
     edits: JsonObject = {}
-    for name, text in _pairs(words, list(args)).items():
+    for name, text in _read_pairs(words, list(args)).items():
         match args[name]:
             case str():
                 edits[name] = text
             case bool():
                 edits[name] = _BOOLEANS.get(fold(text), text)
             case int() | float():
-                edits[name] = _number(name, text)
+                edits[name] = _read_number(name, text)
             case _:
                 edits[name] = parse_json(text, f"The new value of {name}")
     return edits
 
 
-def _pairs(words: Sequence[str], names: list[str]) -> dict[str, str]:
+def _read_pairs(words: Sequence[str], names: list[str]) -> dict[str, str]:
+    """Return the text of each `FIELD=VALUE` word, under the name in `names` that it refers to."""
     pairs = {}
     for word in words:
         typed, equals, text = word.partition("=")
@@ -75,30 +80,37 @@ def _pairs(words: Sequence[str], names: list[str]) -> dict[str, str]:
 
 
 def read_value(field: FormField, text: str) -> Any:
-    """What cannot be read is returned as it is, for the form's own check to refuse."""
+    """Read text as the field's type. Text that cannot be read is passed on, for the form's own check to refuse."""
     if field.secret and field.type == "string":
         return text
     if field.type == "array":
-        return _choices(field, text)
+        return _read_choices(field, text)
     if field.options:
-        return _choice(field, text)
+        return _read_choice(field, text)
     if field.type == "boolean":
         return _BOOLEANS.get(fold(text), text)
     if field.type in ("number", "integer"):
-        return text if field.secret and "," in text else _number(field.name, text)
+        return text if field.secret and "," in text else _read_number(field.name, text)
     return text.strip()
 
 
-def _choices(field: FormField, text: str) -> Any:
+def _read_choices(field: FormField, text: str) -> Any:
+    """Read several choices, written as a JSON list or with separators between them."""
     if text.lstrip().startswith("["):
         return parse_json(text, field.name)
-    if (whole := _choice(field, text)) in [option.value for option in field.options]:
+    # An option may itself contain a comma, so the whole text is tried before it is split.
+    whole = _read_choice(field, text)
+    if whole in [option.value for option in field.options]:
         return [whole]
-    chosen = [_choice(field, item) for item in re.split(r"[,，、;]", text) if item.strip()]
+    chosen = [_read_choice(field, item) for item in re.split(r"[,，、;]", text) if item.strip()]
     return [item for index, item in enumerate(chosen) if item not in chosen[:index]]
 
 
-def _choice(field: FormField, text: str) -> Any:
+def _read_choice(field: FormField, text: str) -> Any:
+    """Return the value of the option that the text names, trying the strictest reading first.
+
+    If no option fits, return the text.
+    """
     options = field.options
     for found in (
         [option for option in options if str(option.value) == text.strip()],
@@ -118,7 +130,8 @@ def _same_boolean(text: str, title: str) -> bool:
     return _BOOLEANS.get(fold(title)) is _BOOLEANS[fold(text)]
 
 
-def _number(name: str, text: str) -> Any:
+def _read_number(name: str, text: str) -> Any:
+    """Return the number that the text spells, or else the text. A comma is refused, because it is ambiguous."""
     plain = fold(text).replace("−", "-")
     if re.fullmatch(r"[+-]?[\d.]+,[\d.,]+", plain):
         raise BideError(

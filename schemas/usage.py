@@ -1,4 +1,4 @@
-"""What tickets use up, how much they may, and the holds that stop all claims."""
+"""What tickets use up, the limits on that, and the holds that keep new turns from starting."""
 
 from datetime import datetime, timedelta
 from typing import Annotated, Literal
@@ -12,6 +12,8 @@ Count = Annotated[int, Field(ge=1)]
 
 
 class Usage(Value):
+    """The amounts that have been used, of each thing that has a limit."""
+
     turns: int = 0
     actions: int = 0
     tokens: int = 0
@@ -56,7 +58,11 @@ class Limits(ConfigModel):
     children: Annotated[int, Field(ge=0)] = 1000
 
     def spent(self, used: Usage, before: Literal["turns", "actions"] | None = None) -> str | None:
-        """The limit that stops a running turn, or that allows no more of `before`, if one is reached."""
+        """Describe the limit that has been reached, or return None if none has.
+
+        Tokens, cost and time are always checked. The number of turns or actions is checked only when `before` says
+        that another of them is about to start.
+        """
         if before == "turns" and used.turns >= self.turns:
             return f"Took {used.turns} turns (limits.turns is {self.turns})"
         if before == "actions" and used.actions >= self.actions:
@@ -77,6 +83,7 @@ class Budget(ConfigModel):
     tokens: Count | None = None
 
     def spent(self, tokens: int, cost: float) -> str | None:
+        """Describe the part of the budget that is spent, or return None if some of each is left."""
         if self.cost and cost >= self.cost:
             return f"today's budget is spent (cost {cost:.2f}; budget.cost is {self.cost:g})"
         if self.tokens and tokens >= self.tokens:
@@ -89,7 +96,7 @@ class Hold(Value):
 
     cause: Literal["quota", "budget", "pause"]
     executor: str | None = None
-    """None holds every executor."""
+    """The executor that is held. None holds every executor."""
     reason: str
     until: datetime | None = None
 

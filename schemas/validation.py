@@ -1,4 +1,4 @@
-"""Checks one value against the JSON Schema of one field, in a time that no form or answer can stretch."""
+"""Checks one value against the JSON Schema of one field. No form or answer can make the check run for long."""
 
 import json
 import math
@@ -24,10 +24,15 @@ class CannotCheck(Exception):
 
 
 def first_problem(schema: JsonObject, value: Any) -> "ValidationError | None":
+    """Return the first way in which the value breaks the schema, or None if it is valid.
+
+    Raises CannotCheck if there is no telling.
+    """
     items = value if isinstance(value, list) else [value]
     if len(items) > _MOST_CHOICES:
         raise CannotCheck(f"that is over {_MOST_CHOICES:,} choices. Give fewer.")
-    # No field takes one, and the keywords for objects would run their own patterns.
+    # No field takes an object or a nested list. Only the type of one is checked, because the keywords for objects
+    # would match their own patterns with no time limit.
     if any(isinstance(item, dict | list) for item in items):
         schema = {"type": schema["type"], "items": {"type": ["string", "number", "boolean"]}}
     # Every comparison with NaN is false, so it would pass any minimum and maximum.
@@ -44,8 +49,8 @@ def _validator(schema: str) -> "Validator":
     formats = FormatChecker(["date", "email"])
     formats.checks("uri", ValueError)(_is_a_uri)
     formats.checks("date-time", ValueError)(_is_a_time_with_a_zone)
-    own = {"pattern": _pattern, "multipleOf": _multiple_of}
-    extended = validators.extend(Draft202012Validator, own)  # type: ignore[no-untyped-call]
+    own_keywords = {"pattern": _check_pattern, "multipleOf": _check_multiple_of}
+    extended = validators.extend(Draft202012Validator, own_keywords)  # type: ignore[no-untyped-call]
     validator: Validator = extended(json.loads(schema), format_checker=formats)
     return validator
 
@@ -58,8 +63,11 @@ def _is_a_time_with_a_zone(value: Any) -> bool:
     return not isinstance(value, str) or datetime.fromisoformat(value).tzinfo is not None
 
 
-def _pattern(_: "Validator", pattern: str, value: Any, __: JsonObject) -> Iterator["ValidationError"]:
-    """A pattern that backtracks can take years, and Python's own `re` cannot be interrupted."""
+def _check_pattern(_: "Validator", pattern: str, value: Any, __: JsonObject) -> Iterator["ValidationError"]:
+    """Check the `pattern` keyword, with a time limit.
+
+    A pattern that backtracks can take years, and Python's own `re` cannot be interrupted.
+    """
     import regex
     from jsonschema import ValidationError
 
@@ -75,8 +83,8 @@ def _pattern(_: "Validator", pattern: str, value: Any, __: JsonObject) -> Iterat
         raise CannotCheck(f"the form's pattern cannot be used ({error}). Reply with a message instead.") from None
 
 
-def _multiple_of(validator: "Validator", step: float, value: Any, _: JsonObject) -> Iterator["ValidationError"]:
-    """Divide the numbers as they are written. In floating point, 19.99 is no multiple of 0.01."""
+def _check_multiple_of(validator: "Validator", step: float, value: Any, _: JsonObject) -> Iterator["ValidationError"]:
+    """Check `multipleOf` on the numbers as they are written. In floating point, 19.99 is no multiple of 0.01."""
     from jsonschema import ValidationError
 
     if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):

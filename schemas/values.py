@@ -1,4 +1,4 @@
-"""Bases and field types that every value shares."""
+"""The base classes and field types that all values share, and the wording of their validation errors."""
 
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
@@ -10,16 +10,18 @@ from schemas.errors import BideError, Code, suggest
 
 JsonObject = dict[str, Any]
 Clock = Callable[[], datetime]
-M = TypeVar("M", bound=BaseModel)
+Model = TypeVar("Model", bound=BaseModel)
 
 
 class Value(BaseModel):
+    """The base of bide's models. A value is frozen, and refuses fields that it does not know."""
+
     # Deferred, because a command uses few of these and building all of them slows its start.
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
 class ConfigModel(Value):
-    """A table that a person types: keys in any letter case, and a suggestion for a misspelled one."""
+    """A table that a person types. Its keys may be in any letter case, and a misspelled one gets a suggestion."""
 
     @model_validator(mode="before")
     @classmethod
@@ -38,7 +40,7 @@ class ConfigModel(Value):
         return folded
 
 
-def _fold(word: Any) -> Any:
+def _lower_case(word: Any) -> Any:
     return word.strip().lower() if isinstance(word, str) else word
 
 
@@ -49,14 +51,16 @@ def _in_utc(moment: datetime) -> datetime:
         raise ValueError("that time is out of range") from None
 
 
-AnyCase = BeforeValidator(_fold)
+AnyCase = BeforeValidator(_lower_case)
+"""Lets a word be written in any letter case."""
 OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+"""Lets a single value be written in place of a list of one."""
 Moment = Annotated[datetime, AfterValidator(_in_utc)]
-"""A time with no zone is local time."""
+"""A time, converted to UTC. One that is given with no zone is taken as local time."""
 
 
 def explain(error: ValidationError) -> str:
-    """The first problem, as `key: cause`."""
+    """Describe the first problem of a validation error, as `key: cause`."""
     return explain_problem(error.errors(include_url=False)[0])
 
 
@@ -74,7 +78,7 @@ def explain_problem(problem: Mapping[str, Any]) -> str:
     return f"{key}: {cause}" if key else cause
 
 
-def parse(model: type[M], value: Any, where: str, code: Code = "invalid_input") -> M:
+def parse(model: type[Model], value: Any, where: str, code: Code = "invalid_input") -> Model:
     """Validate what came from outside, naming `where` it came from if it is wrong."""
     try:
         return model.model_validate(value)

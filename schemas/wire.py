@@ -1,4 +1,7 @@
-"""The lines of the stdio protocol."""
+"""The JSON lines of the stdio protocol, by which bide talks to an executor's program.
+
+bide writes a `TurnLine` first. The program writes requests, some of which get a reply, and ends with a report.
+"""
 
 from datetime import datetime
 from typing import Annotated, Any, Literal
@@ -88,4 +91,4 @@ LINES: dict[str, type[Request | Report]] = {
     "failed": Failed,
     "waiting": Waiting,
 }
-"""What a program may write, by its `type`."""
+"""The model of each line that a program may write, by the line's `type`."""

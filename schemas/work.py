@@ -5,7 +5,7 @@ from typing import Any
 from schemas.values import Value
 
 SEND_BACKS = 3
-"""How often failing work goes back to its executor before a person sees it."""
+"""How many times in a row failing work goes back to its executor before a person sees it."""
 
 
 class CheckResult(Value):
@@ -15,14 +15,14 @@ class CheckResult(Value):
 
 
 class Changes(Value):
-    """What a worktree's snapshot changes, as a whole."""
+    """A summary of everything that a snapshot of a worktree changes."""
 
     snapshot: str
     paths: tuple[str, ...]
     lines: int | None
-    """Added and removed. None if a file is binary."""
+    """How many lines are added and removed, or None if a changed file is binary."""
     conflicts: tuple[str, ...] = ()
-    """Files that still have a merge's conflict markers."""
+    """The files that still have a merge's conflict markers."""
 
 
 class Diff(Value):
@@ -32,6 +32,8 @@ class Diff(Value):
 
 
 class Work(Value):
+    """The work that an executor reported ready, with the results of its checks and the changes that it made."""
+
     summary: str = ""
     result: Any = None
     checks: tuple[CheckResult, ...] = ()
