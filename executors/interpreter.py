@@ -1,4 +1,4 @@
-"""The Python that runs bide, for the processes that need it too."""
+"""Where bide's Python interpreter and code are, for the child processes that need them."""
 
 import sys
 from pathlib import Path
@@ -8,4 +8,4 @@ BARE_PYTHON = Path(sys.executable).resolve()
 PACKAGES = tuple(
     Path(__file__).parents[1] / name for name in ("bide", "evaluator", "executors", "orchestrator", "schemas")
 )
-"""Where bide's own code is. In an editable install that is outside the virtual environment."""
+"""The folders of bide's own code. In an editable install they are outside the virtual environment."""

@@ -1,4 +1,4 @@
-"""The whole contract between bide and an executor: `Executor.run(turn) -> Report`."""
+"""The contract between bide and an executor: `Executor.run` is handed a `Turn` and returns a `Report`."""
 
 import asyncio
 from abc import abstractmethod
@@ -23,23 +23,23 @@ from schemas.values import AnyCase, ConfigModel, JsonObject, OneOrMany
 ENTRY_POINTS = "bide.executors"
 
 
-def _as_a_list(command: Any) -> Any:
+def _refuse_a_string(command: Any) -> Any:
     if isinstance(command, str):
         raise ValueError(f"write it as a list, such as {command.split() or ['make']!r}.".replace("'", '"'))
     return command
 
 
-def _on_accept(written: Any) -> Any:
-    if isinstance(written, str) and written.strip().lower() in ("keep", "merge"):
-        return written.strip().lower()
-    if isinstance(written, list | tuple) and written and all(isinstance(word, str) for word in written):
-        return written
+def _parse_on_accept(setting: Any) -> Any:
+    if isinstance(setting, str) and setting.strip().lower() in ("keep", "merge"):
+        return setting.strip().lower()
+    if isinstance(setting, list | tuple) and setting and all(isinstance(word, str) for word in setting):
+        return setting
     raise ValueError('give "keep", "merge", or a command as a list.')
 
 
-Argv = Annotated[tuple[str, ...], BeforeValidator(_as_a_list), Field(min_length=1)]
+Argv = Annotated[tuple[str, ...], BeforeValidator(_refuse_a_string), Field(min_length=1)]
 Locate = Callable[[Sequence[str]], list[str]]
-"""Makes the paths of a command absolute. It raises LaunchError if the program is missing."""
+"""A function that makes the paths in a command absolute. It raises LaunchError if the program is missing."""
 
 
 class LaunchError(Exception):
@@ -47,58 +47,73 @@ class LaunchError(Exception):
 
 
 class ProtocolError(Exception):
-    """The executor broke off or made no sense. The turn fails, having read and finished nothing."""
+    """The executor stopped midway or sent something invalid.
+
+    The turn fails. Inputs and actions since its last checkpoint do not count as read or finished.
+    """
 
 
 class Process(Protocol):
-    """A process of the turn. Once it exits or the turn ends, so do all its descendants."""
+    """A process that a turn has started. When it exits or the turn ends, all its descendants are ended."""
 
     stdin: asyncio.StreamWriter
     stdout: asyncio.StreamReader
 
-    async def wait(self) -> int: ...
+    async def wait(self) -> int:
+        """Wait for the process to exit, and return its exit status."""
 
-    async def end(self) -> None: ...
+    async def end(self) -> None:
+        """End the process and its descendants."""
 
     def tail(self) -> str:
-        """The last of what it wrote to the log."""
+        """Return the end of what the process wrote to the log."""
 
 
 class Channel(Protocol):
-    """The part of a turn that can be had from another process, over the stdio protocol."""
+    """The part of a `Turn` that another process can also use, over the stdio protocol."""
 
     ticket: Brief
     state: JsonObject
     journal: list[Any]
+    """The entries that the executor appended in earlier turns, so that it can carry on from there."""
     inputs: list[Input]
+    """The inputs that were unread when the turn began."""
 
     def now(self) -> datetime:
-        """The scheduler's time."""
+        """Return the time by the scheduler's clock."""
 
     async def new_inputs(self) -> list[Input]:
-        """Those that arrived during this turn and were not yet given."""
+        """Return the inputs that have arrived during this turn and have not been given to the executor yet."""
 
     async def gate(self, action: Action) -> Gate:
-        """On `suspend`, return None from `run`, and ask for the same action in a later turn."""
+        """Ask whether an action may be taken.
+
+        If the outcome is `suspend`, return None from `run`, and ask for the same action in a later turn.
+        """
 
     async def checkpoint(
         self, state: JsonObject | None = None, append: Sequence[Any] = (), actions: Actions = "finished"
     ) -> None:
-        """Durable on return. The inputs given so far now count as read."""
+        """Store the state and append to the journal. Both are durable once this returns.
+
+        The inputs given so far now count as read. `actions` says what became of the actions that the gate let
+        through.
+        """
 
     async def spawn(
         self, title: str, *, key: str, body: str = "", executor: str | None = None, data: JsonObject | None = None
     ) -> int:
         """Hand work to a child ticket, and return its number. The same `key` again returns the same one."""
 
-    async def progress(self, text: str) -> None: ...
+    async def progress(self, text: str) -> None:
+        """Add text to the ticket's history. Empty text only shows that the executor is still alive."""
 
     async def usage(self, tokens: int = 0, cost: float = 0) -> None:
         """Add to what the ticket has used."""
 
 
 class Turn(Channel, Protocol):
-    """One leased run on a ticket."""
+    """All that an executor can see and do during one turn of a ticket."""
 
     project: Path
     workspace: Path
@@ -106,13 +121,13 @@ class Turn(Channel, Protocol):
     """Whether the processes that it starts are confined."""
 
     def explain_sandbox(self, output: str = "") -> str:
-        """What the sandbox has stopped since this was last called, in words for a model. Usually nothing.
+        """Describe for a model what the sandbox has stopped since the last call. Usually the text is empty.
 
-        Give it what a command printed, since that is the only sign of a file that was stopped.
+        Pass what a command printed as `output`, because that is the only sign that access to a file was denied.
         """
 
     def locate(self, command: Sequence[str]) -> list[str]:
-        """The command with the project's paths made absolute. Raises LaunchError if it has no program."""
+        """Return the command with the project's paths made absolute. Raise LaunchError if its program is missing."""
 
     async def start_process(
         self,
@@ -123,9 +138,10 @@ class Turn(Channel, Protocol):
         quiet: bool = False,
         needs: Needs = NO_NEEDS,
     ) -> Process:
-        """Start it in the workspace. Its standard error goes to the log, and its output too unless `piped`.
+        """Start a command in the workspace.
 
-        With `quiet`, what would go to the log is only kept for `tail`.
+        Its standard error goes to the log, and so does its standard output unless `piped` is set. With `quiet`, what
+        would go to the log is only kept for `tail`.
         """
 
 
@@ -144,7 +160,7 @@ class Executor(ConfigModel):
     limits: Limits = Limits.model_construct()
     prepare: Argv | None = None
     copies: Annotated[tuple[str, ...], OneOrMany] = Field(default=(), alias="copy")
-    on_accept: Annotated[Literal["keep", "merge"] | tuple[str, ...], BeforeValidator(_on_accept)] = "keep"
+    on_accept: Annotated[Literal["keep", "merge"] | tuple[str, ...], BeforeValidator(_parse_on_accept)] = "keep"
     sandbox: MaybeSandbox = None
 
     @model_validator(mode="after")
@@ -167,9 +183,9 @@ class Executor(ConfigModel):
         return "its settings are valid"
 
     def setup_warnings(self, project: Path) -> list[str]:
-        """Describe anything in its set-up that would work, but that a person should know about."""
+        """Describe anything in the executor's set-up that would work, but that a person should know about."""
         return []
 
     @abstractmethod
     async def run(self, turn: Turn) -> Report | None:
-        """None only after the gate has said `suspend`."""
+        """Do one turn of work, and report how it ended. Return None only after the gate has said `suspend`."""

@@ -12,44 +12,45 @@ from schemas.hosts import Destination
 from schemas.values import ConfigModel, OneOrMany
 
 
-def _a_path(written: str) -> str:
-    if not written.strip() or "\0" in written or re.search(r"[*$]", written):
-        raise ValueError(f'{written!r} is not a plain path. Name one file or folder, such as "~/.rustup".')
-    return written.strip()
+def _check_path(setting: str) -> str:
+    if not setting.strip() or "\0" in setting or re.search(r"[*$]", setting):
+        raise ValueError(f'{setting!r} is not a plain path. Name one file or folder, such as "~/.rustup".')
+    return setting.strip()
 
 
-def _a_variable(written: str) -> str:
-    if not re.fullmatch(r"[\w*]+", written.strip()):
+def _check_variable_name(setting: str) -> str:
+    if not re.fullmatch(r"[\w*]+", setting.strip()):
         raise ValueError(
-            f"{written!r} is not a variable's name. To give one a value, use the executor's own env table."
+            f"{setting!r} is not a variable's name. To give one a value, use the executor's own env table."
         )
-    return written.strip()
+    return setting.strip()
 
 
-def _a_destination(written: str) -> str:
-    return str(Destination.read(written))
+def _check_destination(setting: str) -> str:
+    return str(Destination.read(setting))
 
 
 class SandboxSettings(ConfigModel):
     """What an executor's sandbox allows beyond what every sandbox does."""
 
-    read: Annotated[tuple[Annotated[str, AfterValidator(_a_path)], ...], OneOrMany] = ()
-    write: Annotated[tuple[Annotated[str, AfterValidator(_a_path)], ...], OneOrMany] = ()
-    network: Annotated[tuple[Annotated[str, AfterValidator(_a_destination)], ...], OneOrMany] = ()
-    env: Annotated[tuple[Annotated[str, AfterValidator(_a_variable)], ...], OneOrMany] = ()
+    read: Annotated[tuple[Annotated[str, AfterValidator(_check_path)], ...], OneOrMany] = ()
+    write: Annotated[tuple[Annotated[str, AfterValidator(_check_path)], ...], OneOrMany] = ()
+    network: Annotated[tuple[Annotated[str, AfterValidator(_check_destination)], ...], OneOrMany] = ()
+    env: Annotated[tuple[Annotated[str, AfterValidator(_check_variable_name)], ...], OneOrMany] = ()
 
 
-def _switch_or_table(written: Any) -> Any:
-    if isinstance(written, str):
-        written = {"true": True, "false": False}.get(written.strip().lower(), written)
-    if isinstance(written, bool):
-        return {} if written else None
-    if written is None or isinstance(written, dict | SandboxSettings):
-        return written
+def _parse_sandbox_setting(setting: Any) -> Any:
+    """Read `true` as a sandbox with the default settings, and `false` as no sandbox."""
+    if isinstance(setting, str):
+        setting = {"true": True, "false": False}.get(setting.strip().lower(), setting)
+    if isinstance(setting, bool):
+        return {} if setting else None
+    if setting is None or isinstance(setting, dict | SandboxSettings):
+        return setting
     raise ValueError('give true, false, or a table such as { network = ["*.example.com"] }.')
 
 
-MaybeSandbox = Annotated[SandboxSettings | None, BeforeValidator(_switch_or_table)]
+MaybeSandbox = Annotated[SandboxSettings | None, BeforeValidator(_parse_sandbox_setting)]
 
 
 @dataclass(frozen=True)
@@ -63,14 +64,18 @@ class Needs:
     read: tuple[Path, ...] = ()
     sockets: tuple[Path, ...] = ()
     destinations: tuple[Destination, ...] = ()
+    """The hosts and ports that it connects to."""
     variables: tuple[str, ...] = ()
     """The names of the scheduler's variables that it is given. `*` stands for any text."""
     settings: Mapping[str, Path] = field(default_factory=dict)
-    """The user's files and folders to put in the private home folder, by their place there. Changes stay inside."""
+    """The user's files and folders to put in the private home folder, keyed by their path there.
+
+    Changes to them stay inside the sandbox.
+    """
     files: Mapping[str, str] = field(default_factory=dict)
-    """Other files to put there, with their text."""
+    """The text of other files to put in the private home folder, keyed by their path there."""
     logins: Mapping[str, Path] = field(default_factory=dict)
-    """JSON files to put there too. A token that is refreshed inside is written back to the user's file."""
+    """The user's JSON login files to put there too. A token refreshed in the sandbox is written back to them."""
     home_variables: Mapping[str, str] = field(default_factory=dict)
     """Variables that are set to a place in the private home folder."""
 

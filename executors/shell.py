@@ -1,4 +1,4 @@
-"""Any program: exit 0 is ready, anything else failed."""
+"""The `shell` kind runs one command. It reports `ready` if the exit status is 0, and `failed` otherwise."""
 
 import json
 import shlex
@@ -10,7 +10,7 @@ from schemas.actions import Action
 from schemas.reports import Blocked, Failed, Ready, Report
 
 _LARGEST_VARIABLE = 120_000
-"""Linux refuses to start a program with one over 128 KiB."""
+"""The most bytes that BIDE_DATA may hold. Linux refuses to start a program with a variable over 128 KiB."""
 
 
 class Shell(Executor):
@@ -22,7 +22,7 @@ class Shell(Executor):
         return locate(self.command)[0]
 
     async def run(self, turn: Turn) -> Report | None:
-        # Before the gate, so that a missing program spends no approval.
+        # This comes before the gate, so that a missing program does not use up an approval.
         argv = turn.locate(self.command)
         data = json.dumps(turn.ticket.data, ensure_ascii=False)
         if len(data.encode()) > _LARGEST_VARIABLE:
@@ -30,13 +30,13 @@ class Shell(Executor):
                 error=f"The ticket's data is over {_LARGEST_VARIABLE:,} bytes, too large for BIDE_DATA. "
                 "Pass a file's path instead, or use a stdio executor."
             )
-        written = shlex.join(self.command)
-        gate = await turn.gate(Action(tool="shell", args={"command": written}))
+        configured = shlex.join(self.command)
+        gate = await turn.gate(Action(tool="shell", args={"command": configured}))
         if gate.outcome == "suspend":
             return None
         if gate.outcome == "refuse":
             return Blocked(reason=f"The command was refused: {gate.reason}")
-        if gate.args["command"] != written:
+        if gate.args["command"] != configured:
             argv = ["sh", "-c", gate.args["command"]]
         process = await turn.start_process(argv, env={"BIDE_TITLE": turn.ticket.title, "BIDE_DATA": data})
         status = await process.wait()

@@ -1,4 +1,4 @@
-"""Any program that speaks the stdio protocol: one JSON object a line, one process a turn."""
+"""The `stdio` kind starts a program for each turn, and exchanges one JSON object a line with it."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,7 +14,7 @@ from schemas.errors import BideError, suggest
 from schemas.reports import Report
 from schemas.values import Value, parse
 
-_EXIT_GRACE = 2
+_EXIT_GRACE_SECONDS = 2
 
 
 class Stdio(Executor):
@@ -28,6 +28,7 @@ class Stdio(Executor):
 
 
 async def converse(turn: Turn, argv: Sequence[str], needs: Needs = NO_NEEDS) -> Report | None:
+    """Start the program, send it the turn, and serve its requests until it reports or closes its output."""
     process = await turn.start_process(argv, piped=True, needs=needs)
     opening = wire.TurnLine(
         ticket=turn.ticket, state=turn.state, journal=turn.journal, inputs=turn.inputs, now=turn.now()
@@ -37,14 +38,14 @@ async def converse(turn: Turn, argv: Sequence[str], needs: Needs = NO_NEEDS) -> 
         return await _serve_until_it_reports(turn, process)
     except anyio.get_cancelled_exc_class():
         with anyio.CancelScope(shield=True):
-            await _keep_last_words(turn, process)
+            await _end_and_drain(turn, process)
         raise
 
 
-async def _keep_last_words(turn: Turn, process: Process) -> None:
+async def _end_and_drain(turn: Turn, process: Process) -> None:
     """End a program whose turn was cancelled, and keep the progress and the usage that it wrote until it was gone."""
     await process.end()
-    with anyio.move_on_after(_EXIT_GRACE), suppress(BideError):
+    with anyio.move_on_after(_EXIT_GRACE_SECONDS), suppress(BideError):
         while line := await _receive(process):
             if isinstance(line, wire.ProgressLine | wire.UsageLine):
                 await _serve(turn, line)
@@ -52,36 +53,38 @@ async def _keep_last_words(turn: Turn, process: Process) -> None:
 
 async def _serve_until_it_reports(turn: Turn, process: Process) -> Report | None:
     # Until its first line, the program has shown no sign of having started.
-    failure: type[Exception] = LaunchError
+    error_class: type[Exception] = LaunchError
     suspended = False
     while True:
         try:
             line = await _receive(process)
         except BideError as error:
-            raise failure(f"{error} The program must write only protocol lines to standard output.") from None
+            raise error_class(f"{error} The program must write only protocol lines to standard output.") from None
         if line is None or isinstance(line, Report):
             break
-        failure = ProtocolError
+        error_class = ProtocolError
         if reply := await _serve(turn, line):
-            suspended |= isinstance(reply, Gate) and reply.outcome == "suspend"
+            if isinstance(reply, Gate) and reply.outcome == "suspend":
+                suspended = True
             _send(process, reply)
     process.stdin.close()
     status = None
-    with anyio.move_on_after(_EXIT_GRACE):
+    with anyio.move_on_after(_EXIT_GRACE_SECONDS):
         status = await process.wait()
     if line is None and not suspended:
         ended = "closed its output" if status is None else f"exited with status {status}"
-        raise failure(f"The program {ended} and gave no report.\n{process.tail()}".strip())
+        raise error_class(f"The program {ended} and gave no report.\n{process.tail()}".strip())
     return line
 
 
 def _send(process: Process, line: Value) -> None:
-    # Never awaited: a program that writes before it has read must not block the reading of its lines.
+    # The write is not awaited. Otherwise a program that writes before it reads could deadlock with bide.
     if not process.stdin.is_closing():
         process.stdin.write(line.model_dump_json().encode() + b"\n")
 
 
 async def _receive(process: Process) -> wire.Request | Report | None:
+    """Return the program's next line that is not blank, parsed, or None once its output is closed."""
     while True:
         await anyio.lowlevel.checkpoint()
         try:
@@ -96,6 +99,7 @@ async def _receive(process: Process) -> wire.Request | Report | None:
 
 
 def read_line(line: bytes) -> wire.Request | Report:
+    """Parse one line of the protocol. Raise BideError if it is not valid."""
     shown = f"The program's line {line[:120].decode(errors='replace').strip()!r}"
     message = sizes.parse_json(line, shown)
     if not isinstance(message, dict) or not isinstance(message.get("type"), str):
@@ -106,6 +110,7 @@ def read_line(line: bytes) -> wire.Request | Report:
 
 
 async def _serve(turn: Turn, line: wire.Request) -> Value | None:
+    """Carry out one request, and return the reply to send if it takes one."""
     match line:
         case wire.ProgressLine():
             await turn.progress(line.text)

@@ -1,4 +1,4 @@
-"""What an agent's own settings let it do without asking, and so without the gate."""
+"""Finds what an agent's own settings let it do without asking. The gate never sees those calls."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -11,21 +11,28 @@ Env = Mapping[str, str]
 
 
 def allow_lists(agent: str | None, project: Path, env: Env) -> Iterator[str]:
-    """One sentence for each, which names its file."""
+    """Yield a warning for each allow-list in the agent's settings, naming the file that it is in."""
     home = Path(env.get("HOME") or Path.home())
     finders = {"claude": _claude, "codex": _codex, "opencode": _opencode, "gemini": _gemini}
-    for file, key, entries in finders[agent](project, home, env) if agent else ():
+    if not agent:
+        return
+    for file, key, entries in finders[agent](project, home, env):
         if entries:
             listed = entries if isinstance(entries, list) else [entries]
             yield f"{file} lets it act without asking ({key}): {', '.join(map(str, listed))}"
 
 
-Found = Iterator[tuple[Path, str, Any]]
+AllowLists = Iterator[tuple[Path, str, Any]]
+"""Each item is a settings file, a key in that file, and what the key allows, which may be nothing."""
 
 
-def _claude(project: Path, home: Path, env: Env) -> Found:
-    own = Path(env.get("CLAUDE_CONFIG_DIR") or home / ".claude")
-    for file in (own / "settings.json", project / ".claude/settings.json", project / ".claude/settings.local.json"):
+def _claude(project: Path, home: Path, env: Env) -> AllowLists:
+    config_folder = Path(env.get("CLAUDE_CONFIG_DIR") or home / ".claude")
+    for file in (
+        config_folder / "settings.json",
+        project / ".claude/settings.json",
+        project / ".claude/settings.local.json",
+    ):
         settings = read_settings(file)
         yield file, "permissions.allow", value_at(settings, "permissions", "allow")
         if (
@@ -35,7 +42,7 @@ def _claude(project: Path, home: Path, env: Env) -> Found:
             yield file, "sandbox.autoAllowBashIfSandboxed", "commands in its sandbox"
 
 
-def _codex(project: Path, home: Path, env: Env) -> Found:
+def _codex(project: Path, home: Path, env: Env) -> AllowLists:
     for folder in (Path(env.get("CODEX_HOME") or home / ".codex"), project / ".codex"):
         for file in sorted(folder.glob("rules/*.rules")):
             rules = re.findall(r"(?s)prefix_rule\((.*?)\)\s*(?:\n|$)", file.read_text(errors="replace"))
@@ -43,23 +50,28 @@ def _codex(project: Path, home: Path, env: Env) -> Found:
             yield file, "prefix_rule", [found for rule in allowed for found in re.findall(r"\[.*?\]", rule)[:1]]
 
 
-def _opencode(project: Path, home: Path, env: Env) -> Found:
-    own = Path(env.get("XDG_CONFIG_HOME") or home / ".config") / "opencode"
-    for file in (folder / f"opencode.{end}" for folder in (own, project) for end in ("json", "jsonc")):
+def _opencode(project: Path, home: Path, env: Env) -> AllowLists:
+    config_folder = Path(env.get("XDG_CONFIG_HOME") or home / ".config") / "opencode"
+    for file in (
+        folder / f"opencode.{extension}" for folder in (config_folder, project) for extension in ("json", "jsonc")
+    ):
         settings = read_settings(file)
-        yield file, "permission", _allowed(value_at(settings, "permission"))
+        yield file, "permission", _opencode_allowed(value_at(settings, "permission"))
         agents = value_at(settings, "agent")
         for name in agents if isinstance(agents, dict) else ():
-            yield file, f"agent.{name}.permission", _allowed(value_at(agents, name, "permission"))
+            yield file, f"agent.{name}.permission", _opencode_allowed(value_at(agents, name, "permission"))
 
 
-def _allowed(permission: Any, path: str = "") -> list[str]:
+def _opencode_allowed(permission: Any, path: str = "") -> list[str]:
+    """List the keys that are set to "allow" in opencode's nested permission tables."""
     if isinstance(permission, dict):
-        return [found for key, inner in permission.items() for found in _allowed(inner, f"{path} {key}".strip())]
+        return [
+            found for key, inner in permission.items() for found in _opencode_allowed(inner, f"{path} {key}".strip())
+        ]
     return [path or "everything"] if permission == "allow" else []
 
 
-def _gemini(project: Path, home: Path, env: Env) -> Found:
+def _gemini(project: Path, home: Path, env: Env) -> AllowLists:
     for folder in (home / ".gemini", project / ".gemini"):
         yield (
             folder / "settings.json",

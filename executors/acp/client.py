@@ -1,4 +1,7 @@
-"""What an agent sends, as one queue. The turn's own task serves it, so nothing is done once the turn is cut."""
+"""Receives all that an agent sends, and puts it on one queue.
+
+The turn's own task serves the queue, so nothing more is done for the agent once the turn is cancelled.
+"""
 
 import asyncio
 import logging
@@ -12,12 +15,14 @@ from pydantic import BaseModel
 from executors.acp.calls import Call
 from schemas.values import JsonObject
 
-# It logs a traceback for each optional notification that a client does not take.
+# The library logs a traceback for each optional notification that a client does not take.
 logging.getLogger("acp").addHandler(logging.NullHandler())
 
 
 @dataclass
 class _Request:
+    """Something that the agent has asked for. It waits until `reply` is set."""
+
     reply: asyncio.Future[Any] = field(default_factory=lambda: asyncio.get_running_loop().create_future(), init=False)
 
     def answer(self, value: Any) -> None:
@@ -27,75 +32,80 @@ class _Request:
 
 @dataclass
 class Permission(_Request):
-    """Answered with whether the call may run."""
+    """The agent asks to make a tool call. The answer says whether it may."""
 
     call: Call
 
 
 @dataclass
 class Elicitation(_Request):
+    """The agent has a question for a person. The request is always cancelled, and a later prompt gives the answer."""
+
     prompt: str
     form: JsonObject | None
 
 
 @dataclass
 class ToolUse(_Request):
-    """Answered with the text of the result."""
+    """The agent calls one of bide's own tools. The answer is the text of the result."""
 
     name: str
     arguments: JsonObject
 
 
 Request = Permission | Elicitation | ToolUse
-Sent = Request | Call | JsonObject | None
-"""A `Call` has changed, an object is any other update, and None says that the prompt has ended."""
+Incoming = Request | Call | JsonObject | None
+"""An item on the queue: a request, a `Call` that has changed, any other update, or None when a prompt has ended."""
 
 
-def plain(model: BaseModel) -> JsonObject:
+def to_json_object(model: BaseModel) -> JsonObject:
     return model.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 
 class Client:
+    """bide's side of the protocol. The `acp` library and the tool server call its methods as messages arrive."""
+
     def __init__(self) -> None:
-        self.sent = asyncio.Queue[Sent]()
+        self.incoming = asyncio.Queue[Incoming]()
         self._calls = defaultdict[str, Call](Call)
 
-    def forget(self) -> None:
-        """What has come so far was history, replayed as a session was loaded."""
-        self.sent = asyncio.Queue[Sent]()
+    def discard_history(self) -> None:
+        """Drop all that has arrived so far. An agent replays its old messages when it loads a session."""
+        self.incoming = asyncio.Queue[Incoming]()
         self._calls.clear()
 
     async def session_update(self, session_id: str, update: BaseModel, **_: Any) -> None:
-        facts = plain(update)
-        if "toolCallId" in facts:
-            (call := self._calls[facts["toolCallId"]]).merge(facts)
-            self.sent.put_nowait(call)
+        fields = to_json_object(update)
+        if "toolCallId" in fields:
+            call = self._calls[fields["toolCallId"]]
+            call.merge(fields)
+            self.incoming.put_nowait(call)
         else:
-            self.sent.put_nowait(facts)
+            self.incoming.put_nowait(fields)
 
     async def request_permission(
         self, session_id: str, tool_call: ToolCallUpdate, options: list[PermissionOption], **_: Any
     ) -> JsonObject:
-        call, facts = self._calls[tool_call.tool_call_id], plain(tool_call)
-        once = next((option.option_id for option in options if option.kind == "allow_once"), None)
+        call, fields = self._calls[tool_call.tool_call_id], to_json_object(tool_call)
+        allow_once_id = next((option.option_id for option in options if option.kind == "allow_once"), None)
         # opencode asks about leaving the workspace, and then about the edit or the command itself.
-        asks_again = facts.get("kind") == "other" and call.kind in ("edit", "execute")
+        asks_again = fields.get("kind") == "other" and call.kind in ("edit", "execute")
         if not asks_again:
             if call.kind != "other":
-                facts.pop("kind", None)
-            call.merge(facts)
-        if once is not None and (asks_again or call.is_bides_own or await self._ask(Permission(call))):
-            return {"outcome": {"outcome": "selected", "optionId": once}}
+                fields.pop("kind", None)
+            call.merge(fields)
+        if allow_once_id is not None and (asks_again or call.is_bides_own or await self._ask(Permission(call))):
+            return {"outcome": {"outcome": "selected", "optionId": allow_once_id}}
         return {"outcome": {"outcome": "cancelled"}}
 
     async def create_elicitation(self, message: str, mode: BaseModel, **_: Any) -> JsonObject:
-        asked = plain(mode)
-        await self._ask(Elicitation(f"{message} {asked.get('url', '')}".strip(), asked.get("requestedSchema")))
+        details = to_json_object(mode)
+        await self._ask(Elicitation(f"{message} {details.get('url', '')}".strip(), details.get("requestedSchema")))
         return {"action": "cancel"}
 
     async def use_tool(self, name: str, arguments: JsonObject) -> str:
         return str(await self._ask(ToolUse(name, arguments)))
 
     async def _ask(self, request: Request) -> Any:
-        self.sent.put_nowait(request)
+        self.incoming.put_nowait(request)
         return await request.reply

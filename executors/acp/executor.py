@@ -1,4 +1,4 @@
-"""The `acp` kind. Its libraries are slow to import, so they are loaded by the first turn."""
+"""The `acp` kind's settings and entry point. Its libraries are slow to import, so the first turn loads them."""
 
 import os
 from importlib import import_module
@@ -34,6 +34,9 @@ class Acp(Executor):
         return PRESETS[self.agent] if self.agent else Preset()
 
     def locate(self, find: Locate) -> list[str]:
+        """Return the command that starts the agent. If a preset's program is missing, the error says how to install
+        it.
+        """
         try:
             return find(self.command or self.preset.command)
         except LaunchError:

@@ -1,7 +1,10 @@
-"""The journal of an agent's ticket: which conversation is its own, and notes from which to rebuild a lost one.
+"""The journal of an agent's ticket. It says which conversation to resume, and has notes to rebuild a lost one.
 
-An entry is `{"session", "ticket"}`, `{"note"}`, or `{"settled", "cost"}`, which says that the agent left in good
-order, and so has all that came before in its own history.
+Each entry is a JSON object of one of three kinds:
+
+- `{"session", "ticket"}`: a new conversation began for that ticket.
+- `{"note"}`: something happened that a recap should mention.
+- `{"settled", "cost"}`: the agent exited cleanly, so its own history has all that came before this entry.
 """
 
 from executors.agents import prompts
@@ -15,8 +18,8 @@ class Memory:
         self._turn = turn
         self._unsaved: list[JsonObject] = []
         self._notes: list[str] = []
-        self._known: int | None = None
-        """How many of the notes the conversation is sure to have. None if not even the ticket."""
+        self._notes_known: int | None = None
+        """How many of the notes the conversation is sure to have. It is None if it may lack even the ticket."""
         self.session: str | None = None
         self.cost = 0.0
         for entry in turn.journal:
@@ -28,9 +31,9 @@ class Memory:
         elif "session" in entry:
             # A fork has its original's journal, and must not write in its conversation.
             self.session = entry["session"] if entry["ticket"] == self._turn.ticket.id else None
-            self._known, self.cost = None, 0
+            self._notes_known, self.cost = None, 0
         elif "settled" in entry:
-            self._known, self.cost = len(self._notes), entry["cost"]
+            self._notes_known, self.cost = len(self._notes), entry["cost"]
 
     def _add(self, **entry: object) -> None:
         self._unsaved.append(entry)
@@ -39,16 +42,16 @@ class Memory:
     def note(self, text: str) -> None:
         self._add(note=text)
 
-    def begin(self, session: str) -> None:
+    def record_session(self, session: str) -> None:
         self._add(session=session, ticket=self._turn.ticket.id)
 
-    def settle(self, cost: float) -> None:
+    def record_clean_exit(self, cost: float) -> None:
         self._add(settled=True, cost=cost)
 
-    def missed(self, instructions: str) -> str:
-        """What the conversation does not have, or may not."""
-        opening = prompts.opening(self._turn, instructions) if self._known is None else ""
-        return prompts.join([opening, prompts.recap(self._notes[self._known :])])
+    def catch_up_prompt(self, instructions: str) -> str:
+        """Return what the conversation may be missing: the opening prompt, a recap of notes, both or neither."""
+        opening = prompts.opening(self._turn, instructions) if self._notes_known is None else ""
+        return prompts.join([opening, prompts.recap(self._notes[self._notes_known :])])
 
     async def save(self, actions: Actions) -> None:
         entries, self._unsaved = self._unsaved, []

@@ -32,71 +32,88 @@ _OPENCODE_PROVIDERS = {
     "xai": ("XAI_API_KEY", "api.x.ai"),
     "opencode": ("OPENCODE_API_KEY", "opencode.ai"),
 }
-"""Each provider's variable, then its hosts. Others are looked up in the catalogue that opencode has cached."""
-_OPENCODE_INSTALLED = {
+"""Each provider's key variable, followed by its hosts. Other providers are looked up in opencode's cached catalogue."""
+_OPENCODE_STUB_INSTALL = {
     ".config/opencode/node_modules/.keep": "",
     ".config/opencode/package-lock.json": json.dumps(
         {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
     ),
 }
-"""Without these it downloads its plug-in library at each start, though it has no plug-in to use it."""
+"""These files make opencode's plug-in library look installed. Otherwise it downloads the library at each start."""
 
 
 def needs_of(agent: str | None, env: Env) -> Needs:
-    """`env` is the environment that the agent would have with no sandbox."""
-    return (
-        {"claude": _claude, "codex": _codex, "opencode": _opencode, "gemini": _gemini}[agent](env)
-        if agent
-        else NO_NEEDS
-    )
+    """Return what the agent needs in a sandbox. `env` is the environment that it would have without one."""
+    if not agent:
+        return NO_NEEDS
+    finders = {"claude": _claude, "codex": _codex, "opencode": _opencode, "gemini": _gemini}
+    return finders[agent](env)
 
 
 def _claude(env: Env) -> Needs:
-    own = _folder(env, "CLAUDE_CONFIG_DIR", ".claude")
-    account = (own if env.get("CLAUDE_CONFIG_DIR") else _home(env)) / ".claude.json"
-    urls = [env.get("ANTHROPIC_BASE_URL"), value_at(_settings(own / "settings.json"), "env", "ANTHROPIC_BASE_URL")]
+    config_folder = _folder(env, "CLAUDE_CONFIG_DIR", ".claude")
+    account = (config_folder if env.get("CLAUDE_CONFIG_DIR") else _home(env)) / ".claude.json"
+    urls = [
+        env.get("ANTHROPIC_BASE_URL"),
+        value_at(_settings_or_none(config_folder / "settings.json"), "env", "ANTHROPIC_BASE_URL"),
+    ]
     return Needs(
-        destinations=_at(["api.anthropic.com", "platform.claude.com"], urls),
+        destinations=_destinations(["api.anthropic.com", "platform.claude.com"], urls),
         variables=("ANTHROPIC_*", "CLAUDE_CODE_*", "DISABLE_*", "MAX_THINKING_TOKENS", *_FOR_ANY_AGENT),
-        settings={".claude/.claude.json": account, **{f".claude/{name}": own / name for name in _CLAUDE_FILES}},
-        logins={".claude/.credentials.json": own / ".credentials.json"},
+        settings={
+            ".claude/.claude.json": account,
+            **{f".claude/{name}": config_folder / name for name in _CLAUDE_FILES},
+        },
+        logins={".claude/.credentials.json": config_folder / ".credentials.json"},
         home_variables={"CLAUDE_CONFIG_DIR": ".claude"},
     )
 
 
 def _codex(env: Env) -> Needs:
-    own = _folder(env, "CODEX_HOME", ".codex")
-    config = _settings(own / "config.toml")
-    is_readable = config is not None or not (own / "config.toml").exists()
+    config_folder = _folder(env, "CODEX_HOME", ".codex")
+    config = _settings_or_none(config_folder / "config.toml")
+    is_readable = config is not None or not (config_folder / "config.toml").exists()
     provider = value_at(config, "model_providers", str(value_at(config, "model_provider")))
     urls = [env.get("OPENAI_BASE_URL"), value_at(config, "openai_base_url"), value_at(provider, "base_url")]
-    keys = [key for key in [value_at(provider, "env_key")] if isinstance(key, str)]
+    key_variable = value_at(provider, "env_key")
+    keys = [key_variable] if isinstance(key_variable, str) else []
     return Needs(
-        destinations=_at(["api.openai.com", "chatgpt.com", "auth.openai.com"], urls),
+        destinations=_destinations(["api.openai.com", "chatgpt.com", "auth.openai.com"], urls),
         variables=("OPENAI_*", "CODEX_*", "DEFAULT_AUTH_REQUEST", *keys, *_FOR_ANY_AGENT),
-        settings={f".codex/{name}": own / name for name in _CODEX_FILES},
-        files={".codex/config.toml": tomlkit.dumps(_quiet_codex(config or {}))} if is_readable else {},
-        logins={".codex/auth.json": own / "auth.json"},
+        settings={f".codex/{name}": config_folder / name for name in _CODEX_FILES},
+        files={".codex/config.toml": tomlkit.dumps(_codex_without_extra_traffic(config or {}))} if is_readable else {},
+        logins={".codex/auth.json": config_folder / "auth.json"},
         home_variables={"CODEX_HOME": ".codex"},
     )
 
 
-def _quiet_codex(config: JsonObject) -> JsonObject:
-    """Its settings, without what calls other hosts. It syncs its plug-ins before it reads any variable of bide's."""
-    quiet = {"features": {"plugins": False, "apps": False}, "analytics": {"enabled": False}}
-    quiet_tables = {name: {**config.get(name, {}), **table} for name, table in quiet.items()}
-    return {**config, **quiet_tables, "check_for_update_on_startup": False}
+def _codex_without_extra_traffic(config: JsonObject) -> JsonObject:
+    """Return Codex's settings with the features that call other hosts switched off.
+
+    This has to be done in the file, because Codex syncs its plug-ins before it reads any variable that bide sets.
+    """
+    switched_off = {"features": {"plugins": False, "apps": False}, "analytics": {"enabled": False}}
+    tables = {name: {**config.get(name, {}), **table} for name, table in switched_off.items()}
+    return {**config, **tables, "check_for_update_on_startup": False}
 
 
 def _opencode(env: Env) -> Needs:
-    own = _folder(env, "XDG_CONFIG_HOME", ".config") / "opencode"
+    config_folder = _folder(env, "XDG_CONFIG_HOME", ".config") / "opencode"
     cache = _folder(env, "XDG_CACHE_HOME", ".cache") / "opencode"
     login = _folder(env, "XDG_DATA_HOME", ".local/share") / "opencode/auth.json"
     named = [Path(env["OPENCODE_CONFIG"])] if env.get("OPENCODE_CONFIG") else []
-    configs = [_settings(file) for file in (own / "config.json", own / "opencode.json", own / "opencode.jsonc", *named)]
-    configs.append(_parsed(env.get("OPENCODE_CONFIG_CONTENT")))
-    hosts, urls, variables = _opencode_providers(env, configs, _settings(login), cache / "models.json")
-    settings = {f".config/opencode/{path.name}": path for path in own.glob("*")}
+    configs = [
+        _settings_or_none(file)
+        for file in (
+            config_folder / "config.json",
+            config_folder / "opencode.json",
+            config_folder / "opencode.jsonc",
+            *named,
+        )
+    ]
+    configs.append(_json_or_none(env.get("OPENCODE_CONFIG_CONTENT")))
+    hosts, urls, variables = _opencode_providers(env, configs, _settings_or_none(login), cache / "models.json")
+    settings = {f".config/opencode/{path.name}": path for path in config_folder.glob("*")}
     settings |= {f".cache/opencode/{name}": cache / name for name in ("models.json", "bin/rg")}
     settings[".local/state/opencode/model.json"] = (
         _folder(env, "XDG_STATE_HOME", ".local/state") / "opencode/model.json"
@@ -104,10 +121,10 @@ def _opencode(env: Env) -> Needs:
     places = {"CONFIG": ".config", "CACHE": ".cache", "DATA": ".local/share", "STATE": ".local/state"}
     return Needs(
         read=tuple(named),
-        destinations=_at(hosts, urls),
+        destinations=_destinations(hosts, urls),
         variables=("OPENCODE_*", *variables, *re.findall(r"\{env:(\w+)\}", str(configs)), *_FOR_ANY_AGENT),
         settings=settings,
-        files={} if (own / "node_modules").is_dir() else _OPENCODE_INSTALLED,
+        files={} if (config_folder / "node_modules").is_dir() else _OPENCODE_STUB_INSTALL,
         logins={".local/share/opencode/auth.json": login},
         home_variables={f"XDG_{name}_HOME": place for name, place in places.items()},
     )
@@ -116,7 +133,7 @@ def _opencode(env: Env) -> Needs:
 def _opencode_providers(
     env: Env, configs: list[Any], logins: Any, catalogue: Path
 ) -> tuple[list[str], list[Any], list[str]]:
-    """The hosts, addresses and variables of the providers that the user has set up."""
+    """Return the hosts, URLs and variables of the providers that the user has set up."""
     models = [value_at(config, key) for config in configs for key in ("model", "small_model")]
     names = {model.partition("/")[0] for model in models if isinstance(model, str)}
     if not names:
@@ -126,25 +143,25 @@ def _opencode_providers(
     hosts: list[str] = []
     variables: list[str] = []
     urls = [value_at(config, "provider", name, "options", "baseURL") for config in configs for name in names]
-    others = _settings(catalogue) if names - _OPENCODE_PROVIDERS.keys() else None
+    catalogued = _settings_or_none(catalogue) if names - _OPENCODE_PROVIDERS.keys() else None
     for name in sorted(names):
         if name in _OPENCODE_PROVIDERS:
             variables.append(_OPENCODE_PROVIDERS[name][0])
             hosts += _OPENCODE_PROVIDERS[name][1:]
         else:
-            variables += value_at(others, name, "env") or []
-            urls.append(value_at(others, name, "api"))
+            variables += value_at(catalogued, name, "env") or []
+            urls.append(value_at(catalogued, name, "api"))
     return hosts, urls, variables
 
 
 def _gemini(env: Env) -> Needs:
-    own = _folder(env, "GEMINI_CLI_HOME", "") / ".gemini"
+    config_folder = _folder(env, "GEMINI_CLI_HOME", "") / ".gemini"
     hosts = ["generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com", "oauth2.googleapis.com"]
     return Needs(
-        destinations=_at(hosts, [env.get("GOOGLE_GEMINI_BASE_URL")]),
+        destinations=_destinations(hosts, [env.get("GOOGLE_GEMINI_BASE_URL")]),
         variables=("GEMINI_*", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT", "GOOGLE_GEMINI_BASE_URL", *_FOR_ANY_AGENT),
-        settings={f".gemini/{name}": own / name for name in _GEMINI_FILES},
-        logins={".gemini/oauth_creds.json": own / "oauth_creds.json"},
+        settings={f".gemini/{name}": config_folder / name for name in _GEMINI_FILES},
+        logins={".gemini/oauth_creds.json": config_folder / "oauth_creds.json"},
         home_variables={"GEMINI_CLI_HOME": ""},
     )
 
@@ -154,24 +171,26 @@ def _home(env: Env) -> Path:
 
 
 def _folder(env: Env, variable: str, usual_place: str) -> Path:
+    """Return the folder that a variable names, or else its usual place in the home folder."""
     return Path(env.get(variable) or _home(env) / usual_place).absolute()
 
 
-def _settings(file: Path) -> Any:
-    """None for a broken file, which the agent itself will complain of."""
+def _settings_or_none(file: Path) -> Any:
+    """Read a settings file. Return None if it is broken, since the agent itself will complain of that."""
     try:
         return read_settings(file)
     except ValueError:
         return None
 
 
-def _parsed(text: str | None) -> Any:
+def _json_or_none(text: str | None) -> Any:
     try:
         return json.loads(text or "")
     except ValueError:
         return None
 
 
-def _at(hosts: Iterable[str], urls: Iterable[Any]) -> tuple[Destination, ...]:
+def _destinations(hosts: Iterable[str], urls: Iterable[Any]) -> tuple[Destination, ...]:
+    """Return the hosts on the HTTPS port, and the destination of each URL that is set and valid."""
     named = [Destination.of_url(url) for url in urls if isinstance(url, str)]
     return (*(Destination(host, 443) for host in hosts), *filter(None, named))

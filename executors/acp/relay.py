@@ -1,4 +1,4 @@
-"""Started by an agent as its MCP server: joins standard input and output to the turn's socket."""
+"""An agent starts this script as its MCP server. It joins standard input and output to the turn's socket."""
 
 import os
 import socket
@@ -10,13 +10,13 @@ def main(path: str) -> None:
     connection = socket.socket(socket.AF_UNIX)
     connection.connect(path)
 
-    def to_the_agent() -> None:
+    def copy_to_agent() -> None:
         while data := connection.recv(65536):
             sys.stdout.buffer.write(data)
             sys.stdout.buffer.flush()
         os._exit(0)
 
-    threading.Thread(target=to_the_agent, daemon=True).start()
+    threading.Thread(target=copy_to_agent, daemon=True).start()
     while data := os.read(0, 65536):
         connection.sendall(data)
 

@@ -1,7 +1,7 @@
 """Serves an agent's requests during a prompt, and decides when the prompt must be stopped.
 
-The protocol has no "later" and no place for a reason. So to wait, refuse or pass on a message, the prompt is
-cancelled, and the next one says why.
+The protocol cannot put a request off or give a reason for refusing it. So to wait, to refuse or to pass on a message,
+bide cancels the prompt and explains in the next one.
 """
 
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from schemas.inputs import Decision, Input
 from schemas.reports import Ask, Blocked, Report
 from schemas.values import parse
 
-_AGAIN = (
+_CALL_AGAIN = (
     "Your history may show that call as rejected or interrupted. That was only bide pausing you: it has not run. "
     "Make exactly that call again now, with the arguments as approved."
 )
@@ -34,53 +34,64 @@ _TOLD_FIRST = (
 
 
 @dataclass(frozen=True)
-class End:
+class EndTurn:
+    """A decision to end the turn."""
+
     report: Report | None
-    """None where the gate has suspended the turn."""
+    """The turn's report, or None if the gate has suspended the turn."""
 
 
-Stop = End | str
-"""Text is the next prompt."""
+Stop = EndTurn | str
+"""What follows a stopped prompt: either the turn ends, or this text is sent as the next prompt."""
 
 
 class RequestHandler:
     def __init__(self, turn: Turn, memory: Memory, asks_about: tuple[str, ...]) -> None:
         self.running: list[tuple[Call, Action]] = []
+        """The calls that were allowed and have not ended, each with its action."""
         self._turn, self._memory, self._asks_about = turn, memory, asks_about
         self._decided: set[str] = set()
-        self._stopped: list[str] = []
-        """What the sandbox has stopped, and the agent has yet to be told."""
+        """The digests of the actions that the gate has allowed or refused in this turn."""
+        self._sandbox_notes: list[str] = []
+        """Descriptions of what the sandbox has stopped, which the agent has yet to be told."""
         self._edited: set[str] = set()
-        """Approved with edits, and spent at the gate, but yet to be asked for in that form."""
+        """The digests of actions that were approved with edits, and that the agent has yet to ask for in that form.
 
-    def tell(self, inputs: list[Input]) -> str:
+        The gate has already used up their approvals, so they are allowed without asking it again.
+        """
+
+    def prompt_for(self, inputs: list[Input]) -> str:
+        """Note the inputs in the journal, and return a prompt that tells the agent of them and what to do next."""
         parts = []
         for item in inputs:
-            self._memory.note(text := prompts.describe(item))
+            text = prompts.describe(item)
+            self._memory.note(text)
             if not isinstance(item, Decision) or not item.action:
                 parts.append(text)
             elif item.action.during:
                 parts.append(f"{text}\n{_CONNECT_AGAIN}" if item.approved else f"{text}\nDo without that host.")
             elif item.action.digest() not in self._decided:
-                parts.append(f"{text}\n{_AGAIN}" if item.approved else f"{text}\nDo not make it again.")
+                parts.append(f"{text}\n{_CALL_AGAIN}" if item.approved else f"{text}\nDo not make it again.")
             elif item.approved and item.note:
                 parts.append(text)
         return prompts.join(parts)
 
-    async def news(self) -> str:
+    async def prompt_for_new_inputs(self) -> str:
+        """Return a prompt for the inputs that have arrived during the turn. It is empty if there is nothing to tell."""
         # A connection that is decided during the turn was being held, so its command has gone on by itself.
         inputs = await self._turn.new_inputs()
-        held = [item for item in inputs if isinstance(item, Decision) and item.action and item.action.during]
-        notes = [prompts.describe(item) for item in held if item.approved and item.note]
-        return prompts.join([self.tell([item for item in inputs if item not in held]), *notes])
+        connections = [item for item in inputs if isinstance(item, Decision) and item.action and item.action.during]
+        notes = [prompts.describe(item) for item in connections if item.approved and item.note]
+        return prompts.join([self.prompt_for([item for item in inputs if item not in connections]), *notes])
 
     async def serve(self, request: Request) -> Stop | None:
-        """Answers the request, unless the prompt must be stopped."""
-        if news := await self.news():
+        """Answer a request and return None, or leave it unanswered and return why the prompt must be stopped."""
+        if news := await self.prompt_for_new_inputs():
             return prompts.join([news, _NOT_MADE])
-        if stopped := prompts.join([*self._stopped, self._turn.explain_sandbox()]):
-            self._stopped = []
-            return prompts.join([stopped, _TOLD_FIRST])
+        sandbox_notes = prompts.join([*self._sandbox_notes, self._turn.explain_sandbox()])
+        if sandbox_notes:
+            self._sandbox_notes = []
+            return prompts.join([sandbox_notes, _TOLD_FIRST])
         if isinstance(request, Permission):
             return await self._gate(request)
         try:
@@ -91,7 +102,7 @@ class RequestHandler:
             request.reply.set_exception(error)
             return None
         if not isinstance(outcome, str):
-            return End(outcome)
+            return EndTurn(outcome)
         request.answer(outcome)
         return None
 
@@ -110,31 +121,36 @@ class RequestHandler:
         else:
             gate = await self._turn.gate(action)
             if gate.outcome == "suspend":
-                return End(None)
+                return EndTurn(None)
             approved = action.model_copy(update={"args": gate.args})
             self._decided.add(approved.digest())
             if gate.outcome == "refuse":
-                self._memory.note(text := f"This call was refused: {prompts.call(action)}\nWhy: {gate.reason}")
+                text = f"This call was refused: {prompts.describe_call(action)}\nWhy: {gate.reason}"
+                self._memory.note(text)
                 return f"{text}\nDo not make it again. {prompts.GO_ON}"
             if approved != action:
                 self._edited.add(approved.digest())
-                return f"A person edited your call, and approved it as: {prompts.call(approved)}\n{_AGAIN}"
-        request.call.asked = True
+                return (
+                    f"A person edited your call, and approved it as: {prompts.describe_call(approved)}\n{_CALL_AGAIN}"
+                )
+        request.call.was_allowed = True
         self.running.append((request.call, action))
         request.answer(True)
         return None
 
-    async def see(self, call: Call) -> Stop | None:
-        status = call.facts.get("status")
-        if call.over or status not in ("completed", "failed"):
+    async def observe_call(self, call: Call) -> Stop | None:
+        """Record a call once it has ended. Block the ticket if the agent should have asked about it and did not."""
+        status = call.fields.get("status")
+        if call.has_ended or status not in ("completed", "failed"):
             return None
-        call.over = True
+        call.has_ended = True
         if call.kind != "other" and (call.kind == "execute" or status == "failed"):
-            self._stopped.append(self._turn.explain_sandbox(call.output))
-        if call.asked:
-            for _, action in (pair for pair in self.running if pair[0] is call):
-                self._memory.note(f"You made this call, and it {status}: {prompts.call(action)}")
-            self.running = [pair for pair in self.running if pair[0] is not call]
+            self._sandbox_notes.append(self._turn.explain_sandbox(call.output))
+        if call.was_allowed:
+            for running_call, action in self.running:
+                if running_call is call:
+                    self._memory.note(f"You made this call, and it {status}: {prompts.describe_call(action)}")
+            self.running = [(other, action) for other, action in self.running if other is not call]
             await self._memory.save("running" if self.running else "finished")
         elif status == "completed" and not call.is_bides_own:
             headline = call.action(self._turn.workspace).headline()
@@ -144,5 +160,5 @@ class RequestHandler:
                     f"The agent ran this without asking, so the gate never saw it: {headline:.2000}\n"
                     "An allow-list in its own settings probably covers it. Check what it did, then resume."
                 )
-                return End(Blocked(reason=reason))
+                return EndTurn(Blocked(reason=reason))
         return None

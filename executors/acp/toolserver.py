@@ -1,4 +1,4 @@
-"""bide's own tools as an MCP server. It runs in the scheduler, so the agent starts only a relay."""
+"""Serves bide's own tools over MCP. The server runs in the scheduler, so the agent starts only a relay to it."""
 
 import asyncio
 import tempfile
@@ -22,19 +22,19 @@ from schemas.values import JsonObject
 
 NAME = "bide"
 _RELAY = Path(__file__).with_name("relay.py")
-Use = Callable[[str, JsonObject], Awaitable[str]]
+UseTool = Callable[[str, JsonObject], Awaitable[str]]
 
 
 @asynccontextmanager
-async def tool_server(use: Use) -> AsyncIterator[tuple[McpServerStdio, Path]]:
-    """Yields how an agent starts the server, and the socket that the relay connects to."""
-    server, tasks = _server(use), set[asyncio.Task[None]]()
+async def tool_server(use_tool: UseTool) -> AsyncIterator[tuple[McpServerStdio, Path]]:
+    """Run the server. Yield the command with which an agent starts the relay, and the socket that it connects to."""
+    server, tasks = _server(use_tool), set[asyncio.Task[None]]()
 
     def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         tasks.add(asyncio.create_task(_serve(server, reader, writer)))
 
-    with tempfile.TemporaryDirectory(prefix="bide-") as private:
-        path = f"{private}/mcp"
+    with tempfile.TemporaryDirectory(prefix="bide-") as private_folder:
+        path = f"{private_folder}/mcp"
         listener = await asyncio.start_unix_server(connected, path, limit=sizes.LINE)
         try:
             yield (
@@ -47,20 +47,24 @@ async def tool_server(use: Use) -> AsyncIterator[tuple[McpServerStdio, Path]]:
                 task.cancel()
 
 
-def with_the_relay(needs: Needs, socket: Path) -> Needs:
+def add_relay_needs(needs: Needs, socket: Path) -> Needs:
+    """Return the needs with what a sandboxed agent requires to start the relay and reach the socket."""
     return replace(needs, programs=(BARE_PYTHON,), read=(*needs.read, _RELAY), sockets=(socket,))
 
 
-def _server(use: Use) -> Server[Any]:
+def _server(use_tool: UseTool) -> Server[Any]:
     async def list_tools(*_: object) -> types.ListToolsResult:
         definitions = {name: tool.definition() for name, tool in OWN_TOOLS.items()}
         return types.ListToolsResult(
-            tools=[types.Tool(name=n, description=about, input_schema=s) for n, (about, s) in definitions.items()]
+            tools=[
+                types.Tool(name=name, description=description, input_schema=schema)
+                for name, (description, schema) in definitions.items()
+            ]
         )
 
     async def call_tool(_: object, call: types.CallToolRequestParams) -> types.CallToolResult:
         try:
-            text, is_error = await use(call.name, call.arguments or {}), False
+            text, is_error = await use_tool(call.name, call.arguments or {}), False
         except BideError as error:
             text, is_error = error.message, True
         return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=is_error)
@@ -69,7 +73,7 @@ def _server(use: Use) -> Server[Any]:
 
 
 class _TextFile:
-    """The socket, as the file that `stdio_server` expects."""
+    """Wraps a socket as the text file that `stdio_server` expects."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer

@@ -1,1 +1,5 @@
-"""What the kinds that talk to a model share: the words that it is told, and the tools that bide gives it."""
+"""What the `acp` and `llm` kinds share, since both talk to a model.
+
+`prompts.py` puts a ticket and its inputs into words. `tools.py` has the tools that bide gives the model, with which
+it asks a person, reports, and hands work to child tickets.
+"""

@@ -1,4 +1,4 @@
-"""A ticket and its inputs, in words for a model."""
+"""Puts a ticket and its inputs into words for a model."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -24,6 +24,7 @@ _LONGEST_RECAP = 60_000
 
 
 def opening(turn: Turn, instructions: str) -> str:
+    """Return the first prompt of a conversation: bide's rules, the executor's instructions and the ticket."""
     ticket = turn.ticket
     data = join(
         f"## {name}\n{value}" if isinstance(value, str) and "\n" in value else f"{name}: {_json(value)}"
@@ -42,11 +43,12 @@ def opening(turn: Turn, instructions: str) -> str:
 
 
 def join(parts: Iterable[str]) -> str:
+    """Join the parts as paragraphs, leaving out the blank ones."""
     return "\n\n".join(part for part in parts if part.strip())
 
 
 def describe(item: Input) -> str:
-    """As a fact, so that it is as true in a recap as when it is news."""
+    """Describe an input as a fact and not as an instruction, so that the same words can be used in a recap."""
     match item:
         case Message(human=True):
             return f"{item.by} wrote: {item.text}" if item.text else f"{item.by} let the ticket go on."
@@ -59,7 +61,7 @@ def describe(item: Input) -> str:
             decided = "allowed" if item.approved else "rejected"
             return f"A person {decided} the connection to {args['host']} that this tried to make: {during}{note}"
         case Decision():
-            what = f"this call: {call(item.action)}" if item.action else "your work, and wants changes."
+            what = f"this call: {describe_call(item.action)}" if item.action else "your work, and wants changes."
             note = f"\nTheir note: {item.note}" if item.note else ""
             return f"A person {'approved' if item.approved else 'rejected'} {what}{note}"
         case Refusal():
@@ -75,15 +77,16 @@ def describe(item: Input) -> str:
             assert_never(item)
 
 
-def call(action: Action) -> str:
+def describe_call(action: Action) -> str:
     return f"{action.tool} {_json(action.args)}"
 
 
 def recap(notes: Sequence[str]) -> str:
-    """The latest that fit, oldest first."""
-    kept, room = [], _LONGEST_RECAP
+    """List as many of the latest notes as fit in a recap, oldest first."""
+    kept, characters_left = [], _LONGEST_RECAP
     for note in reversed(notes):
-        if (room := room - min(len(note), _LONGEST_NOTE)) < 0:
+        characters_left -= min(len(note), _LONGEST_NOTE)
+        if characters_left < 0:
             kept.append("- (Earlier steps are left out.)")
             break
         kept.append(f"- {note[:_LONGEST_NOTE]}")

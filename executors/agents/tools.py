@@ -1,4 +1,7 @@
-"""The tools through which a model asks, reports and hands work on. Its prose is never read to guess at a wait."""
+"""The tools with which a model asks a person, reports, and hands work to child tickets.
+
+A model must call one of these to wait. bide never reads its prose to guess that it is waiting.
+"""
 
 from abc import abstractmethod
 from typing import Any, ClassVar, Literal
@@ -18,6 +21,7 @@ class Tool(BaseModel):
 
     @classmethod
     def definition(cls) -> tuple[str, JsonObject]:
+        """Return the tool's description and the JSON Schema of its arguments."""
         schema = cls.model_json_schema()
         return " ".join(schema.pop("description").split()), schema
 
@@ -25,7 +29,10 @@ class Tool(BaseModel):
 class OwnTool(Tool):
     @abstractmethod
     async def use(self, turn: Turn) -> Report | str:
-        """A report ends the turn, and text is the call's result. A BideError goes back to the model."""
+        """Carry out the call. Return a report to end the turn, or text to give the model as the call's result.
+
+        If this raises BideError, the model is shown the message.
+        """
 
 
 class AskPerson(OwnTool):
@@ -58,7 +65,7 @@ class MakeReport(OwnTool):
             return Blocked(reason=self.summary)
         if self.status == "failed":
             return Failed(error=self.summary)
-        return finished(self.summary, self.result)
+        return ready_report(self.summary, self.result)
 
 
 class Spawn(OwnTool):
@@ -87,8 +94,10 @@ class WaitForChildren(OwnTool):
         return Waiting(outcomes=1 if self.until == "any" else 2**31)
 
 
-def finished(summary: str, result: Any = None) -> Ready:
+def ready_report(summary: str, result: Any = None) -> Ready:
+    """Return a `Ready` report. If there is no result, the summary is used as one."""
     return Ready(summary=summary, result=result or ({"summary": summary} if summary else None))
 
 
 OWN_TOOLS: dict[str, type[OwnTool]] = {tool.name: tool for tool in (AskPerson, MakeReport, Spawn, WaitForChildren)}
+"""The tools that bide itself provides, by name. They do not go through the gate as actions."""

@@ -1,1 +1,6 @@
-"""Any model, in a loop of bide's own."""
+"""The `llm` kind calls a model through Pydantic AI, in a loop that bide runs itself.
+
+`executor.py` is the entry point, and `models.py` makes the model from its settings. `loop.py` runs one turn: it asks
+the model for tool calls and carries them out. `tools.py` has the tools that work in the workspace, and `history.py`
+keeps the conversation in the journal.
+"""

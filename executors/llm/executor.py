@@ -1,4 +1,6 @@
-"""The `llm` kind. Pydantic AI is an extra, and slow to import, so it is loaded by the first turn."""
+"""The `llm` kind's settings and entry point. Pydantic AI is optional and slow to import, so it is loaded on first
+use.
+"""
 
 from datetime import timedelta
 from importlib import import_module
@@ -35,6 +37,7 @@ class Llm(Executor):
             return await Loop(turn, model, self.instructions, self.command_timeout).run()
 
     def connect(self) -> "Model":
+        """Import the libraries and make the model. Raise LaunchError if that cannot be done."""
         try:
             import_module("executors.llm.loop")
             from executors.llm.models import make_model

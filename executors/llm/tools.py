@@ -1,4 +1,7 @@
-"""The tools that a model works with. Each is an action first, and runs with the arguments that the gate returns."""
+"""The tools with which a model reads, edits and runs commands in the workspace.
+
+Each call is put to the gate as an action, and then runs with the arguments that the gate returns.
+"""
 
 import shutil
 from abc import abstractmethod
@@ -17,14 +20,14 @@ from schemas.durations import roughly
 from schemas.errors import BideError
 from schemas.values import JsonObject
 
-CAP = 30_000
-"""Characters of one result."""
+RESULT_LIMIT = 30_000
+"""How many characters of a long result the model is shown."""
 _SUCCESS = "Exit status 0"
 _NOT_SEARCHED = (".git", ".bide", ".venv", "node_modules", "__pycache__")
 
 
 class WorkTool(Tool):
-    """Its methods raise BideError, OSError or ValueError for what the model has got wrong."""
+    """A tool that goes through the gate. Its methods raise BideError, OSError or ValueError for a model's mistake."""
 
     @abstractmethod
     def action(self, workspace: Path) -> Action: ...
@@ -32,18 +35,20 @@ class WorkTool(Tool):
     @abstractmethod
     async def run(self, turn: Turn, timeout: timedelta) -> str: ...
 
-    def approved(self, args: JsonObject) -> "WorkTool":
+    def with_args(self, args: JsonObject) -> "WorkTool":
+        """Return a copy of the call with the arguments that the gate approved."""
         return self.model_copy(update=args)
 
 
-def _inside(workspace: Path, path: str) -> Path:
+def _resolve_in_workspace(workspace: Path, path: str) -> Path:
+    """Resolve a path, following links. Raise BideError if it leads out of the workspace."""
     resolved = (workspace / path).resolve()
     if not resolved.is_relative_to(workspace.resolve()):
         raise BideError("invalid_input", f"{path} is outside the workspace. File tools stay inside it.")
     return resolved
 
 
-def _text_of(file: Path) -> str:
+def _read_text(file: Path) -> str:
     if not file.is_file() or file.stat().st_size > sizes.TEXT:
         raise BideError("invalid_input", f"{file.name} is not a file of up to 2 MB. Use the shell.")
     return file.read_bytes().decode()
@@ -58,16 +63,20 @@ class Read(WorkTool):
     lines: int = Field(2000, ge=1)
 
     def action(self, workspace: Path) -> Action:
-        _inside(workspace, self.path)
+        _resolve_in_workspace(workspace, self.path)
         return Action(tool="read", args={"path": self.path})
 
     async def run(self, turn: Turn, timeout: timedelta) -> str:
-        path = _inside(turn.workspace, self.path)
+        path = _resolve_in_workspace(turn.workspace, self.path)
         if path.is_dir():
-            return "\n".join(sorted(entry.name + "/" * entry.is_dir() for entry in islice(path.iterdir(), 2000)))
-        lines = _text_of(path).splitlines(keepends=True)
+            entries = islice(path.iterdir(), 2000)
+            return "\n".join(sorted(f"{entry.name}/" if entry.is_dir() else entry.name for entry in entries))
+        lines = _read_text(path).splitlines(keepends=True)
         end = self.start - 1 + self.lines
-        return "".join(lines[self.start - 1 : end]) + (f"[It has {len(lines)} lines.]" if end < len(lines) else "")
+        text = "".join(lines[self.start - 1 : end])
+        if end < len(lines):
+            text += f"[It has {len(lines)} lines.]"
+        return text
 
 
 class Search(WorkTool):
@@ -78,13 +87,13 @@ class Search(WorkTool):
     path: str = "."
 
     def action(self, workspace: Path) -> Action:
-        _inside(workspace, self.path)
+        _resolve_in_workspace(workspace, self.path)
         return Action(tool="read", args={"path": self.path, "pattern": self.pattern})
 
     async def run(self, turn: Turn, timeout: timedelta) -> str:
-        path = _inside(turn.workspace, self.path).relative_to(turn.workspace.resolve())
+        path = _resolve_in_workspace(turn.workspace, self.path).relative_to(turn.workspace.resolve())
         skipped = [f"--exclude-dir={name}" for name in _NOT_SEARCHED]
-        output, _ = await _output(turn, ["grep", "-rnIHE", *skipped, "-e", self.pattern, "--", str(path)], timeout)
+        output, _ = await _run_command(turn, ["grep", "-rnIHE", *skipped, "-e", self.pattern, "--", str(path)], timeout)
         return output or "Nothing matches."
 
 
@@ -97,12 +106,14 @@ class Edit(WorkTool):
     new: str
 
     def _change(self, workspace: Path) -> tuple[Path, str | None, str]:
-        file = _inside(workspace, self.path)
-        before = _text_of(file) if self.old or file.exists() else None
+        """Return the file, its text now (None if it does not exist), and its text after the edit."""
+        file = _resolve_in_workspace(workspace, self.path)
+        before = _read_text(file) if self.old or file.exists() else None
         if not self.old:
             return file, before, self.new
         assert before is not None
-        if (count := before.count(self.old)) != 1:
+        count = before.count(self.old)
+        if count != 1:
             raise BideError("invalid_input", f"`old` is in {self.path} {count} times, and must be there once.")
         return file, before, before.replace(self.old, self.new)
 
@@ -112,9 +123,9 @@ class Edit(WorkTool):
 
     async def run(self, turn: Turn, timeout: timedelta) -> str:
         file, _, after = self._change(turn.workspace)
-        # By a process, so that the sandbox, if there is one, has the last word.
+        # A child process writes the file, because a sandbox confines only child processes.
         write = ["/bin/sh", "-c", 'mkdir -p -- "$1" && cat > "$2"', "sh", str(file.parent), str(file)]
-        output, status = await _output(turn, write, timeout, after.encode())
+        output, status = await _run_command(turn, write, timeout, after.encode())
         return f"Wrote {self.path}." if status == _SUCCESS else f"Error: {output}\n[{status}]"
 
 
@@ -129,34 +140,37 @@ class Shell(WorkTool):
         return Action(tool="shell", args={"command": self.command}, description=self.description or None)
 
     async def run(self, turn: Turn, timeout: timedelta) -> str:
-        output, status = await _output(turn, [shutil.which("bash") or "sh", "-c", self.command], timeout)
+        output, status = await _run_command(turn, [shutil.which("bash") or "sh", "-c", self.command], timeout)
         return f"{output}\n[{status}]".lstrip()
 
 
-async def _output(turn: Turn, command: list[str], timeout: timedelta, given: bytes = b"") -> tuple[str, str]:
-    """Run a command with `given` as its input. Returns what it printed, and how it ended."""
+async def _run_command(turn: Turn, command: list[str], timeout: timedelta, stdin: bytes = b"") -> tuple[str, str]:
+    """Run a command with `stdin` as its input. Return what it printed, and words that say how it ended."""
     process = await turn.start_process(["/bin/sh", "-c", 'exec "$@" 2>&1', "sh", *command], piped=True)
-    process.stdin.write(given)
+    process.stdin.write(stdin)
     process.stdin.close()
     kept, left_out = b"", 0
     status = f"Ended after {roughly(timeout)}, and may have taken effect"
     with anyio.move_on_after(timeout.total_seconds()):
         while data := await process.stdout.read(65536):
             kept += data
-            if (over := len(kept) - 4 * CAP) > 0:
-                kept, left_out = kept[: 2 * CAP] + kept[-2 * CAP :], left_out + over
+            excess = len(kept) - 4 * RESULT_LIMIT
+            if excess > 0:
+                kept, left_out = kept[: 2 * RESULT_LIMIT] + kept[-2 * RESULT_LIMIT :], left_out + excess
             await turn.progress("")
             await anyio.lowlevel.checkpoint()
         status = f"Exit status {await process.wait()}"
     await process.end()
-    output = capped(kept.decode(errors="replace").rstrip(), left_out)
+    output = truncate(kept.decode(errors="replace").rstrip(), left_out)
     return f"{output}\n{turn.explain_sandbox(output)}".rstrip(), status
 
 
-def capped(text: str, left_out: int = 0) -> str:
-    if len(text) <= CAP + 500:
+def truncate(text: str, left_out: int = 0) -> str:
+    """Cut the middle out of a long text. `left_out` is how much the caller has already cut from it."""
+    if len(text) <= RESULT_LIMIT + 500:
         return text
-    return f"{text[: CAP // 2]}\n[{len(text) - CAP + left_out:,} characters are left out]\n{text[-CAP // 2 :]}"
+    head, tail = text[: RESULT_LIMIT // 2], text[-RESULT_LIMIT // 2 :]
+    return f"{head}\n[{len(text) - RESULT_LIMIT + left_out:,} characters are left out]\n{tail}"
 
 
 WORK_TOOLS: dict[str, type[WorkTool]] = {tool.name: tool for tool in (Read, Search, Edit, Shell)}

@@ -18,28 +18,31 @@ from schemas.values import JsonObject, Value
 
 
 class Pipe:
-    """A `Channel` to the scheduler. It blocks, since a job makes one call at a time."""
+    """A `Channel` to the scheduler over standard input and output. It can block, since a job makes one call at a
+    time.
+    """
 
     def __init__(self) -> None:
         self._reader, self._writer = claim_stdio()
         turn = wire.TurnLine.model_validate_json(self._read())
-        self.ticket, self.state, self.journal, self.inputs = (
-            turn.ticket,
-            turn.state,
-            turn.journal,
-            turn.inputs,
-        )
-        self._ahead = turn.now - datetime.now(UTC)
+        self.ticket = turn.ticket
+        self.state = turn.state
+        self.journal = turn.journal
+        self.inputs = turn.inputs
+        self._clock_offset = turn.now - datetime.now(UTC)
 
     def now(self) -> datetime:
-        return datetime.now(UTC) + self._ahead
+        return datetime.now(UTC) + self._clock_offset
 
     def send(self, line: Value) -> None:
         self._writer.write(line.model_dump_json().encode() + b"\n")
         self._writer.flush()
 
     def _read(self) -> bytes:
-        return self._reader.readline() or sys.exit("The scheduler has gone.")
+        line = self._reader.readline()
+        if not line:
+            sys.exit("The scheduler has gone.")
+        return line
 
     def _ask(self, line: Value) -> bytes:
         self.send(line)

@@ -8,7 +8,7 @@ class Refused(Exception):
 
 
 class Transient(Exception):
-    """Raise it to ask for a retry. With `retry_at`, the executor's quota is spent until then."""
+    """A flow raises this to ask for a retry. With `retry_at`, the executor's quota counts as spent until then."""
 
     retry_at: datetime | None = None
 

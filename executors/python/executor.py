@@ -1,4 +1,4 @@
-"""A flow in a child process, or in the caller's own."""
+"""The two executors that run a flow: one in a child process, and one in the process that embeds bide."""
 
 import sys
 from collections.abc import Callable
@@ -17,6 +17,8 @@ from schemas.reports import Report
 
 
 class Python(Executor):
+    """Runs the flow that `target` names in a child process."""
+
     target: str
     python: str | None = None
 
@@ -42,7 +44,7 @@ class Python(Executor):
 
 
 class Function(Executor):
-    """A function handed to `Orchestrator.open`."""
+    """Runs a flow that was handed to `Orchestrator.open`, in the caller's own process."""
 
     kind: str = "python"
     function: Callable[..., Any]

@@ -7,8 +7,8 @@ from typing import Any
 
 from executors.protocol import Channel
 from executors.python.errors import Transient
-from executors.python.job import Job, ready
-from executors.python.journal import Mismatch
+from executors.python.job import Job, ready_report
+from executors.python.journal import JournalMismatch
 from executors.python.loading import describe
 from executors.python.replay import Replay, Unwind
 from schemas.errors import BideError
@@ -18,13 +18,14 @@ Flow = Callable[[Job], Awaitable[Any]]
 
 
 async def run_flow(flow: Flow, channel: Channel) -> Report | None:
+    """Run the flow from the top. Return its report with the unsaved state and journal, or None if it was suspended."""
     replay = Replay(channel)
     state = None
     try:
         report = await _run(flow, replay)
-        state = replay.new_state() if report else None
-    except Mismatch as mismatch:
-        return Failed(error=str(mismatch), append=tuple(replay.journal.unsaved()))
+        state = replay.take_changed_state() if report else None
+    except JournalMismatch as mismatch:
+        return Failed(error=str(mismatch), append=tuple(replay.journal.take_unsaved()))
     except (Exception, SystemExit) as error:
         replay.forget_errors(error)
         if isinstance(error, Transient):
@@ -32,8 +33,10 @@ async def run_flow(flow: Flow, channel: Channel) -> Report | None:
         else:
             report = Failed(error=describe(error))
         with suppress(TypeError, BideError):
-            state = replay.new_state()
-    return report and report.model_copy(update={"state": state, "append": tuple(replay.journal.unsaved())})
+            state = replay.take_changed_state()
+    if report is None:
+        return None
+    return report.model_copy(update={"state": state, "append": tuple(replay.journal.take_unsaved())})
 
 
 async def _run(flow: Flow, replay: Replay) -> Report | None:
@@ -49,4 +52,4 @@ async def _run(flow: Flow, replay: Replay) -> Report | None:
     if replay.unwound:
         return replay.report
     replay.journal.check_replayed()
-    return ready(result)
+    return ready_report(result)

@@ -1,4 +1,4 @@
-"""What a flow is handed: the ticket, and the calls that survive a wait."""
+"""The `Job` that a flow is handed. It holds the ticket, and has the calls whose results survive a wait."""
 
 import hashlib
 import json
@@ -28,12 +28,12 @@ class Job:
         self.inputs = replay.channel.inputs
         """What has arrived since the flow last saved its progress."""
         self.dependencies = [Result(**item) for item in self._journal.dependencies()]
-        """How the tickets that it was submitted after have ended."""
+        """The results of the tickets that this one was submitted after."""
         self._children: list[int] = []
 
     @property
     def state(self) -> JsonObject:
-        """The ticket's blackboard. Changes to it are saved with each step and each report."""
+        """Return the ticket's state. Changes to it are saved with each step and each report."""
         return self._channel.state
 
     async def step(self, name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -55,7 +55,7 @@ class Job:
                 if gate.outcome == "suspend":
                     self._replay.unwind(None)
                 if gate.outcome == "refuse":
-                    self._replay.refused("act", name, gate.reason)
+                    self._replay.raise_refused("act", name, gate.reason)
                 entry = await self._replay.run("act", name, lambda: function(gate.args), "cut_off")
             return entry["value"]
 
@@ -66,10 +66,14 @@ class Job:
     @overload
     async def ask(self, prompt: str, form: JsonObject) -> JsonObject: ...
     async def ask(self, prompt: str, form: type[BaseModel] | JsonObject | None = None) -> Any:
-        """Ask a person. A Pydantic model gives an instance, a JSON Schema a dict, and no form text."""
+        """Ask a person, and return the answer.
+
+        If `form` is a Pydantic model, the answer is an instance of it. If it is a JSON Schema, the answer is a dict.
+        With no form, the answer is text.
+        """
         schema = _schema_of(form) if isinstance(form, type) else form
-        shape = json.dumps(sorted(schema.get("properties", ())) if schema else None)
-        name = f"{prompt}\0{hashlib.sha256(shape.encode()).hexdigest()[:16]}"
+        field_names = json.dumps(sorted(schema.get("properties", ())) if schema else None)
+        name = f"{prompt}\0{hashlib.sha256(field_names.encode()).hexdigest()[:16]}"
         with self._replay.call("ask", name) as entry:
             values = entry["value"] if entry else self._answer(name, prompt, schema, form)
             if isinstance(form, type):
@@ -77,60 +81,68 @@ class Job:
             return values["text"] if form is None else values
 
     def _answer(self, name: str, prompt: str, schema: JsonObject | None, form: object) -> Any:
-        for at, reply in self._journal.replies("answer", "refused").items():
+        """Return the first valid answer that has arrived. If there is none, end the turn to ask the question."""
+        for position, reply in self._journal.replies("answer", "refused").items():
             if reply["type"] == "refused":
-                self._replay.refused("ask", name, reply["reason"], at)
+                self._replay.raise_refused("ask", name, reply["reason"], position)
             try:
                 if isinstance(form, type) and issubclass(form, BaseModel):
                     form.model_validate(reply["values"])
             except ValidationError as error:
                 prompt = f"{prompt}\n\nThe last answer was not accepted. {explain(error)}"
             else:
-                return self._replay.done("ask", name, reply["values"], at)
+                return self._replay.record_result("ask", name, reply["values"], position)
         self._replay.wait("ask", name, Ask(prompt=prompt, form=schema))
 
     async def blocked(self, reason: str) -> str:
-        """Wait until a person releases the ticket. Returns what they wrote, which may be nothing."""
+        """Wait until a person releases the ticket. Return what they wrote, which may be nothing."""
         with self._replay.call("blocked", "") as entry:
             if entry:
                 return str(entry["value"])
-            if self._journal.wait() is None:
+            if self._journal.open_wait() is None:
                 self._replay.wait("blocked", "", Blocked(reason=reason))
-            said = {at: item["text"] for at, item in self._journal.replies("message").items() if item["human"]}
-            return str(self._replay.done("blocked", "", "\n".join(filter(None, said.values())), *said))
+            messages = {
+                position: item["text"] for position, item in self._journal.replies("message").items() if item["human"]
+            }
+            return str(self._replay.record_result("blocked", "", "\n".join(filter(None, messages.values())), *messages))
 
     async def review(self, result: Any, *, summary: str = "") -> str:
-        """Offer the result. If it is accepted the ticket ends here; otherwise returns the changes asked for."""
+        """Offer the result for review. If it is accepted, the ticket ends here. Otherwise return the changes asked
+        for.
+        """
         with self._replay.call("review", "") as entry:
             if entry:
                 return str(entry["value"])
-            asked = {
-                at: item.get("text") or item.get("note") or item.get("reason") or ""
-                for at, item in self._journal.replies("message", "decision", "refused").items()
+            changes = {
+                position: item.get("text") or item.get("note") or item.get("reason") or ""
+                for position, item in self._journal.replies("message", "decision", "refused").items()
                 if item.get("human", True)
             }
-            if not asked:
-                self._replay.wait("review", "", ready(result, summary))
-            return str(self._replay.done("review", "", "\n".join(filter(None, asked.values())), *asked))
+            if not changes:
+                self._replay.wait("review", "", ready_report(result, summary))
+            return str(self._replay.record_result("review", "", "\n".join(filter(None, changes.values())), *changes))
 
     async def receive(self, timeout: timedelta | float | str | None = None) -> str | None:
-        """The next message, from a person or a machine, or None at the timeout (seconds, if a number)."""
+        """Wait for the next message from a person or a machine, and return its text, or None at the timeout.
+
+        A `timeout` that is a number is in seconds.
+        """
         with self._replay.call("receive", "") as entry:
             if entry:
                 return None if entry["value"] is None else str(entry["value"])
             self._journal.add_inputs(await self._channel.new_inputs())
-            for at, message in self._journal.unused("message").items():
+            for position, message in self._journal.unused_inputs("message").items():
                 if message["text"]:
-                    return str(self._replay.done("receive", "", message["text"], at))
+                    return str(self._replay.record_result("receive", "", message["text"], position))
             now = self._channel.now()
-            if wait := self._journal.wait():
+            if wait := self._journal.open_wait():
                 until = datetime.fromisoformat(wait["until"]) if wait["until"] else None
             elif isinstance(timeout, int | float):
                 until = now + timedelta(seconds=timeout)
             else:
                 until = None if timeout is None else now + parse_duration(timeout)
             if until and until <= now:
-                self._replay.done("receive", "", None)
+                self._replay.record_result("receive", "", None)
                 return None
             self._replay.wait("receive", "", Waiting(until=until), until=until.isoformat() if until else None)
 
@@ -151,7 +163,7 @@ class Job:
             else:
                 plain = as_json(data, "The child's data")
                 child = await self._channel.spawn(title, key=key, body=body, executor=executor, data=plain)
-                self._replay.done("spawn", key, child)
+                self._replay.record_result("spawn", key, child)
         self._children.append(child)
         return child
 
@@ -162,15 +174,18 @@ class Job:
     async def join(self, children: Iterable[int] | None = None) -> list[Result]: ...
 
     async def join(self, children: int | Iterable[int] | None = None) -> Result | list[Result]:
-        """Wait `idle` until those children have ended, or all of them, and return how each did."""
+        """Wait `idle` until the given children have ended, and return their results. The default is all children."""
         wanted = [children] if isinstance(children, int) else list(self._children if children is None else children)
-        if strangers := set(wanted).difference(self._children):
-            raise ValueError(f"join takes what spawn returned, and {strangers.pop()!r} is no child of this ticket")
+        if unknown := set(wanted).difference(self._children):
+            raise ValueError(f"join takes what spawn returned, and {unknown.pop()!r} is no child of this ticket")
         with self._replay.call("join", "") as entry:
-            known = self._journal.outcomes
-            if not entry and (missing := set(wanted).difference(known)):
-                self._replay.wait("join", "", Waiting(outcomes=len(missing)))
-            ended = entry["value"] if entry else self._replay.done("join", "", [known[child] for child in wanted])
+            known = self._journal.child_results
+            if entry:
+                ended = entry["value"]
+            else:
+                if missing := set(wanted).difference(known):
+                    self._replay.wait("join", "", Waiting(outcomes=len(missing)))
+                ended = self._replay.record_result("join", "", [known[child] for child in wanted])
         results = [Result(**item) for item in ended]
         return results[0] if isinstance(children, int) else results
 
@@ -179,11 +194,12 @@ class Job:
         await self._channel.progress(text)
 
     async def usage(self, tokens: int = 0, cost: float = 0) -> None:
-        """Count towards the ticket's limits. Call it inside a step, or each turn counts it again."""
+        """Add to what the ticket has used. Call this inside a step, or each turn counts it again."""
         await self._channel.usage(tokens, cost)
 
 
-def ready(result: Any, summary: str = "") -> Ready:
+def ready_report(result: Any, summary: str = "") -> Ready:
+    """Return a `Ready` report. The summary defaults to the result if that is text, or to its "summary" key."""
     plain = as_json(result, "The result")
     stated = plain.get("summary") if isinstance(plain, dict) else plain
     return Ready(summary=summary or (stated if isinstance(stated, str) else ""), result=plain)

@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 
 
 def split_target(target: str) -> tuple[str, str]:
+    """Split a target such as "flows/migrate.py:run" into its file or module, and its function's name."""
     source, _, name = target.rpartition(":")
     if not source or not name.isidentifier():
         raise ValueError(f'{target!r} does not name a function. Write it as "flows/migrate.py:run".')
@@ -18,10 +19,10 @@ def split_target(target: str) -> tuple[str, str]:
 
 
 def claim_stdio() -> tuple[BinaryIO, BinaryIO]:
-    """Keep the pipes for the protocol. What the user's code prints goes to the log instead."""
+    """Return standard input and output for the protocol's sole use. What the user's code prints goes to the log."""
     reader, writer = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    with open(os.devnull) as nothing:
-        os.dup2(nothing.fileno(), 0)
+    with open(os.devnull) as devnull:
+        os.dup2(devnull.fileno(), 0)
     os.dup2(2, 1)
     sys.stdout = sys.stderr
     return reader, writer
@@ -41,23 +42,23 @@ def _load_file(project: Path, file: Path) -> ModuleType:
         raise ImportError(f"{file} does not exist. Restore it, or correct the target.")
     # Its neighbours can be imported by name, as when it is run as a script.
     sys.path.insert(1, str(file.parent))
-    steps = file.relative_to(project).with_suffix("").parts if file.is_relative_to(project) else (file.stem,)
-    name = ".".join(steps)
+    parts = file.relative_to(project).with_suffix("").parts if file.is_relative_to(project) else (file.stem,)
+    name = ".".join(parts)
     spec = importlib.util.spec_from_file_location(f"_{name}" if name in sys.modules else name, file)
     assert spec is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    # Not through the loader, whose cached bytecode misses an edit made within the same second.
+    # The loader is not used, because its cached bytecode misses an edit made within the same second.
     exec(compile(file.read_bytes(), file, "exec"), module.__dict__)
     return module
 
 
 def describe(error: BaseException) -> str:
-    """The error, and the last line of the user's code that it passed through."""
-    ours = str(Path(__file__).parent)
+    """Describe an error, with the last line of the user's code that it passed through."""
+    our_folder = str(Path(__file__).parent)
     where, trace = "", error.__traceback__
     while trace:
         file = trace.tb_frame.f_code.co_filename
-        if not file.startswith((ours, "<", sys.base_prefix)) and "site-packages" not in file:
+        if not file.startswith((our_folder, "<", sys.base_prefix)) and "site-packages" not in file:
             where = f" ({Path(file).name}, line {trace.tb_lineno})"
         trace = trace.tb_next
     return f"{type(error).__name__}: {error}{where}".encode(errors="replace").decode()

@@ -16,6 +16,7 @@ _our_path: list[str] = []
 
 
 def enter_project(project: Path) -> None:
+    """Put bide's modules aside, and put the project first on the import path."""
     _our_path[:] = sys.path
     _kept_aside.update(_take_modules())
     sys.path.insert(0, str(project))
@@ -39,4 +40,5 @@ def our_modules() -> Iterator[None]:
 
 
 def _take_modules() -> dict[str, ModuleType]:
+    """Remove the modules with the shared names from `sys.modules`, and return them."""
     return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in PACKAGES}
