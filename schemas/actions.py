@@ -34,7 +34,7 @@ class Action(Value):
         """Return how many lines the diff adds and removes, or None if there is no diff."""
         if self.diff is None:
             return None
-        body = re.sub(r"(?m)^--- .*\n\+\+\+ .*\n", "", self.diff)
+        body = re.sub(r"(?m)^--- .*\n\+\+\+ .*\n(?=@@)", "", self.diff)
         return len([line for line in body.split("\n") if line.startswith(("+", "-"))])
 
     def headline(self) -> str:

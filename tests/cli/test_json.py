@@ -15,7 +15,7 @@ def test_submit_prints_the_ticket_and_the_same_key_returns_it_again(project, app
     assert ticket.keys() >= TICKET
     given = {"id": 1, "title": "First", "body": "b", "data": {"n": 1}, "labels": ["x", "y"], "priority": -3, "key": "k"}
     assert {name: ticket[name] for name in given} == given
-    assert "submitted before. Ticket 1 " in project.bide("submit", "Second", "--key", "k").out
+    assert "nothing was done again. Ticket 1 " in project.bide("submit", "Second", "--key", "k").out
 
 
 async def test_each_control_prints_the_ticket_as_it_left_it(project, app):

@@ -23,8 +23,8 @@ async def test_show_says_why_a_ticket_waits_and_what_to_type(project, ticket_tha
     shown = project.bide("show", 1).out
     for part in (
         "target: staging",
-        "Waiting since 2",
-        "by the rule careful",
+        "It opened ",
+        "the rule careful",
         "It expires at",
         "Next: bide approve 1.1",
     ):

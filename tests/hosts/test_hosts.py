@@ -18,7 +18,7 @@ async def test_a_host_claims_only_its_executors_and_is_woken_by_another(host, op
         await open_on(host("other", "1h"), gpu=script(Ready())),
     )
     async with running(other):
-        await eventually(other.schedulers)
+        await eventually(service_of(other).admin.schedulers)
         await one.submit("here", executor="cpu")
         await one.submit("there", executor="gpu")
         await in_phase(one, 2, "person/review")

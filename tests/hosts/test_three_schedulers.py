@@ -7,9 +7,10 @@ import anyio
 
 from bide import BideError
 from schemas.actors import Actor
+from schemas.events import EventFilter
 from schemas.tickets import NewTicket
 from support import host as worker
-from support.embedded import eventually, store_of
+from support.embedded import eventually, service_of, store_of
 
 TICKETS = 1000
 
@@ -49,7 +50,7 @@ async def test_one_killed_one_frozen_and_the_database_restarted(host, open_on, p
             await anyio.sleep(0.2)
 
     async def schedulers_are(count):
-        return len(await app.schedulers()) == count
+        return len(await service_of(app).admin.schedulers()) == count
 
     async def finished(count):
         return (await reads.counts()).get("ended/succeeded", 0) >= count
@@ -78,7 +79,8 @@ async def test_one_killed_one_frozen_and_the_database_restarted(host, open_on, p
     tickets = await app.ls(all=True)
     assert [ticket.result for ticket in tickets] == [[f"for {number}"] for number in range(1, TICKETS + 1)]
     live, answered, taken_over = {}, set(), 0
-    async for _, event in reads.events():
+    events = [event async for batch in service_of(app).feed.read(0, EventFilter()) for event in batch.events]
+    for event in events:
         if event.type == "started":
             assert live.setdefault(event.ticket, event.text) == event.text
         elif event.type == "progressed":

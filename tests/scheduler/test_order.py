@@ -93,7 +93,7 @@ async def test_pause_all_interrupts_every_turn_and_holds_work_until_resumed(open
     await app.submit("job")
 
     async def is_held():
-        return "resume --all" in ((await app.show(1)).waiting_for or "")
+        return "paused by" in ((await app.show(1)).waiting_for or "")
 
     async with running(app):
         await held.entered.wait()

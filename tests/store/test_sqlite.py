@@ -18,11 +18,13 @@ def execute(project, sql):
 
 
 async def test_the_migrations_build_exactly_the_tables(database, open_app):
-    async with store_of(await open_app())._database.engine().connect() as connection:
-        assert (
-            await connection.run_sync(lambda it: compare_metadata(MigrationContext.configure(it), tables.metadata))
-            == []
+    stored_in = store_of(await open_app())._database
+    options = {"version_table": stored_in.version_table}
+    async with stored_in.engine().connect() as connection:
+        differences = await connection.run_sync(
+            lambda it: compare_metadata(MigrationContext.configure(it, opts=options), tables.metadata)
         )
+    assert differences == []
 
 
 async def test_it_is_durable(project, open_app):
