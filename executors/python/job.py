@@ -1,4 +1,8 @@
-"""The `Job` that a flow is handed. It holds the ticket, and has the calls whose results survive a wait."""
+"""The `Job` that a flow, which is a user's async function, is handed.
+
+Each turn runs the flow again from its start. A call that an earlier turn completed returns its result from the
+journal. A call that has to wait ends the turn by raising, so `Replay.wait` and `Replay.unwind` never return.
+"""
 
 import hashlib
 import json
@@ -40,7 +44,7 @@ class Job:
         """Run the function once. Later turns get its result from the journal, as JSON."""
         with self._replay.call("step", name) as entry:
             if entry is None:
-                entry = await self._replay.run("step", name, lambda: function(*args, **kwargs), "finished")
+                entry = await self._replay.run("step", name, lambda: function(*args, **kwargs), if_it_raises="finished")
             return entry["value"]
 
     async def act(
@@ -56,7 +60,7 @@ class Job:
                     self._replay.unwind(None)
                 if gate.outcome == "refuse":
                     self._replay.raise_refused("act", name, gate.reason)
-                entry = await self._replay.run("act", name, lambda: function(gate.args), "cut_off")
+                entry = await self._replay.run("act", name, lambda: function(gate.args), if_it_raises="cut_off")
             return entry["value"]
 
     @overload

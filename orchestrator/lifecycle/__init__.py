@@ -14,20 +14,27 @@ How a ticket moves
                                     +-- refuse (the executor is told why), or stop (the ticket ends)
 
 1. Anything that could hold a ticket up is a *signal*: its submission, an action, a question, finished work, a
-   failure. The ticket keeps the signal until the scheduler brings the Evaluator's *verdict* on it (`verdicts.py`).
-2. A verdict that needs a person opens an *Attention*. The ticket then has no turn and uses no slot.
-   `reply_table.py` says which replies fit which Attention, and `replies.py`, `messages.py` and `controls.py`
-   carry them out. What the person decided is stored as an *input* for the executor.
+   failure. The ticket keeps the signal until the scheduler brings a *verdict* on it (`verdicts.py`). That comes
+   from the Evaluator, which applies the rules in `policy.toml`. The strengths `none` and `notify` proceed, and
+   `soft` and `hard` wait.
+2. A verdict that needs a person opens an *Attention*. The ticket then has no turn and is not counted
+   as running. `reply_table.py` says which replies fit which Attention, and `replies.py`, `messages.py` and
+   `controls.py` carry them out. What the person decided is stored as an *input* for the executor.
 3. When nothing holds it, a scheduler *claims* a numbered *turn* (`turns.py`). During the turn the executor puts
    actions to the gate (`gate.py`), and at the end it *reports* (`reports.py`). A write that carries the number of
    an earlier turn is rejected.
 4. Work that is reported ready goes through three stages, each in a turn of its own (`work.py`): the work itself,
-   its checks, and, once it has been accepted, `on_accept`. Then the ticket has succeeded.
+   its checks, and, once it has been accepted, `on_accept`, the setting that says whether to merge it. Then the
+   ticket has succeeded.
+
+Two words have a narrow meaning here. A *delivery* is starting the executor again to hand it a person's reply; if it
+cannot be started, a `delivery` Attention opens. A *connection* is a program in a sandbox trying to reach a host.
+It is put to the gate as an action whose `during` names the command that made it.
 
 A ticket's *phase* is never stored as a fact. `phases.py` works it out from the facts, as it does the ticket's
 place in the queue and its next timer.
 
 Tickets affect each other only by sending commands, which the store applies in the same transaction
-(`relatives.py`). `limits.py`, `hosts.py` and `forks.py` cover allowances, lost hosts and going back.
+(`relatives.py`). `limits.py`, `hosts.py` and `forks.py` cover limits on usage, lost hosts and forks.
 `draft.py` is the working copy that all of these modules change, and `view.py` is what people are shown.
 """

@@ -18,7 +18,11 @@ class Row:
     replies: tuple[Reply, ...]
     """The replies that it takes, the most usual first."""
     message: MessageEffect
-    """What a person's message does to it. Where that releases it, so does an answer or an approval."""
+    """What a person's message does to it.
+
+    If that is `releases`, then `answer` and `approve` are also accepted for this Attention, and release it in the
+    same way. They are left out of `replies`, which lists only what a front end should offer.
+    """
     passes_note_on: tuple[Reply, ...]
     """The replies whose note is given to the executor."""
 
@@ -61,7 +65,8 @@ def replies_to(attention: Attention) -> tuple[Reply, ...]:
 
 def replies_that_pass_a_note_on(ticket: TicketState, attention: Attention) -> tuple[Reply, ...]:
     """Return the replies whose note this ticket's executor would really get."""
-    is_a_checks_connection = attention.action is not None and ticket.run.stage != "work"
-    if not ticket.reads_inputs() or is_a_checks_connection:
+    # After the work stage, an action can only be a connection that a check made, and the executor never hears of it.
+    is_not_the_executors = attention.action is not None and ticket.run.stage != "work"
+    if not ticket.reads_inputs() or is_not_the_executors:
         return ()
     return row_for(attention).passes_note_on

@@ -1,4 +1,4 @@
-"""Has a running turn's actions judged, and keeps the turn alive for a while if one of them has to wait."""
+"""Gets a verdict on each action of a running turn, and keeps the turn alive for a while if one has to wait."""
 
 import time
 from collections.abc import Callable

@@ -110,7 +110,10 @@ class Replies:
         return await self._send(ticket, commands.Retry(sender, await self._dependencies(ticket)), f"retry/{ticket}")
 
     async def _dependencies(self, ticket: int) -> tuple[Result, ...]:
-        """Return how the ticket was told that its dependencies ended. A fork has its original's too."""
+        """Return the results of its dependencies, which a ticket that starts over must be given again.
+
+        A fork has its original's too.
+        """
         results: dict[int, Result] = {}
         while True:
             state = await self._store.reads.ticket(ticket)
