@@ -1,4 +1,4 @@
-"""What a turn prints and uses, gathered so that it costs a commit now and then, not one for each line."""
+"""Gathers what a turn prints and uses, so that it can be stored now and then, and not with a commit for each line."""
 
 import time
 from typing import Literal
@@ -8,10 +8,10 @@ from orchestrator.lifecycle.state import NOTHING_USED
 from schemas.usage import Usage
 
 CAP = 1_000_000
-"""Characters of one turn's output that history keeps from the start. The last of it is kept as well."""
+"""History keeps this many characters from the start of a turn's output, and `TAIL` more from its end."""
 TAIL = 16_000
-_ROW = 300
-"""What one more event costs, beside its text."""
+_EVENT_COST = 300
+"""Each event counts as this many characters against the cap, in addition to its text."""
 _LONGEST_LINE = 8000
 NO_OUTPUT = TurnOutput()
 
@@ -20,6 +20,7 @@ class OutputBuffer:
     def __init__(self) -> None:
         self.usage = NOTHING_USED
         self.heard_at = time.monotonic()
+        """When the turn last showed a sign of life. The limit on silence counts from here."""
         self._lines: list[tuple[Literal["printed", "progressed"], str]] = []
         self._unfinished = ""
         self._room = CAP
@@ -31,7 +32,7 @@ class OutputBuffer:
         return self._room <= 0
 
     def print(self, text: str) -> None:
-        # Whole lines, so that a secret is never split across two events and missed by the mask.
+        # Only whole lines are added, so that a secret is never split across two events and missed by the mask.
         self.heard_at = time.monotonic()
         whole, _, self._unfinished = (self._unfinished + text).rpartition("\n")
         if len(self._unfinished) > _LONGEST_LINE:
@@ -49,7 +50,8 @@ class OutputBuffer:
     def _add(self, type: Literal["printed", "progressed"], text: str) -> None:
         if not text.strip():
             return
-        kept, over = text[: max(self._room, 0)], text[max(self._room, 0) :]
+        room = max(self._room, 0)
+        kept, over = text[:room], text[room:]
         if over:
             self._left_out += len(over) + 1
             self._tail = f"{self._tail}\n{over[-TAIL:]}"[-TAIL:]
@@ -60,10 +62,11 @@ class OutputBuffer:
         if type == "printed" and self._lines and self._lines[-1][0] == type:
             self._lines[-1] = type, f"{self._lines[-1][1]}\n{kept}"
         else:
-            self._room -= _ROW
+            self._room -= _EVENT_COST
             self._lines.append((type, kept))
 
     def take(self) -> TurnOutput:
+        """Return the lines and the usage that have gathered since the last call, and forget them."""
         if not self._lines and self.usage is NOTHING_USED:
             return NO_OUTPUT
         output = TurnOutput(tuple(self._lines), self.usage)
@@ -77,6 +80,7 @@ class OutputBuffer:
             self.usage += output.usage
 
     def take_all(self) -> TurnOutput:
+        """Return all that is left when the turn ends, with any unfinished line and the end of what passed the cap."""
         self.print("\n")
         if self._left_out:
             gap = f"[{self._left_out - len(self._tail):,} characters of output are left out]"

@@ -13,10 +13,16 @@ from schemas import sizes
 _TAIL = 8000
 _FLOOD_PAUSE = 0.02
 Afterwards = Callable[["TurnProcess"], Awaitable[None]]
-"""It is called once, when the process and its descendants are gone."""
+"""A callback that runs once, when the process and its descendants are gone."""
 
 
 class TurnProcess(asyncio.subprocess.SubprocessStreamProtocol):
+    """A running process. When it exits or is ended, so are its descendants, which the reaper finds by `mark`.
+
+    With `piped`, the caller talks to it through `stdin` and `stdout`. With `quiet`, what it prints stays out of the
+    ticket's history.
+    """
+
     stdin: asyncio.StreamWriter
     stdout: asyncio.StreamReader
 
@@ -25,7 +31,9 @@ class TurnProcess(asyncio.subprocess.SubprocessStreamProtocol):
     ) -> None:
         super().__init__(limit=sizes.LINE, loop=asyncio.get_running_loop())
         self._output, self._reaper, self._mark = output, reaper, mark
-        self._log_fd, self._quiet = 2 if piped else 1, quiet
+        # A piped process's stdout is read by the caller, so only its stderr goes to the turn's output.
+        self._log_fd = 2 if piped else 1
+        self._quiet = quiet
         self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
         self._tail = ""
         self._exited, self._drained = asyncio.Event(), asyncio.Event()
@@ -48,7 +56,7 @@ class TurnProcess(asyncio.subprocess.SubprocessStreamProtocol):
         self._output.print("" if self._quiet else text)
         pipe = self._process.get_pipe_transport(fd)
         if (self._output.is_full or self._quiet) and len(data) > 4096 and isinstance(pipe, asyncio.ReadTransport):
-            # A flood slows its own writer, not the scheduler.
+            # Pause, so that a flood of output slows the process that writes it and not the scheduler.
             pipe.pause_reading()
             asyncio.get_running_loop().call_later(_FLOOD_PAUSE, pipe.resume_reading)
 
@@ -76,16 +84,19 @@ class TurnProcess(asyncio.subprocess.SubprocessStreamProtocol):
             await self._afterwards(self)
 
     async def wait(self) -> int:
+        """Wait until the process and its descendants are gone, and return its exit code."""
         await self._exited.wait()
         await asyncio.shield(self._begin_ending())
         return self._process.get_returncode() or 0
 
     async def end(self) -> None:
+        """End the process and its descendants, even if the caller is being cancelled."""
         with anyio.CancelScope(shield=True):
             await asyncio.shield(self._begin_ending())
         self._process.close()
 
     def tail(self) -> str:
+        """Return the last of what the process printed."""
         return self._tail.strip()
 
     def explain_failure(self, explanation: str) -> None:

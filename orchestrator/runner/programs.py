@@ -1,4 +1,4 @@
-"""Finding the program that a command in bide.toml names."""
+"""Finds the program that a command in bide.toml names."""
 
 import os
 import shutil
@@ -9,6 +9,11 @@ from executors.protocol import LaunchError
 
 
 def locate(command: Sequence[str], workspace: Path, project: Path, env: Mapping[str, str]) -> list[str]:
+    """Return the command with the path of its program filled in, or raise `LaunchError` if there is no such program.
+
+    A name with a slash is looked for in the workspace, and any other on the PATH. Failing that, both are looked for
+    in the project.
+    """
     program, *arguments = command
     if "/" in program:
         places = [folder / os.path.expanduser(program) for folder in (workspace, project)]
@@ -17,10 +22,11 @@ def locate(command: Sequence[str], workspace: Path, project: Path, env: Mapping[
         found = shutil.which(program, path=env.get("PATH")) or shutil.which(project / program)
     if found is None:
         raise LaunchError(f"The program {program!r} was not found. Install it, or correct bide.toml.")
-    return [str(found), *(_from_the_project(argument, workspace, project) for argument in arguments)]
+    return [str(found), *(_resolve_argument(argument, workspace, project) for argument in arguments)]
 
 
-def _from_the_project(argument: str, workspace: Path, project: Path) -> str:
+def _resolve_argument(argument: str, workspace: Path, project: Path) -> str:
+    """Return the argument's path in the project if it exists there and not in the workspace, or else the argument."""
     # A bare word such as `build` is far more often a subcommand than the project's folder.
     path = os.path.join(project, argument)
     is_a_path = os.path.isfile(path) or ("/" in argument and os.path.exists(path))

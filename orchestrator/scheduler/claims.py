@@ -20,22 +20,27 @@ from schemas.usage import Hold
 
 
 class Claims:
+    """Claims queued tickets for this scheduler, and runs a turn of each."""
+
     def __init__(self, project: Project, scheduler: str, slots: int | None, tasks: TaskGroup) -> None:
         self.alarm = Alarm()
         self.turn_began, self.turn_ended = Alarm(), Alarm()
         self.turns: dict[int, RunningTurn] = {}
-        self.slots_of: dict[int, str] = {}
+        self.claimed: dict[int, str] = {}
         """The executor of each ticket that is being claimed or has a turn here."""
         self.draining = False
+        """Whether the scheduler is shutting down, and so claims nothing more."""
         self._project, self._scheduler, self._slots, self._tasks = project, scheduler, slots, tasks
         self._queue = QueueCache(project.store.queue)
         self._holds: list[Hold] | None = None
-        self._holds_moved = 0
-        self._fence: CutShort | None = None
+        self._holds_version = 0
+        self._suspended_for: CutShort | None = None
 
     def see(self, change: Change | None) -> None:
+        """Update the caches and the running turns after a commit, and wake this job if there may be work."""
         if change is None or change.hold or change.spent.tokens or change.spent.cost:
-            self._holds, self._holds_moved = None, self._holds_moved + 1
+            self._holds = None
+            self._holds_version += 1
         if change is None:
             self._queue.forget()
         elif turn := self.turns.get(change.ticket.id):
@@ -43,52 +48,62 @@ class Claims:
         if change is None or self._queue.see(change.ticket):
             self.alarm.ring()
 
-    def fence(self, reason: CutShort | None) -> None:
-        """Cut every turn, and claim no more until this is called with None."""
-        self._fence = reason
+    def suspend(self, reason: CutShort | None) -> None:
+        """Cut every turn short for that reason, and claim no more until this is called with None."""
+        self._suspended_for = reason
         if reason:
             for turn in self.turns.values():
                 turn.writer.cut(reason)
         self.alarm.ring()
 
     async def run_once(self) -> None:
+        """Start turns in the order of the queue, until the slots or the tickets run out."""
         config = self._project.config.current()
-        # Slots before holds: a turn that spends its quota stores the hold before it frees its slot.
-        taken = self._taken()
+        # Count the slots before reading the holds. A turn that spends its quota stores the hold before it frees
+        # its slot, so a slot that is seen to be free cannot hide a hold.
+        taken = self._slots_taken()
         free = (self._slots or config.settings.slots) - taken.total()
-        open_to = await self.executors_not_held()
-        while free > 0 and not self.draining and not self._fence:
-            open_to = [name for name in open_to if _has_room(config, name, taken)]
-            found = await self._queue.first(open_to, free + len(self.slots_of)) if open_to else []
-            passed_over = False
+        executors = await self.executors_not_held()
+        while free > 0 and not self.draining and not self._suspended_for:
+            executors = [name for name in executors if _has_room(config, name, taken)]
+            found = await self._queue.first(executors, free + len(self.claimed)) if executors else []
+            executor_is_full = False
             for _, ticket, name in found:
-                if ticket in self.slots_of or free == 0 or self.draining:
+                if ticket in self.claimed or free == 0 or self.draining:
                     continue
-                if passed_over := not _has_room(config, name, taken):
+                if not _has_room(config, name, taken):
+                    executor_is_full = True
                     break
                 free -= 1
                 taken[name] += 1
-                self.slots_of[ticket] = name
-                self._tasks.start_soon(self._take_turn, config, ticket, name)
-            if not passed_over:
+                self.claimed[ticket] = name
+                self._tasks.start_soon(self._claim_and_run, config, ticket, name)
+            if not executor_is_full:
                 return
 
     async def executors_not_held(self) -> list[str]:
-        if (holds := self._holds) is None:
-            before, holds = self._holds_moved, await self._project.holds()
-            self._holds = holds if before == self._holds_moved else None
+        """Return the executors that may start turns. If all work is paused, also cut the running turns short."""
+        holds = self._holds
+        if holds is None:
+            version = self._holds_version
+            holds = await self._project.holds()
+            # If the holds changed during the read, the result is out of date and must not be cached.
+            self._holds = holds if version == self._holds_version else None
         for hold in holds:
             if hold.cause == "pause":
                 for turn in self.turns.values():
                     turn.writer.cut(CutShort("interrupted", f"all work was {hold.reason}"))
         held = {hold.executor for hold in holds}
-        return [] if None in held else [name for name in self._project.config.current().executors if name not in held]
+        if None in held:
+            return []
+        return [name for name in self._project.config.current().executors if name not in held]
 
-    def _taken(self) -> Counter[str]:
+    def _slots_taken(self) -> Counter[str]:
+        """Count the slots that each executor is using. A turn that only waits for a person uses none."""
         lingering = {ticket for ticket, turn in self.turns.items() if turn.gate.is_lingering}
-        return Counter(name for ticket, name in self.slots_of.items() if ticket not in lingering)
+        return Counter(name for ticket, name in self.claimed.items() if ticket not in lingering)
 
-    async def _take_turn(self, config: Config, ticket: int, name: str) -> None:
+    async def _claim_and_run(self, config: Config, ticket: int, name: str) -> None:
         project, executor = self._project, config.executors[name]
         limits = config.limits
         setup = Setup(
@@ -103,14 +118,14 @@ class Claims:
         )
         claim = Claim(self._scheduler, project.store.host, setup, limits, project.store.is_shared)
         try:
-            # Shielded: a claim that commits must be followed by the end of its turn.
+            # This is shielded, because a claim that commits must be followed by the end of its turn.
             with anyio.CancelScope(shield=True):
-                claimed = (await project.store.apply(ticket, claim)).ticket
-            if claimed.run.turn:
-                turn = self.turns[ticket] = RunningTurn(project, claimed, executor, limits, self.alarm.ring)
+                state = (await project.store.apply(ticket, claim)).ticket
+            if state.run.turn:
+                turn = self.turns[ticket] = RunningTurn(project, state, executor, limits, self.alarm.ring)
                 self.turn_began.ring()
-                if self.draining or self._fence:
-                    turn.writer.cut(self._fence or STOPPED)
+                if self.draining or self._suspended_for:
+                    turn.writer.cut(self._suspended_for or STOPPED)
                 await run_turn(turn)
         except Stale:
             self._queue.forget()
@@ -119,7 +134,7 @@ class Claims:
             await anyio.sleep(1)
         finally:
             self.turns.pop(ticket, None)
-            del self.slots_of[ticket]
+            del self.claimed[ticket]
             self.alarm.ring()
             self.turn_ended.ring()
 

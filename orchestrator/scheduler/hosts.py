@@ -1,4 +1,4 @@
-"""Tells a person of tickets whose workspace is on a host that has gone, and takes that back if it returns."""
+"""Blocks the tickets whose workspace is on a host that has gone, and releases them if the host returns."""
 
 import time
 from contextlib import suppress
@@ -17,24 +17,25 @@ class Hosts:
     def __init__(self, project: Project) -> None:
         self.alarm = Alarm()
         self._project, self._store = project, project.store
-        self._missed_since: dict[tuple[str, str], float] = {}
+        self._missing_since: dict[tuple[str, str], float] = {}
 
     async def run_once(self) -> float:
         store, config, now = self._store, self._project.config.current(), time.monotonic()
-        lease, pinned = config.settings.lease.total_seconds(), await store.queue.pinned()
-        holders = (await store.leases.alive()).values()
-        served = {(holder.host, executor) for holder in holders for executor in holder.executors}
-        missed = {(host, executor) for _, host, executor in pinned} - served
-        self._missed_since = {pair: self._missed_since.get(pair, now) for pair in missed}
+        lease = config.settings.lease.total_seconds()
+        pinned = await store.queue.pinned()
+        schedulers = (await store.leases.alive()).values()
+        served = {(info.host, executor) for info in schedulers for executor in info.executors}
+        missing = {(host, executor) for _, host, executor in pinned} - served
+        self._missing_since = {pair: self._missing_since.get(pair, now) for pair in missing}
         blocked_here = await store.reads.some(await store.queue.blocked_here())
         async with anyio.create_task_group() as tasks:
-            for ticket, host, executor in pinned:
-                # A host that is only restarting is given one lease to do it in.
-                if now - self._missed_since.get((host, executor), now) >= lease:
-                    tasks.start_soon(self._apply, ticket, HostLost(host))
-            for record in blocked_here:
-                if wait_for_host(record) and record.spec.executor in config.executors:
-                    tasks.start_soon(self._apply, record.id, HostReturned())
+            for number, host, executor in pinned:
+                # The host may only be restarting, so it is given the length of one lease to come back.
+                if now - self._missing_since.get((host, executor), now) >= lease:
+                    tasks.start_soon(self._apply, number, HostLost(host))
+            for ticket in blocked_here:
+                if wait_for_host(ticket) and ticket.spec.executor in config.executors:
+                    tasks.start_soon(self._apply, ticket.id, HostReturned())
         return lease / 5
 
     async def _apply(self, ticket: int, command: HostLost | HostReturned) -> None:

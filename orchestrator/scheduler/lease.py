@@ -11,32 +11,35 @@ from orchestrator.store.leases import SchedulerInfo
 from orchestrator.store.listeners import Alarm
 
 _LAPSING = CutShort("interrupted", "the scheduler could not renew its lease")
-_TRUSTED = 2 / 3
-"""Of the lease. The rest is for the turns' processes to end in, before another host may start them."""
+_USABLE_PART = 2 / 3
+"""Turns may run for this part of a lease. The rest lets their processes end before another host takes over."""
 
 
 class Renewal:
-    def __init__(self, project: Project, scheduler: str, fence: Callable[[CutShort | None], None]) -> None:
+    """Renews the lease. It calls `suspend` with a reason when the lease nears its end, and with None once renewed."""
+
+    def __init__(self, project: Project, scheduler: str, suspend: Callable[[CutShort | None], None]) -> None:
         self.alarm = Alarm()
-        self._project, self._scheduler, self._fence = project, scheduler, fence
-        self._lapse: asyncio.TimerHandle | None = None
+        self._project, self._scheduler, self._suspend = project, scheduler, suspend
+        self._lapse_timer: asyncio.TimerHandle | None = None
 
     async def run_once(self) -> float:
         config, store, loop = self._project.config.current(), self._project.store, asyncio.get_running_loop()
-        holder = SchedulerInfo(
+        info = SchedulerInfo(
             host=store.host, machine=socket.gethostname(), pid=os.getpid(), executors=(*config.executors,)
         )
         seconds, asked_at = config.settings.lease.total_seconds(), loop.time()
-        await store.leases.renew(self._scheduler, holder, seconds)
-        # On one host there is no need: whoever takes a turn over ends its processes first.
-        if store.is_shared and (lapses_at := asked_at + seconds * _TRUSTED) > loop.time():
+        await store.leases.renew(self._scheduler, info, seconds)
+        lapses_at = asked_at + seconds * _USABLE_PART
+        # With one host no timer is needed, because whoever takes a turn over ends its processes first.
+        if store.is_shared and lapses_at > loop.time():
             self.close()
-            self._lapse = loop.call_at(lapses_at, self._fence, _LAPSING)
-            self._fence(None)
-        # So that a broken edit is reported now, not when the next signal comes.
+            self._lapse_timer = loop.call_at(lapses_at, self._suspend, _LAPSING)
+            self._suspend(None)
+        # Reload the policy, so that a broken edit is reported now and not when the next signal comes.
         await self._project.policy.current()
         return seconds / 10
 
     def close(self) -> None:
-        if self._lapse:
-            self._lapse.cancel()
+        if self._lapse_timer:
+            self._lapse_timer.cancel()

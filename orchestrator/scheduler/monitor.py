@@ -18,6 +18,7 @@ class Monitor:
         self._claims = claims
 
     async def run_once(self) -> float | None:
+        """Check each turn once. Ask to run again while there are turns, and otherwise wait for one to begin."""
         await anyio.sleep(INTERVAL)
         async with anyio.create_task_group() as tasks:
             for turn in self._claims.turns.values():

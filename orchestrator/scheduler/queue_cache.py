@@ -13,30 +13,32 @@ class QueueCache:
     def __init__(self, queue: Queue) -> None:
         self._queue = queue
         self._known: dict[int, tuple[int, int, str]] = {}
-        self._whole_for: set[str] = set()
+        self._complete_for: set[str] = set()
         """The executors whose every queued ticket is known."""
-        self._has_moved = False
+        self._has_changed = False
 
     def forget(self) -> None:
-        self._known, self._whole_for, self._has_moved = {}, set(), True
+        self._known, self._complete_for, self._has_changed = {}, set(), True
 
     def see(self, ticket: TicketState) -> bool:
-        """True if it can be claimed here."""
-        self._has_moved = True
-        if (at := place_in_queue(ticket)) is None or not self._queue.is_here(ticket.run.host):
+        """Take note of a ticket that has changed, and say whether it can be claimed here."""
+        self._has_changed = True
+        place = place_in_queue(ticket)
+        if place is None or not self._queue.is_here(ticket.run.host):
             self._known.pop(ticket.id, None)
             return False
-        self._known[ticket.id] = at, ticket.id, ticket.spec.executor
+        self._known[ticket.id] = place, ticket.id, ticket.spec.executor
         if len(self._known) > _MOST_KEPT:
             self.forget()
         return True
 
     async def first(self, executors: Collection[str], most: int) -> list[tuple[int, int, str]]:
-        """Each with its place, its number and its executor."""
-        if self._whole_for.issuperset(executors):
+        """Return the first tickets that those executors can run here, each as its place, number and executor."""
+        if self._complete_for.issuperset(executors):
             return sorted(entry for entry in self._known.values() if entry[2] in executors)[:most]
-        self._has_moved = False
+        self._has_changed = False
         found = await self._queue.claimable(executors, most)
-        if len(found) < most and not self._has_moved:
-            self._known, self._whole_for = {entry[1]: entry for entry in found}, set(executors)
+        # A short result is the whole queue, provided that nothing changed during the read.
+        if len(found) < most and not self._has_changed:
+            self._known, self._complete_for = {entry[1]: entry for entry in found}, set(executors)
         return found

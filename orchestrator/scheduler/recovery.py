@@ -1,4 +1,4 @@
-"""Keeps the turns in the store and the turns that are alive the same set.
+"""Keeps the turns that the store records in step with the turns that are really running.
 
 It shows this scheduler's turns what other processes did to their tickets, and ends the turns of
 schedulers that are gone.
@@ -30,48 +30,54 @@ class Recovery:
         self.alarm = Alarm()
         self._folder, self._store, self._scheduler = project.folder, project.store, scheduler
         self._claims, self._tasks, self._stop = claims, tasks, stop
-        self._in_hand: set[int] = set()
+        self._recovering: set[int] = set()
 
     async def run_once(self) -> None:
-        # Turns before leases: a scheduler has its lease before it claims, so a turn without one is lost.
+        # Read the turns before the leases. A scheduler has its lease before it claims, so a turn without one is lost.
         running = await self._store.queue.running()
         leases = await self._store.leases.all()
-        await self._show_own_turns({ticket: revision for ticket, _, revision in running})
+        await self._update_own_turns({ticket: revision for ticket, _, revision in running})
         if any(lease.stopping for lease in leases if lease.scheduler == self._scheduler):
             self._stop()
         others = {lease.scheduler for lease in leases if lease.alive} - {self._scheduler}
-        # One of our own is lost if its claim was stored and the connection broke before we heard.
+        # Even our own turn can be lost, if its claim was stored but the connection broke before the answer came.
         lost = {
-            ticket: seen for ticket, owner, seen in running if owner not in others and not self._runs(ticket, owner)
+            ticket: revision
+            for ticket, owner, revision in running
+            if owner not in others and not self._is_running_here(ticket, owner)
         }
         for ticket in await self._store.reads.some(lost):
-            if ticket.run.turn and ticket.revision == lost[ticket.id] and ticket.id not in self._in_hand:
-                self._in_hand.add(ticket.id)
+            if ticket.run.turn and ticket.revision == lost[ticket.id] and ticket.id not in self._recovering:
+                self._recovering.add(ticket.id)
                 self._tasks.start_soon(self._recover, ticket, ticket.run.turn.number)
         for lease in leases:
             if not lease.alive and lease.scheduler not in {self._scheduler, *(owner for _, owner, _ in running)}:
                 await self._store.leases.release(lease.scheduler)
 
-    def _runs(self, ticket: int, owner: str) -> bool:
-        return owner == self._scheduler and ticket in self._claims.slots_of
+    def _is_running_here(self, ticket: int, owner: str) -> bool:
+        return owner == self._scheduler and ticket in self._claims.claimed
 
-    async def _show_own_turns(self, revisions: dict[int, int]) -> None:
+    async def _update_own_turns(self, revisions: dict[int, int]) -> None:
+        """Hand each of this scheduler's turns its ticket, if the stored revision differs from the turn's."""
         turns = dict(self._claims.turns)
-        moved = [ticket for ticket, turn in turns.items() if revisions.get(ticket) != turn.ticket.revision]
-        for ticket in await self._store.reads.some(moved):
+        changed = [ticket for ticket, turn in turns.items() if revisions.get(ticket) != turn.ticket.revision]
+        for ticket in await self._store.reads.some(changed):
             turns[ticket.id].writer.see(ticket)
 
     async def _recover(self, ticket: TicketState, turn: int) -> None:
-        """Fence first: the scheduler may only be frozen, and must find that it can write nothing."""
+        """Cancel a lost turn, end its processes, and store that it crashed.
+
+        The turn is cancelled first, because its scheduler may only be frozen, and must be unable to write if it
+        wakes.
+        """
         try:
             with suppress(Stale):
                 await self._store.apply(ticket.id, Interrupt(turn, _DIED))
             await anyio.to_thread.run_sync(Reaper(self._store.data, ticket.id, turn).end_all)
-            output = TurnOutput(
-                tuple(("progressed", text) for text in await clear_up_after_a_crash(self._folder, ticket))
-            )
+            notes = await clear_up_after_a_crash(self._folder, ticket)
+            output = TurnOutput(tuple(("progressed", text) for text in notes))
             await self._store.apply(ticket.id, EndTurn(turn, output, CutShort("crashed", _DIED)))
         except (Stale, BideError):
-            pass  # Another scheduler was first, or the store is failing and it is tried again.
+            pass  # Another scheduler was first, or the store is failing and a later run will try again.
         finally:
-            self._in_hand.discard(ticket.id)
+            self._recovering.discard(ticket.id)

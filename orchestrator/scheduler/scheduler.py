@@ -29,7 +29,7 @@ class BackgroundJob(Protocol):
     alarm: Alarm
 
     async def run_once(self) -> float | None:
-        """Returns the seconds until it must run again, if its alarm does not ring first."""
+        """Do the job once. Return the seconds until it must run again, or None to wait only for its alarm."""
 
 
 class Companion(Protocol):
@@ -49,7 +49,10 @@ MakeCompanion = Callable[[str], Companion]
 async def schedule(
     project: Project, slots: int | None, until_idle: bool, stop: anyio.Event, companions: Sequence[MakeCompanion]
 ) -> None:
-    """Run until `stop` is set, then drain. Cancelling it cancels the turns with no grace."""
+    """Run a scheduler until `stop` is set or, with `until_idle`, until it has nothing to do.
+
+    Running turns then get a grace period in which to finish. Cancelling this call cancels them with no grace.
+    """
     if reason := project.store.left_behind():
         raise BideError("invalid_config", reason)
     name = uuid.uuid4().hex
@@ -69,7 +72,7 @@ class _Scheduler:
         self._claims = Claims(project, name, slots, tasks)
         self._timers = Timers(project, tasks)
         self._recovery = Recovery(project, name, self._claims, tasks, stop.set)
-        self._renewal = Renewal(project, name, self._claims.fence)
+        self._renewal = Renewal(project, name, self._claims.suspend)
         self._changed = Alarm()
 
     async def run(self, until_idle: bool, companions: Sequence[Companion]) -> None:
@@ -97,6 +100,7 @@ class _Scheduler:
                 self._tasks.cancel_scope.cancel()
 
     def _see(self, change: Change | None) -> None:
+        """Pass a committed change on to the jobs. None means that anything may have changed."""
         self._changed.ring()
         self._claims.see(change)
         if change is None:
@@ -108,7 +112,7 @@ class _Scheduler:
     async def _stop_when_idle(self) -> None:
         project, claims = self._project, self._claims
         while True:
-            while claims.slots_of:
+            while claims.claimed:
                 await claims.turn_ended.sleep()
             if not await project.store.queue.is_busy(await claims.executors_not_held(), project.clock()):
                 break
@@ -118,6 +122,7 @@ class _Scheduler:
         self._stop.set()
 
     async def _drain(self) -> None:
+        """Stop claiming, give the running turns their grace period, and cut short those that are left."""
         claims = self._claims
         claims.draining = True
         with anyio.move_on_after(self._project.config.current().settings.grace.total_seconds()):
@@ -128,7 +133,7 @@ class _Scheduler:
 
 
 async def _repeat(job: BackgroundJob) -> None:
-    """A failing store is waited out. Any other crash of a job stops the scheduler."""
+    """Run the job again and again. Wait and retry if the store fails, and let any other error stop the scheduler."""
     while True:
         try:
             seconds = await job.run_once()

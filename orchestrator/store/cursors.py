@@ -1,4 +1,4 @@
-"""What each notification target has been told. The notifications themselves are events."""
+"""How far each notification target has got through the events, and which scheduler is sending to it."""
 
 from collections.abc import Collection
 
@@ -8,8 +8,8 @@ from orchestrator.store import tables as t
 from orchestrator.store.database import Database
 from orchestrator.store.writer import Writer
 
-_c = t.cursors.c
-_START = text(
+_cursor = t.cursors.c
+_START_AT_THE_END = text(
     "INSERT INTO cursors (target, position) VALUES (:target, (SELECT coalesce(max(position), 0) FROM events)) "
     "ON CONFLICT DO NOTHING"
 )
@@ -20,18 +20,25 @@ class Cursors:
         self._database, self._writer = database, writer
 
     async def position(self, target: str) -> int:
-        """A new target hears of what happens from now on."""
-        while not (rows := await self._database.read(select(_c.position).where(_c.target == target))):
-            await self._writer.execute(_START, {"target": target}, announce=False)
+        """Return the position of the last event that the target has dealt with.
+
+        A new target starts at the latest event, so it hears only of what happens from now on.
+        """
+        while not (rows := await self._database.read(select(_cursor.position).where(_cursor.target == target))):
+            await self._writer.execute(_START_AT_THE_END, {"target": target}, announce=False)
         return int(rows[0][0])
 
     async def take(self, target: str, position: int, sender: str, others: Collection[str]) -> bool:
-        """False if the cursor has moved, or one of the other living schedulers is sending."""
-        is_free = _c.sender.is_(None) | _c.sender.not_in(["", *others])
-        unmoved = (_c.target == target) & (_c.position == position)
+        """Try to make `sender` the one scheduler that sends to this target, and say whether that worked.
+
+        It fails if the cursor is no longer at `position`, or if one of the living schedulers in `others` has it.
+        """
+        is_free = _cursor.sender.is_(None) | _cursor.sender.not_in(["", *others])
+        unmoved = (_cursor.target == target) & (_cursor.position == position)
         await self._writer.execute(update(t.cursors).where(unmoved, is_free).values(sender=sender), announce=False)
-        return bool(await self._database.read(select(_c.target).where(unmoved, _c.sender == sender)))
+        return bool(await self._database.read(select(_cursor.target).where(unmoved, _cursor.sender == sender)))
 
     async def release(self, target: str, position: int, sender: str) -> None:
-        own = update(t.cursors).where(_c.target == target, _c.sender == sender)
-        await self._writer.execute(own.values(position=position, sender=None), announce=False)
+        """Move the cursor to `position` and free it, provided that `sender` still has it."""
+        own_cursor = update(t.cursors).where(_cursor.target == target, _cursor.sender == sender)
+        await self._writer.execute(own_cursor.values(position=position, sender=None), announce=False)

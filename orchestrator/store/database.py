@@ -21,13 +21,13 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Values = Mapping[str, Any]
 Lock = Literal["numbers", "events", "format"]
-_READERS = 3
-_PATIENCE = 10
-"""Seconds for which a server that has gone away is waited for."""
+_MAX_READERS = 3
+_RETRY_SECONDS = 10
+"""How long to keep trying after a temporary error, such as a server that is restarting."""
 
 
 class Among(FunctionElement[Any]):
-    """`column IN` a list parameter, as one statement whatever the list's length."""
+    """The condition that a column's value is in a list parameter. Its SQL is the same for a list of any length."""
 
     inherit_cache = True
 
@@ -37,6 +37,7 @@ class Among(FunctionElement[Any]):
 
 @lru_cache(maxsize=256)
 def _compiled(dialect: Dialect, statement: ClauseElement, keys: tuple[str, ...]) -> tuple[str, list[tuple[str, Any]]]:
+    """Return the statement's SQL, and its parameters in order, each with the value that the statement gives it."""
     compiled = statement.compile(dialect=dialect, column_keys=list(keys), compile_kwargs={"render_postcompile": True})
     assert isinstance(compiled, SQLCompiler)
     constants = compiled.params or {}
@@ -44,6 +45,8 @@ def _compiled(dialect: Dialect, statement: ClauseElement, keys: tuple[str, ...])
 
 
 class Connection(ABC):
+    """One connection to the database. A subclass adapts it to a driver."""
+
     dialect: ClassVar[Dialect]
 
     async def fetch(self, statement: ClauseElement, values: Values | None = None) -> Sequence[Any]:
@@ -52,6 +55,7 @@ class Connection(ABC):
         return await self._fetch(sql, [given.get(name, constant) for name, constant in parameters])
 
     async def write(self, statement: ClauseElement, rows: Sequence[Values]) -> None:
+        """Run the statement once for each row. It may be put off until the next fetch or the commit."""
         sql, parameters = _compiled(self.dialect, statement, tuple(rows[0]))
         await self._write(sql, [[row.get(name, constant) for name, constant in parameters] for row in rows])
 
@@ -66,44 +70,47 @@ class Connection(ABC):
 
     @abstractmethod
     async def lock(self, name: Lock) -> None:
-        """Until the transaction ends, no other gets past this call."""
+        """Take the named lock, and keep it until the transaction ends."""
 
     @abstractmethod
     async def allow(self, seconds: float) -> None:
-        """The transaction is about to compute for that long, and has not frozen."""
+        """Give the transaction that many more seconds to compute before it is taken to have frozen."""
 
     @abstractmethod
     async def commit(self, announce: bool) -> None:
-        """With `announce`, the other processes are woken."""
+        """Commit the transaction. With `announce`, also wake the other processes."""
 
     @abstractmethod
     async def close(self) -> None:
-        """Whatever is not committed is undone."""
+        """Close the connection, and undo whatever was not committed."""
 
 
 class Database(ABC):
+    """A database of either kind, with a small pool of connections for reading."""
+
     is_shared: ClassVar[bool]
-    """Between hosts."""
+    """Whether several hosts can use the database at once."""
     errors: ClassVar[tuple[type[Exception], ...]]
+    """The exceptions that the driver raises when the database fails."""
     version_table: ClassVar[str]
     """The table in which Alembic keeps the number of the stored format."""
     name: str
-    """With no password in it."""
+    """What messages call the database. It never includes a password."""
 
     def __init__(self) -> None:
         self._idle: list[Connection] = []
-        self._readers = asyncio.Semaphore(_READERS)
+        self._readers = asyncio.Semaphore(_MAX_READERS)
 
     @abstractmethod
     async def connect(self) -> Connection: ...
 
     @abstractmethod
     def engine(self) -> "AsyncEngine":
-        """For migrating and copying. Its transactions see one moment."""
+        """Return a SQLAlchemy engine for migrating and copying. Its transactions read a consistent view."""
 
     @abstractmethod
     async def revision(self) -> str | None:
-        """Of the stored format. None if there are no tables yet."""
+        """Return the number of the stored format, or None if there are no tables yet."""
 
     @abstractmethod
     def prepare_upgrade(self, connection: "SyncConnection") -> None:
@@ -111,39 +118,44 @@ class Database(ABC):
 
     @abstractmethod
     async def now(self) -> float:
-        """The clock that leases go by."""
+        """Return the time by the clock that leases use, in seconds since the epoch."""
 
     @abstractmethod
-    def listen(self, woken: Callable[[], None]) -> None:
-        """Call it when another process commits. Called again now and then, to mend a broken connection."""
+    def listen(self, on_commit: Callable[[], None]) -> None:
+        """Arrange for `on_commit` to be called when another process commits.
+
+        This method is called again now and then, so that it can replace a broken connection.
+        """
 
     @abstractmethod
     async def verify(self) -> None:
-        """Raise if it is damaged."""
+        """Raise an error if the database is damaged or cannot be reached."""
 
     @abstractmethod
-    def _next_step(self, error: BaseException) -> str: ...
+    def _next_step(self, error: BaseException) -> str:
+        """Return a sentence that tells a person what to do about the error."""
 
-    def _will_pass(self, error: Exception) -> bool:
+    def _is_temporary(self, error: Exception) -> bool:
         return False
 
     def refusal(self, error: BaseException) -> BideError:
+        """Turn a driver's error into one that names the database and says what to do next."""
         cause = str(error).strip().partition("\n")[0] or "it did not answer in time"
         return BideError("store_error", f"The database {self.name} cannot be used: {cause}. {self._next_step(error)}")
 
     async def with_retry(self, attempt: Callable[[], Awaitable[T]]) -> T:
-        """Through a deadlock, or a restart of the server."""
-        give_up = time.monotonic() + _PATIENCE
+        """Run `attempt`, and try again after a deadlock or a restart of the server."""
+        give_up_at = time.monotonic() + _RETRY_SECONDS
         while True:
             try:
                 return await attempt()
             except self.errors as error:
-                if not self._will_pass(error) or time.monotonic() > give_up:
+                if not self._is_temporary(error) or time.monotonic() > give_up_at:
                     raise self.refusal(error) from error
             await asyncio.sleep(0.05)
 
     async def read(self, query: ClauseElement, values: Values | None = None) -> Sequence[Any]:
-        """Never waits for the writer."""
+        """Run a query on a connection from the pool, so that it never waits for the writer."""
         async with self._readers:
             return await self.with_retry(lambda: self._read(query, values))
 

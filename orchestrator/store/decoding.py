@@ -21,6 +21,8 @@ def state_adapter() -> TypeAdapter[TicketState]:
 
 
 class TicketDecoder:
+    """Decodes tickets' rows, and remembers which of them could not be read."""
+
     def __init__(self) -> None:
         self.unreadable: dict[int, str] = {}
         """Why each ticket's row could not be read. The scheduler leaves these tickets out of its queues."""
@@ -32,16 +34,16 @@ class TicketDecoder:
             try:
                 tickets.append(state_adapter().validate_json(body))
             except ValidationError as error:
-                is_news = number not in self.unreadable
+                is_first_failure = number not in self.unreadable
                 self.unreadable[number] = explain(error)
-                if is_news:
+                if is_first_failure:
                     log.warning("%s", self.why_missing(number))
             else:
                 self.unreadable.pop(number, None)
         return tickets
 
     def why_missing(self, number: int) -> BideError:
-        """Return the refusal for a ticket that a read did not give."""
+        """Return the error for a ticket that a read did not find: it is unreadable, or it does not exist."""
         if number not in self.unreadable:
             return no_ticket(number)
         return BideError(
@@ -56,7 +58,7 @@ def no_ticket(number: int) -> BideError:
 
 
 def could_exist(number: int) -> bool:
-    """A number that no column can hold would fail the whole statement, so it is never sent."""
+    """Say whether the number fits the id column. Sending one that does not would fail the whole statement."""
     return 0 < number < 2**31
 
 

@@ -1,4 +1,4 @@
-"""Holds: a spent quota, the day's budget and `pause --all` all stop claims in the same way."""
+"""Holds keep schedulers from starting turns. A spent quota, the day's budget and `pause --all` each make one."""
 
 from datetime import datetime, time, timedelta
 
@@ -21,9 +21,10 @@ class Holds:
         self._database, self._writer = database, writer
 
     async def in_force(self, budget: Budget, now: datetime) -> list[Hold]:
+        """Return the stored holds that have not expired, and one more if today's budget is spent."""
         stored = [Hold.model_validate_json(body) for (body,) in await self._database.read(_ALL)]
         holds = [hold for hold in stored if hold.until is None or hold.until > now]
-        # Worked out each time, not stored, so that raising the budget lifts it.
+        # The budget's hold is worked out each time and never stored, so that raising the budget lifts it.
         if budget.cost or budget.tokens:
             today = datetime.combine(now.astimezone().date(), time())
             ((tokens, cost),) = await self._database.read(_SPENT, {"since": minute_of(today)})
@@ -35,4 +36,5 @@ class Holds:
         await self._writer.execute(SET_HOLD, hold_row(hold))
 
     async def lift(self, executor: str | None) -> None:
+        """Remove the hold on that executor. With None, remove the hold on all work."""
         await self._writer.execute(delete(t.holds).where(t.holds.c.executor == (executor or "")))

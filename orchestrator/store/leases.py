@@ -20,9 +20,11 @@ _RENEW = text(
 
 
 class SchedulerInfo(Value):
+    """Where a scheduler runs, and which executors it offers."""
+
     host: str
     machine: str
-    """A host's folder may be copied to another machine, whose processes cannot be seen from here."""
+    """The machine's name. A host's folder may be copied to another machine, whose processes cannot be seen here."""
     pid: int
     executors: tuple[str, ...]
 
@@ -30,20 +32,25 @@ class SchedulerInfo(Value):
 @dataclass(frozen=True)
 class Lease:
     scheduler: str
-    holder: SchedulerInfo
+    info: SchedulerInfo
     alive: bool
     stopping: bool
+    """Whether it has been asked to shut down."""
 
 
 class Leases:
-    """In the database's time, not the clock's: a test that moves its clock has not frozen a scheduler."""
+    """Renews, lists and releases the schedulers' leases.
+
+    Leases go by the database's time and not the project's clock, so that a test which moves that clock does not make
+    a scheduler look frozen.
+    """
 
     def __init__(self, database: Database, writer: Writer, data: Path) -> None:
         self._database, self._writer, self._data = database, writer, data
 
-    async def renew(self, scheduler: str, holder: SchedulerInfo, seconds: float) -> None:
-        terms = {"id": scheduler, "ends": await self._database.now() + seconds, "body": holder.model_dump_json()}
-        await self._writer.execute(_RENEW, terms, announce=False)
+    async def renew(self, scheduler: str, info: SchedulerInfo, seconds: float) -> None:
+        values = {"id": scheduler, "ends": await self._database.now() + seconds, "body": info.model_dump_json()}
+        await self._writer.execute(_RENEW, values, announce=False)
 
     async def release(self, scheduler: str) -> None:
         await self._writer.execute(delete(t.schedulers).where(t.schedulers.c.id == scheduler))
@@ -57,15 +64,20 @@ class Leases:
         return await leases_in(self._database, self._data)
 
     async def alive(self) -> dict[str, SchedulerInfo]:
-        return {lease.scheduler: lease.holder for lease in await self.all() if lease.alive}
+        """Return what is known of each living scheduler, by its id."""
+        return {lease.scheduler: lease.info for lease in await self.all() if lease.alive}
 
 
 async def leases_in(database: Database, data: Path) -> list[Lease]:
-    # Rows before locks: a scheduler takes its lock first, so one that has a row and no lock is dead.
-    now, rows = await database.now(), await database.read(_ALL)
-    here, leases = presence.running(data), []
+    """Return every lease. A scheduler is alive until its lease ends or, on this host, until it loses its file lock."""
+    now = await database.now()
+    # Read the rows before the locks. A scheduler takes its lock first, so one with a row and no lock is dead.
+    rows = await database.read(_ALL)
+    running_here = presence.running(data)
+    leases = []
     for scheduler, ends, stopping, body in rows:
-        holder = SchedulerInfo.model_validate_json(body)
-        is_here = not database.is_shared or (holder.host, holder.machine) == (presence.host(data), socket.gethostname())
-        leases.append(Lease(scheduler, holder, ends > now and (scheduler in here or not is_here), bool(stopping)))
+        info = SchedulerInfo.model_validate_json(body)
+        is_here = not database.is_shared or (info.host, info.machine) == (presence.host(data), socket.gethostname())
+        is_alive = ends > now and (scheduler in running_here or not is_here)
+        leases.append(Lease(scheduler, info, is_alive, bool(stopping)))
     return leases

@@ -17,28 +17,31 @@ HEAD = "0002"
 
 
 async def migrate(database: Database, data: Path) -> None:
+    """Create the tables, or back the database up and upgrade it if its format is older than `HEAD`."""
     if await database.revision() == HEAD:
         return
-    # Slow to import, and seldom needed.
+    # Alembic is slow to import, and seldom needed.
     from orchestrator.store.schema import back_up, upgrade
 
     with (data / "migrate.lock").open("w") as lock:
         await anyio.to_thread.run_sync(fcntl.flock, lock, fcntl.LOCK_EX)
-        other_hosts = await database.with_retry(database.connect) if database.is_shared else None
+        # The file lock keeps out this host's other processes. Other hosts are kept out by a lock in the database.
+        lock_connection = await database.with_retry(database.connect) if database.is_shared else None
         try:
-            if other_hosts:
-                await other_hosts.begin()
-                await other_hosts.allow(24 * 3600)
-                await other_hosts.lock("format")
-            if (stored := await database.revision()) == HEAD:
+            if lock_connection:
+                await lock_connection.begin()
+                await lock_connection.allow(24 * 3600)
+                await lock_connection.lock("format")
+            stored = await database.revision()
+            if stored == HEAD:
                 return
             if stored:
                 await _check_may_migrate(database, stored, data)
                 await back_up(database, data / f"bide.before-{HEAD}.db")
             await upgrade(database, HEAD)
         finally:
-            if other_hosts:
-                await other_hosts.close()
+            if lock_connection:
+                await lock_connection.close()
 
 
 async def restore(source: Database, target: Database, data: Path) -> int:
@@ -65,10 +68,12 @@ def _refuse_a_newer_format(stored: str) -> None:
 
 
 async def _check_may_migrate(database: Database, stored: str, data: Path) -> None:
+    """Raise an error if the stored format is newer than ours, or a scheduler is still using the database."""
     _refuse_a_newer_format(stored)
     running = [f"kill {pid}" for pid in presence.running(data).values()]
     if not running and database.is_shared:
-        running = [f"kill {it.holder.pid} on {it.holder.host}" for it in await leases_in(database, data) if it.alive]
+        leases = await leases_in(database, data)
+        running = [f"kill {lease.info.pid} on {lease.info.host}" for lease in leases if lease.alive]
     if running:
         raise BideError(
             "store_error",

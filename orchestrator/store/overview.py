@@ -1,4 +1,4 @@
-"""Reads across all tickets that are cheap enough to repeat, and those behind `bide stats`."""
+"""Reads that cover all tickets. Most are cheap enough to repeat often, and the last two serve `bide stats`."""
 
 from collections.abc import AsyncIterator, Sequence
 from datetime import datetime
@@ -26,13 +26,17 @@ class Overview:
         self._read = database.read
 
     async def phases(self) -> list[tuple[int, str]]:
+        """Return the number and the phase of every ticket."""
         return [(row[0], row[1]) for row in await self._read(select(_ticket.id, _ticket.phase))]
 
     async def words(self, after: int) -> list[tuple[int, str]]:
-        """The titles, executors and labels of the tickets after that one."""
+        """Return the text to search in each ticket numbered above `after`: its title, executor and labels.
+
+        Each result is a ticket's number and some text, and a ticket may appear several times.
+        """
         named = select(_ticket.id, _ticket.title + " " + _ticket.executor).where(_ticket.id > after)
-        labelled = select(t.labels.c.ticket, t.labels.c.label).where(t.labels.c.ticket > after)
-        return [(ticket, text) for ticket, text in await self._read(union_all(named, labelled))]
+        labels = select(t.labels.c.ticket, t.labels.c.label).where(t.labels.c.ticket > after)
+        return [(ticket, text) for ticket, text in await self._read(union_all(named, labels))]
 
     async def open_ids(self, label: str | None = None) -> list[tuple[int, int]]:
         """Return the ticket and the number of each open Attention, oldest first."""
@@ -43,10 +47,11 @@ class Overview:
         return [(ticket, number) for ticket, number in rows]
 
     async def held_up(self) -> list[tuple[int, int]]:
-        """Pairs of a ticket and an idle one that waits for it."""
+        """Return pairs of ticket numbers, in which the second is idle and is the first's watcher or parent."""
         return [(row[0], row[1]) for row in await self._read(_HELD_UP)]
 
     async def attentions_until(self, until: datetime) -> AsyncIterator[Attention]:
+        """Yield every Attention that had opened by that time, whether or not it has closed."""
         key = tuple_(_attention.ticket, _attention.number)
         query = select(_attention.ticket, _attention.number, _attention.body).order_by(*key.clauses).limit(_PAGE)
         query = query.where(_attention.opened_at <= until.timestamp())
@@ -57,6 +62,7 @@ class Overview:
                 yield Attention.model_validate_json(row[2])
 
     async def usage(self, since: datetime, until: datetime) -> dict[str, Usage]:
+        """Return what each executor used in that period, by its name."""
         query = select(_spent.executor, func.sum(_spent.tokens), func.sum(_spent.cost), func.sum(_spent.seconds))
         query = query.where(_spent.minute.between(minute_of(since), minute_of(until))).group_by(_spent.executor)
         rows = await self._read(query.order_by(_spent.executor))

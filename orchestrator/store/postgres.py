@@ -21,7 +21,7 @@ from schemas.errors import BideError
 if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncEngine
 
-_LOCKS = int.from_bytes(b"bide")
+_LOCK_NAMESPACE = int.from_bytes(b"bide")
 _NOW = text("SELECT extract(epoch FROM clock_timestamp())::float8")
 _FIND_VERSION_TABLE = text(
     # In format 0001 bide used Alembic's usual table. It is bide's only if bide's other tables are beside it.
@@ -29,7 +29,7 @@ _FIND_VERSION_TABLE = text(
     "WHEN to_regclass('alembic_version') IS NOT NULL AND to_regclass('tickets_to_claim') IS NOT NULL "
     "THEN 'alembic_version' END"
 )
-_GONE = (
+_CONNECTION_ERRORS = (
     OSError,
     asyncpg.InterfaceError,
     asyncpg.InternalClientError,
@@ -61,30 +61,30 @@ class _Connection(Connection):
         await self._driver.execute(f"BEGIN ISOLATION LEVEL READ COMMITTED; {self._idle_limit(0)}")
 
     async def lock(self, name: Lock) -> None:
-        await self._driver.execute(f"SELECT pg_advisory_xact_lock({_LOCKS}, {get_args(Lock).index(name)})")
+        await self._driver.execute(f"SELECT pg_advisory_xact_lock({_LOCK_NAMESPACE}, {get_args(Lock).index(name)})")
 
     async def allow(self, seconds: float) -> None:
         await self._driver.execute(self._idle_limit(seconds))
 
-    def _idle_limit(self, more: float) -> str:
-        # So that the server frees the locks of a process that freezes while it holds them.
-        return f"SET LOCAL idle_in_transaction_session_timeout = {int(1000 * (self._stall + more))}"
+    def _idle_limit(self, extra_seconds: float) -> str:
+        # This timeout makes the server free the locks of a process that freezes while it holds them.
+        return f"SET LOCAL idle_in_transaction_session_timeout = {int(1000 * (self._stall + extra_seconds))}"
 
     async def commit(self, announce: bool) -> None:
         await self._driver.execute(f"NOTIFY bide, '{self._sender}'; COMMIT" if announce else "COMMIT")
 
     async def close(self) -> None:
-        with suppress(*_GONE):
+        with suppress(*_CONNECTION_ERRORS):
             await self._driver.close(timeout=2)
 
 
 class Postgres(Database):
     is_shared = True
-    errors = (asyncpg.PostgresError, *_GONE)
+    errors = (asyncpg.PostgresError, *_CONNECTION_ERRORS)
     version_table = "bide_version"
 
     def __init__(self, url: str, stall: float) -> None:
-        """A transaction that stalls for `stall` seconds is ended."""
+        """Prepare to connect. The server will end any transaction that is idle for `stall` seconds."""
         super().__init__()
         self._url = read_url(url)
         self.name = self._url.name
@@ -94,9 +94,7 @@ class Postgres(Database):
 
     async def _open(self) -> "asyncpg.Connection[Any]":
         try:
-            driver = await asyncpg.connect(
-                self._url.for_the_driver, timeout=self._url.connect_timeout, command_timeout=120
-            )
+            driver = await asyncpg.connect(self._url.driver_url, timeout=self._url.connect_timeout, command_timeout=120)
         except ValueError:
             raise BideError("invalid_config", "database: write it as postgresql://USER:PASSWORD@HOST/NAME.") from None
         self._was_reached = True
@@ -117,7 +115,11 @@ class Postgres(Database):
         return str((await self.read(text(f"SELECT version_num FROM {table}")))[0][0]) if table else None
 
     def prepare_upgrade(self, connection: SyncConnection) -> None:
-        """Leave Alembic's usual table to any other program that uses this database, and keep off its tables."""
+        """Make sure that bide can share this database with another program.
+
+        Rename bide's version table if it still has Alembic's usual name, which the other program may need. Raise an
+        error if the other program has a table whose name bide needs.
+        """
         table = connection.scalar(_FIND_VERSION_TABLE)
         if table == "alembic_version":
             connection.execute(text("ALTER TABLE alembic_version RENAME TO bide_version"))
@@ -133,14 +135,16 @@ class Postgres(Database):
     async def now(self) -> float:
         return float((await self.read(_NOW))[0][0])
 
-    def listen(self, woken: Callable[[], None]) -> None:
+    def listen(self, on_commit: Callable[[], None]) -> None:
         if not self._listening or self._listening.done():
-            self._listening = asyncio.get_running_loop().create_task(self._listen(woken))
+            self._listening = asyncio.get_running_loop().create_task(self._listen(on_commit))
 
-    async def _listen(self, woken: Callable[[], None]) -> None:
+    async def _listen(self, on_commit: Callable[[], None]) -> None:
+        """Call `on_commit` for each notification from another process, until the connection is lost."""
+
         def notified(_connection: object, _pid: int, _channel: str, sender: object) -> None:
             if sender != self._sender:
-                woken()
+                on_commit()
 
         lost = asyncio.Event()
         with suppress(*self.errors):
@@ -148,7 +152,7 @@ class Postgres(Database):
             try:
                 driver.add_termination_listener(lambda _: lost.set())
                 await driver.add_listener("bide", notified)
-                woken()
+                on_commit()
                 await lost.wait()
             finally:
                 driver.terminate()
@@ -156,8 +160,8 @@ class Postgres(Database):
     async def verify(self) -> None:
         await self.now()
 
-    def _will_pass(self, error: Exception) -> bool:
-        return self._was_reached and isinstance(error, (asyncpg.DeadlockDetectedError, *_GONE))
+    def _is_temporary(self, error: Exception) -> bool:
+        return self._was_reached and isinstance(error, (asyncpg.DeadlockDetectedError, *_CONNECTION_ERRORS))
 
     def _next_step(self, error: BaseException) -> str:
         if isinstance(error, asyncpg.InvalidCatalogNameError):

@@ -1,4 +1,4 @@
-"""Reads a PostgreSQL URL as libpq would. asyncpg sends the parameters that it does not know to the server."""
+"""Reads a PostgreSQL URL as libpq would, since asyncpg would pass libpq's own parameters on to the server."""
 
 from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
@@ -6,17 +6,17 @@ from urllib.parse import unquote, urlsplit
 from schemas.errors import BideError
 
 _DEFAULT_TIMEOUT = 10.0
-_WITHOUT_EFFECT = {
+_IGNORED_PARAMETERS = {
     *("channel_binding", "gssencmode", "gssdelegation", "fallback_application_name"),
     *("keepalives", "keepalives_idle", "keepalives_interval", "keepalives_count", "tcp_user_timeout"),
     *("sslcompression", "sslsni", "sslcertmode", "sslcrldir", "load_balance_hosts"),
 }
-"""libpq's own parameters that asyncpg has no setting for. A server would refuse them."""
+"""These are libpq's own parameters. asyncpg has no setting for them, and a server would refuse them."""
 
 
 @dataclass(frozen=True)
 class PostgresUrl:
-    for_the_driver: str
+    driver_url: str
     name: str
     """The host and the database, with no password, for messages."""
     connect_timeout: float
@@ -31,7 +31,7 @@ def read_url(url: str) -> PostgresUrl:
         name, _, value = parameter.partition("=")
         if name == "connect_timeout":
             timeout = _seconds(unquote(value))
-        elif name not in _WITHOUT_EFFECT:
+        elif name not in _IGNORED_PARAMETERS:
             kept.append(parameter)
     address = url.partition("?")[0]
     name = f"{parts.netloc.rpartition('@')[2]}{parts.path}"

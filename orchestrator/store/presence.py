@@ -10,16 +10,21 @@ from pathlib import Path
 
 
 def host(data: Path) -> str:
-    """A name that lasts as long as the workspaces do, and tells two checkouts on one machine apart."""
+    """Return this host's name, and make one up the first time.
+
+    The name lasts as long as the workspaces do, and tells two checkouts on one machine apart.
+    """
     link = data / "host"
     if not link.is_symlink():
-        with suppress(FileExistsError):  # A link, because it is made whole or not at all.
+        # The name is kept in a symbolic link, because a link is made whole or not at all.
+        with suppress(FileExistsError):
             link.symlink_to(f"{socket.gethostname().partition('.')[0]}-{secrets.token_hex(3)}")
     return os.readlink(link)
 
 
 @contextmanager
 def present(data: Path, scheduler: str) -> Iterator[None]:
+    """Hold the scheduler's file lock until the block ends, to show that it is alive."""
     path = data / "schedulers" / scheduler
     path.parent.mkdir(exist_ok=True)
     with path.open("w") as file:
@@ -33,7 +38,7 @@ def present(data: Path, scheduler: str) -> Iterator[None]:
 
 
 def running(data: Path) -> dict[str, str]:
-    """The process id of each scheduler that is alive here."""
+    """Return the process id of each scheduler that is alive on this host, by the scheduler's id."""
     alive = {}
     for path in (data / "schedulers").glob("*"):
         with suppress(FileNotFoundError), path.open() as file:
@@ -45,4 +50,5 @@ def running(data: Path) -> dict[str, str]:
 
 
 def forget(data: Path, scheduler: str) -> None:
+    """Delete the lock file that a dead scheduler left behind."""
     (data / "schedulers" / scheduler).unlink(missing_ok=True)

@@ -18,14 +18,15 @@ from schemas.inputs import Input
 from schemas.work import Diff
 
 _PAGE = 1000
-_SOME = 200
-"""Few enough to decode without holding up a screen."""
+_TICKETS_PER_READ = 200
+"""This many tickets can be decoded at once without holding up a screen."""
 _TICKET = select(t.tickets.c.id, t.tickets.c.body).where(t.tickets.c.id == bindparam("id"))
 _TICKETS = select(t.tickets.c.id, t.tickets.c.body).where(Among(t.tickets.c.id, "ids"))
 _LAST_POSITION = select(func.max(t.events.c.position))
 
 
 def _rows_after(table: Table) -> Select[Any, Any, Any]:
+    """Build a query for a range of one ticket's rows in that table, each marked with the table's name."""
     return select(literal(table.name).label("source"), table.c.number, table.c.body).where(
         table.c.ticket == bindparam("id"),
         table.c.number > bindparam(f"{table.name}_after"),
@@ -37,11 +38,12 @@ _FOR_A_TURN = union_all(_rows_after(t.inputs), _rows_after(t.journal)).order_by(
 
 
 @cache
-def _inputs() -> TypeAdapter[Input]:
+def _input_adapter() -> TypeAdapter[Input]:
     return TypeAdapter(Input)
 
 
 def labelled(label: str) -> Select[Any]:
+    """Build a subquery for the numbers of the tickets that have that label."""
     return select(t.labels.c.ticket).where(t.labels.c.label == label.strip().casefold().replace("\0", " "))
 
 
@@ -57,14 +59,18 @@ class Reads:
         return found[0]
 
     async def some(self, numbers: Collection[int]) -> list[TicketState]:
-        wanted, found = list(numbers), list[TicketState]()
-        for start in range(0, len(wanted), _SOME):
-            found += self._decoder.decode_all(await self._read(_TICKETS, {"ids": wanted[start : start + _SOME]}))
+        """Return the tickets with those numbers, leaving out any that are missing or unreadable."""
+        wanted = list(numbers)
+        found: list[TicketState] = []
+        for start in range(0, len(wanted), _TICKETS_PER_READ):
+            rows = await self._read(_TICKETS, {"ids": wanted[start : start + _TICKETS_PER_READ]})
+            found += self._decoder.decode_all(rows)
         return found
 
     async def tickets(
         self, phases: Collection[str], label: str | None = None, limit: int | None = None, after: int = 0
     ) -> list[TicketState]:
+        """Return the tickets in those phases whose numbers are above `after`, lowest number first."""
         column = t.tickets.c
         first = select(column.id).where(column.phase.in_(phases), column.id > after).order_by(column.id).limit(limit)
         if label:
@@ -72,12 +78,13 @@ class Reads:
         query = select(column.id, column.body).where(column.id.in_(first.correlate(None))).order_by(column.id)
         rows = await self._read(query)
         found = self._decoder.decode_all(rows)
-        # A short page would pass for the last one, so the rows that were left out are made up for.
+        # A short page would pass for the last one, so read further to replace the unreadable rows.
         if len(rows) == limit and len(found) < limit:
             found += await self.tickets(phases, label, limit - len(found), rows[-1][0])
         return found
 
     async def family(self, root: int, limit: int | None = None) -> list[TicketState]:
+        """Return that ticket and all of its descendants, lowest number first."""
         column = t.tickets.c
         query = select(column.id, column.body).where((column.root == root) | (column.id == root)).order_by(column.id)
         return self._decoder.decode_all(await self._read(query.limit(limit)))
@@ -89,20 +96,21 @@ class Reads:
         return state_adapter().validate_json(rows[0][0]) if rows else None
 
     async def counts(self) -> dict[str, int]:
+        """Return how many tickets are in each phase."""
         rows = await self._read(select(t.tickets.c.phase, func.count()).group_by(t.tickets.c.phase))
         return {row[0]: row[1] for row in rows}
 
     async def inputs_and_journal(
         self, ticket: TicketState, inputs_after: int, journal_after: int
     ) -> tuple[list[Input], list[Any]]:
-        """Up to the last that `ticket` knows of."""
+        """Return the inputs and journal entries after those numbers, up to the last that `ticket` counts."""
         if inputs_after >= ticket.counts.inputs and journal_after >= ticket.counts.journal:
             return [], []
         bounds = {"inputs_after": inputs_after, "inputs_upto": ticket.counts.inputs}
         bounds |= {"journal_after": journal_after, "journal_upto": ticket.counts.journal}
         rows = await self._read(_FOR_A_TURN, {"id": ticket.id, **bounds})
         return (
-            [_inputs().validate_json(body) for source, _, body in rows if source == "inputs"],
+            [_input_adapter().validate_json(body) for source, _, body in rows if source == "inputs"],
             [json.loads(body) for source, _, body in rows if source == "journal"],
         )
 
@@ -116,6 +124,7 @@ class Reads:
         return Diff.model_validate_json(rows[0][0]) if rows else None
 
     async def closing_event(self, ticket: int, attention: int) -> Event | None:
+        """Return the event that closed that Attention, if there is one."""
         column = t.events.c
         closes = (column.attention == attention) & column.type.in_(get_args(Resolution))
         rows = await self._read(select(column.body).where(column.ticket == ticket, closes))
@@ -165,13 +174,14 @@ class Reads:
         query = query.where(column.position > bindparam("after", after, column.position.type))
         rows = await self._read(query, {"after": after})
         page = [(position, event) for position, body in rows for event in decode_each(Event, [body])]
-        return page, rows[-1][0] if len(rows) == _PAGE else None
+        next_position = rows[-1][0] if len(rows) == _PAGE else None
+        return page, next_position
 
     async def count_events(self, type: EventType) -> int:
         return int((await self._read(select(func.count()).where(t.events.c.type == type)))[0][0])
 
     async def judged(self) -> AsyncIterator[tuple[Event, Attention | None]]:
-        """Every verdict, with the Attention that it opened, a page at a time."""
+        """Yield the event of every verdict, with the Attention that it opened, if it opened one."""
         event, attention = t.events.c, t.attentions.c
         opened = (attention.ticket == event.ticket) & (attention.number == event.attention)
         query = select(event.position, event.body, attention.body).select_from(t.events.outerjoin(t.attentions, opened))
@@ -179,8 +189,8 @@ class Reads:
         after = 0
         while rows := await self._read(query.where(event.position > after)):
             after = rows[-1][0]
-            for _, body, waited in rows:
+            for _, body, attention_body in rows:
                 yield (
                     Event.model_validate_json(body),
-                    Attention.model_validate_json(waited) if waited else None,
+                    Attention.model_validate_json(attention_body) if attention_body else None,
                 )

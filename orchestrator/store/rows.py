@@ -1,4 +1,4 @@
-"""Changes as rows, and the statements that write them."""
+"""Turns the lifecycle's changes into rows, and writes those rows."""
 
 from collections import defaultdict
 from datetime import datetime
@@ -21,11 +21,12 @@ Row = dict[str, Any]
 
 
 def minute_of(moment: datetime) -> int:
+    """Return the minutes since the epoch, by which the `spending` table is keyed."""
     return int(moment.timestamp() // 60)
 
 
 SET_HOLD = text("INSERT INTO holds VALUES (:executor, :body) ON CONFLICT (executor) DO UPDATE SET body = excluded.body")
-_OF_TICKETS: dict[str, ClauseElement] = {
+_TICKET_STATEMENTS: dict[str, ClauseElement] = {
     "new": insert(t.tickets),
     "changed": update(t.tickets).where(t.tickets.c.id == bindparam("of_ticket")),
     "labels": insert(t.labels),
@@ -40,8 +41,8 @@ _OF_TICKETS: dict[str, ClauseElement] = {
     ),
     "diffs": text("INSERT INTO diffs VALUES (:ticket, :body) ON CONFLICT (ticket) DO UPDATE SET body = excluded.body"),
 }
-"""In the order that foreign keys need."""
-_SHARED: dict[str, ClauseElement] = {
+"""These write the rows that belong to one ticket, in the order that the foreign keys need."""
+_SHARED_STATEMENTS: dict[str, ClauseElement] = {
     "holds": SET_HOLD,
     "spending": text(
         "INSERT INTO spending (minute, executor, tokens, cost, seconds) "
@@ -50,10 +51,11 @@ _SHARED: dict[str, ClauseElement] = {
     ),
     "events": insert(t.events).inline(),
 }
+"""These write to the tables in which all tickets' writes meet, so they run under the `events` lock."""
 
 
 class Rows:
-    """What some changes add to each table."""
+    """The rows that are waiting to be written, grouped by the statement that will write them."""
 
     def __init__(self) -> None:
         self._rows: defaultdict[str, list[Row]] = defaultdict(list)
@@ -63,11 +65,9 @@ class Rows:
         row = _ticket_row(ticket)
         if ticket.revision == 1:
             fixed = {"id": ticket.id, "title": ticket.spec.title, "executor": ticket.spec.executor}
-            rows["new"].append(
-                row
-                | fixed
-                | {"parent": ticket.relatives.parent, "root": ticket.relatives.family and ticket.relatives.family.root}
-            )
+            family = ticket.relatives.family
+            relatives = {"parent": ticket.relatives.parent, "root": family.root if family else None}
+            rows["new"].append(row | fixed | relatives)
             rows["labels"] += [{"label": label, "ticket": ticket.id} for label in _folded(ticket.spec.labels)]
         else:
             rows["changed"].append(row | {"of_ticket": ticket.id})
@@ -104,7 +104,8 @@ class Rows:
             rows["diffs"].append({"ticket": ticket.id, "body": change.diff.model_dump_json()})
         if change.hold:
             rows["holds"].append(hold_row(change.hold))
-        if (spent := change.spent).tokens or spent.cost or spent.seconds:
+        spent = change.spent
+        if spent.tokens or spent.cost or spent.seconds:
             where = {"minute": minute_of(ticket.updated_at), "executor": ticket.spec.executor}
             rows["spending"].append(where | {"tokens": spent.tokens, "cost": spent.cost, "seconds": spent.seconds})
 
@@ -116,15 +117,20 @@ class Rows:
             self._rows[table] += rows
 
     async def write_tickets(self, connection: Connection) -> None:
-        self._rows["changed"] = list({row["of_ticket"]: row for row in self._rows["changed"]}.values())
-        await self._write(connection, _OF_TICKETS)
+        """Write the tickets' own rows so far, so that a later query in this transaction sees them."""
+        # If a ticket changed several times, only its last row needs writing.
+        latest = {row["of_ticket"]: row for row in self._rows["changed"]}
+        self._rows["changed"] = list(latest.values())
+        await self._write(connection, _TICKET_STATEMENTS)
 
     async def write(self, connection: Connection) -> None:
+        """Write all the rows that are left. This is the last step before the commit."""
         await self.write_tickets(connection)
-        if any(self._rows[table] for table in _SHARED):
-            # Taken last and held to the commit, so that whoever follows the events by position misses none.
+        if any(self._rows[table] for table in _SHARED_STATEMENTS):
+            # This lock is taken last and held until the commit. Events are then committed in the order of their
+            # positions, so that whoever follows them by position misses none.
             await connection.lock("events")
-            await self._write(connection, _SHARED)
+            await self._write(connection, _SHARED_STATEMENTS)
 
     async def _write(self, connection: Connection, statements: dict[str, ClauseElement]) -> None:
         for table, statement in statements.items():

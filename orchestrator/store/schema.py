@@ -1,4 +1,4 @@
-"""Work on a whole database, of either kind and any format: upgrading, copying and backing up."""
+"""Upgrades, copies and backs up a whole database, of either kind and in any format."""
 
 import os
 import tempfile
@@ -43,14 +43,19 @@ async def upgrade(database: Database, revision: str) -> None:
 
 
 async def copy(source: Database, target: Database) -> int:
-    """The source as it is at one moment, all or nothing. Both are in one format. Returns the number of tickets."""
+    """Copy the source, as it is at one moment, into an empty target, and return the number of tickets.
+
+    Everything is copied or nothing is. Both databases must be in the same format.
+    """
     known = MetaData()
     async with _transaction(source) as reading, _transaction(target) as writing:
         # A PostgreSQL database may have another program's tables too. The other side is a SQLite file of bide's own.
-        ours = await (reading if target.is_shared else writing).run_sync(lambda it: inspect(it).get_table_names())
-        await writing.run_sync(lambda it: known.reflect(it, only=[name for name in ours if name not in _NOT_COPIED]))
-        tickets = select(func.count()).select_from(known.tables["tickets"])
-        if await writing.scalar(tickets):
+        sqlite_side = reading if target.is_shared else writing
+        names = await sqlite_side.run_sync(lambda connection: inspect(connection).get_table_names())
+        to_copy = [name for name in names if name not in _NOT_COPIED]
+        await writing.run_sync(lambda connection: known.reflect(connection, only=to_copy))
+        count_tickets = select(func.count()).select_from(known.tables["tickets"])
+        if await writing.scalar(count_tickets):
             raise BideError("invalid_input", f"The database {target.name} has tickets already. Use an empty one.")
         for table in known.sorted_tables:
             if table.name == "cursors":
@@ -61,14 +66,15 @@ async def copy(source: Database, target: Database) -> int:
             await writing.execute(
                 text("SELECT setval(pg_get_serial_sequence('events', 'position'), max(position)) FROM events")
             )
-        return await writing.scalar(tickets) or 0
+        return await writing.scalar(count_tickets) or 0
 
 
 async def back_up(database: Database, file: Path) -> int:
-    """As a SQLite file, which appears only once it is whole."""
+    """Copy the database to a SQLite file, and return the number of tickets. The file appears only once it is whole."""
     try:
         with tempfile.TemporaryDirectory(dir=file.parent) as scratch:
-            (draft := Path(scratch, file.name)).touch(mode=0o600)
+            draft = Path(scratch, file.name)
+            draft.touch(mode=0o600)
             async with aclosing(Sqlite(draft)) as target:
                 await upgrade(target, await database.revision() or "")
                 count = await copy(database, target)

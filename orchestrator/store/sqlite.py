@@ -40,8 +40,11 @@ def _among(element: Among, compiler: SQLCompiler, **options: Any) -> str:
 Writes = list[tuple[str, list[list[Any]]]]
 
 
-def _writing_at_commit(writes: Writes) -> type[sqlite3.Connection]:
-    """One trip to the driver's thread for a whole commit. A trip costs more than most statements."""
+def _driver_that_writes_at_commit(writes: Writes) -> type[sqlite3.Connection]:
+    """Return a connection class whose `commit` first runs the statements that are waiting in `writes`.
+
+    A whole commit then takes one trip to the driver's thread. Such a trip costs more than most statements do.
+    """
 
     class Driver(sqlite3.Connection):
         def commit(self) -> None:
@@ -61,7 +64,9 @@ class _Connection(Connection):
     async def _fetch(self, sql: str, values: list[Any]) -> Sequence[Any]:
         while self._writes:
             await self._driver.executemany(*self._writes.pop(0))
-        return list(await self._driver.execute_fetchall(sql, [json.dumps(v) if type(v) is list else v for v in values]))
+        # SQLite has no list parameters, so `Among` reads its list from JSON.
+        parameters = [json.dumps(value) if type(value) is list else value for value in values]
+        return list(await self._driver.execute_fetchall(sql, parameters))
 
     async def _write(self, sql: str, rows: list[list[Any]]) -> None:
         self._writes.append((sql, rows))
@@ -71,15 +76,15 @@ class _Connection(Connection):
         await self._driver.execute_fetchall("BEGIN IMMEDIATE")
 
     async def lock(self, name: Lock) -> None:
-        """`begin` has locked everything."""
+        """Do nothing, since `begin` has locked the whole database."""
 
     async def allow(self, seconds: float) -> None:
-        """Nothing ends a slow transaction."""
+        """Do nothing, since SQLite never ends a slow transaction."""
 
     async def commit(self, announce: bool) -> None:
         await self._driver.commit()
         if announce:
-            self._wakeups.ring()
+            self._wakeups.wake_others()
 
     async def close(self) -> None:
         await self._driver.close()
@@ -97,10 +102,10 @@ class Sqlite(Database):
 
     async def connect(self) -> Connection:
         writes: Writes = []
-        # Shielded, because a connection that is lost keeps its thread, and so the process, alive.
+        # This is shielded, because a connection that is lost keeps its thread, and so the process, alive.
         with anyio.CancelScope(shield=True):
             driver = await aiosqlite.connect(
-                self.path, timeout=BUSY_SECONDS, isolation_level=None, factory=_writing_at_commit(writes)
+                self.path, timeout=BUSY_SECONDS, isolation_level=None, factory=_driver_that_writes_at_commit(writes)
             )
             try:
                 await driver.executescript("".join(f"PRAGMA {pragma};" for pragma in _PRAGMAS))
@@ -117,8 +122,9 @@ class Sqlite(Database):
 
         @event.listens_for(engine.sync_engine, "begin")
         def begin(connection: Any) -> None:
-            for statement in (*(f"PRAGMA {pragma}" for pragma in ("journal_mode=WAL", *_PRAGMAS)), "BEGIN"):
-                connection.exec_driver_sql(statement)
+            for pragma in ("journal_mode=WAL", *_PRAGMAS):
+                connection.exec_driver_sql(f"PRAGMA {pragma}")
+            connection.exec_driver_sql("BEGIN")
 
         return engine
 
@@ -128,16 +134,17 @@ class Sqlite(Database):
         return str((await self.read(text("SELECT version_num FROM alembic_version")))[0][0])
 
     def prepare_upgrade(self, connection: object) -> None:
-        """There is nothing to do, since the file is bide's alone."""
+        """Do nothing, since the file is bide's alone."""
 
     async def now(self) -> float:
         return time.time()
 
-    def listen(self, woken: Callable[[], None]) -> None:
-        self._wakeups.listen(woken)
+    def listen(self, on_commit: Callable[[], None]) -> None:
+        self._wakeups.listen(on_commit)
 
     async def verify(self) -> None:
-        if (found := (await self.read(text("PRAGMA quick_check(1)")))[0][0]) != "ok":
+        found = (await self.read(text("PRAGMA quick_check(1)")))[0][0]
+        if found != "ok":
             raise self.refusal(sqlite3.DatabaseError(f"it is malformed ({' '.join(found.split())})"))
 
     def _next_step(self, error: BaseException) -> str:

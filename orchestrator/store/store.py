@@ -29,10 +29,13 @@ from schemas.errors import BideError
 from schemas.tickets import NewTicket
 from schemas.values import Clock
 
-FILE, _COPIED = "bide.db", "copied-to"
+FILE = "bide.db"
+_COPIED = "copied-to"
+"""The name of the file that records which PostgreSQL database the SQLite file was copied into."""
 
 
 def choose_database(data: Path, url: str | None, lease: float) -> Database:
+    """Return the PostgreSQL database at that URL or, with no URL, the SQLite file in the data folder."""
     if not url:
         return Sqlite(data / FILE)
     if not url.startswith(("postgresql://", "postgres://")):
@@ -45,6 +48,12 @@ def choose_database(data: Path, url: str | None, lease: float) -> Database:
 
 
 class Store:
+    """One project's stored data. Its attributes are its parts, each for one subject.
+
+    A method that changes tickets queues its request at once, and returns a future that is done when the change has
+    been committed.
+    """
+
     def __init__(self, data: Path, database: Database, clock: Clock) -> None:
         self.data, self._database, self.is_shared = data, database, database.is_shared
         self.name, self.host = database.name, presence.host(data)
@@ -65,8 +74,9 @@ class Store:
             logging.getLogger("bide").warning("%s", reason)
 
     def left_behind(self) -> str | None:
-        """Why this SQLite file should no longer be used, if it has been copied into PostgreSQL."""
-        if self.is_shared or not (mark := self.data / _COPIED).exists():
+        """Return a warning if this SQLite file has been copied into PostgreSQL, and should no longer be used."""
+        mark = self.data / _COPIED
+        if self.is_shared or not mark.exists():
             return None
         return (
             f"This is the SQLite file from before the copy to {mark.read_text()}. "
@@ -87,9 +97,11 @@ class Store:
         return await back_up(self._database, file)
 
     async def copy_from(self, file: Path | None) -> int:
+        """Fill this empty database from a SQLite file, by default the project's own. Return the number of tickets."""
         if not file and not self.is_shared:
             raise BideError("invalid_input", "Set `database` or BIDE_DATABASE to the postgresql:// URL to copy into.")
-        if not (file := file or self.data / FILE).is_file():
+        file = file or self.data / FILE
+        if not file.is_file():
             raise BideError("not_found", f"There is no file {file}. Check the path.")
         if pids := " ".join(presence.running(self.data).values()):
             raise BideError("invalid_input", f"A scheduler is running here. End it first (kill {pids}).")
@@ -114,7 +126,7 @@ class Store:
         return self._writer.request(None, lambda transaction: transaction.fork(past, by))
 
     def apply(self, ticket: int, command: Command, key: str | None = None) -> asyncio.Future[Change]:
-        """Done once the change is durable. A `key` that was used before changes nothing."""
+        """Apply a command to a ticket. If the `key` has been used before, nothing changes."""
         return self._writer.request(
             ticket, lambda transaction: transaction.apply(ticket, command, key), if_free=isinstance(command, Claim)
         )

@@ -14,10 +14,10 @@ _SEQUENCE = BigInteger().with_variant(Integer(), "sqlite")
 
 
 class _Row(SQLModel, registry=registry(metadata=metadata)):
-    """Apart from the tables of any program that embeds bide."""
+    """The base of every table. It has its own registry, apart from the tables of any program that embeds bide."""
 
 
-def _where(name: str, condition: str, *columns: str) -> Index:
+def _partial_index(name: str, condition: str, *columns: str) -> Index:
     # A migration must give `postgresql_where` too. Here it would load that dialect for every command.
     return Index(name, *columns, sqlite_where=text(condition))
 
@@ -26,11 +26,11 @@ class Tickets(_Row, table=True):
     # Waiting tickets are in none of the partial indexes, so they cost the scheduler nothing.
     __table_args__ = (
         Index("tickets_by_phase", "phase", "id"),
-        _where("tickets_to_claim", "place IS NOT NULL", "place", "id"),
-        _where("tickets_due", "due_at IS NOT NULL", "due_at"),
-        _where("tickets_running", "owner IS NOT NULL", "owner"),
-        _where("tickets_of_parent", "parent IS NOT NULL", "parent"),
-        _where("tickets_of_root", "root IS NOT NULL", "root"),
+        _partial_index("tickets_to_claim", "place IS NOT NULL", "place", "id"),
+        _partial_index("tickets_due", "due_at IS NOT NULL", "due_at"),
+        _partial_index("tickets_running", "owner IS NOT NULL", "owner"),
+        _partial_index("tickets_of_parent", "parent IS NOT NULL", "parent"),
+        _partial_index("tickets_of_root", "root IS NOT NULL", "root"),
     )
     id: int = Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
     title: str = Field(sa_type=Text)
@@ -41,6 +41,7 @@ class Tickets(_Row, table=True):
     """Its place in the queue, lowest first, if it can be claimed."""
     due_at: float | None = Field(default=None, sa_type=Double)
     owner: str | None = Field(default=None, sa_type=Text)
+    """The scheduler that is running its turn, if it has one."""
     host: str | None = Field(default=None, sa_type=Text)
     parent: int | None = None
     root: int | None = None
@@ -53,7 +54,7 @@ class Labels(_Row, table=True):
 
 
 class Watchers(_Row, table=True):
-    """Who hears how a ticket ends, beside its parent."""
+    """Each row names a ticket, and another that must be told how it ends. A parent is told without such a row."""
 
     ticket: int = Field(primary_key=True, foreign_key="tickets.id")
     watcher: int = Field(primary_key=True, foreign_key="tickets.id")
@@ -67,21 +68,23 @@ class Keys(_Row, table=True):
 
 
 class _Numbered(_Row):
+    """The base of the tables in which each ticket's rows are numbered from 1."""
+
     ticket: int = Field(primary_key=True, foreign_key="tickets.id")
     number: int = Field(primary_key=True)
     body: str = Field(sa_type=Text)
 
 
 class Inputs(_Numbered, table=True):
-    pass
+    """What is handed to a ticket's executor, such as messages and answers."""
 
 
 class Journal(_Numbered, table=True):
-    pass
+    """The entries that an executor has stored, and is given again in its later turns."""
 
 
 class Attentions(_Numbered, table=True):
-    __table_args__ = (_where("attentions_open", "closed_at IS NULL", "opened_at", "ticket", "number"),)
+    __table_args__ = (_partial_index("attentions_open", "closed_at IS NULL", "opened_at", "ticket", "number"),)
     opened_at: float = Field(sa_type=Double)
     closed_at: float | None = Field(default=None, sa_type=Double)
 
@@ -93,13 +96,15 @@ class PastStates(_Numbered, table=True):
 
 
 class Diffs(_Row, table=True):
-    """Of the work that the ticket last called ready."""
+    """The diff of the work that each ticket last reported as ready."""
 
     ticket: int = Field(primary_key=True, foreign_key="tickets.id")
     body: str = Field(sa_type=Text)
 
 
 class Events(_Row, table=True):
+    """The history of all tickets. `number` orders one ticket's events, and `position` orders all of them."""
+
     __table_args__ = (Index("events_of_ticket", "ticket", "number", unique=True),)
     position: int | None = Field(default=None, primary_key=True, sa_type=_SEQUENCE)
     ticket: int = Field(foreign_key="tickets.id")
@@ -112,11 +117,13 @@ class Events(_Row, table=True):
 
 class Holds(_Row, table=True):
     executor: str = Field(primary_key=True, sa_type=Text)
-    """Empty for all of them."""
+    """The executor's name, or an empty string for a hold on all work."""
     body: str = Field(sa_type=Text)
 
 
 class Spending(_Row, table=True):
+    """What each executor used in each minute."""
+
     minute: int = Field(primary_key=True)
     executor: str = Field(primary_key=True, sa_type=Text)
     seconds: float = Field(sa_type=Double)
@@ -125,7 +132,7 @@ class Spending(_Row, table=True):
 
 
 class Cursors(_Row, table=True):
-    """How far through the events each notification target has been told."""
+    """How far each notification target has got through the events."""
 
     target: str = Field(primary_key=True, sa_type=Text)
     position: int = Field(sa_type=BigInteger)
@@ -134,6 +141,8 @@ class Cursors(_Row, table=True):
 
 
 class Schedulers(_Row, table=True):
+    """The lease of each scheduler."""
+
     id: str = Field(primary_key=True, sa_type=Text)
     lease_ends: float = Field(sa_type=Double)
     stopping: bool
@@ -141,7 +150,7 @@ class Schedulers(_Row, table=True):
 
 
 class Tokens(_Row, table=True):
-    """For `bide serve`."""
+    """The tokens that `bide serve` accepts, each stored as its digest."""
 
     digest: str = Field(primary_key=True, sa_type=Text)
     body: str = Field(sa_type=Text)

@@ -22,9 +22,10 @@ class Tokens:
     def __init__(self, database: Database, writer: Writer) -> None:
         self._database, self._writer = database, writer
 
-    async def add(self, bearer: TokenHolder) -> str:
+    async def add(self, holder: TokenHolder) -> str:
+        """Make a token for that holder and return it. It cannot be read back later."""
         token = f"bide_{secrets.token_urlsafe(32)}"
-        await self._writer.execute(insert(t.tokens).values(digest=_digest(token), body=bearer.model_dump_json()))
+        await self._writer.execute(insert(t.tokens).values(digest=_digest(token), body=holder.model_dump_json()))
         return token
 
     async def holder(self, token: str) -> TokenHolder | None:
@@ -32,7 +33,7 @@ class Tokens:
         return TokenHolder.model_validate_json(rows[0][0]) if rows else None
 
     async def all(self) -> dict[str, TokenHolder]:
-        """By digest, oldest first."""
+        """Return the holder of each token by the token's digest, oldest first."""
         found = [
             (digest, TokenHolder.model_validate_json(body))
             for digest, body in await self._database.read(select(t.tokens))

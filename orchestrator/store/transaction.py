@@ -1,4 +1,4 @@
-"""One commit: the lifecycle applied to each request in turn, and the rows that come of it."""
+"""Applies the lifecycle to each request of one commit in turn, and collects the rows to write."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -20,18 +20,18 @@ from schemas.actors import Actor
 from schemas.errors import BideError
 from schemas.tickets import NewTicket
 
-_c, _OF = t.tickets.c, bindparam("of", type_=Integer)
-_BODIES = select(_c.id, _c.body).where(Among(_c.id, "ids")).order_by(_c.id)
-_LOAD, _LOAD_IF_FREE = (
-    _BODIES.with_for_update(key_share=True),
-    _BODIES.with_for_update(key_share=True, skip_locked=True),
-)
+_ticket = t.tickets.c
+_OF = bindparam("of", type_=Integer)
+_BODIES = select(_ticket.id, _ticket.body).where(Among(_ticket.id, "ids")).order_by(_ticket.id)
+_LOAD = _BODIES.with_for_update(key_share=True)
+_LOAD_IF_FREE = _BODIES.with_for_update(key_share=True, skip_locked=True)
 _FIND_KEYS = select(t.keys.c.key, t.keys.c.ticket).where(Among(t.keys.c.key, "keys"))
-_MANY = 100
+_TICKETS_PER_SECOND = 100
+"""A large transaction is allowed one more second for every so many tickets."""
 _GROUPS: dict[Group, ClauseElement] = {
     "watchers": select(t.watchers.c.watcher).where(t.watchers.c.ticket == _OF),
-    "children": select(_c.id).where(_c.parent == _OF, _c.phase.not_like("ended/%")),
-    "tree": select(_c.id).where((_c.root == _OF) | (_c.id == _OF), _c.phase == "idle"),
+    "children": select(_ticket.id).where(_ticket.parent == _OF, _ticket.phase.not_like("ended/%")),
+    "tree": select(_ticket.id).where((_ticket.root == _OF) | (_ticket.id == _OF), _ticket.phase == "idle"),
 }
 _LAST_ID = select(func.max(t.tickets.c.id))
 
@@ -43,67 +43,78 @@ class Transaction:
         self.connection, self.now, self._decoder = connection, now, decoder
         self.rows = Rows()
         self.changes: list[Change | None] = []
+        """What to tell the listeners after the commit. None stands for a write that belongs to no ticket."""
         self._tickets: dict[int, TicketState] = {}
         self._latest: dict[int, Change] = {}
-        self._busy: set[int] = set()
+        self._unavailable: set[int] = set()
         self._keys: dict[str, int] = {}
         self._last_id: int | None = None
 
     async def load(self, numbers: Sequence[int], query: ClauseElement = _LOAD) -> None:
-        if missing := [number for number in set(numbers) if number not in self._tickets and could_exist(number)]:
-            await self._expect(len(missing))
+        """Read and lock those tickets, unless this transaction has them already."""
+        missing = [number for number in set(numbers) if number not in self._tickets and could_exist(number)]
+        if missing:
+            await self._allow_time_for(len(missing))
             for ticket in self._decoder.decode_all(await self.connection.fetch(query, {"ids": missing})):
                 self._tickets[ticket.id] = ticket
 
     async def load_if_free(self, numbers: Sequence[int]) -> None:
+        """Load those tickets without waiting for a lock. A claim on one that is not loaded will be stale."""
         await self.load(numbers, _LOAD_IF_FREE)
-        self._busy = set(numbers) - self._tickets.keys()
+        self._unavailable = set(numbers) - self._tickets.keys()
 
-    async def _expect(self, tickets: int) -> None:
-        if tickets > _MANY:
-            await self.connection.allow(tickets / _MANY)
+    async def _allow_time_for(self, tickets: int) -> None:
+        if tickets > _TICKETS_PER_SECOND:
+            await self.connection.allow(tickets / _TICKETS_PER_SECOND)
 
     async def _find_keys(self, keys: list[str]) -> None:
         if keys:
             self._keys.update((key, ticket) for key, ticket in await self.connection.fetch(_FIND_KEYS, {"keys": keys}))
 
     async def _find(self, number: int, changed: Mapping[int, TicketState]) -> TicketState | None:
+        """Return the latest state of a ticket, or None if it is missing or unreadable.
+
+        `changed` has the tickets that the current request has changed, but has not yet recorded.
+        """
         if number not in changed and number not in self._tickets:
             await self.load([number])
         return changed.get(number) or self._tickets.get(number)
 
-    async def _ticket(self, number: int, changed: Mapping[int, TicketState]) -> TicketState:
+    async def _require(self, number: int, changed: Mapping[int, TicketState]) -> TicketState:
         ticket = await self._find(number, changed)
         if ticket is None:
             raise self._decoder.why_missing(number)
         return ticket
 
     async def _apply(self, number: int, command: Command, changed: Mapping[int, TicketState]) -> Change:
-        ticket = await self._ticket(number, changed)
+        """Return what the command would change, without recording it."""
+        ticket = await self._require(number, changed)
         family = ticket.relatives.family
         # If the root's row cannot be read, the ticket goes on with its own copy of what the tree shares.
         root = await self._find(family.root, changed) if family else None
         return machine.apply(ticket, command, self.now, (root or ticket).relatives.family)
 
     async def _members(self, sender: TicketState, group: Group) -> list[int]:
+        """Load the tickets in one of the sender's groups, such as its children, and return their numbers."""
         await self.rows.write_tickets(self.connection)
         of = sender.relatives.family.root if group == "tree" and sender.relatives.family else sender.id
         members = [number for (number,) in await self.connection.fetch(_GROUPS[group], {"of": of})]
         await self.load(members)
         return members
 
-    async def _keep(self, changes: list[Change], keys: dict[str, int]) -> None:
-        """Those changes, and all that they do to other tickets, or none of it."""
+    async def _record(self, changes: list[Change], keys: dict[str, int]) -> None:
+        """Add the changes to the transaction, with all that they do to other tickets. If any fails, add none."""
         changed = {change.ticket.id: change.ticket for change in changes}
-        for change in changes:  # Grows as it is walked.
+        for change in changes:  # The list grows during the loop, since one change can cause others.
             for to, command in change.sends:
-                for number in [to] if isinstance(to, int) else await self._members(change.ticket, to):
-                    # A ticket that cannot be read misses the news. Only a new dependency on it is refused.
+                recipients = [to] if isinstance(to, int) else await self._members(change.ticket, to)
+                for number in recipients:
+                    # A ticket that cannot be read is skipped, except that a new dependency on it is refused.
                     if not isinstance(command, AddWatcher) and not await self._find(number, changed):
                         continue
                     changes.append(await self._apply(number, command, changed))
                     changed[number] = changes[-1].ticket
-        # Made apart first, so that a value that cannot be stored fails its own request and no other.
+        # The rows are built separately, so that a value that cannot be stored fails only its own request.
         rows = Rows()
         for change in changes:
             rows.add(change)
@@ -119,6 +130,7 @@ class Transaction:
         self._tickets |= changed
 
     async def _next_number(self) -> int:
+        """Return the number for a new ticket. A lock keeps other transactions from choosing the same one."""
         if self._last_id is None:
             await self.connection.lock("numbers")
             self._last_id = (await self.connection.fetch(_LAST_ID))[0][0] or 0
@@ -126,45 +138,49 @@ class Transaction:
             self._last_id += 1
         return self._last_id + 1
 
-    async def _known(self, key: str) -> int | None:
+    async def _ticket_for_key(self, key: str) -> int | None:
         await self._find_keys([key])
         return self._keys.get(key)
 
     async def apply(self, number: int, command: Command, key: str | None) -> Change:
-        if number in self._busy and isinstance(command, Claim):
+        if number in self._unavailable and isinstance(command, Claim):
             raise Stale
-        if key and await self._known(key):
-            return Change(await self._ticket(number, {}), is_repeat=True)
+        if key and await self._ticket_for_key(key):
+            return Change(await self._require(number, {}), is_repeat=True)
         change = await self._apply(number, command, {})
-        await self._keep([change], {key: number} if key else {})
+        await self._record([change], {key: number} if key else {})
         change.ticket = self._tickets[number]
         return change
 
     async def end_turn(self, number: int, command: EndTurn, verdict: ApplyVerdict | None) -> None:
-        """A verdict that does not fit is dropped, and the signal is judged like any other."""
+        """End the turn, and apply the verdict on its report if one came with it.
+
+        A verdict that no longer fits is dropped, and the signal is later judged like any other.
+        """
         await self.apply(number, command, None)
         if verdict:
             with suppress(Stale, BideError):
                 await self.apply(number, verdict, None)
 
     async def spawn(self, parent: int, command: Spawn) -> int:
+        """Make a child and return its number. For a key that is known, return the child that first had it."""
         key = f"spawn/{parent}/{command.key}"
-        if known := await self._known(key):
+        if known := await self._ticket_for_key(key):
             return known
         change = await self._apply(parent, replace(command, child=await self._next_number()), {})
         assert change.child is not None
-        await self._keep([change, change.child], {key: change.child.ticket.id})
+        await self._record([change, change.child], {key: change.child.ticket.id})
         return change.child.ticket.id
 
     async def fork(self, past: Past, by: Actor) -> TicketState:
         number = await self._next_number()
-        await self._keep([forks.fork(number, past, by, self.now)], {})
+        await self._record([forks.fork(number, past, by, self.now)], {})
         return self._tickets[number]
 
     async def submit(self, specs: Sequence[NewTicket], by: Actor) -> list[Change]:
         """Make all of these tickets, or none. For a key that is known, the result is the ticket that first had it."""
         first = await self._next_number()
-        await self._expect(len(specs))
+        await self._allow_time_for(len(specs))
         wanted = [spec.key and f"submit/{spec.key}" for spec in specs]
         await self._find_keys([key for key in wanted if key])
         keys: dict[str, int] = {}
@@ -182,12 +198,12 @@ class Transaction:
             changes.append(machine.submit(number, spec, by, self.now))
             if key:
                 keys[key] = number
-        # Read before anything is kept, so that a known ticket which cannot be read fails the whole request.
+        # These are read before anything is recorded, so that an unreadable one fails the whole request.
         old = [number for number, _ in results if number < first]
         await self.load(old)
         for number in old:
-            await self._ticket(number, {})
-        await self._keep(changes, keys)
+            await self._require(number, {})
+        await self._record(changes, keys)
         return [Change(self._tickets[number], is_repeat=is_repeat) for number, is_repeat in results]
 
     async def execute(self, statement: ClauseElement, values: Values | None, announce: bool) -> None:

@@ -9,19 +9,22 @@ from pathlib import Path
 
 
 class Wakeups:
+    """Sends and receives wake-ups. Each process that listens leaves a file named `PID-PORT` in a shared folder."""
+
     def __init__(self, folder: Path) -> None:
         self._folder, self._name = folder, ""
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self._socket.setblocking(False)
         self._socket.bind(("127.0.0.1", 0))
 
-    def ring(self) -> None:
+    def wake_others(self) -> None:
         with suppress(OSError):
             for name in os.listdir(self._folder):
                 if name != self._name:
-                    self._ring(name)
+                    self._wake(name)
 
-    def _ring(self, name: str) -> None:
+    def _wake(self, name: str) -> None:
+        """Wake the process that left that file, or delete the file if the process is gone."""
         pid, _, port = name.partition("-")
         try:
             os.kill(int(pid), 0)
@@ -31,20 +34,21 @@ class Wakeups:
         except (OSError, ValueError):
             pass
 
-    def listen(self, woken: Callable[[], None]) -> None:
+    def listen(self, on_commit: Callable[[], None]) -> None:
         if self._name:
             return
         self._name = f"{os.getpid()}-{self._socket.getsockname()[1]}"
         with suppress(OSError):
             self._folder.mkdir(exist_ok=True)
             (self._folder / self._name).touch()
-        asyncio.get_running_loop().add_reader(self._socket, self._rung, woken)
+        asyncio.get_running_loop().add_reader(self._socket, self._receive, on_commit)
 
-    def _rung(self, woken: Callable[[], None]) -> None:
+    def _receive(self, on_commit: Callable[[], None]) -> None:
+        """Read the datagrams that are waiting, so that many wake-ups lead to one call."""
         with suppress(OSError):
             for _ in range(1000):
                 self._socket.recv(1)
-        woken()
+        on_commit()
 
     def close(self) -> None:
         if self._name:

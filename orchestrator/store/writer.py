@@ -37,13 +37,15 @@ class Writer:
         self._connection: Connection | None = None
 
     def request(self, ticket: int | None, work: Work, if_free: bool = False) -> asyncio.Future[Any]:
-        """Requests are done in the order in which they are made, whether or not the caller stays to hear.
+        """Queue some work, and return a future that has its result once it is committed.
 
-        With `if_free`, a ticket that another host has locked is not waited for, and the request is stale.
+        Requests are done in the order in which they are made, even if the caller stops waiting. `ticket` is loaded
+        beforehand. With `if_free`, the request fails as stale if another host has locked that ticket.
         """
         loop = asyncio.get_running_loop()
-        self._waiting.append(request := _Request(ticket, work, if_free, loop.create_future()))
-        # A plain task, outside every cancel scope: nothing may cancel a transaction midway.
+        request = _Request(ticket, work, if_free, loop.create_future())
+        self._waiting.append(request)
+        # This is a plain task, outside every cancel scope, because nothing may cancel a transaction midway.
         if self._task is None:
             self._task = loop.create_task(self._drain(), context=contextvars.Context())
         return request.future
@@ -60,9 +62,10 @@ class Writer:
             self._task = None
 
     async def _commit(self) -> None:
+        """Commit one batch and answer its requests. If the transaction fails, they all get its error."""
         batch: list[_Request] = []
         try:
-            transaction = await self._database.with_retry(lambda: self._apply(batch))
+            transaction = await self._database.with_retry(lambda: self._prepare(batch))
             await transaction.connection.commit(announce=bool(transaction.changes))
         except Exception as error:
             await self._disconnect()
@@ -79,19 +82,23 @@ class Writer:
                 request.future.set_result(request.result)
 
     def _fill(self, batch: list[_Request]) -> list[_Request]:
+        """Move waiting requests into the batch, unless an earlier attempt has filled it, and return it."""
         if not batch:
-            batch[:], self._waiting = self._waiting[:_LARGEST_BATCH], self._waiting[_LARGEST_BATCH:]
+            batch.extend(self._waiting[:_LARGEST_BATCH])
+            self._waiting = self._waiting[_LARGEST_BATCH:]
         return batch
 
-    async def _apply(self, batch: list[_Request]) -> Transaction:
-        """All but the commit, so it can be tried again."""
+    async def _prepare(self, batch: list[_Request]) -> Transaction:
+        """Do all of the batch's work except the commit, so that it is safe to try again."""
         try:
             connection = self._connection = self._connection or await self._database.connect()
             await connection.begin()
             transaction = Transaction(connection, self._clock(), self._decoder)
-            # Filled only now, so that it has the requests that came while the lock was waited for.
-            await transaction.load([r.ticket for r in self._fill(batch) if r.ticket is not None and not r.if_free])
-            await transaction.load_if_free([r.ticket for r in batch if r.ticket is not None and r.if_free])
+            # The batch is filled only now, so that it has the requests that arrived during the wait for the lock.
+            self._fill(batch)
+            wanted = [(request.ticket, request.if_free) for request in batch if request.ticket is not None]
+            await transaction.load([ticket for ticket, if_free in wanted if not if_free])
+            await transaction.load_if_free([ticket for ticket, if_free in wanted if if_free])
             for request in batch:
                 try:
                     request.result, request.error = await request.work(transaction), None

@@ -1,4 +1,4 @@
-"""What opens over the cockpit: text to type, a confirmation, and pages to read."""
+"""The dialogs that open over the cockpit: one for typing text, one for confirming, and one for reading."""
 
 from collections.abc import Awaitable, Callable, Iterable
 from typing import ClassVar
@@ -17,25 +17,24 @@ Submit = Callable[[dict[str, str]], Awaitable[object]]
 
 
 class Prompt(ModalScreen[None]):
-    """If what was typed is refused, it stays, with the reason. Text with a line break gets a box."""
+    """Asks for some text and hands it to `submit`. If that refuses it, the dialog stays open and shows why.
+
+    `fields` has the initial text of each field, by its label. Text with a line break gets a box of several lines, and
+    a lone line break asks for an empty box.
+    """
 
     BINDINGS: ClassVar[list[BindingType]] = [("escape", "dismiss"), ("ctrl+s", "send")]
 
     def __init__(self, title: str, fields: dict[str, str], submit: Submit) -> None:
         super().__init__()
         self._heading, self._submit, self._is_sent = title, submit, False
-        self._controls = {
-            name: TextArea("" if text == "\n" else text, compact=True)
-            if "\n" in text
-            else Input(text, compact=True, select_on_focus=False)
-            for name, text in fields.items()
-        }
+        self._controls = {name: _control(text) for name, text in fields.items()}
 
     def compose(self) -> ComposeResult:
         with VerticalScroll(can_focus=False) as box:
             box.border_title = one_line(self._heading)
-            has_a_box = any(isinstance(control, TextArea) for control in self._controls.values())
-            box.border_subtitle = f"{'ctrl+s' if has_a_box else 'enter'} sends · esc gives up"
+            has_text_area = any(isinstance(control, TextArea) for control in self._controls.values())
+            box.border_subtitle = f"{'ctrl+s' if has_text_area else 'enter'} sends · esc gives up"
             for name, control in self._controls.items():
                 yield Label(plain(name, "cyan"))
                 yield control
@@ -51,9 +50,7 @@ class Prompt(ModalScreen[None]):
         if self._is_sent:
             return
         try:
-            await self._submit(
-                {name: c.text if isinstance(c, TextArea) else c.value for name, c in self._controls.items()}
-            )
+            await self._submit({name: _text_of(control) for name, control in self._controls.items()})
         except BideError as error:
             self.query_one("#refusal", Label).update(plain(error.message, "bold red"))
         else:
@@ -61,7 +58,19 @@ class Prompt(ModalScreen[None]):
             self.dismiss()
 
 
+def _control(text: str) -> TextArea | Input:
+    if "\n" in text:
+        return TextArea("" if text == "\n" else text, compact=True)
+    return Input(text, compact=True, select_on_focus=False)
+
+
+def _text_of(control: TextArea | Input) -> str:
+    return control.text if isinstance(control, TextArea) else control.value
+
+
 class Confirm(Prompt):
+    """Asks for a yes or a no, and calls `submit` on a yes."""
+
     BINDINGS: ClassVar[list[BindingType]] = [("y", "send"), ("n", "dismiss")]
 
     def __init__(self, title: str, text: str, submit: Submit) -> None:
@@ -76,6 +85,8 @@ class Confirm(Prompt):
 
 
 class Page(ModalScreen[None]):
+    """Shows text that can be scrolled, such as a diff or a ticket's history."""
+
     BINDINGS: ClassVar[list[BindingType]] = [("escape,q,question_mark,d,h", "dismiss")]
 
     def __init__(self, title: str, lines: Iterable[Text], from_the_end: bool = False) -> None:

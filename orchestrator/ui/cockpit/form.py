@@ -1,4 +1,4 @@
-"""A question's form, as controls."""
+"""Shows a question's form as controls that a person can fill in, and reads the answer from them."""
 
 from textual.app import ComposeResult
 from textual.containers import VerticalGroup
@@ -15,13 +15,15 @@ from schemas.values import JsonObject
 
 
 class Choice(OptionList):
-    """The highlighted option is the answer. With no default, none is until the person picks one."""
+    """A list whose highlighted option is the answer. With no default, none is highlighted until the person picks."""
 
     def __init__(self, field: FormField) -> None:
         self.offered = field.choices
         numbered = (one_line(f"{number} {option.title}") for number, option in enumerate(self.offered, 1))
         super().__init__(*numbered, compact=True)
-        self.highlighted = next((i for i, option in enumerate(self.offered) if option.value == field.default), None)
+        self.highlighted = next(
+            (index for index, option in enumerate(self.offered) if option.value == field.default), None
+        )
 
 
 class Form(VerticalGroup):
@@ -37,6 +39,7 @@ class Form(VerticalGroup):
             yield control
 
     def values(self) -> JsonObject:
+        """Return the answer that the controls hold, or raise an error if it does not fit the form."""
         return read_entries(self._form, [_entry(control) for control in self.controls])
 
 
@@ -52,7 +55,9 @@ def _entry(control: Widget) -> Entry:
 def _control(field: FormField) -> Widget:
     if field.type == "array":
         chosen = field.default if isinstance(field.default, list) else ()
-        offered = [(one_line(option.title), i, option.value in chosen) for i, option in enumerate(field.options)]
+        offered = [
+            (one_line(option.title), index, option.value in chosen) for index, option in enumerate(field.options)
+        ]
         return SelectionList(*offered, compact=True)
     if field.choices:
         return Choice(field)

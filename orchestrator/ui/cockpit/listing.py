@@ -17,7 +17,7 @@ from schemas.tickets import Ticket
 
 class Listing(ScrollView, can_focus=True):
     class Moved(Message):
-        """To another row, or to other rows on screen."""
+        """Asks for the cursor to move to the row at index `to`. If `to` is None, the list has only scrolled."""
 
         def __init__(self, to: int | None) -> None:
             super().__init__()
@@ -35,21 +35,24 @@ class Listing(ScrollView, can_focus=True):
         return self.rows[self.index] if self.rows else None
 
     def update(self, rows: list[Row], keep: Row | None) -> None:
-        """With no row to keep, the cursor stays at its position."""
+        """Replace the rows. The cursor follows `keep` if that row is among them, and otherwise keeps its position."""
         before, self.rows = self.index, rows
         self.virtual_size = Size(0, len(rows))
-        found = (index for index, row in enumerate(rows) if keep and row.key == keep.key)
-        self.index = max(next(found, min(before, len(rows) - 1)), 0)
+        matches = (index for index, row in enumerate(rows) if keep and row.key == keep.key)
+        same_position = max(min(before, len(rows) - 1), 0)
+        self.index = next(matches, same_position)
         if self.index != before:
             self.point_at(self.index)
         self.refresh()
 
     def point_at(self, index: int) -> None:
+        """Move the cursor to that row, or the nearest one, and scroll it into view."""
         self.index = max(min(index, len(self.rows) - 1), 0)
         self.scroll_to_region(Region(0, self.index, 1, 1), animate=False, force=True, immediate=True)
         self.refresh()
 
     def on_screen(self) -> list[int]:
+        """Return the numbers of the tickets on screen or near it, whose details are needed for drawing."""
         top = int(self.scroll_y)
         return [row.ticket for row in self.rows[max(top - 10, 0) : top + self.size.height + 20] if not row.attentions]
 
@@ -66,13 +69,13 @@ class Listing(ScrollView, can_focus=True):
             return Strip.blank(width, self.rich_style)
         row = self.rows[index]
         line = Text("▶ " if index == self.index else "  ")
-        line += self._attention(row, width) if row.attentions else self._ticket(row, width)
+        line += self._attention_line(row, width) if row.attentions else self._ticket_line(row, width)
         line.truncate(width, overflow="ellipsis", pad=True)
         if index == self.index:
             line.stylize_before("bold on #24405c")
         return Strip(line.render(self.app.console), width).apply_style(self.rich_style)
 
-    def _attention(self, row: Row, width: int) -> Text:
+    def _attention_line(self, row: Row, width: int) -> Text:
         first, count = row.attentions[0], len(row.attentions)
         is_open = any(attention.id in self.open_ids for attention in row.attentions)
         return _columns(
@@ -86,8 +89,9 @@ class Listing(ScrollView, can_focus=True):
             ),
         )
 
-    def _ticket(self, row: Row, width: int) -> Text:
-        if not (ticket := self.tickets.get(row.ticket)):
+    def _ticket_line(self, row: Row, width: int) -> Text:
+        ticket = self.tickets.get(row.ticket)
+        if not ticket:
             return Text(str(row.ticket))
         return _columns(
             (Text(str(ticket.id)), 6),
@@ -111,6 +115,7 @@ def _usage(ticket: Ticket) -> str:
 
 
 def _columns(*cells: tuple[Text, int]) -> Text:
+    """Join the cells into a line, with each but the last cut or padded to its width."""
     for text, width in cells[:-1]:
         text.truncate(width, overflow="ellipsis", pad=True)
     return Text(" ").join(text for text, _ in cells)

@@ -1,4 +1,7 @@
-"""An Attention, drawn with all that a person needs to reply. Nothing being approved is cut without a word."""
+"""Draws an Attention as a card, with all that a person needs to reply.
+
+If any of what is being approved is left out, the card says so.
+"""
 
 import json
 from collections.abc import Iterator
@@ -28,6 +31,7 @@ def card_panel(card: Card, with_fields: bool = True) -> Panel:
 
 
 def card_body(card: Card, with_fields: bool) -> Iterator[RenderableType]:
+    """Yield the parts of a card. Without `with_fields`, leave the form's fields for the caller to draw."""
     attention = card.attention
     if attention.action:
         yield from _action(attention.action)
@@ -53,6 +57,7 @@ def card_body(card: Card, with_fields: bool) -> Iterator[RenderableType]:
 
 
 def offer(attention: Attention) -> str:
+    """Say what else a person allows by approving similar actions."""
     return f"Approving similar also allows, for the rest of this ticket: {describe_similar(attention.similar)}."
 
 
@@ -91,6 +96,7 @@ def _because(attention: Attention) -> str:
 
 
 def describe_field(field: forms.FormField) -> Text:
+    """Return a line with a form field's name, the values that it takes, and what it is for."""
     about = [forms.expected(field)]
     if field.secret:
         about.append("hidden")
@@ -100,8 +106,10 @@ def describe_field(field: forms.FormField) -> Text:
         about.append("optional")
     titles = [f"{option.value} = {option.title}" for option in field.options if option.title != str(option.value)]
     is_titled = field.title.casefold() != field.name.replace("_", " ").casefold() and field.title != field.name
-    told = ". ".join(filter(None, [field.title if is_titled else "", field.description, "; ".join(titles)]))
-    return Text.assemble(plain(field.name, "cyan"), plain(f" ({'; '.join(about)})", "dim"), plain(f" {told}".rstrip()))
+    explanation = ". ".join(filter(None, [field.title if is_titled else "", field.description, "; ".join(titles)]))
+    return Text.assemble(
+        plain(field.name, "cyan"), plain(f" ({'; '.join(about)})", "dim"), plain(f" {explanation}".rstrip())
+    )
 
 
 def _action(action: Action) -> Iterator[RenderableType]:
@@ -132,21 +140,23 @@ def _work(work: Work) -> Iterator[RenderableType]:
     if result := result_of(work):
         yield plain(result)
     for check in work.checks:
-        yield (
-            plain(f"✓ {check.name} passed", "green")
-            if check.passed
-            else plain(f"✗ {check.name} is FAILING", "bold red")
-        )
-        if not check.passed:
+        if check.passed:
+            yield plain(f"✓ {check.name} passed", "green")
+        else:
+            yield plain(f"✗ {check.name} is FAILING", "bold red")
             yield output("\n".join(check.output.splitlines()[-20:]), "dim")
 
 
 def _changes(changes: Diff, ticket: int) -> Iterator[RenderableType]:
+    """Yield the diff to review. After an earlier review, that is only what has changed since."""
     yield Text()
     text = changes.whole if changes.since_review is None else changes.since_review
     if changes.since_review is not None:
         yield plain(f"Since your last review (the whole diff: bide diff {ticket} --all):", "cyan")
     lines = text.split("\n")
-    yield diff("\n".join(lines[:_DIFF_LINES])) if text else plain("No file has changed.", "yellow")
+    if text:
+        yield diff("\n".join(lines[:_DIFF_LINES]))
+    else:
+        yield plain("No file has changed.", "yellow")
     if len(lines) > _DIFF_LINES:
         yield plain(f"{len(lines) - _DIFF_LINES:,} more lines are not shown here: bide diff {ticket}", "bold yellow")

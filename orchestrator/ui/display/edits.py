@@ -1,4 +1,4 @@
-"""An action's arguments as text to edit, and back."""
+"""Turns an action's arguments into text that a person can edit, and reads the edited text back."""
 
 from collections.abc import Mapping
 
@@ -15,7 +15,7 @@ def editable(args: JsonObject) -> dict[str, str]:
 
 
 def edits(args: JsonObject, typed: Mapping[str, str]) -> JsonObject:
-    """Only those that were changed."""
+    """Return the new values of the arguments whose text was changed, and leave the others out."""
     shown = editable(args)
     changed = {name: text for name, text in typed.items() if text != shown.get(name)}
     for name, text in changed.items():

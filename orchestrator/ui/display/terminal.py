@@ -1,4 +1,4 @@
-"""Text from tickets and executors stays text: no markup, no escapes, and nothing hidden."""
+"""Makes text from tickets and executors safe to show: markup and escapes take no effect, and nothing is hidden."""
 
 import io
 import re
@@ -31,12 +31,12 @@ def make_console(stderr: bool = False) -> Console:
 
 
 def make_plain_console(width: int) -> Console:
-    """Only to lay text out for that width."""
+    """Return a console that prints nowhere, for laying text out at that width."""
     return Console(width=width, force_terminal=True, file=io.StringIO())
 
 
 def visible(text: str) -> str:
-    """Control characters, and those that draw nothing or reorder a line, are written as escapes."""
+    """Write as escapes the control characters, and the characters that draw nothing or reorder a line."""
     return _UNUSUAL.sub(_escape, text)
 
 
@@ -49,20 +49,25 @@ def _escape(match: re.Match[str]) -> str:
 
 
 def plain(text: str, style: str = "") -> Text:
+    """Return the text in one style, with its hidden characters made visible."""
     return Text(visible(text), style)
 
 
 def paragraph(text: str) -> Group:
-    """Prose with nothing in it to copy, so it is wrapped between words."""
+    """Return prose that is wrapped between words. Use it only for text that has nothing in it to copy."""
     return Group(plain(text))
 
 
 def one_line(text: str, style: str = "") -> Text:
+    """Return the text on one line, which ends in an ellipsis if it does not fit."""
     return Text(visible(on_one_line(text[:1000])), style, no_wrap=True, overflow="ellipsis")
 
 
 def output(text: str, style: str = "") -> Text:
-    """What a program printed, less its colours and carriage returns. Never for what is being approved."""
+    """Return what a program printed, without its colours and with plain line endings.
+
+    This drops characters, so never use it for something that is being approved.
+    """
     return plain(uncoloured(text), style)
 
 
@@ -71,8 +76,9 @@ def uncoloured(text: str) -> str:
 
 
 def diff(text: str) -> Text:
+    return Text("\n").join(plain(line, _diff_style(line)) for line in text.rstrip("\n").split("\n"))
+
+
+def _diff_style(line: str) -> str:
     styles = {"+++": "bold", "---": "bold", "diff ": "bold", "+": "green", "-": "red", "@@": "cyan"}
-    return Text("\n").join(
-        plain(line, next((style for start, style in styles.items() if line.startswith(start)), ""))
-        for line in text.rstrip("\n").split("\n")
-    )
+    return next((style for start, style in styles.items() if line.startswith(start)), "")

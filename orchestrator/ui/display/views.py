@@ -1,4 +1,4 @@
-"""Tickets, the inbox and history, drawn for a terminal."""
+"""Draws tickets, the inbox and history for a terminal."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -26,11 +26,12 @@ _PHASE_STYLES = {
 }
 _EVENT_STYLES = {"asked": "bold yellow", "notified": "bold magenta", "refused": "red", "ended": "bold", "judged": "dim"}
 _PROGRAM_OUTPUT = ("printed", "progressed", "reported", "checked")
-_ROOMY = 72
+_NARROW_BELOW = 72
 ONLY_NOTED = "Your text is kept in the ticket's history. The executor does not get it."
 
 
 def is_line(item: object) -> bool:
+    """Say whether the item is simple text, as opposed to a table, a panel or another layout."""
     return isinstance(item, str | Text)
 
 
@@ -39,14 +40,17 @@ def phase_style(phase: str) -> str:
 
 
 def ago(moment: datetime) -> str:
+    """Return roughly how long ago that moment was, without the word "ago"."""
     return roughly(datetime.now(UTC) - moment)
 
 
 def local(moment: datetime) -> str:
+    """Return the moment as a date and a time in this machine's time zone."""
     return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
 
 
 def outcome(what: str, ticket: Ticket) -> Text:
+    """Return what to show after a command: `what` it did, the ticket's phase, and any open Attentions."""
     line = Text.assemble(plain(what), f" Ticket {ticket.id} is ", (ticket.phase, phase_style(ticket.phase)), ".")
     if ticket.attentions:
         opened = ", ".join(f"{attention.id} ({attention.kind})" for attention in ticket.attentions)
@@ -55,30 +59,32 @@ def outcome(what: str, ticket: Ticket) -> Text:
 
 
 def at_work(counts: dict[str, int]) -> str:
+    """Say how many tickets are working, queued and idle, given the count for each phase."""
     return f"{counts.get('working', 0)} working, {counts.get('working/queued', 0)} queued, {counts.get('idle', 0)} idle"
 
 
 def summary(counts: dict[str, int]) -> Text:
+    """Return the line of `at_work`, with the number of tickets that wait for a person."""
     waiting = sum(count for phase, count in counts.items() if phase.startswith("person"))
-    return Text.assemble(
-        f"{at_work(counts)}, ",
-        (f"{waiting} waiting for you" + (" (bide inbox)" if waiting else ""), "bold yellow" if waiting else ""),
-        ".",
-    )
+    text, style = f"{waiting} waiting for you", ""
+    if waiting:
+        text += " (bide inbox)"
+        style = "bold yellow"
+    return Text.assemble(f"{at_work(counts)}, ", (text, style), ".")
 
 
 def table(*columns: str, wide: Sequence[str] = ()) -> Table:
-    """The `wide` columns give way when the terminal is narrow."""
+    """Make a table with no borders. The `wide` columns are the ones that shrink when the terminal is narrow."""
     drawn = Table(box=None, pad_edge=False, header_style="dim")
     for column in columns:
         drawn.add_column(column, no_wrap=column not in wide, max_width=80)
     return drawn
 
 
-def _fitted(drawn: Table, width: int, *spare: str) -> Table:
-    """A narrow terminal does without the `spare` columns, so that the others stay readable."""
-    if width < _ROOMY:
-        drawn.columns = [column for column in drawn.columns if column.header not in spare]
+def _fit_to_width(drawn: Table, width: int, *optional: str) -> Table:
+    """Drop the `optional` columns on a narrow terminal, so that the others stay readable."""
+    if width < _NARROW_BELOW:
+        drawn.columns = [column for column in drawn.columns if column.header not in optional]
     return drawn
 
 
@@ -93,11 +99,11 @@ def ticket_table(tickets: Sequence[Ticket], width: int) -> Table:
             ago(ticket.updated_at),
             one_line(latest(ticket), "dim"),
         )
-    return _fitted(drawn, width, "EXECUTOR", "SINCE")
+    return _fit_to_width(drawn, width, "EXECUTOR", "SINCE")
 
 
 def as_a_tree(tickets: Sequence[Ticket]) -> Iterator[tuple[str, Ticket]]:
-    """Each ticket under its parent, if that is among them, with the lines that lead to it."""
+    """Yield each ticket with the tree lines to draw before it. It comes under its parent, if that is in the list."""
     children: dict[int | None, list[Ticket]] = {ticket.id: [] for ticket in tickets}
     roots: list[Ticket] = []
     for ticket in tickets:
@@ -107,10 +113,15 @@ def as_a_tree(tickets: Sequence[Ticket]) -> Iterator[tuple[str, Ticket]]:
         branches, trunk, ticket = stack.pop()
         yield branches, ticket
         for index, child in enumerate(reversed(children[ticket.id])):
-            stack.append((trunk + ("├ " if index else "└ "), trunk + ("│ " if index else "  "), child))
+            is_last_child = index == 0
+            if is_last_child:
+                stack.append((trunk + "└ ", trunk + "  ", child))
+            else:
+                stack.append((trunk + "├ ", trunk + "│ ", child))
 
 
 def origin(ticket: Ticket) -> Iterator[Text]:
+    """For a fork, yield lines that say what had already run and what was not restored."""
     if forked := ticket.forked:
         for heading, items in (
             ("Already ran, and cannot be undone:", forked.ran),
@@ -122,6 +133,7 @@ def origin(ticket: Ticket) -> Iterator[Text]:
 
 
 def latest(ticket: Ticket) -> str:
+    """Return the ticket's latest news: its first open Attention, what it waits for, or its last activity."""
     if ticket.attentions:
         return f"{ticket.attentions[0].id} {ticket.attentions[0].prompt}"
     return f"waits for {ticket.waiting_for}" if ticket.waiting_for else ticket.activity
@@ -140,7 +152,7 @@ def inbox_table(attentions: Sequence[Attention], width: int) -> Table:
         drawn.add_row(
             attention.id, kind, ago(attention.opened_at), one_line(attention.title), one_line(attention.prompt)
         )
-    return _fitted(drawn, width, "WAITING")
+    return _fit_to_width(drawn, width, "WAITING")
 
 
 def usage(used: Usage) -> str:
@@ -161,7 +173,12 @@ def details(ticket: Ticket) -> Iterator[RenderableType]:
 
 
 def facts(ticket: Ticket) -> dict[str, str]:
-    delivered = "every input has reached the executor" if ticket.inputs else None
+    """Return the text of each of the ticket's details by its heading, leaving out those that are empty."""
+    replies = None
+    if ticket.unread:
+        replies = f"{ticket.unread} of {ticket.inputs} inputs not yet read by the executor"
+    elif ticket.inputs:
+        replies = "every input has reached the executor"
     known = {
         "Executor": ticket.executor,
         "Labels": ", ".join(ticket.labels),
@@ -181,9 +198,7 @@ def facts(ticket: Ticket) -> dict[str, str]:
         "Data": ticket.data,
         "State": ticket.state,
         "Result": ticket.result if ticket.phase.startswith("ended") else None,
-        "Replies": f"{ticket.unread} of {ticket.inputs} inputs not yet read by the executor"
-        if ticket.unread
-        else delivered,
+        "Replies": replies,
         "Waits for": ticket.waiting_for,
         "Latest": None if ticket.attentions else ticket.activity,
     }
@@ -196,6 +211,7 @@ def _at_most(text: str, length: int) -> str:
 
 
 def next_step(ticket: Ticket) -> str:
+    """Return the command that a person is most likely to want next for this ticket."""
     if ticket.phase in ("ended/failed", "ended/cancelled"):
         return f"bide retry {ticket.id}"
     if ticket.wakes_on_message:
@@ -211,6 +227,7 @@ def author(event: Event) -> str:
 
 
 def event_line(event: Event, console: Console, with_ticket: bool = False) -> Text:
+    """Draw one event of history, with its time, its type, its text and its author."""
     today = event.at.astimezone().date() == datetime.now().date()
     stamp = f"{event.at.astimezone():%H:%M:%S}" if today else local(event.at)
     start = Text.assemble((f"{stamp} ", "dim"), f"#{event.ticket:<3} " if with_ticket else "")
@@ -222,5 +239,5 @@ def event_line(event: Event, console: Console, with_ticket: bool = False) -> Tex
     body = Text.assemble(body, plain(by if body else by.lstrip(), "dim"))
     room = console.width - len(start)
     lines = body.wrap(console, room) if console.is_terminal and room >= 20 else body.split()
-    # Indented, so that a line of an executor's can never pass for an event.
+    # Later lines are indented, so that a line that an executor printed can never pass for an event.
     return start + Text("\n" + " " * len(start)).join(lines)
