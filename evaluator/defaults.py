@@ -67,10 +67,13 @@ def send_back(signal: Signal) -> Verdict | None:
     """Return a refusal that gives the executor the output of its failing checks, or None if the work stays.
 
     Work goes back only `SEND_BACKS` times in a row. It never goes back to an executor that cannot read its inputs,
-    such as a shell command, which would only do the same again.
+    such as a shell command, which would only do the same again. It stays too if a check fails without the work as
+    well, or if a person asked for the checks and is waiting to see them.
     """
     failures = [check for check in signal.checks if not check.passed]
     if not failures or signal.attempt > SEND_BACKS or not signal.abilities.reads_inputs:
+        return None
+    if signal.cause == "recheck" or any(check.base_output is not None for check in failures):
         return None
     reasons = [f"The check {check.name!r} failed:\n{check.output[-_MOST_OUTPUT_CHARACTERS:]}" for check in failures]
     return Verdict(strength="none", refuse=True, rule="checks", reason="\n\n".join(reasons))

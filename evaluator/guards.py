@@ -35,7 +35,9 @@ def guards(signal: Signal, parts: Sequence[Part], places: Places, verdict: Verdi
         except BideError as error:
             yield guard("no-default", f"The form's defaults do not answer it: {error}")
     if failing := [check.name for check in signal.checks if not check.passed]:
-        yield guard("failing-checks", f"Checks are failing: {', '.join(failing)}.")
+        already = [check.name for check in signal.checks if check.base_output is not None]
+        on_the_base = f" These fail without this work too: {', '.join(already)}." if already else ""
+        yield guard("failing-checks", f"Checks are failing: {', '.join(failing)}.{on_the_base}")
     if signal.on == "limit":
         yield guard("limit", "Only a person can grant more.")
     if signal.on in ("blocked", "failed"):

@@ -30,11 +30,11 @@ def _refuse_a_string(command: Any) -> Any:
 
 
 def _parse_on_accept(setting: Any) -> Any:
-    if isinstance(setting, str) and setting.strip().lower() in ("keep", "merge"):
+    if isinstance(setting, str) and setting.strip().lower() in ("keep", "merge", "squash"):
         return setting.strip().lower()
     if isinstance(setting, list | tuple) and setting and all(isinstance(word, str) for word in setting):
         return setting
-    raise ValueError('give "keep", "merge", or a command as a list.')
+    raise ValueError('give "keep", "merge", "squash", or a command as a list.')
 
 
 Argv = Annotated[tuple[str, ...], BeforeValidator(_refuse_a_string), Field(min_length=1)]
@@ -160,12 +160,14 @@ class Executor(ConfigModel):
     limits: Limits = Limits.model_construct()
     prepare: Argv | None = None
     copies: Annotated[tuple[str, ...], OneOrMany] = Field(default=(), alias="copy")
-    on_accept: Annotated[Literal["keep", "merge"] | tuple[str, ...], BeforeValidator(_parse_on_accept)] = "keep"
+    on_accept: Annotated[Literal["keep", "merge", "squash"] | tuple[str, ...], BeforeValidator(_parse_on_accept)] = (
+        "keep"
+    )
     sandbox: MaybeSandbox = None
 
     @model_validator(mode="after")
     def _fits_its_workspace(self) -> Self:
-        if self.on_accept == "merge" and self.workspace != "worktree":
+        if self.on_accept in ("merge", "squash") and self.workspace != "worktree":
             raise ValueError('on_accept: only a branch can be merged. Set workspace = "worktree".')
         if (self.prepare or self.copies) and self.workspace == "project":
             raise ValueError("prepare and copy are for a new workspace, and the project is not one. Remove them.")

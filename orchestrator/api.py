@@ -69,6 +69,7 @@ class Orchestrator:
         priority: int = 0,
         key: str | None = None,
         after: int | Iterable[int] = (),
+        base: str | None = None,
         by: str | None = None,
     ) -> Ticket:
         """Add a ticket, which starts once those in `after` have succeeded. The same `key` again returns the first."""
@@ -81,6 +82,7 @@ class Orchestrator:
             "priority": priority,
             "key": key,
             "after": [after] if isinstance(after, int) else after,
+            "base": base,
         }
         return await self._service.tickets.submit_one(fields, person(by))
 
@@ -198,6 +200,18 @@ class Orchestrator:
     ) -> Ticket:
         """Run it again in place, even if it has ended."""
         return (await self._service.replies.retry(Sender(person(by), key, seen), ticket)).ticket
+
+    async def check(
+        self, ticket: int, *, by: str | None = None, key: str | None = None, seen: int | None = None
+    ) -> Ticket:
+        """Run its checks again, on its files as they are now, with no turn of the executor."""
+        return (await self._service.replies.check(Sender(person(by), key, seen), ticket)).ticket
+
+    async def edit(
+        self, ticket: int, *, base: str, by: str | None = None, key: str | None = None, seen: int | None = None
+    ) -> Ticket:
+        """Give a ticket that has not ended another branch to be merged into."""
+        return (await self._service.replies.edit(Sender(person(by), key, seen), ticket, base)).ticket
 
     # Policy
 

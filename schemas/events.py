@@ -28,6 +28,7 @@ EventType = Literal[
     "withdrawn",
     "said",
     "noted",
+    "edited",
     "paused",
     "retried",
     "woken",

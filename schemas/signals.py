@@ -15,6 +15,7 @@ On = Literal["submit", "action", "question", "ready", "blocked", "failed", "deli
 Strength = Literal["none", "notify", "soft", "hard", "stop"]
 OnTimeout = Literal["proceed", "expire", "refuse"]
 WorkspaceKind = Literal["directory", "worktree", "project"]
+Cause = Literal["expiry", "dependency", "cut_off", "merge", "check", "recheck", "host", "leaves_sandbox", "base"]
 
 _LADDER = ("none", "notify", "soft", "hard", "refuse", "stop")
 """The verdicts, from the weakest to the strongest."""
@@ -48,7 +49,7 @@ class Signal(Value):
     allowed: tuple[Similar, ...] = ()
     """What a person has allowed this ticket with `approve --similar`."""
 
-    cause: Literal["expiry", "dependency", "cut_off", "merge", "check", "host", "leaves_sandbox"] | None = None
+    cause: Cause | None = None
     """The special circumstance behind the signal, if there is one. Most of them call for a guard."""
     attempt: int = 1
     """How many times in a row this has happened with no person involved, counting this time."""

@@ -54,6 +54,8 @@ class NewTicket(Value):
     key: Name | None = None
     after: Annotated[tuple[int, ...], Field(max_length=1000), AfterValidator(lambda ids: tuple(sorted({*ids})))] = ()
     """The tickets that this one depends on."""
+    base: Name | None = None
+    """The branch to start from and to merge into. By default it is the one checked out when the ticket starts."""
 
 
 def link_of(data: JsonObject) -> str | None:
@@ -114,6 +116,8 @@ class Ticket(Brief):
     host: str | None
     """The host that has the ticket's workspace."""
     branch: str | None
+    base: str | None = None
+    """The branch that it starts from and is merged into, once that is known."""
     created_at: datetime
     updated_at: datetime
 
@@ -139,5 +143,9 @@ class Card(Value):
     ticket: Ticket
     unread: tuple[Message, ...] = ()
     diff: Diff | None = None
+    hand_edits: str = ""
+    """The diff of what has been changed in the worktree since the work was offered. Approving leaves it out."""
+    obstacle: str = ""
+    """Why the work could not be merged if it were approved now."""
     passes_note_on: tuple[Reply, ...] = ()
     """The replies whose note reaches the executor. With any other, a note is only kept in history."""

@@ -12,17 +12,25 @@ class CheckResult(Value):
     name: str
     passed: bool
     output: str = ""
+    base_output: str | None = None
+    """What it printed on the commit that the work started from, if it fails there too."""
 
 
 class Changes(Value):
     """A summary of everything that a snapshot of a worktree changes."""
 
     snapshot: str
+    base: str | None = None
+    """The commit that the snapshot is compared with. The target gains the difference between the two."""
     paths: tuple[str, ...]
     lines: int | None
     """How many lines are added and removed, or None if a changed file is binary."""
     conflicts: tuple[str, ...] = ()
     """The files that still have a merge's conflict markers."""
+    cannot_land: tuple[str, ...] = ()
+    """Sentences about work that a merge would leave out, such as edits inside a submodule."""
+    ignored: tuple[str, ...] = ()
+    """Some of the files that were written, but that git ignores, and so are not part of the change."""
 
 
 class Diff(Value):

@@ -79,7 +79,20 @@ class Retry:
     """How its dependencies ended, as it was first told. A ticket that starts over needs to be told again."""
 
 
-FromAPerson = Answer | Approve | Reject | Say | Note | Pause | Resume | Stop | Retry
+@dataclass(frozen=True)
+class Recheck:
+    """Run the checks again, on the files as they are now."""
+
+    sender: Sender
+
+
+@dataclass(frozen=True)
+class Edit:
+    sender: Sender
+    base: str
+
+
+FromAPerson = Answer | Approve | Reject | Say | Note | Pause | Resume | Stop | Retry | Recheck | Edit
 
 # From the scheduler.
 
@@ -124,6 +137,11 @@ class HostLost:
 @dataclass(frozen=True)
 class HostReturned:
     """The host that was lost has a scheduler again."""
+
+
+@dataclass(frozen=True)
+class TargetFree:
+    """The user has finished the rebase or the merge that kept the ticket's work from landing."""
 
 
 @dataclass(frozen=True)
@@ -209,21 +227,38 @@ class Reported:
     suspended: bool = False
     over_limit: "CutShort | None" = None
     changes: tuple[Changes, Diff] | None = None
+    has_hooks: bool = False
+    """Whether the repository has commit hooks, which are run as checks."""
 
 
 @dataclass(frozen=True)
 class Checked:
     results: tuple[CheckResult, ...]
+    changes: tuple[Changes, Diff] | None = None
+    """The work that was checked, if it may differ from what the executor reported."""
 
 
 @dataclass(frozen=True)
 class Accepted:
     note: str
+    commit: str | None = None
+    is_on_target: bool = False
+    """Whether the user's branch has that commit, so that any later work starts from it."""
 
 
 @dataclass(frozen=True)
 class SentBack:
     """The work was accepted, but it cannot be merged as it is."""
+
+    reason: str
+    base: str
+    """The tip of the target, which the worktree now has."""
+    conflicts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class TargetBusy:
+    """The work was accepted, but the user is in the middle of changing the branch that it is to be merged into."""
 
     reason: str
 
@@ -232,13 +267,13 @@ class SentBack:
 class CutShort:
     """The turn ended with no report, so nothing after its last checkpoint counts as read or finished."""
 
-    how: Literal["not_launched", "broke", "interrupted", "crashed", "over_limit"]
+    how: Literal["not_launched", "broke", "interrupted", "crashed", "over_limit", "no_base"]
     reason: str
     shared: bool = False
     """Whether the limit that it reached is the one that its whole tree of tickets shares."""
 
 
-Ending = Reported | Checked | Accepted | SentBack | CutShort
+Ending = Reported | Checked | Accepted | SentBack | TargetBusy | CutShort
 
 
 @dataclass(frozen=True)
@@ -303,6 +338,7 @@ FromTheScheduler = (
     | Claim
     | HostLost
     | HostReturned
+    | TargetFree
     | Interrupt
     | SetWorktree
     | Progress

@@ -1,7 +1,7 @@
-"""Pause, resume, stop and retry, which act on a whole ticket and name no Attention."""
+"""Pause, resume, stop, retry, check and edit, which act on a whole ticket and name no Attention."""
 
-from orchestrator.lifecycle import hosts, messages, verdicts
-from orchestrator.lifecycle.commands import Pause, Resume, Retry, Stop
+from orchestrator.lifecycle import hosts, messages, verdicts, work
+from orchestrator.lifecycle.commands import Edit, Pause, Recheck, Resume, Retry, Stop
 from orchestrator.lifecycle.draft import Draft, signal_of
 from orchestrator.lifecycle.phases import phase
 from orchestrator.lifecycle.reply_table import row_for
@@ -74,3 +74,44 @@ def retry(draft: Draft, command: Retry) -> None:
     ticket.outcome = ticket.pending.signal = ticket.pending.idle = ticket.run.work = None
     ticket.run.stage = "work"
     ticket.unattended.failed_launches = 0
+
+
+def recheck(draft: Draft, command: Recheck) -> None:
+    """Check the finished work again, with whatever a person has changed in its workspace, and offer it afresh."""
+    ticket, by = draft.ticket, command.sender.actor
+    verdicts.expire_overdue(draft)
+    draft.require_open()
+    waits = ticket.pending.waits
+    is_at_rest = waits and all(wait.attention.kind in ("review", "blocked", "failed") for wait in waits)
+    if ticket.run.work is None or ticket.run.turn or not is_at_rest:
+        cause = f"it is {phase(ticket)}" if ticket.run.work else "it has not finished any work"
+        message = f"Ticket {ticket.id} cannot be checked now: {cause}. Wait for its review."
+        raise BideError("invalid_input", message, remedy="show", ticket=ticket.id)
+    if ticket.has_unread_message():
+        message = f"Ticket {ticket.id} has a message that its executor has yet to read, so its work is not finished."
+        raise BideError("invalid_input", message, remedy="resume", ticket=ticket.id)
+    for wait in waits:
+        draft.close(wait, "withdrawn", by, "the work is being checked again")
+    draft.heard_from_a_person()
+    ticket.pending.signal = ticket.pending.idle = None
+    ticket.run.is_recheck = True
+    work.begin_checking(draft)
+
+
+def edit(draft: Draft, command: Edit) -> None:
+    """Give the ticket another base. Work that has begun stays where it is, and only its own diff lands there."""
+    ticket, by = draft.ticket, command.sender.actor
+    draft.require_open()
+    if ticket.run.stage == "accept" and ticket.run.turn:
+        message = f"The work of ticket {ticket.id} is being accepted right now, so it is too late to change its base."
+        raise BideError("ticket_ended", message, remedy="show", ticket=ticket.id)
+    draft.log("edited", f"base: {command.base}", by, changes={"base": command.base})
+    ticket.spec = ticket.spec.model_copy(update={"base": command.base})
+    draft.update_worktree(into=command.base)
+    if ticket.waits_for_its_target():
+        ticket.pending.idle = None
+    if ticket.pending.signal and ticket.pending.signal.cause == "base":
+        ticket.pending.signal = None
+    for wait in ticket.pending.waits:
+        if wait.signal.cause == "base":
+            draft.close(wait, "withdrawn", by, f"its base is now {command.base}")

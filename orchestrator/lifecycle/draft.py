@@ -19,7 +19,7 @@ from schemas.usage import Hold, Usage
 from schemas.values import JsonObject
 from schemas.work import Diff
 
-TURNING_POINTS: tuple[EventType, ...] = ("asked", *get_args(Resolution), "ended", "retried")
+TURNING_POINTS: tuple[EventType, ...] = ("asked", *get_args(Resolution), "ended", "retried", "edited")
 """The events after which a reply or a control could mean something that its sender did not intend."""
 _STATUS: dict[Resolution, Status] = {"expired": "expired", "withdrawn": "withdrawn"}
 

@@ -1,5 +1,6 @@
 """Makes a new ticket that stands where another one stood when an Attention opened."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -26,6 +27,9 @@ class Past:
     open_children: list[int]
     diff: Diff | None
     origin: Origin
+    workspace: Callable[[int], str]
+    """Returns the workspace that a ticket like it has, if it has that number."""
+    branch_prefix: str
 
 
 def fork(number: int, past: Past, by: Actor, now: datetime) -> Change:
@@ -67,19 +71,19 @@ def _carried_over(number: int, past: Past, now: datetime) -> TicketState:
             failed_after=old.relatives.failed_after,
             open_children=len(past.open_children),
         ),
-        run=_in_its_own_workspace(number, old.run),
+        run=_in_its_own_workspace(number, past),
         gate=GateState(cut_off=tuple({*old.gate.cut_off, *old.gate.running})),
         counts=Counts(journal=len(past.journal)),
     )
 
 
-def _in_its_own_workspace(number: int, old: Run) -> Run:
+def _in_its_own_workspace(number: int, past: Past) -> Run:
+    old = past.ticket.run
     run = Run(work=old.work, accepted_by=old.accepted_by, stage=old.stage, setup=old.setup)
     if old.setup and old.setup.workspace_kind != "project":
-        workspaces = old.setup.workspace.rpartition("/")[0]
-        run.setup = old.setup.model_copy(update={"workspace": f"{workspaces}/{number}"})
+        run.setup = old.setup.model_copy(update={"workspace": past.workspace(number)})
     if old.worktree:
-        branch = f"bide/{number}-fork-{old.worktree.snapshot[:8]}"
+        branch = f"{past.branch_prefix}{number}-fork-{old.worktree.snapshot[:8]}"
         run.worktree = old.worktree.model_copy(update={"branch": branch, "reviewed": None})
         run.host = old.host
     return run

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import assert_never
 
-from orchestrator.lifecycle import commands, controls, hosts, messages, relatives, replies, turns, verdicts
+from orchestrator.lifecycle import commands, controls, hosts, messages, relatives, replies, turns, verdicts, work
 from orchestrator.lifecycle.draft import Change, Draft, NotOpen, OutOfDate, Stale
 from orchestrator.lifecycle.state import Family, Relatives, TicketState
 from schemas.actors import Actor
@@ -68,6 +68,10 @@ def _apply_from_a_person(draft: Draft, command: commands.FromAPerson) -> None:
             controls.stop(draft, command)
         case commands.Retry():
             controls.retry(draft, command)
+        case commands.Recheck():
+            controls.recheck(draft, command)
+        case commands.Edit():
+            controls.edit(draft, command)
         case _:
             assert_never(command)
 
@@ -100,6 +104,8 @@ def _apply_from_the_scheduler(draft: Draft, command: commands.FromTheScheduler) 
             hosts.host_lost(draft, command)
         case commands.HostReturned():
             hosts.host_returned(draft)
+        case commands.TargetFree():
+            work.target_free(draft)
         case commands.Interrupt():
             if not ticket.is_live(command.turn):
                 raise Stale

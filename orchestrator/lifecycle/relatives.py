@@ -88,7 +88,7 @@ def _give_result(draft: Draft, other: TicketState, type: Literal["child", "depen
     draft.give(Result(type=type, ticket=other.id, phase=phase(other), result=result, branch=branch))
     ticket.secrets += tuple(secret for secret in other.secrets if secret not in ticket.secrets)
     if with_its_work and accepted and accepted.changes:
-        ticket.relatives.incoming += (accepted.changes.snapshot,)
+        ticket.relatives.incoming += (other.run.accepted_commit or accepted.changes.snapshot,)
         ticket.run.host = ticket.run.host or other.run.host
 
 
@@ -99,8 +99,7 @@ def _child_ended(draft: Draft, child: TicketState) -> None:
     if child.relatives.check:
         work.reviewer_ended(draft, child)
         return
-    hands_work_back = bool(child.relatives.starts_from and child.run.setup and child.run.setup.on_accept == "merge")
-    _give_result(draft, child, "child", hands_work_back)
+    _give_result(draft, child, "child", child.hands_work_back())
     idle = ticket.pending.idle
     if idle and idle.cause == "waiting":
         is_enough = idle.outcomes <= 1 or not ticket.relatives.open_children

@@ -11,7 +11,6 @@ from schemas.inputs import RecoveryNote
 from schemas.reports import Ask, Blocked, Failed, Ready, Report, Waiting
 from schemas.usage import Hold
 from schemas.values import JsonObject
-from schemas.work import Work
 
 CRASHES = 3
 """A ticket fails once the scheduler has died in this many of its turns in a row, since it may be the cause."""
@@ -65,9 +64,7 @@ def reported(draft: Draft, ending: Reported) -> None:
         case Ready() if ticket.relatives.incoming and ticket.run.worktree:
             draft.log("woken", "a child's work has yet to be merged into its own, so it gets another turn")
         case Ready():
-            changes, diff = ending.changes or (None, None)
-            work.keep_diff(draft, diff)
-            work.ready(draft, Work(summary=report.summary, result=report.result, changes=changes))
+            work.ready(draft, report, ending)
         case Waiting():
             _go_idle(ticket, report)
 
@@ -113,6 +110,8 @@ def cut_short(draft: Draft, ending: CutShort) -> None:
             pending.redeliver = False
             ticket.unattended.failed_launches += 1
             draft.raise_signal("delivery", ending.reason, attempt=ticket.unattended.failed_launches)
+        case "no_base":
+            draft.raise_signal("blocked", ending.reason, cause="base")
         case "not_launched" | "broke":
             _raise_setback(draft, Failed(error=ending.reason))
         case "over_limit":

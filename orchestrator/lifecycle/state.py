@@ -27,7 +27,7 @@ class Setup(Value):
     workspace_kind: WorkspaceKind
     retries: int
     has_checks: bool = False
-    on_accept: Literal["keep", "merge", "command"] = "keep"
+    on_accept: Literal["keep", "merge", "squash", "command"] = "keep"
     sandboxed: bool = False
     abilities: Abilities = USUAL_ABILITIES
 
@@ -37,7 +37,7 @@ class WorktreeState(Value):
 
     branch: str
     into: str | None
-    """The branch that the project had checked out, which is the one to merge into."""
+    """The branch to merge into, which is also called its target."""
     base: str
     """The commit that its own work starts from."""
     snapshot: str
@@ -45,7 +45,7 @@ class WorktreeState(Value):
     reviewed: str | None = None
     """The snapshot whose review a person last replied to."""
     conflicts: tuple[str, ...] = ()
-    """The files in which merging other tickets' work has left conflict markers."""
+    """The files in which a merge has left conflict markers."""
 
 
 class LiveTurn(Value):
@@ -80,8 +80,11 @@ class Idle(Value):
     until: datetime | None = None
     outcomes: int = 0
     """How many more children must end before that wakes the ticket."""
-    cause: Literal["waiting", "limit", "reviews"] = "waiting"
-    """Its executor reported `waiting`, its tree has used up its allowance, or its reviewers are at work."""
+    cause: Literal["waiting", "limit", "reviews", "target"] = "waiting"
+    """Its executor reported `waiting`, its tree has used up its allowance, its reviewers are at work, or the user is
+    in the middle of changing the branch that it is to be merged into."""
+    reason: str = ""
+    """With the cause `target`, this finishes the sentence "It waits for ..."."""
 
 
 class Family(Value):
@@ -158,7 +161,11 @@ class Run:
     worktree: WorktreeState | None = None
     work: Work | None = None
     """What the executor last reported as ready."""
+    is_recheck: bool = False
+    """Whether a person asked for the checks that are under way. They then cover the files as they are now."""
     accepted_by: Actor = BIDE
+    accepted_commit: str | None = None
+    """The commit that has its accepted work, if merging or signing made one other than the snapshot."""
     has_run: bool = False
     """Whether its executor has ever started."""
     offers: int = 0
@@ -262,6 +269,24 @@ class TicketState:
     def reads_inputs(self) -> bool:
         """Say whether its executor can read messages. Before the first turn, that is assumed."""
         return self.run.setup is None or self.run.setup.abilities.reads_inputs
+
+    def base(self) -> str | None:
+        """Return the branch that it starts from and is merged into, if that is known yet."""
+        return self.run.worktree.into if self.run.worktree else self.spec.base
+
+    def _merges(self) -> bool:
+        return self.run.setup is not None and self.run.setup.on_accept in ("merge", "squash")
+
+    def hands_work_back(self) -> bool:
+        """Say whether its accepted work is merged into its parent's worktree."""
+        return self._merges() and bool(self.relatives.parent and self.relatives.starts_from)
+
+    def lands(self) -> bool:
+        """Say whether its accepted work is merged into a branch of the user's."""
+        return self._merges() and not self.hands_work_back()
+
+    def waits_for_its_target(self) -> bool:
+        return self.pending.idle is not None and self.pending.idle.cause == "target"
 
     def wait(self, number: int) -> Wait | None:
         return next((wait for wait in self.pending.waits if wait.attention.number == number), None)

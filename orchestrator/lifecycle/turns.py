@@ -17,6 +17,7 @@ from orchestrator.lifecycle.commands import (
     RequestAction,
     SentBack,
     SetWorktree,
+    TargetBusy,
     TurnOutput,
 )
 from orchestrator.lifecycle.draft import Draft, Stale
@@ -87,7 +88,9 @@ def _write_after_cancelling(draft: Draft, command: SetWorktree | Progress | Chec
 
 def _set_worktree(draft: Draft, command: SetWorktree) -> None:
     relatives = draft.ticket.relatives
-    draft.ticket.run.worktree = command.worktree
+    # A person may have given the ticket another base since the turn read it.
+    into = draft.ticket.spec.base or command.worktree.into
+    draft.ticket.run.worktree = command.worktree.model_copy(update={"into": into})
     relatives.incoming = tuple(commit for commit in relatives.incoming if commit not in command.merged)
     if command.conflicts:
         files = ", ".join(command.conflicts)
@@ -126,6 +129,8 @@ def end(draft: Draft, command: EndTurn) -> None:
             work.accepted(draft, ending)
         case SentBack():
             work.sent_back(draft, ending)
+        case TargetBusy():
+            work.wait_for_target(draft, ending)
         case _:
             assert_never(ending)
 

@@ -44,6 +44,7 @@ def view(ticket: TicketState, holds: Sequence[Hold] = ()) -> Ticket:
         workspace=run.setup.workspace if run.setup else None,
         host=run.host,
         branch=run.worktree.branch if run.worktree else None,
+        base=ticket.base(),
         created_at=ticket.created_at,
         updated_at=ticket.updated_at,
     )
@@ -74,6 +75,8 @@ def _waiting_for(ticket: TicketState, holds: Sequence[Hold]) -> str | None:
     if idle := pending.idle:
         if idle.cause == "reviews":
             return f"a review by {_tickets(relatives.reviewers)}"
+        if idle.cause == "target":
+            return idle.reason
         if idle.cause == "limit":
             return "a reply to its tree's limit"
         what = f"{relatives.open_children} of its children" if relatives.open_children else "a message"

@@ -2,13 +2,14 @@
 
 import json
 
-from orchestrator.lifecycle.commands import Accepted, Checked, SentBack
-from orchestrator.lifecycle.draft import Draft
+from orchestrator.lifecycle.commands import Accepted, Checked, Reported, SentBack, TargetBusy
+from orchestrator.lifecycle.draft import Draft, Stale
 from orchestrator.lifecycle.masking import mask_fields
 from orchestrator.lifecycle.state import Idle, TicketState
 from schemas.actors import Actor
 from schemas.inputs import Refusal
-from schemas.work import SEND_BACKS, CheckResult, Diff, Work
+from schemas.reports import Ready
+from schemas.work import SEND_BACKS, Changes, CheckResult, Diff, Work
 
 
 def keep_diff(draft: Draft, diff: Diff | None) -> None:
@@ -16,24 +17,41 @@ def keep_diff(draft: Draft, diff: Diff | None) -> None:
         draft.change.diff = Diff(**mask_fields(diff.model_dump(), draft.ticket.secrets))
 
 
-def ready(draft: Draft, work: Work) -> None:
+def ready(draft: Draft, report: Ready, ending: Reported) -> None:
     run = draft.ticket.run
-    run.work, draft.ticket.relatives.findings = work, ()
-    run.offers += 1
-    if run.setup and run.setup.has_checks:
-        run.stage = "check"
-    else:
+    run.work, run.is_recheck = Work(summary=report.summary, result=report.result), False
+    _keep_changes(draft, ending.changes)
+    begin_checking(draft)
+    has_hooks = ending.has_hooks and not draft.ticket.relatives.check
+    if not (has_hooks or (run.setup and run.setup.has_checks)):
         checked(draft, Checked(()))
+
+
+def begin_checking(draft: Draft) -> None:
+    draft.ticket.run.stage = "check"
+    draft.ticket.run.offers += 1
+    draft.ticket.relatives.findings = ()
+
+
+def _keep_changes(draft: Draft, found: tuple[Changes, Diff] | None) -> None:
+    run = draft.ticket.run
+    if found and run.work:
+        changes, diff = found
+        run.work = run.work.model_copy(update={"changes": changes})
+        draft.update_worktree(base=changes.base)
+        keep_diff(draft, diff)
 
 
 def checked(draft: Draft, ending: Checked) -> None:
     """Offer the work with the results of its checks. If reviewers are still at work, wait for them first."""
     ticket, run, relatives = draft.ticket, draft.ticket.run, draft.ticket.relatives
+    _keep_changes(draft, ending.changes)
     assert run.work is not None
     if relatives.reviewers:
         run.work = run.work.model_copy(update={"checks": ending.results})
         ticket.pending.idle = Idle(cause="reviews")
         return
+    run.stage = "work"
     if relatives.check:
         draft.raise_signal("ready", run.work.summary, cause="check")
         return
@@ -41,18 +59,19 @@ def checked(draft: Draft, ending: Checked) -> None:
     if changes and changes.conflicts:
         output = f"Conflict markers are left in: {', '.join(changes.conflicts)}"
         results += (CheckResult(name="conflicts", passed=False, output=output),)
-    run.stage = "work"
+    if changes and changes.cannot_land:
+        results += (CheckResult(name="landing", passed=False, output="\n".join(changes.cannot_land)),)
     for result in results:
         draft.log("checked", f"{result.name} {'passed' if result.passed else 'failed'}", **result.model_dump())
-    if results:
-        run.work = run.work.model_copy(update={"checks": results})
+    run.work = run.work.model_copy(update={"checks": results})
     if ticket.has_unread_message():
         return
     if not all(result.passed for result in results):
         ticket.unattended.failed_checks += 1
     facts = {"paths": changes.paths, "lines": changes.lines} if changes else {}
     attempt = max(ticket.unattended.failed_checks, 1)
-    draft.raise_signal("ready", run.work.summary, checks=results, attempt=attempt, **facts)
+    cause = "recheck" if run.is_recheck else None
+    draft.raise_signal("ready", run.work.summary, checks=results, attempt=attempt, cause=cause, **facts)
 
 
 def reviewer_ended(draft: Draft, reviewer: TicketState) -> None:
@@ -94,7 +113,9 @@ def accept(draft: Draft, by: Actor) -> None:
 
 def accepted(draft: Draft, ending: Accepted) -> None:
     run = draft.ticket.run
-    run.stage = "work"
+    run.stage, run.accepted_commit = "work", ending.commit
+    if ending.is_on_target:
+        draft.update_worktree(base=ending.commit, reviewed=None, conflicts=())
     draft.end("succeeded", run.accepted_by, ending.note, on_accept=run.setup.on_accept if run.setup else "keep")
 
 
@@ -103,7 +124,20 @@ def sent_back(draft: Draft, ending: SentBack) -> None:
     ticket = draft.ticket
     ticket.run.stage = "work"
     ticket.unattended.failed_checks += 1
+    draft.update_worktree(base=ending.base, conflicts=ending.conflicts)
     draft.log("refused", ending.reason)
     draft.give(Refusal(reason=ending.reason))
     if ticket.unattended.failed_checks > SEND_BACKS or not ticket.reads_inputs():
         draft.raise_signal("blocked", ending.reason, cause="merge")
+
+
+def wait_for_target(draft: Draft, ending: TargetBusy) -> None:
+    draft.ticket.pending.idle = Idle(cause="target", reason=ending.reason)
+    draft.log("progressed", f"It is accepted, and waits for {ending.reason}")
+
+
+def target_free(draft: Draft) -> None:
+    if not draft.ticket.waits_for_its_target():
+        raise Stale
+    draft.ticket.pending.idle = None
+    draft.log("woken", f"{draft.ticket.base()} can be merged into again")

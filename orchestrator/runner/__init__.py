@@ -1,11 +1,12 @@
 """Runs one turn of one ticket, once the scheduler has claimed it.
 
-`turn.py` is the life of a turn. It has the workspace set up (`setup.py`), and then runs the executor, the checks
-(`checks.py`) or `on_accept` (`accept.py`). They all work on a `RunningTurn` (`running.py`), which has three parts:
+`turn.py` is the life of a turn. It has the workspace set up (`setup.py`, `preparing.py`), and then runs one of three
+things: the executor, the checks (`checks.py`, with `hooks.py` and `trials.py`), or `on_accept` (`accept.py`, with
+`merging.py`). They all work on a `RunningTurn` (`running.py`), which has three parts:
 
 - `writer.py` sends the turn's commands to the store, and stops the turn once it is no longer the ticket's own.
 - `workplace.py` is its folder, its worktree and its processes (`processes.py`), inside `sandbox/` if it has one.
-- `gate.py` has its actions judged.
+- `gate.py` gets a verdict on each of its actions.
 
 An executor sees only `handle.py`, which is a narrow view of those parts.
 """

@@ -4,91 +4,70 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, nullcontext
 from pathlib import Path
 
+import anyio
+
 from orchestrator.config.settings import Check
-from orchestrator.lifecycle.commands import Accepted, SentBack
-from orchestrator.runner.checks import run_commands
+from orchestrator.lifecycle.commands import Accepted, Ending
+from orchestrator.runner.merging import merge
+from orchestrator.runner.preparing import finish_step
 from orchestrator.runner.running import RunningTurn
-from orchestrator.runner.setup import finish_step
-from orchestrator.workspace.folders import copy_in
-from orchestrator.workspace.landing import advance, one_merge_at_a_time
+from orchestrator.workspace.copying import copy_in
+from orchestrator.workspace.diffs import base_of
+from orchestrator.workspace.landing import Reviewed
+from orchestrator.workspace.pruning import remove_workspace
+from orchestrator.workspace.signing import sign
+from orchestrator.workspace.target import one_merge_at_a_time
 from orchestrator.workspace.worktree import Worktree
-from schemas.errors import BideError
+
+_LONGEST_SUMMARY = 20_000
 
 
-async def accept(turn: RunningTurn, checks: Mapping[str, Check]) -> Accepted | SentBack:
-    worktree, work, on_accept = turn.workplace.worktree(), turn.ticket.run.work, turn.executor.on_accept
-    assert work is not None
-    snapshot = work.changes.snapshot if work.changes else None
-    if worktree and snapshot:
-        if (now := await worktree.snapshot()) != worktree.state.snapshot:
+async def accept(turn: RunningTurn, checks: Mapping[str, Check]) -> Ending:
+    ticket, worktree, on_accept = turn.ticket, turn.workplace.worktree(), turn.executor.on_accept
+    assert ticket.run.work is not None
+    changes, commit = ticket.run.work.changes, None
+    if worktree and changes:
+        now = await worktree.snapshot()
+        if await worktree.git.tree_of(now) != await worktree.git.tree_of(worktree.state.snapshot):
             turn.output.progress(f"Changes made after the review are left out, and kept at {worktree.ref(now)}")
-        await worktree.restore(snapshot)
-        if on_accept == "merge" and turn.ticket.relatives.starts_from and turn.ticket.relatives.parent:
-            return Accepted(f"handed to its parent, ticket {turn.ticket.relatives.parent}")
-        if on_accept == "merge":
+        await worktree.restore(changes.snapshot)
+        if ticket.hands_work_back():
+            return Accepted(f"handed to its parent, ticket {ticket.relatives.parent}")
+        reviewed = Reviewed(changes.base or await base_of(worktree, changes.snapshot), changes.snapshot)
+        if ticket.lands():
             async with one_merge_at_a_time(turn.project.folder):
-                return await _merge(turn, worktree, snapshot, checks)
+                return await merge(turn, worktree, reviewed, checks)
+        commit = await sign(worktree.repository, reviewed.snapshot, reviewed.base)
+        if commit != reviewed.snapshot:
+            await worktree.restore(commit)
     branch = worktree.state.branch if worktree else ""
     if isinstance(on_accept, tuple):
-        facts = {"BIDE_TITLE": turn.ticket.spec.title, "BIDE_SUMMARY": work.summary[:20_000], "BIDE_BRANCH": branch}
-        return Accepted((await _run_command(turn, on_accept, facts)).rpartition("\n")[2])
-    return Accepted(f"kept on {branch}" if branch else "")
+        summary = turn.summary()[:_LONGEST_SUMMARY]
+        facts = {"BIDE_TITLE": ticket.spec.title, "BIDE_SUMMARY": summary, "BIDE_BRANCH": branch}
+        return Accepted((await _run_command(turn, on_accept, facts)).rpartition("\n")[2], commit)
+    return Accepted(f"kept on {branch}" if branch else "", commit)
 
 
 async def _run_command(turn: RunningTurn, command: tuple[str, ...], facts: Mapping[str, str]) -> str:
     """It is the user's own, and usually needs their credentials, so it never runs in the sandbox."""
-    worktree = turn.workplace.worktree()
-    if not turn.workplace.sandbox:
-        return await finish_step("on_accept", command, await turn.workplace.start_command(command, env=facts))
-    async with _reviewed_files(turn, worktree) if worktree else nullcontext(turn.workplace.folder) as folder:
-        return await finish_step(
-            "on_accept", command, await turn.workplace.processes.start_outside(command, folder, facts)
-        )
+    place, worktree = turn.workplace, turn.workplace.worktree()
+    if not place.sandbox:
+        process = await place.start_process(place.processes.locate(command), facts)
+        return await finish_step("on_accept", command, process)
+    async with _reviewed_files(turn, worktree) if worktree else nullcontext(place.location.folder) as folder:
+        return await finish_step("on_accept", command, await place.processes.start_outside(command, folder, facts))
 
 
 @asynccontextmanager
 async def _reviewed_files(turn: RunningTurn, worktree: Worktree) -> AsyncIterator[Path]:
-    """A fresh checkout of the branch. The worktree has ignored files too, such as `.venv`, which nobody reviewed."""
-    folder, git = worktree.sandbox_folder / "accepted", worktree.repository
-    remove = ("worktree", "remove", "--force", "--force", str(folder))
-    await git.attempt(*remove)
-    await git("worktree", "add", "--quiet", "--force", str(folder), worktree.state.branch)
+    """Check the branch out afresh. The worktree has ignored files too, such as `.venv`, which nobody reviewed."""
+    location = worktree.location.for_a_trial()
+    state = worktree.state.model_copy(update={"snapshot": await worktree.git("rev-parse", "HEAD")})
     try:
-        await copy_in(turn.project.folder, folder, turn.executor.copies, None)
-        yield folder
+        await Worktree(location, state, worktree.title, sandboxed=True).create()
+        await copy_in(location, turn.executor.copies, None)
+        yield location.folder
     finally:
-        await turn.workplace.end_processes()
-        await git.attempt(*remove)
-
-
-async def _merge(
-    turn: RunningTurn, worktree: Worktree, snapshot: str, checks: Mapping[str, Check]
-) -> Accepted | SentBack:
-    git, into = worktree.git, worktree.state.into
-    while True:
-        if not into or not (tip := await git.commit_of(f"refs/heads/{into}")):
-            raise BideError(
-                "workspace_error",
-                f"There is no branch {into or 'that this ticket started from'} to merge into. The work is on "
-                f"{worktree.state.branch}: merge it yourself and stop the ticket, "
-                'or set on_accept = "keep" and resume.',
-            )
-        if await git.is_ancestor(snapshot, tip):
-            return Accepted(f"{into} has its work")
-        if conflicts := await worktree.merge(tip, f"Merge {into} into {worktree.state.branch}"):
-            return SentBack(
-                f"Your work was accepted, but {into} has moved, and merging it conflicts in: {', '.join(conflicts)}. "
-                "That merge is in progress in your worktree. Edit those files to resolve it."
-            )
-        merged = await git("rev-parse", "HEAD")
-        if merged != snapshot:
-            results = await run_commands(turn, checks)
+        with anyio.CancelScope(shield=True):
             await turn.workplace.end_processes()
-            if failures := [f"The check {r.name!r} failed:\n{r.output}" for r in results if not r.passed]:
-                intro = (
-                    f"Your work was accepted, but fails together with {into}, which is now merged into your worktree."
-                )
-                return SentBack("\n\n".join([intro, *failures]))
-        if await advance(worktree.repository, into, tip, merged):
-            return Accepted(f"merged into {into} as {merged[:12]}")
-        await worktree.restore(snapshot)
+            await anyio.to_thread.run_sync(remove_workspace, location)

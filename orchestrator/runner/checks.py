@@ -1,16 +1,16 @@
-"""A turn that runs the executor's checks on the work that it called ready."""
+"""A turn that checks the work that an executor called ready: the commit hooks, the commands, and then the reviewers."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 
-import anyio
-
-from executors.protocol import LaunchError
 from orchestrator.config.settings import Check
 from orchestrator.lifecycle.commands import Checked
+from orchestrator.runner.check_commands import run_check
+from orchestrator.runner.hooks import run_hooks
 from orchestrator.runner.running import RunningTurn
-from orchestrator.workspace.diffs import base_of, diff_of
-from schemas.durations import roughly
-from schemas.work import CheckResult
+from orchestrator.runner.trials import results_on_the_base
+from orchestrator.workspace.diffs import base_of, changes_of, diff_text
+from orchestrator.workspace.landing import squash_message
+from schemas.work import Changes, CheckResult
 
 _TO_A_REVIEWER = """\
 Review the work that the data describes: does it do what its ticket asked, and is it correct? Change nothing. \
@@ -18,42 +18,63 @@ Report ready, with the result {"passed": true or false, "findings": ["each thing
 
 
 async def run_checks(turn: RunningTurn, checks: Mapping[str, Check]) -> Checked:
-    """Reviewers cost more than commands, so they see only work that has passed those."""
-    results = await run_commands(turn, checks)
-    for name in turn.executor.checks if all(result.passed for result in results) else ():
-        if checks[name].executor:
-            await _ask_for_a_review(turn, name, checks[name])
-    return Checked(results)
+    run, place, worktree = turn.ticket.run, turn.workplace, turn.workplace.worktree()
+    assert run.work is not None
+    changes, newer, results = run.work.changes, None, []
+    if worktree and run.is_recheck:
+        newer = await changes_of(worktree, await worktree.snapshot())
+        changes = newer[0]
+    if worktree and changes:
+        message = (
+            squash_message(turn.ticket.spec.title, turn.summary()) if turn.executor.on_accept == "squash" else None
+        )
+        results = await run_hooks(place, worktree, changes, message)
+        if results:
+            # What a hook has reformatted is part of the work, as it would be part of a commit.
+            await place.end_processes()
+            newer = await changes_of(worktree, await worktree.snapshot())
+            changes = newer[0]
+    results += await compare_with_the_base(turn, checks, await run_commands(turn, checks), changes)
+    # Reviewers cost more than commands, so they see only work that has passed those.
+    if all(result.passed for result in results):
+        for name in turn.executor.checks:
+            if checks[name].executor:
+                await _ask_for_a_review(turn, name, checks[name], changes)
+    return Checked(tuple(results), newer)
 
 
-async def run_commands(turn: RunningTurn, checks: Mapping[str, Check]) -> tuple[CheckResult, ...]:
-    return tuple([await _run(turn, name, checks[name]) for name in turn.executor.checks if checks[name].command])
+async def run_commands(turn: RunningTurn, checks: Mapping[str, Check], but: Collection[str] = ()) -> list[CheckResult]:
+    results = []
+    for name in turn.executor.checks:
+        check = checks[name]
+        if check.command and name not in but:
+            results.append(await run_check(turn.workplace, name, check.command, check.timeout))
+    return results
 
 
-async def _ask_for_a_review(turn: RunningTurn, name: str, check: Check) -> None:
+async def compare_with_the_base(
+    turn: RunningTurn, checks: Mapping[str, Check], results: Sequence[CheckResult], changes: Changes | None
+) -> list[CheckResult]:
+    """Add to each failure what the same check prints without the ticket's work, if it fails then too."""
+    failing = {result.name: checks[result.name] for result in results if not result.passed}
+    # A check that is still waiting for leave to connect has not had its chance.
+    if not failing or not (changes and changes.base) or turn.ticket.waits_on_a_connection():
+        return list(results)
+    # A person who asks for the checks again may have mended something outside the repository.
+    on_the_base = await results_on_the_base(turn.workplace, failing, changes.base, afresh=turn.ticket.run.is_recheck)
+    outputs = {name: result.output for name, result in on_the_base.items() if not result.passed}
+    return [result.model_copy(update={"base_output": outputs.get(result.name)}) for result in results]
+
+
+async def _ask_for_a_review(turn: RunningTurn, name: str, check: Check, changes: Changes | None) -> None:
     ticket, work, worktree = turn.ticket.spec, turn.ticket.run.work, turn.workplace.worktree()
     assert work is not None
     data = {"title": ticket.title, "body": ticket.body, "summary": work.summary, "result": work.result}
-    if worktree and work.changes:
-        data["diff"] = (
-            await diff_of(worktree, await base_of(worktree, work.changes.snapshot), work.changes.snapshot)
-        ).whole
+    if worktree and changes:
+        base = changes.base or await base_of(worktree, changes.snapshot)
+        data["diff"] = await diff_text(worktree, base, changes.snapshot)
     else:
-        data["workspace"] = str(turn.workplace.folder)
+        data["workspace"] = str(turn.workplace.location.folder)
     body = f"{_TO_A_REVIEWER}\n\n{check.instructions}".strip()
     fields = {"title": f"Review: {ticket.title:.400}", "body": body, "executor": check.executor, "data": data}
     await turn.spawn(fields, key=str(turn.ticket.run.offers), check=name)
-
-
-async def _run(turn: RunningTurn, name: str, check: Check) -> CheckResult:
-    assert check.command is not None
-    try:
-        process = await turn.workplace.start_command(check.command)
-    except LaunchError as error:
-        return CheckResult(name=name, passed=False, output=str(error))
-    with anyio.move_on_after(check.timeout.total_seconds()):
-        status = await process.wait()
-        return CheckResult(name=name, passed=status == 0, output=process.tail())
-    await process.end()
-    output = f"{process.tail()}\nThe check was ended at its time limit of {roughly(check.timeout)}."
-    return CheckResult(name=name, passed=False, output=output.strip())

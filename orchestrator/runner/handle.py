@@ -26,7 +26,7 @@ class TurnHandle:
         self.state = deepcopy(turn.ticket.state)
         self.inputs, self.journal = inputs, journal
         self.number = turn.writer.number
-        self.project, self.workspace = turn.project.folder, turn.workplace.folder
+        self.project, self.workspace = turn.project.folder, turn.workplace.location.folder
         self.sandboxed = turn.executor.sandbox is not None
         self.inputs_given = inputs_given
         """How many of the ticket's inputs the executor has been given, counting those of earlier turns."""

@@ -43,6 +43,10 @@ class OutputBuffer:
         self.heard_at = time.monotonic()
         self._add("progressed", text)
 
+    def remark(self, text: str) -> None:
+        """Add a line of bide's own, which is no sign that the turn is alive."""
+        self._add("progressed", text)
+
     def use(self, usage: Usage) -> None:
         self.heard_at = time.monotonic()
         self.usage += usage

@@ -11,6 +11,7 @@ import anyio
 
 from executors.protocol import LaunchError
 from executors.sandbox import NO_NEEDS, Needs
+from orchestrator.environment import variables_for_programs
 from orchestrator.reaper import Reaper
 from orchestrator.runner.output import OutputBuffer
 from orchestrator.runner.process import Afterwards, TurnProcess
@@ -18,9 +19,6 @@ from orchestrator.runner.programs import locate
 from orchestrator.runner.sandbox.confinement import SandboxError
 from orchestrator.runner.sandbox.sandbox import Sandbox
 from orchestrator.workspace.worktree import Worktree
-
-SECRET_VARIABLES = ("BIDE_DATABASE", "BIDE_TOKEN", "BIDE_NOTIFY")
-"""Those that start with these are bide's own, and no executor gets them."""
 
 
 class Processes:
@@ -49,7 +47,7 @@ class Processes:
 
     def _environment(self, given: Mapping[str, str], needs: Needs) -> dict[str, str]:
         inherited = (
-            self._sandbox.inherited(_schedulers_variables(), needs) if self._sandbox else _schedulers_variables()
+            self._sandbox.inherited(variables_for_programs(), needs) if self._sandbox else variables_for_programs()
         )
         env = {**inherited, "PWD": str(self._workspace), **self._env, **given}
         # So that a bare `pytest` tests this workspace's code, and not the checkout that the user has installed.
@@ -102,7 +100,7 @@ class Processes:
 
     async def start_outside(self, command: Sequence[str], folder: Path, env: Mapping[str, str]) -> TurnProcess:
         """Start one of the user's own commands with no sandbox. Neither it nor its PATH is looked for in `folder`."""
-        environment = {**_schedulers_variables(), "PWD": str(folder), **self._env, **env}
+        environment = {**variables_for_programs(), "PWD": str(folder), **self._env, **env}
         found = locate(command, Path(os.devnull), self._project, environment)
         return await self._start(found, folder, environment, piped=False, quiet=False)
 
@@ -141,7 +139,3 @@ class Processes:
         while self._started:
             await self._started.pop(0).end()
         self._reaper.forget()
-
-
-def _schedulers_variables() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if not name.startswith(SECRET_VARIABLES)}

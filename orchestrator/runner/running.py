@@ -6,14 +6,19 @@ from collections.abc import Callable, Mapping
 from executors.protocol import Executor
 from orchestrator.lifecycle.commands import Spawn
 from orchestrator.lifecycle.limits import limits_of_the_tree
+from orchestrator.lifecycle.masking import mask
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.project import Project
+from orchestrator.reaper import Reaper
 from orchestrator.runner.allowance import Allowance
 from orchestrator.runner.gate import TurnGate
 from orchestrator.runner.workplace import Workplace
 from orchestrator.runner.writer import TurnWriter
+from orchestrator.workspace.location import Location
+from orchestrator.workspace.worktree import Worktree
 from schemas.actions import Gate
 from schemas.hosts import Destination
+from schemas.text import clean_text
 from schemas.usage import Limits
 from schemas.values import JsonObject
 
@@ -32,7 +37,18 @@ class RunningTurn:
         self.writer = TurnWriter(project.store, ticket)
         self.output = self.writer.output
         self.allowance = Allowance(limits, ticket.spec.executor, self.output)
-        self.workplace = Workplace(project, executor, self.writer, self._ask_about_connection)
+        self._worktree: Worktree | None = None
+        self.workplace = Workplace(
+            location=Location.of(project.folder, ticket),
+            executor=executor,
+            executor_name=ticket.spec.executor,
+            ticket=ticket.id,
+            output=self.output,
+            reaper=lambda: Reaper(project.store.data, ticket.id, self.writer.number),
+            worktree=self._current_worktree,
+            ask_about_connection=self._ask_about_connection,
+            stop=self.writer.stop,
+        )
         self.gate = TurnGate(project, executor, self.writer, self.workplace, self.allowance, slot_freed)
         self.is_abandoned = False
         """Whether the scheduler is leaving, and will not wait for a database that is failing."""
@@ -40,6 +56,18 @@ class RunningTurn:
     @property
     def ticket(self) -> TicketState:
         return self.writer.ticket
+
+    def summary(self) -> str:
+        """Return the summary of its finished work, fit to be written where people read it."""
+        work = self.ticket.run.work
+        return clean_text(mask(work.summary, self.ticket.secrets)) if work else ""
+
+    def _current_worktree(self) -> Worktree | None:
+        state = self.ticket.run.worktree
+        if state is None or self.executor.workspace != "worktree":
+            return None
+        self._worktree = self._worktree or Worktree.of(self.project.folder, self.ticket)
+        return self._worktree.at(state)
 
     async def _ask_about_connection(self, destination: Destination, command: str) -> Gate:
         return await self.gate.ask_about_connection(destination, command)
@@ -49,6 +77,7 @@ class RunningTurn:
         parent, config = self.ticket, self.project.config.current()
         executor = fields["executor"] or config.settings.default_executor or parent.spec.executor
         fields = fields | {"executor": executor, "labels": parent.spec.labels, "priority": parent.spec.priority}
+        fields["base"] = parent.base()
         elsewhere = await self.writer.from_the_store(self.project.executors_elsewhere(executor))
         spec = config.new_ticket(fields, "The child", elsewhere)
         has_a_sandbox = spec.executor in config.executors and config.executors[spec.executor].sandbox is not None

@@ -14,11 +14,13 @@ from orchestrator.lifecycle.draft import Stale
 from orchestrator.runner.accept import accept
 from orchestrator.runner.checks import run_checks
 from orchestrator.runner.handle import TurnHandle, check_checkpoint
+from orchestrator.runner.hooks import commit_hooks
 from orchestrator.runner.running import RunningTurn
 from orchestrator.runner.sandbox.confinement import SandboxError
 from orchestrator.runner.setup import set_up
 from orchestrator.runner.workplace import without_a_sandbox
-from orchestrator.workspace.diffs import changes_of
+from orchestrator.workspace.branches import NoBase
+from orchestrator.workspace.diffs import base_of, changes_of, diff_text
 from schemas import forms, sizes
 from schemas.errors import BideError
 from schemas.reports import Ask, Failed, Ready, Report
@@ -58,6 +60,8 @@ async def _run(turn: RunningTurn) -> Ending:
         return without_a_sandbox(error)
     except ProtocolError as error:
         return CutShort("broke", str(error))
+    except NoBase as error:
+        return CutShort("no_base", str(error))
     except BideError as error:
         return CutShort("interrupted" if error.code == "store_error" else "broke", str(error))
     except Exception as error:
@@ -106,7 +110,8 @@ async def _with_changes(turn: RunningTurn, ending: Ending, snapshot: str | None)
     if not (worktree and isinstance(ending, Reported) and isinstance(ending.report, Ready)):
         return ending
     try:
-        return replace(ending, changes=await changes_of(worktree, snapshot or await worktree.snapshot()))
+        changes = await changes_of(worktree, snapshot or await worktree.snapshot())
+        return replace(ending, changes=changes, has_hooks=bool(await commit_hooks(worktree.location.checkout)))
     except BideError as error:
         report = ending.report
         failed = Failed(error=f"The work cannot be reviewed. {error}", state=report.state, append=report.append)
@@ -118,8 +123,7 @@ async def _diff_so_far(turn: RunningTurn, ending: Ending, snapshot: str | None) 
     worktree, is_ready = turn.workplace.worktree(), isinstance(ending, Reported) and ending.changes
     if worktree and snapshot and turn.ticket.run.stage == "work" and not is_ready:
         with suppress(BideError):
-            _, diff = await changes_of(worktree, snapshot)
-            return Diff(whole=diff.whole)
+            return Diff(whole=await diff_text(worktree, await base_of(worktree, snapshot), snapshot))
     return None
 
 

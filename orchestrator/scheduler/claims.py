@@ -14,7 +14,7 @@ from orchestrator.runner.running import RunningTurn
 from orchestrator.runner.turn import STOPPED, run_turn
 from orchestrator.scheduler.queue_cache import QueueCache
 from orchestrator.store.listeners import Alarm
-from orchestrator.workspace.folders import workspace_path
+from orchestrator.workspace.location import Location
 from schemas.errors import BideError
 from schemas.usage import Hold
 
@@ -108,7 +108,7 @@ class Claims:
         limits = config.limits
         setup = Setup(
             kind=executor.kind,
-            workspace=str(workspace_path(project.folder, executor.workspace, ticket)),
+            workspace=str(Location(project.folder, executor.workspace, str(ticket)).folder),
             workspace_kind=executor.workspace,
             retries=executor.retries,
             has_checks=bool(executor.checks),

@@ -17,6 +17,7 @@ from orchestrator.scheduler.hosts import Hosts
 from orchestrator.scheduler.lease import Renewal
 from orchestrator.scheduler.monitor import Monitor
 from orchestrator.scheduler.recovery import Recovery
+from orchestrator.scheduler.targets import Targets
 from orchestrator.scheduler.timers import Timers
 from orchestrator.store import presence
 from orchestrator.store.listeners import Alarm
@@ -73,16 +74,19 @@ class _Scheduler:
         self._timers = Timers(project, tasks)
         self._recovery = Recovery(project, name, self._claims, tasks, stop.set)
         self._renewal = Renewal(project, name, self._claims.suspend)
+        self._targets = Targets(project)
         self._changed = Alarm()
 
     async def run(self, until_idle: bool, companions: Sequence[Companion]) -> None:
         with self._project.store.listeners.listen(self._see):
             try:
                 await self._renewal.run_once()
+                # This comes before the first look at whether there is anything to do.
+                await self._targets.run_once()
                 for companion in companions:
                     await companion.start(self._tasks)
                 jobs: list[BackgroundJob] = [self._renewal, self._recovery, self._timers, self._claims]
-                jobs.append(Monitor(self._claims))
+                jobs += [Monitor(self._claims), self._targets]
                 if self._project.store.is_shared:
                     jobs.append(Hosts(self._project))
                 for job in jobs:
@@ -108,6 +112,7 @@ class _Scheduler:
             self._timers.alarm.ring()
         else:
             self._timers.see(change)
+            self._targets.see(change)
 
     async def _stop_when_idle(self) -> None:
         project, claims = self._project, self._claims

@@ -1,12 +1,9 @@
 """Checks of the set-up. Each says what is wrong and what to do, and none starts an agent or calls a model."""
 
 import os
-import re
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
 from executors.protocol import Executor, LaunchError, Locate
 from orchestrator.config.config import Config
@@ -15,25 +12,19 @@ from orchestrator.config.settings import Settings
 from orchestrator.runner.programs import locate
 from orchestrator.runner.sandbox.confinement import SandboxError
 from orchestrator.runner.sandbox.trial import this_system, try_sandbox
+from orchestrator.service.findings import Finding
+from orchestrator.service.git_doctor import examine_repository, examine_worktrees
+from orchestrator.service.rehearsal import has_something_to_run, rehearse
 from orchestrator.service.service import Service
-from orchestrator.workspace.git import Git, check_repository
+from orchestrator.workspace.copying import matches
 from schemas.errors import BideError
-
-_OLDEST_GIT = (2, 27)
-
-
-@dataclass(frozen=True)
-class Finding:
-    subject: str
-    status: Literal["ok", "warning", "problem"]
-    text: str
-
 
 SourceCheck = Callable[[Settings, Locate], Iterable[Finding]]
 """A source's check of its own settings."""
 
 
-async def examine(folder: Path, source_checks: Sequence[SourceCheck]) -> AsyncIterator[Finding]:
+async def examine(folder: Path, source_checks: Sequence[SourceCheck], run: bool) -> AsyncIterator[Finding]:
+    """With `run`, `prepare` and the checks are run for real, which can take minutes."""
     try:
         config = load_config(folder, {})
     except BideError as error:
@@ -43,15 +34,20 @@ async def examine(folder: Path, source_checks: Sequence[SourceCheck]) -> AsyncIt
         yield Finding("configuration", "ok", f"Executors: {', '.join(config.executors)}.")
     else:
         yield Finding("configuration", "problem", "There is no executor. Add an [executors.NAME] table to bide.toml.")
+    with_worktrees = []
     try:
         async with Service.open(folder) as service:
             yield await _policy(service)
             name = await service.admin.verify_database()
             yield Finding("database", "ok", f"{sum((await service.tickets.counts()).values()):,} tickets in {name}")
+            with_worktrees = await service.workspaces.open_tickets_with_worktrees()
     except BideError as error:
         yield Finding("database", "problem", error.message)
     if any(executor.workspace == "worktree" for executor in config.executors.values()):
-        yield await _git(folder)
+        async for finding in examine_repository(folder, list(config.executors.values())):
+            yield finding
+    async for finding in examine_worktrees(folder, with_worktrees):
+        yield finding
     if any(executor.sandbox for executor in config.executors.values()):
         yield await _sandbox()
     for name, executor in config.executors.items():
@@ -60,6 +56,11 @@ async def examine(folder: Path, source_checks: Sequence[SourceCheck]) -> AsyncIt
     for check in source_checks:
         for finding in check(config.settings, partial(locate, workspace=folder, project=folder, env=os.environ)):
             yield finding
+    if run:
+        async for finding in rehearse(folder, config):
+            yield finding
+    elif any(has_something_to_run(config, executor) for executor in config.executors.values()):
+        yield Finding("checks", "warning", "`prepare` and the checks have not been run. Add --run to try them.")
 
 
 async def _policy(service: Service) -> Finding:
@@ -72,20 +73,6 @@ async def _policy(service: Service) -> Finding:
         text = f"{len(failing)} of its examples fail (number {', '.join(failing)}). Correct them, or the rules."
         return Finding("policy", "problem", text)
     return Finding("policy", "ok", f"{len(policy.rules)} rules, and its {len(examples)} examples pass.")
-
-
-async def _git(folder: Path) -> Finding:
-    git = Git(folder)
-    try:
-        version = await git("version")
-        if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
-            return Finding("git", "problem", f"This is {version}. Install 2.27 or later.")
-        await check_repository(folder)
-    except BideError as error:
-        return Finding("git", "problem", error.message)
-    if branch := await git.maybe("symbolic-ref", "--quiet", "--short", "HEAD"):
-        return Finding("git", "ok", f"New worktrees start from the last commit of {branch}.")
-    return Finding("git", "warning", "No branch is checked out, so new work has none to merge into. Check one out.")
 
 
 async def _sandbox() -> Finding:
@@ -109,6 +96,9 @@ def _executor(folder: Path, config: Config, subject: str, executor: Executor) ->
         yield Finding(subject, "problem", str(error))
     for warning in executor.setup_warnings(folder):
         yield Finding(subject, "warning", warning)
+    for pattern in executor.copies:
+        if not matches(folder, pattern):
+            yield Finding(subject, "warning", f"copy: nothing in the project matches {pattern}")
 
 
 def _commands_to_find(config: Config, executor: Executor) -> list[Sequence[str]]:

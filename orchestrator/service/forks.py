@@ -1,11 +1,15 @@
 """Gathers what a fork needs: the ticket as it was at an Attention, and a list of what cannot be taken back."""
 
+from dataclasses import replace
+
 from orchestrator.lifecycle.forks import Past
 from orchestrator.lifecycle.masking import mask
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.project import Project
 from orchestrator.service.attentions import why_not_open
+from orchestrator.workspace.branches import branch_prefix
 from orchestrator.workspace.diffs import base_of, diff_of
+from orchestrator.workspace.location import Location
 from orchestrator.workspace.worktree import Worktree
 from schemas.actors import Actor
 from schemas.attentions import split_id
@@ -20,7 +24,7 @@ _MOST_LISTED = 50
 async def fork(project: Project, attention: str, by: Actor) -> TicketState:
     ticket = await project.store.fork(await _read_past(project, attention), by)
     if ticket.run.worktree:
-        await Worktree(project.folder, ticket).create()
+        await Worktree.of(project.folder, ticket).create()
     return ticket
 
 
@@ -36,19 +40,25 @@ async def _read_past(project: Project, written: str) -> Past:
     wait = then.wait(number) if then else None
     if not (then and attention and wait):
         raise await why_not_open(project.store, ticket, number)
-    diff = None
+    diff, prefix = None, ""
     if then.run.worktree:
         # A pause takes its snapshot only once the turn has ended, so the Attention has the later one.
         then.run.worktree = then.run.worktree.model_copy(update={"snapshot": attention.snapshot, "reviewed": None})
         diff = await _diff_at(project, then)
+        prefix = await branch_prefix(Worktree.of(project.folder, then).repository)
     unread, journal = await reads.inputs_and_journal(then, then.counts.inputs_read, then.counts.journal_start)
     history = await reads.history(ticket)
     origin = Origin(attention=attention.id, ran=_already_ran(then, history), not_restored=_not_restored(then))
-    return Past(then, wait, unread, journal, _open_children(history[: then.counts.events]), diff, origin)
+    children = _open_children(history[: then.counts.events])
+
+    def workspace(number: int) -> str:
+        return str(Location.of(project.folder, replace(then, id=number)).folder)
+
+    return Past(then, wait, unread, journal, children, diff, origin, workspace, prefix)
 
 
 async def _diff_at(project: Project, then: TicketState) -> Diff:
-    worktree = Worktree(project.folder, then)
+    worktree = Worktree.of(project.folder, then)
     snapshot = worktree.state.snapshot
     if not await worktree.repository.commit_of(snapshot):
         raise BideError("workspace_error", f"This repository does not have {snapshot}. Fork where the ticket ran.")
@@ -76,7 +86,7 @@ def _already_ran(then: TicketState, history: list[Event]) -> tuple[str, ...]:
 def _has_a_lasting_effect(event: Event, then: TicketState) -> bool:
     """A read has none, and a worktree's snapshot undoes its edits, unless a person had to be asked about them."""
     if event.type == "ended":
-        return event.data.get("on_accept") in ("merge", "command")
+        return event.data.get("on_accept") in ("merge", "squash", "command")
     undone = ("read", "edit", "delete") if then.run.worktree else ("read",)
     return event.type == "allowed" and (event.data["tool"] not in undone or event.attention is not None)
 

@@ -69,6 +69,13 @@ class Inbox:
     async def how_it_closed(self, id: str) -> str:
         return await how_it_closed(self._store, await self.attention(id))
 
+    async def hand_edits(self, attention: Attention) -> str:
+        """Return what a review's worktree has now that approving the review would leave out."""
+        if not (attention.work and attention.work.changes):
+            return ""
+        _, cards = await self.cards(attention.ticket)
+        return next((card.hand_edits for card in cards if card.attention.id == attention.id), "")
+
     async def cards(self, ticket: int) -> tuple[Ticket, list[Card]]:
         """Return the ticket, and a card for each of its open Attentions."""
         reads = self._store.reads
@@ -81,13 +88,23 @@ class Inbox:
             if isinstance(item, Message) and item.text
         )
         has_changes = any(attention.work and attention.work.changes for attention in shown.attentions)
-        diff = await reads.diff(ticket) if has_changes else None
+        diff, edits, obstacle = None, "", ""
+        if has_changes:
+            from orchestrator.service import reviews  # It needs git, which is slow to import.
+
+            diff = await reads.diff(ticket)
+            edits, obstacle = (
+                await reviews.hand_edits(self._project, state),
+                await reviews.obstacle(self._project, state),
+            )
         return shown, [
             Card(
                 attention=attention,
                 ticket=shown,
                 unread=unread,
                 diff=diff if attention.work else None,
+                hand_edits=edits if attention.work else "",
+                obstacle=obstacle if attention.work else "",
                 passes_note_on=replies_that_pass_a_note_on(state, attention),
             )
             for attention in shown.attentions

@@ -18,7 +18,7 @@ from orchestrator.policy.loaded import LoadedPolicy, read_policy
 from orchestrator.project import Project
 from orchestrator.service.attentions import find_attention, why_not_open
 from orchestrator.service.replies import Receipt, Replies
-from orchestrator.workspace.folders import workspace_path
+from orchestrator.workspace.location import Location
 from schemas.actors import Actor, Sender
 from schemas.errors import BideError
 from schemas.signals import Signal, Verdict
@@ -160,7 +160,7 @@ class Policies:
                 "executor_kind": executor.kind,
                 "abilities": executor.abilities,
                 "retries": executor.retries,
-                "workspace": str(workspace_path(self._project.folder, executor.workspace, signal.ticket or 0)),
+                "workspace": str(Location(self._project.folder, executor.workspace, str(signal.ticket or 0)).folder),
                 "workspace_kind": executor.workspace,
                 "sandboxed": signal.sandboxed or executor.sandbox is not None,
             }

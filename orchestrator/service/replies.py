@@ -7,12 +7,15 @@ from evaluator.defaults import PERSONAL
 from orchestrator.lifecycle import commands
 from orchestrator.lifecycle.draft import TURNING_POINTS, NotOpen, OutOfDate
 from orchestrator.lifecycle.gate import action_signal
+from orchestrator.lifecycle.masking import mask
 from orchestrator.lifecycle.replies import edited
+from orchestrator.lifecycle.state import TicketState
 from orchestrator.lifecycle.view import view
 from orchestrator.project import Project
 from orchestrator.service.actors import checked_text
 from orchestrator.service.attentions import find_attention, how_it_closed, why_not_open
 from schemas import sizes
+from schemas.actions import Action
 from schemas.actors import Sender
 from schemas.attentions import split_id
 from schemas.errors import BideError
@@ -61,22 +64,30 @@ class Replies:
     ) -> Receipt:
         sizes.check_size([note, edit], "The reply", sizes.TEXT)
         ticket, number = await self._split(attention)
-        if edit:
-            await self._refuse_a_forbidden_edit(ticket, number, edit)
+        state = await self._store.reads.ticket(ticket)
+        wait = state.wait(number)
+        if wait and wait.attention.action and edit:
+            await self._refuse_a_forbidden_edit(state, edited(wait.attention.action, edit))
+        if wait and wait.attention.work and state.lands():
+            await self._refuse_work_that_cannot_land(state)
         command = commands.Approve(sender, number, note, edit or {}, similar)
         return await self._send(ticket, command, f"approve/{ticket}.{number}")
 
-    async def _refuse_a_forbidden_edit(self, ticket: int, number: int, edit: JsonObject) -> None:
+    async def _refuse_a_forbidden_edit(self, ticket: TicketState, action: Action) -> None:
         """The gate would refuse the edit later anyway. Saying so now leaves the Attention open for another try."""
-        state = await self._store.reads.ticket(ticket)
-        wait = state.wait(number)
-        if wait and wait.attention.action:
-            verdict = await self._project.policy.judge(action_signal(state, edited(wait.attention.action, edit)))
-            if verdict.word in ("refuse", "stop"):
-                raise BideError(
-                    "invalid_answer",
-                    f"The rule {verdict.rule!r} refuses that edit. {verdict.reason} Edit it differently, or reject it.",
-                )
+        verdict = await self._project.policy.judge(action_signal(ticket, action))
+        if verdict.word in ("refuse", "stop"):
+            reason = mask(verdict.reason, ticket.secrets)
+            raise BideError(
+                "invalid_answer",
+                f"The rule {verdict.rule!r} refuses that edit. {reason} Edit it differently, or reject it.",
+            )
+
+    async def _refuse_work_that_cannot_land(self, ticket: TicketState) -> None:
+        from orchestrator.service.reviews import obstacle  # It needs git, which is slow to import.
+
+        if reason := await obstacle(self._project, ticket):
+            raise BideError("workspace_error", f"{reason} The review stays open.")
 
     async def reject(self, sender: Sender, attention: str, note: str | None = None) -> Receipt:
         sizes.check_size(note, "The note", sizes.TEXT)
@@ -108,6 +119,18 @@ class Replies:
 
     async def retry(self, sender: Sender, ticket: int) -> Receipt:
         return await self._send(ticket, commands.Retry(sender, await self._dependencies(ticket)), f"retry/{ticket}")
+
+    async def check(self, sender: Sender, ticket: int) -> Receipt:
+        return await self._send(ticket, commands.Recheck(sender), f"check/{ticket}")
+
+    async def edit(self, sender: Sender, ticket: int, base: str) -> Receipt:
+        from orchestrator.service.reviews import require_branch  # It needs git, which is slow to import.
+
+        sender.actor.require_person()
+        base, state = checked_text(base, "The base").strip(), await self._store.reads.ticket(ticket)
+        if self._store.queue.is_here(state.run.host):
+            await require_branch(self._project, base, f"Ticket {ticket}")
+        return await self._send(ticket, commands.Edit(sender, base), f"edit/{ticket}")
 
     async def _dependencies(self, ticket: int) -> tuple[Result, ...]:
         """Return the results of its dependencies, which a ticket that starts over must be given again.
@@ -153,6 +176,8 @@ class Replies:
             return f"{event.attention} ({event.data['kind']}) has opened: {event.text.strip():.300}"
         if event.type == "ended":
             return f"The ticket has ended ({event.data['outcome']})."
+        if event.type == "edited":
+            return f"The ticket was edited by {event.by}: {event.text:.300}"
         if event.type == "retried" or event.attention is None:
             return f"The ticket was retried by {event.by}."
         return await how_it_closed(self._store, await find_attention(self._store, event.attention))

@@ -48,6 +48,7 @@ class Tickets:
             on_checked()
         _refuse_clashing_keys(submissions, specs)
         await self._refuse_unknown_dependencies(submissions, specs)
+        await self._refuse_unknown_bases(submissions, specs)
         changes = await self._project.store.submit(specs, by)
         return [view(change.ticket).as_repeated() if change.is_repeat else view(change.ticket) for change in changes]
 
@@ -64,6 +65,21 @@ class Tickets:
                 if not 0 < number <= last:
                     message = f"{submission.where}: after: there is no ticket {number}."
                     raise BideError("not_found", message, remedy="list_tickets")
+
+    async def _refuse_unknown_bases(self, submissions: Sequence[Submission], specs: list[NewTicket]) -> None:
+        """An executor of another host is left to find out there."""
+        executors, known = self._project.config.current().executors, set[str]()
+        for submission, spec in zip(submissions, specs, strict=True):
+            if spec.base is None or spec.executor not in executors:
+                continue
+            if executors[spec.executor].workspace != "worktree":
+                cause = f'base: the executor {spec.executor} does not have workspace = "worktree". Leave the base out.'
+                raise BideError("invalid_input", f"{submission.where}: {cause}")
+            if spec.base not in known:
+                from orchestrator.service.reviews import require_branch  # It needs git, which is slow to import.
+
+                await require_branch(self._project, spec.base, submission.where)
+                known.add(spec.base)
 
     async def fork(self, attention: str, by: Actor) -> Ticket:
         """Make a new ticket that stands at that Attention, open or not. The original is not changed."""

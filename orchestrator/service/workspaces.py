@@ -10,7 +10,8 @@ from orchestrator.project import Project
 from orchestrator.service.feed import wait_until
 from orchestrator.service.replies import Replies
 from orchestrator.service.tickets import phases_for
-from orchestrator.workspace.diffs import base_of, diff_of
+from orchestrator.workspace.diffs import base_of, diff_text
+from orchestrator.workspace.location import Location
 from orchestrator.workspace.pruning import Pruned, prune
 from orchestrator.workspace.worktree import Worktree
 from schemas.actors import Actor, Sender
@@ -24,12 +25,24 @@ class Workspaces:
     def __init__(self, project: Project, replies: Replies) -> None:
         self._project, self._store, self._replies = project, project.store, replies
 
-    def _folder_here(self, ticket: TicketState) -> Path | None:
+    def _location_here(self, ticket: TicketState) -> Location | None:
         """Return the ticket's workspace, if this host has it."""
         if ticket.run.setup is None or not self._store.queue.is_here(ticket.run.host):
             return None
-        folder = Path(ticket.run.setup.workspace)
-        return folder if folder.is_dir() else None
+        location = Location.of(self._project.folder, ticket)
+        return location if location.root.is_dir() else None
+
+    async def _worktree_here(self, ticket: TicketState) -> Worktree | None:
+        worktree = Worktree.of(self._project.folder, ticket) if ticket.run.worktree else None
+        return worktree if worktree and self._location_here(ticket) and await worktree.exists() else None
+
+    async def open_tickets_with_worktrees(self) -> list[TicketState]:
+        """Return those whose worktree is on this host, and has no turn running in it."""
+        tickets = await self._store.reads.tickets(phases_for(None, False))
+        is_here = self._store.queue.is_here
+        return [
+            ticket for ticket in tickets if ticket.run.worktree and is_here(ticket.run.host) and not ticket.run.turn
+        ]
 
     async def diff(self, number: int) -> Diff:
         """At a review, return the diff that the card shows. While the work goes on, it is that of the files now."""
@@ -38,12 +51,10 @@ class Workspaces:
             cause = 'its executor does not have workspace = "worktree"' if ticket.run.setup else "it has not started"
             raise BideError("invalid_input", f"Ticket {number} has no diff: {cause}.", remedy="show", ticket=number)
         is_settled = ticket.outcome == "succeeded" or any(wait.attention.work for wait in ticket.pending.waits)
-        folder = self._folder_here(ticket)
-        if not is_settled and folder and (folder / ".git").exists():
-            worktree = Worktree(self._project.folder, ticket)
-            base = await base_of(worktree, await worktree.git("rev-parse", "HEAD"))
-            live = await diff_of(worktree, base, await worktree.files())
-            return Diff(whole=mask(live.whole, ticket.secrets))
+        if not is_settled and (worktree := await self._worktree_here(ticket)):
+            git = worktree.git
+            base = await base_of(worktree, await git.commit_of("MERGE_HEAD") or await git("rev-parse", "HEAD"))
+            return Diff(whole=mask(await diff_text(worktree, base, await worktree.files()), ticket.secrets))
         stored = await self._store.reads.diff(number) or Diff(whole="")
         return Diff(whole=stored.whole) if ticket.outcome else stored
 
@@ -51,8 +62,8 @@ class Workspaces:
         """Pause the ticket and wait until nothing runs in its workspace. Return that, and whether it was sandboxed."""
         by.require_person()
         ticket = await self._store.reads.ticket(number)
-        folder, setup = self._folder_here(ticket), ticket.run.setup
-        if folder is None or setup is None:
+        location, setup = self._location_here(ticket), ticket.run.setup
+        if location is None or setup is None:
             cause = "it has been removed, or is on another host" if setup else "the ticket has not started"
             message = f"Ticket {number} has no workspace here: {cause}."
             raise BideError("workspace_error", message, remedy="show", ticket=number)
@@ -67,19 +78,34 @@ class Workspaces:
                 f"Ticket {number} is paused, but its last turn may still be running. Let a scheduler end it first."
             )
             raise BideError("timeout", message, remedy="start_a_scheduler")
-        return folder, setup.sandboxed
+        await self._worktree_here(ticket)
+        return location.folder, setup.sandboxed
 
-    async def prune(self, by: Actor, dry_run: bool) -> list[Pruned]:
-        """Remove the workspaces of ended tickets, except those that have work which exists nowhere else."""
+    async def prune(self, by: Actor, dry_run: bool, only: int | None = None, force: bool = False) -> list[Pruned]:
+        """Remove the workspaces of ended tickets, except those that have work which exists nowhere else.
+
+        With `force`, the workspace of the ticket `only` is removed whatever is in it.
+        """
         by.require_person()
+        if only is not None:
+            ticket = await self._store.reads.ticket(only)
+            if cause := self._why_not_prunable(ticket):
+                raise BideError("invalid_input", f"Ticket {only} {cause}", remedy="show", ticket=only)
+            return [await prune(self._project.folder, ticket, dry_run, force)]
         results = []
         for listed in await self._store.reads.tickets(phases_for("ended", True)):
-            if not self._folder_here(listed):
+            if self._why_not_prunable(listed):
                 continue
             # It may have been retried while the ones before it were being removed.
             ticket = await self._store.reads.ticket(listed.id)
-            if ticket.outcome and not ticket.run.turn:
-                pruned = await prune(self._project.folder, ticket, dry_run)
-                if pruned:
-                    results.append(pruned)
+            if not self._why_not_prunable(ticket):
+                results.append(await prune(self._project.folder, ticket, dry_run, force=False))
         return results
+
+    def _why_not_prunable(self, ticket: TicketState) -> str | None:
+        location = self._location_here(ticket)
+        if location is None or location.kind == "project":
+            return "has no workspace of its own here."
+        if not ticket.outcome:
+            return "has not ended, so its workspace is in use. Stop it first."
+        return "has ended, but its last turn has not. Let a scheduler end that first." if ticket.run.turn else None

@@ -1,50 +1,92 @@
 """What a worktree's work changes: the facts for the Evaluator, and the diffs for a person."""
 
+import os
 import re
 
+from orchestrator.workspace import nested
+from orchestrator.workspace.layout import git_folder_of, unfinished_operation
+from orchestrator.workspace.preparation import unsaved_work
 from orchestrator.workspace.worktree import Worktree
 from schemas import sizes
 from schemas.work import Changes, Diff
 
-_PLAIN = ("--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/")
+_PLAIN = (
+    *("--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/"),
+    *("--submodule=short", "--ignore-submodules=none"),
+)
+"""These override the user's settings, some of which would hide a change from its review."""
 _MOST_PATHS = 1000
-"""That fit on a command line."""
+"""This many fit on a command line."""
+_MOST_IGNORED = 20
 
 
 async def changes_of(worktree: Worktree, snapshot: str) -> tuple[Changes, Diff]:
+    """Describe the work in a snapshot that has just been taken. Call it only while nothing runs in the worktree."""
     git, base = worktree.git, await base_of(worktree, snapshot)
     rows = [row.split("\t", 2) for row in await git.names("diff", *_PLAIN, "--numstat", "--no-renames", base, snapshot)]
-    paths = tuple(path for _, _, path in rows)
     is_binary = any(added == "-" for added, _, _ in rows)
     checked = (await git.attempt("diff", *_PLAIN, "--check", base, snapshot)).stdout.decode(errors="replace")
     marked = set(re.findall(r"(?m)^(.+):\d+: leftover conflict marker$", checked))
+    if not await git.commit_of("MERGE_HEAD"):
+        marked &= set(worktree.state.conflicts)
+    subfolder = worktree.location.subfolder
     changes = Changes(
         snapshot=snapshot,
-        paths=paths,
+        base=base,
+        paths=tuple(os.path.relpath(f"/{path}", f"/{subfolder}") for _, _, path in rows),
         lines=None if is_binary else sum(int(added) + int(removed) for added, removed, _ in rows),
-        conflicts=tuple(sorted(marked if await git.commit_of("MERGE_HEAD") else marked & {*worktree.state.conflicts})),
+        conflicts=tuple(sorted(marked)),
+        cannot_land=tuple(await _what_cannot_land(worktree, snapshot, base)),
+        ignored=tuple(await unsaved_work(worktree.location, git, _MOST_IGNORED)),
     )
     return changes, await diff_of(worktree, base, snapshot)
 
 
+async def _what_cannot_land(worktree: Worktree, snapshot: str, base: str) -> list[str]:
+    found = [it async for it in nested.work_in_submodules(worktree.git, snapshot, base, worktree.location.checkout)]
+    if found:
+        found.append(
+            "Only the commit that a submodule is at can be merged, and only one that its own repository has. "
+            "Undo the changes there, or ask a person to take them to that repository."
+        )
+    command = unfinished_operation(
+        worktree.sandbox_folder / "git" if worktree.sandboxed else git_folder_of(worktree.path)
+    )
+    if command in ("rebase", "am"):
+        found.append(f"A `git {command}` is unfinished, so some commits are not applied. Continue it, or abort it.")
+    return found
+
+
 async def base_of(worktree: Worktree, commit: str) -> str:
-    """Where the ticket's own work begins: its start, or what it has since merged from its target."""
-    git, tree = worktree.repository, worktree.state
-    shared = tree.into and await git.maybe("merge-base", f"refs/heads/{tree.into}", commit)
-    return shared if shared and shared != commit and await git.is_ancestor(tree.base, shared) else tree.base
+    """Return the commit at which the ticket's own work begins.
+
+    That is where it started, unless it has since merged its target or been rebased. The user may have rewritten the
+    target meanwhile, so the commit that the two share can lie before the ticket's start.
+    """
+    git, state = worktree.repository, worktree.state
+    shared = state.into and await git.maybe("merge-base", f"refs/heads/{state.into}", commit)
+    if shared == state.base:
+        return state.base
+    if await git.is_ancestor(state.base, commit):
+        return shared if shared and await git.is_ancestor(state.base, shared) else state.base
+    return shared or await git.maybe("merge-base", state.base, commit) or state.base
 
 
 async def diff_of(worktree: Worktree, base: str, work: str) -> Diff:
     git, reviewed = worktree.repository, worktree.state.reviewed
-
-    async def text(start: str, *paths: str) -> str:
-        diff = await git("diff", *_PLAIN, start, work, "--", *paths)
-        rest = f"\n[Cut short here. All of it: git diff {start[:12]} {work[:12]}]"
-        return diff if len(diff) <= sizes.TEXT else diff[: sizes.TEXT] + rest
-
+    whole = await diff_text(worktree, base, work)
     if reviewed is None:
-        return Diff(whole=await text(base))
-    # Only the ticket's own files, so that a merge of the target branch does not drown its changes.
-    own = {*await git.names("diff", "--name-only", "--no-renames", base, work)}
-    own |= {*await git.names("diff", "--name-only", "--no-renames", f"{base}...{reviewed}")}
-    return Diff(whole=await text(base), since_review=await text(reviewed, *(own if len(own) < _MOST_PATHS else ())))
+        return Diff(whole=whole)
+    # It has only the ticket's own files, so that a merge of the target branch does not drown its changes.
+    own = {*await git.names("diff", *_PLAIN, "--name-only", "--no-renames", base, work)}
+    own |= {*await git.names("diff", *_PLAIN, "--name-only", "--no-renames", f"{base}...{reviewed}")}
+    since_review = await diff_text(worktree, reviewed, work, *(own if len(own) < _MOST_PATHS else ()))
+    return Diff(whole=whole, since_review=since_review)
+
+
+async def diff_text(worktree: Worktree, start: str, end: str, *paths: str) -> str:
+    diff = await worktree.repository("diff", *_PLAIN, start, end, "--", *paths)
+    if len(diff) <= sizes.TEXT:
+        return diff
+    whole_lines = diff[: sizes.TEXT].rpartition("\n")[0]
+    return f"{whole_lines}\n[Cut short here. All of it: git diff {start[:12]} {end[:12]}]"

@@ -1,7 +1,9 @@
-"""Running git."""
+"""Runs git, either for bide's own purposes or as the user would."""
 
 import os
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from copy import copy
 from pathlib import Path
 from subprocess import DEVNULL, CompletedProcess
@@ -9,40 +11,71 @@ from typing import IO, Self
 
 import anyio
 
+from orchestrator.environment import variables_for_programs
 from schemas.errors import BideError
 
 Setting = tuple[str, str]
+Stdin = IO[bytes] | bytes | None
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+_OWN_SETTINGS = (
+    "core.quotePath=false",
+    "core.hooksPath=/dev/null",
+    "submodule.recurse=false",
+    "rerere.enabled=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+)
 
 
 class Git:
+    """Git for bide's own bookkeeping. It runs no hook, and reads every path as a name and not as a pattern."""
+
+    _options: Sequence[str] = ("--literal-pathspecs", *(word for it in _OWN_SETTINGS for word in ("-c", it)))
+
     def __init__(self, folder: Path, env: Mapping[str, str] | None = None) -> None:
+        """`folder` is the top of a checkout."""
         self.folder = folder
-        inherited = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
         # The ceiling keeps a worktree that has lost its .git from passing for the project around it.
-        self._env = inherited | {"LC_ALL": "C", "GIT_CEILING_DIRECTORIES": str(folder.parent), **(env or {})}
+        self._env = users_variables() | {"LC_ALL": "C", "GIT_CEILING_DIRECTORIES": str(folder.parent), **(env or {})}
 
     def with_variables(self, variables: Mapping[str, str]) -> Self:
         other = copy(self)
         other._env = self._env | dict(variables)
         return other
 
-    async def attempt(self, *arguments: str, stdin: IO[bytes] | None = None) -> CompletedProcess[bytes]:
-        command = ["git", "-c", "core.quotePath=false", "--literal-pathspecs", *arguments]
-        # Shielded, because a git that is killed leaves its lock files behind.
-        with anyio.CancelScope(shield=True):
+    async def attempt(self, *arguments: str, stdin: Stdin = None) -> CompletedProcess[bytes]:
+        command = ["git", *self._options, *arguments]
+        # Files take the place of pipes, which a hook's background job would keep open long after git has exited.
+        # It is shielded, because a git that is killed leaves its lock files behind.
+        with ExitStack() as stack, anyio.CancelScope(shield=True):
+            out, err = (stack.enter_context(tempfile.TemporaryFile()) for _ in range(2))
+            if isinstance(stdin, bytes):
+                given, stdin = stdin, stack.enter_context(tempfile.TemporaryFile())
+                stdin.write(given)
+                stdin.seek(0)
             try:
                 ran = await anyio.run_process(
-                    command, cwd=self.folder, env=self._env, stdin=stdin or DEVNULL, check=False, start_new_session=True
+                    command,
+                    cwd=self.folder,
+                    env=self._env,
+                    stdin=stdin or DEVNULL,
+                    stdout=out,
+                    stderr=err,
+                    check=False,
+                    start_new_session=True,
                 )
             except OSError as error:
                 raise BideError(
                     "workspace_error",
                     f"git cannot be run in {self.folder}: {error}. Install git, or restore the folder.",
                 ) from None
+            out.seek(0)
+            err.seek(0)
+            ran.stdout, ran.stderr = out.read(), err.read()
         return ran
 
-    async def __call__(self, *arguments: str, stdin: IO[bytes] | None = None) -> str:
+    async def __call__(self, *arguments: str, stdin: Stdin = None) -> str:
+        """Return what the command printed. Raise BideError if it fails."""
         ran = await self.attempt(*arguments, stdin=stdin)
         if ran.returncode:
             said = (ran.stderr or ran.stdout).decode(errors="replace").strip()
@@ -50,23 +83,35 @@ class Git:
         return ran.stdout.decode(errors="replace").removesuffix("\n")
 
     async def names(self, command: str, *arguments: str) -> list[str]:
+        """Return the entries that a command lists, such as paths."""
         return [name for name in (await self(command, "-z", *arguments)).split("\0") if name]
 
     async def maybe(self, *arguments: str) -> str | None:
+        """Return what the command printed, or None if it failed."""
         ran = await self.attempt(*arguments)
         return None if ran.returncode else ran.stdout.decode(errors="replace").strip()
 
     async def commit_of(self, name: str) -> str | None:
         return await self.maybe("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}")
 
+    async def tree_of(self, commit: str) -> str:
+        return await self("rev-parse", f"{commit}^{{tree}}")
+
+    async def tip_of(self, branch: str) -> str | None:
+        """Return the commit that a branch is at. Text such as `main~1` names no branch."""
+        return await self.maybe("show-ref", "--verify", "--hash", f"refs/heads/{branch}")
+
     async def is_ancestor(self, older: str, newer: str) -> bool:
         return await self.maybe("merge-base", "--is-ancestor", older, newer) is not None
 
-    async def ignores(self, path: str) -> bool:
-        return await self.maybe("--no-literal-pathspecs", "check-ignore", "--", path) is not None
+    async def ignored(self, paths: Sequence[str]) -> set[str]:
+        """Return those of the paths that git ignores. The path of a folder must end in a slash."""
+        listed = b"".join(os.fsencode(f"./{path}") + b"\0" for path in paths)
+        ran = await self.attempt("--no-literal-pathspecs", "check-ignore", "-z", "--stdin", stdin=listed)
+        return {os.fsdecode(name).removeprefix("./") for name in ran.stdout.split(b"\0") if name}
 
-    async def as_author(self) -> "Git":
-        """The user, or bide where git has been told of nobody."""
+    async def as_author(self) -> Self:
+        """Return a git that commits as the user, or as bide if git has been told of nobody."""
         if await self.maybe("-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT"):
             return self
         identity = {"NAME": "bide", "EMAIL": "bide@localhost"}
@@ -74,25 +119,22 @@ class Git:
             {f"GIT_{who}_{part}": value for who in ("AUTHOR", "COMMITTER") for part, value in identity.items()}
         )
 
-    async def add_all(self) -> None:
-        await self("add", "--all")
+
+class UsersGit(Git):
+    """Git as the user would run it, for the commands whose hooks they expect. It has none of bide's settings."""
+
+    _options = ()
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._env = folder, users_variables()
+
+
+def users_variables() -> dict[str, str]:
+    """Return the environment, without bide's own secrets, and without any variable that names a repository."""
+    return {name: value for name, value in variables_for_programs().items() if name not in _REPOSITORY_VARIABLES}
 
 
 def read_settings(listed: CompletedProcess[bytes]) -> list[Setting]:
-    """What `git config --list -z` printed, in its order. There are none if git could not read them."""
+    """Read what `git config --list -z` printed, in its order. There are no settings if git could not read them."""
     entries = [entry.partition("\n") for entry in listed.stdout.decode(errors="replace").split("\0") if entry]
     return [] if listed.returncode else [(key, value if has_value else "true") for key, has_value, value in entries]
-
-
-async def check_repository(project: Path) -> str:
-    """Returns the commit that new worktrees start from."""
-    git = Git(project)
-    if await git.maybe("rev-parse", "--git-dir") is None:
-        raise BideError(
-            "workspace_error",
-            f"A worktree needs {project} to be the top of a git repository. Run `git init` there, move bide.toml "
-            'to the top, or set workspace = "directory".',
-        )
-    if head := await git.commit_of("HEAD"):
-        return head
-    raise BideError("workspace_error", f"The repository {project} has no commit to start a worktree from. Make one.")

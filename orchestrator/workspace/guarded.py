@@ -7,31 +7,32 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from subprocess import CompletedProcess
-from typing import IO
 
-from orchestrator.workspace.git import Git, Setting, read_settings
+from orchestrator.workspace.git import Git, Setting, Stdin, read_settings
 
-_RUN_NOTHING = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "submodule.recurse=false", "gc.auto=0")
-"""Hooks are off because `core.hooksPath` often names a folder in the worktree, and they run the code that is there."""
-_READ_ONLY_REFS = ("rev-parse", "for-each-ref")
+_RUN_NOTHING = ("core.fsmonitor=false",)
+_DOWNLOAD_NOTHING = ("lfs.url=file:///dev/null/no-downloads", "lfs.skipdownloaderrors=true")
+"""A `.lfsconfig` in the worktree could name any host. So Git LFS has only the files that the user has fetched."""
+_READ_ONLY_REFS = ("rev-parse", "for-each-ref", "show-ref")
 
 
 class GuardedGit(Git):
-    def __init__(self, folder: Path, project: Path, lent_mark: Path | None = None) -> None:
-        """While `lent_mark` exists, it names the real git folder, and the folder's `.git` is not believed."""
+    def __init__(self, folder: Path, checkout: Path, lent_mark: Path | None = None) -> None:
+        """`checkout` is the user's. While `lent_mark` exists, it names the real git folder, and `.git` is not read."""
         search_path = [name for name in os.environ.get("PATH", os.defpath).split(os.pathsep) if os.path.isabs(name)]
         super().__init__(folder, {"PATH": os.pathsep.join(search_path)})
-        self._project, self._lent_mark = project, lent_mark
+        self._checkout, self._lent_mark = checkout, lent_mark
         self._users_settings: list[Setting] | None = None
 
     async def users_settings(self) -> list[Setting]:
         """They are read once, since every command needs them."""
         if self._users_settings is None:
-            self._users_settings = read_settings(await super().attempt(*self._real_folder(), "config", "--list", "-z"))
+            listed = await Git(self.folder).attempt(*self._real_folder(), "config", "--list", "-z")
+            self._users_settings = read_settings(listed)
         return self._users_settings
 
-    async def attempt(self, *arguments: str, stdin: IO[bytes] | None = None) -> CompletedProcess[bytes]:
-        overrides = list(_RUN_NOTHING)
+    async def attempt(self, *arguments: str, stdin: Stdin = None) -> CompletedProcess[bytes]:
+        overrides = [*_RUN_NOTHING, *_DOWNLOAD_NOTHING]
         if arguments[0] not in _READ_ONLY_REFS:
             overrides += self._drivers(await self.users_settings())
         options = [word for override in overrides for word in ("-c", override)]
@@ -45,28 +46,13 @@ class GuardedGit(Git):
 
     def _drivers(self, settings: list[Setting]) -> Iterator[str]:
         """The user's filters and merge drivers are run from the checkout, so a script of theirs is the reviewed one."""
-        from_the_checkout = f"cd {shlex.quote(str(self._project))} && "
+        from_the_checkout = f"cd {shlex.quote(str(self._checkout))} && "
         for key, command in settings:
-            if command and re.fullmatch(r"filter\..+\.(clean|smudge|process)", key):
+            # Git LFS runs no file of the worktree's, and it looks at the size of each file by its path from there.
+            if not command or command.startswith("git-lfs "):
+                continue
+            if re.fullmatch(r"filter\..+\.(clean|smudge|process)", key):
                 yield f"{key}={from_the_checkout}{command}"
-            elif command and re.fullmatch(r"merge\..+\.driver", key):
+            elif re.fullmatch(r"merge\..+\.driver", key):
                 # Git names the three versions by their paths from the worktree.
                 yield f"{key}={from_the_checkout}" + re.sub(r"\"?(%[OAB])\"?", r'"$OLDPWD"/\1', command)
-
-    async def add_all(self) -> None:
-        """`git add` would run `git status` in each nested repository, under that one's own configuration."""
-        if nested := await self._submodules():
-            await self("update-index", "--remove", "--", *nested)
-            nested = await self._submodules()
-        if not nested:
-            return await super().add_all()
-        await self("update-index", "--assume-unchanged", "--", *nested)
-        try:
-            await super().add_all()
-        finally:
-            await self("update-index", "--no-assume-unchanged", "--", *nested)
-
-    async def _submodules(self) -> list[str]:
-        """The paths at which the index has another repository."""
-        entries = await self.names("ls-files", "--stage")
-        return [entry.partition("\t")[2] for entry in entries if entry.startswith("160000 ")]

@@ -1,43 +1,70 @@
-"""Moving the target branch on to accepted work, one ticket at a time, around whatever the user has uncommitted."""
+"""Makes the commit that adds a reviewed change, and nothing else, to the tip of the user's branch."""
 
-import fcntl
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from pathlib import Path
+from dataclasses import dataclass
 
-import anyio
-
-from orchestrator.files import DATA
 from orchestrator.workspace.git import Git
-from schemas.errors import BideError
+from orchestrator.workspace.worktree import Worktree
 
 
-@asynccontextmanager
-async def one_merge_at_a_time(project: Path) -> AsyncIterator[None]:
-    with (project / DATA / "merge.lock").open("w") as lock:
-        while True:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                await anyio.sleep(0.05)
-        yield
+@dataclass(frozen=True)
+class Reviewed:
+    """The diff that was accepted, which is the one between these two commits."""
+
+    base: str
+    snapshot: str
 
 
-async def advance(repository: Git, branch: str, old: str, new: str) -> bool:
-    """False if the branch is no longer at `old`."""
-    ref = f"refs/heads/{branch}"
-    try:
-        if checkout := await repository("for-each-ref", "--format=%(worktreepath)", ref):
-            await Git(Path(checkout))("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", new)
+@dataclass(frozen=True)
+class Conflict:
+    files: list[str]
+    is_a_merge: bool
+    """Whether the worktree has a merge in progress. Otherwise it is at the tip, with the work as edits to its files."""
+
+
+def squash_message(title: str, summary: str) -> str:
+    subject, summary = " ".join(title.split()), summary.strip()
+    return f"{subject}\n\n{summary}" if summary and summary != subject else subject
+
+
+async def add_to_tip(worktree: Worktree, reviewed: Reviewed, tip: str, squash: bool, message: str) -> str | Conflict:
+    """Return a commit whose first-parent line has the tip. That is the tip itself if it already has the change.
+
+    The worktree must be at the reviewed snapshot. `message` is for a commit that takes the place of the ticket's own.
+    """
+    git, snapshot = worktree.git, reviewed.snapshot
+    # If the two share any other commit, the user has rewritten the branch, or the ticket was given another one.
+    # A merge would then bring in commits that the review did not show.
+    can_merge = await git.maybe("merge-base", "--all", tip, snapshot) == reviewed.base
+    if tip == reviewed.base:
+        files = await git.tree_of(snapshot)
+    else:
+        if can_merge:
+            conflicts = await worktree.merge(tip, "--no-ff", "--no-commit")
         else:
-            await repository("update-ref", ref, new, old)
-    except BideError as error:
-        if await repository.commit_of(ref) != old:
-            return False
-        raise BideError(
-            "workspace_error",
-            f"The work was not merged into {branch}, and your files are untouched. {error}\n"
-            "Commit or move what is in the way, then resume the ticket.",
-        ) from None
-    return True
+            conflicts = await _apply_as_edits(worktree, reviewed, tip)
+        if conflicts:
+            return Conflict(conflicts, is_a_merge=can_merge)
+        files = await git("write-tree")
+    if files == await git.tree_of(tip):
+        return tip
+    if squash or not can_merge:
+        return await worktree.commit(files, [tip], message)
+    if tip == reviewed.base and await _is_on_first_parent_line(git, tip, snapshot):
+        return snapshot
+    state = worktree.state
+    return await worktree.commit(files, [tip, snapshot], f"Merge {state.branch} into {state.into}\n\n{worktree.title}")
+
+
+async def _apply_as_edits(worktree: Worktree, reviewed: Reviewed, tip: str) -> list[str]:
+    """Put the worktree at the tip, and make the reviewed change to its files. Return those that conflict."""
+    change = await worktree.commit(await worktree.git.tree_of(reviewed.snapshot), [reviewed.base], worktree.title)
+    await worktree.restore(tip)
+    conflicts = await worktree.combine("cherry-pick", "--no-commit", change)
+    if conflicts:
+        await worktree.git("add", "--all", "--", *conflicts)
+    return conflicts
+
+
+async def _is_on_first_parent_line(git: Git, older: str, newer: str) -> bool:
+    rows = (await git("rev-list", "--first-parent", "--parents", newer, f"^{older}")).split("\n")
+    return rows[-1].split()[1:2] == [older]

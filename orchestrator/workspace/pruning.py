@@ -1,19 +1,23 @@
-"""Removing an ended ticket's workspace, unless it has work that exists nowhere else."""
+"""Removes an ended ticket's workspace, unless it has work that exists nowhere else."""
 
 import os
-import shutil
+from contextlib import suppress
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 import anyio
 
 from orchestrator.lifecycle.state import TicketState
-from orchestrator.workspace.folders import Preparation, sandbox_folder, unsaved_files
+from orchestrator.workspace import nested, repair
+from orchestrator.workspace.git import Git
+from orchestrator.workspace.guarded import GuardedGit
+from orchestrator.workspace.location import Location, remove_folder
+from orchestrator.workspace.preparation import Preparation, unsaved_work
 from orchestrator.workspace.worktree import Worktree
 from schemas.errors import BideError
 
-_CACHES = ("__pycache__", "*.pyc", ".*_cache", "*.egg-info", ".hypothesis", ".coverage", "node_modules", ".venv")
+_MOST_NAMED = 5
+_BYTES_IN_A_BLOCK = 512
 
 
 @dataclass(frozen=True)
@@ -22,57 +26,87 @@ class Pruned:
     path: str
     removed: bool
     reason: str
+    size: int
+    """The bytes that it takes on the disk, with its sandbox's folders."""
 
 
-async def prune(project: Path, ticket: TicketState, dry_run: bool) -> Pruned | None:
-    """None if there is no workspace of its own here."""
-    if (
-        not ticket.run.setup
-        or ticket.run.setup.workspace_kind == "project"
-        or not Path(ticket.run.setup.workspace).is_dir()
-    ):
-        return None
-    path = Path(ticket.run.setup.workspace)
+async def prune(project: Path, ticket: TicketState, dry_run: bool, force: bool) -> Pruned:
+    """With `force` it is removed whatever is in it. A snapshot is still taken if git can take one."""
+    location = Location.of(project, ticket)
+    worktree = Worktree.of(project, ticket) if ticket.run.worktree and location.kind == "worktree" else None
+    size = await anyio.to_thread.run_sync(_size_of, location.root, location.sandbox_folder)
+
+    def outcome(removed: bool, reason: str) -> Pruned:
+        return Pruned(ticket.id, str(location.root), removed, reason, size)
+
     try:
-        return Pruned(ticket.id, str(path), *await _prune(project, ticket, path, dry_run))
+        unsaved = await _unsaved(location, worktree, dry_run)
     except (BideError, OSError) as error:
-        return Pruned(ticket.id, str(path), False, str(error))
-
-
-async def _prune(project: Path, ticket: TicketState, path: Path, dry_run: bool) -> tuple[bool, str]:
-    preparation = Preparation(path)
-    made = preparation.made()
-    worktree = Worktree(project, ticket) if ticket.run.worktree and (path / ".git").is_file() else None
-    found = await unsaved_files(path, worktree.git if worktree else None)
-    unsaved = [name for name in found if name not in made and not _is_cache(name)]
-    if worktree:
-        # A snapshot has a nested repository's commit id, and none of its files.
-        entries = await worktree.git.names("ls-tree", "-r", await worktree.files())
-        nested = [entry.partition("\t")[2] for entry in entries if entry.startswith("160000")]
-        unsaved += [name for name in nested if any((path / name).iterdir())]
-    if unsaved:
-        listed = ", ".join(unsaved[:5]) + ", ..." * (len(unsaved) > 5)
-        return False, f"It has files that exist nowhere else ({listed}). Move or delete them first."
+        if not force:
+            return outcome(False, str(error))
+        unsaved = ["whatever git could not save"]
+    listed = ", ".join([*unsaved[:_MOST_NAMED], "..."] if len(unsaved) > _MOST_NAMED else unsaved)
+    if unsaved and not force:
+        return outcome(False, f"It has files that exist nowhere else ({listed}).")
     if not dry_run:
-        if worktree:
-            await worktree.snapshot()
-            await worktree.repository("worktree", "remove", "--force", str(path))
-        else:
-            await anyio.to_thread.run_sync(shutil.rmtree, path)
-        preparation.forget()
-        await anyio.to_thread.run_sync(_remove_sandbox, sandbox_folder(project, ticket.id))
-    return True, f"Its work is kept under refs/bide/{ticket.id}/." if worktree else "It has no work in it."
+        try:
+            for each in (location, location.for_a_trial()):
+                await anyio.to_thread.run_sync(remove_workspace, each)
+        except OSError as error:
+            return outcome(False, f"{error}. Correct that, and try again.")
+    said = [f"Its work is kept under refs/bide/{ticket.id}/."] if worktree else []
+    if unsaved:
+        said.append(f"These exist nowhere else, and go with it: {listed}.")
+    return outcome(True, " ".join(said) or "It has no work in it.")
 
 
-def _remove_sandbox(folder: Path) -> None:
-    """Some programs, such as Go, make their caches read-only."""
-    for parent, names, _ in os.walk(folder):
-        for path in (Path(parent, name) for name in names):
-            if not path.is_symlink():
-                path.chmod(0o700)
-    if folder.exists():
-        shutil.rmtree(folder)
+async def _unsaved(location: Location, worktree: Worktree | None, dry_run: bool) -> list[str]:
+    """Save what a snapshot can, and return the names of some of the work that is left."""
+    if worktree is None:
+        return await unsaved_work(location, None, _MOST_NAMED + 1)
+    if not await worktree.exists():
+        return []
+    files = await worktree.files() if dry_run else await worktree.snapshot()
+    unsaved = await unsaved_work(location, worktree.git, _MOST_NAMED + 1)
+    if [it async for it in nested.work_in_submodules(worktree.git, files, worktree.state.base, location.checkout)]:
+        unsaved.append("work in a submodule")
+    return unsaved + await _in_other_repositories(location, worktree.git, files)
 
 
-def _is_cache(name: str) -> bool:
-    return any(fnmatchcase(step, pattern) for step in name.split("/") for pattern in _CACHES)
+async def _in_other_repositories(location: Location, git: Git, files: str) -> list[str]:
+    """Return the ignored work of each submodule, and the history of each other nested repository."""
+    found = []
+    submodules = await nested.submodules_of(git, files)
+    for entry in await git.names("ls-tree", "-r", "-d", files):
+        path = entry.partition("\t")[2]
+        folder = git.folder / path
+        if not os.path.lexists(folder / ".git"):
+            continue
+        own = GuardedGit(folder, location.checkout)
+        if path in submodules:
+            found += await unsaved_work(location, own, _MOST_NAMED)
+            found += await _in_other_repositories(location, own, submodules[path])
+        elif await own.maybe("rev-list", "--max-count=1", "--all", "--not", "--remotes"):
+            found.append(os.path.relpath(folder / ".git", location.folder))
+    return found
+
+
+def remove_workspace(location: Location) -> None:
+    """Remove a workspace, and all that bide keeps beside it."""
+    assert location.kind != "project"
+    for folder in (location.root, location.sandbox_folder, location.beside("copying")):
+        remove_folder(folder)
+    if location.kind == "worktree":
+        repair.forget_worktree(location)
+    location.beside("unfinished").unlink(missing_ok=True)
+    Preparation(location).forget()
+
+
+def _size_of(*folders: Path) -> int:
+    blocks = 0
+    for folder in folders:
+        for parent, folder_names, file_names in os.walk(folder):
+            for name in (*folder_names, *file_names):
+                with suppress(OSError):
+                    blocks += os.lstat(os.path.join(parent, name)).st_blocks
+    return blocks * _BYTES_IN_A_BLOCK

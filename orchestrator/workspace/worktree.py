@@ -1,121 +1,156 @@
 """A ticket's worktree and branch, and the snapshots that keep its work. bide never stashes."""
 
-import re
 import shutil
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
 from pathlib import Path
+from typing import Self
+
+import anyio
 
 from orchestrator.lifecycle.state import TicketState, WorktreeState
-from orchestrator.workspace.folders import sandbox_folder
-from orchestrator.workspace.git import Git, check_repository
+from orchestrator.workspace import nested, repair
+from orchestrator.workspace.git import Git, UsersGit
 from orchestrator.workspace.guarded import GuardedGit
+from orchestrator.workspace.location import Location, remove_folder
 from schemas.errors import BideError
-
-
-async def plan_worktree(project: Path, ticket: TicketState) -> WorktreeState:
-    """A branch that nobody has, from its parent's work or what the project has checked out."""
-    git, head = Git(project), await check_repository(project)
-    wanted = "-".join([f"bide/{ticket.id}", *re.findall(r"[^\W_]{1,20}", ticket.spec.title.lower())[:5]])[:60]
-    branch, number = wanted.rstrip("-"), 1
-    while await git.commit_of(f"refs/heads/{branch}"):
-        branch = f"{wanted}-{(number := number + 1)}"
-    head = ticket.relatives.starts_from or head
-    into = await git.maybe("symbolic-ref", "--quiet", "HEAD")
-    return WorktreeState(branch=branch, into=into and into.removeprefix("refs/heads/"), base=head, snapshot=head)
+from schemas.text import clean_text
 
 
 class Worktree:
-    def __init__(self, project: Path, ticket: TicketState) -> None:
-        assert ticket.run.setup is not None and ticket.run.worktree is not None
-        self.path, self.state = Path(ticket.run.setup.workspace), ticket.run.worktree
-        self.git, self.repository = Git(self.path), Git(project)
-        self._ticket, self.title = ticket.id, ticket.spec.title
-        self.sandbox_folder = sandbox_folder(project, ticket.id)
+    def __init__(self, location: Location, state: WorktreeState, title: str, sandboxed: bool) -> None:
+        self.location, self.path, self.state = location, location.root, state
+        self.title, self.sandboxed = title, sandboxed
+        self.sandbox_folder = location.sandbox_folder
         self.lent_mark = self.sandbox_folder / "git-lent"
         """While a sandbox has the worktree, this file names the worktree's real git folder."""
-        if ticket.run.setup.sandboxed:
-            self.git, self.repository = GuardedGit(self.path, project, self.lent_mark), GuardedGit(project, project)
+        checkout = location.checkout
+        self.git = GuardedGit(self.path, checkout, self.lent_mark) if sandboxed else Git(self.path)
+        self.repository = GuardedGit(checkout, checkout) if sandboxed else Git(checkout)
+        """Git in the user's checkout, for what does not need the worktree's files."""
 
-    def at(self, tree: WorktreeState) -> "Worktree":
-        """The same worktree, once the ticket's record of it has moved on."""
+    @classmethod
+    def of(cls, project: Path, ticket: TicketState) -> Self:
+        run = ticket.run
+        assert run.setup is not None and run.worktree is not None
+        location = Location(project, "worktree", str(ticket.id))
+        return cls(location, run.worktree, ticket.spec.title, run.setup.sandboxed)
+
+    def at(self, state: WorktreeState) -> Self:
+        """Return the same worktree, once the ticket's record of it has moved on."""
         moved = copy(self)
-        moved.state = tree
+        moved.state = state
         return moved
 
     async def exists(self) -> bool:
-        if not (self.path / ".git").exists():
+        """Say whether it has been made. If it has, its link to the repository is mended where that is needed."""
+        if self.is_half_made_or_gone():
             return False
-        lock = Path(await self.git("rev-parse", "--absolute-git-dir"), "locked")
-        if lock.exists() and lock.read_text().strip() == "initializing":
-            # git was killed while making it, so no executor has been in it.
-            await self.repository("worktree", "remove", "--force", "--force", str(self.path))
-            return False
+        await self.reconnect()
         return True
 
-    async def create(self) -> None:
-        """With the files of the last snapshot, if it existed before."""
-        tree = self.state
+    def is_half_made_or_gone(self) -> bool:
+        return repair.was_left_half_made(self.location) or not self.path.is_dir() or not any(self.path.iterdir())
+
+    async def reconnect(self) -> bool:
+        """Return whether its link to the repository had to be mended."""
+        return await repair.reconnect(self.location, self.state, self.repository, self.lent_mark)
+
+    async def create(self) -> list[str]:
+        """Make it, with the files of the last snapshot. Return the submodules that could not be checked out."""
+        state = self.state
+        await self.remove()
         # What a sandbox recorded of an earlier worktree says nothing of this one.
         self.lent_mark.unlink(missing_ok=True)
         (self.sandbox_folder / "git.json").unlink(missing_ok=True)
-        tip = await self.repository.commit_of(f"refs/heads/{tree.branch}")
-        start = [str(self.path), tree.branch] if tip else ["-b", tree.branch, str(self.path), tree.snapshot]
-        await self.repository("worktree", "add", "--quiet", "--force", *start)
-        if tip and tip != tree.snapshot and await self.git.is_ancestor(tip, tree.snapshot):
-            await self.git("reset", "--quiet", "--hard", tree.snapshot)
+        with repair.while_being_made(self.location):
+            tip = await self.repository.tip_of(state.branch) if state.branch else None
+            if tip:
+                start = [str(self.path), state.branch]
+            else:
+                start = [*(("-b", state.branch) if state.branch else ("--detach",)), str(self.path), state.snapshot]
+            # A hook runs the worktree's code, which may have come from a sandbox.
+            git = self.repository if self.sandboxed else UsersGit(self.location.checkout)
+            await git("worktree", "add", "--quiet", "--force", *start)
+            if tip and tip != state.snapshot and await self.git.is_ancestor(tip, state.snapshot):
+                await self.git("reset", "--quiet", "--hard", state.snapshot)
+            return await self.check_out_submodules()
+
+    async def remove(self) -> None:
+        """Remove its files, and git's record of them. Its branch and its snapshots stay."""
+        await anyio.to_thread.run_sync(remove_folder, self.path)
+        repair.forget_worktree(self.location)
+
+    async def check_out_submodules(self) -> list[str]:
+        if not (self.path / ".gitmodules").exists():
+            return []
+        return await nested.check_out_submodules(self.git, self.location.checkout)
 
     async def files(self) -> str:
-        """A git tree of the files as they are, untracked ones too. The worktree's own index is left alone."""
+        """Return a git tree of the files as they are, untracked ones too. The worktree's own index is left alone."""
         with tempfile.TemporaryDirectory() as scratch:
             index = Path(scratch, "index")
             with suppress(FileNotFoundError):
-                shutil.copy2(Path(await self.git("rev-parse", "--absolute-git-dir"), "index"), index)
+                shutil.copy2(repair.real_git_folder(self.location, self.lent_mark) / "index", index)
             git = self.git.with_variables({"GIT_INDEX_FILE": str(index)})
-            await git.add_all()
+            await nested.add_all(git, self.state.base)
             return await git("write-tree")
 
     async def snapshot(self) -> str:
-        """A commit of the work as it is now, kept under a ref."""
-        files, head, last = await self.files(), await self.git("rev-parse", "HEAD"), self.state.snapshot
+        """Return a commit of the work as it is now, which is kept under a ref."""
+        files, last = await self.files(), self.state.snapshot
+        head, files_at_head = (await self.git("rev-parse", "HEAD", "HEAD^{tree}")).split()
         parents = [head, *filter(None, [await self.git.commit_of("MERGE_HEAD")])]
-        if parents == [head] and files == await self.git("rev-parse", "HEAD^{tree}"):
+        if parents == [head] and files == files_at_head:
             commit = head
         elif (await self.git("rev-parse", f"{last}^{{tree}}", f"{last}^@")).split() == [files, *parents]:
             commit = last
         else:
-            author = await self.git.as_author()
-            commit = await author("commit-tree", files, *(f"-p{parent}" for parent in parents), "-m", self.title)
+            commit = await self.commit(files, parents, self.title)
         await self.git("update-ref", self.ref(commit), commit)
         return commit
 
-    def ref(self, commit: str) -> str:
-        return f"refs/bide/{self._ticket}/{commit[:12]}"
+    async def commit(self, files: str, parents: Sequence[str], message: str) -> str:
+        """Make a commit that is on no branch."""
+        author = await self.repository.as_author()
+        text = f"{clean_text(message)}\n".encode()
+        return await author("commit-tree", "--no-gpg-sign", files, *(f"-p{parent}" for parent in parents), stdin=text)
+
+    def ref(self, commit: str, purpose: str = "") -> str:
+        return f"refs/bide/{self.location.name}/{purpose}{commit[:12]}"
 
     async def restore(self, commit: str) -> None:
         """Make the branch and the files exactly that commit. Take a snapshot first."""
-        await self.git.add_all()
+        await nested.add_all(self.git, self.state.base)
         await self.git("checkout", "--quiet", "--force", "-B", self.state.branch, commit)
+        await self.check_out_submodules()
 
     async def take_in(self, snapshot: str, commits: Sequence[str]) -> tuple[str, ...]:
-        """Merge them all into the snapshot. Returns the files that are left with conflict markers."""
+        """Merge them all into the snapshot. Return the files that are left with conflict markers."""
         await self.restore(snapshot)
         conflicts = []
         for commit in commits:
-            if files := await self.merge(commit, f"Merge {commit[:12]} into {self.state.branch}"):
+            if files := await self.merge(commit, "--ff", "-m", f"Merge {commit[:12]} into {self.state.branch}"):
                 conflicts += files
                 await self.restore(await self.snapshot())
         return tuple(dict.fromkeys(conflicts))
 
-    async def merge(self, commit: str, message: str) -> list[str]:
-        """Returns the files that conflict, and then leaves the merge for the executor to finish."""
-        author = await self.git.as_author()
+    async def merge(self, commit: str, *options: str) -> list[str]:
+        """Return the files that conflict. If there are any, the merge is left for the executor to finish."""
+        plain = ("--quiet", "--no-autostash", "--no-edit", "--no-gpg-sign", "--no-verify-signatures")
+        return await self.combine("merge", *plain, *options, commit)
+
+    async def combine(self, *arguments: str) -> list[str]:
+        """Run a command of git's that merges, and return the files that conflict."""
+        author, conflicts = await self.git.as_author(), []
         try:
-            await author("merge", "--quiet", "--ff", "--no-autostash", "--no-edit", "-m", message, commit)
+            await author(*arguments)
         except BideError:
-            if unmerged := await self.git.names("ls-files", "--unmerged"):
-                return list(dict.fromkeys(entry.partition("\t")[2] for entry in unmerged))
-            raise
-        return []
+            unmerged = await self.git.names("ls-files", "--unmerged")
+            if not unmerged:
+                raise
+            conflicts = list(dict.fromkeys(entry.partition("\t")[2] for entry in unmerged))
+        await self.check_out_submodules()
+        return conflicts

@@ -25,7 +25,7 @@ async def test_show_says_why_a_ticket_waits_and_what_to_type(project, ticket_tha
         "target: staging",
         "It opened ",
         "the rule careful",
-        "It expires at",
+        "it expires",
         "Next: bide approve 1.1",
     ):
         assert part in shown

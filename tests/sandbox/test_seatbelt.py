@@ -80,9 +80,9 @@ async def test_without_mounts_the_worktrees_git_file_is_swapped_and_put_back(box
     system.can_mount = False
     (project / ".bide/sandboxes/1/tmp").mkdir(parents=True)
 
-    await OwnRepository(Worktree(project.folder, ticket), system).lend()
+    await OwnRepository(Worktree.of(project.folder, ticket), system).lend()
     git(box.workspace, "commit", "-q", "--allow-empty", "-m", "Inside")
-    assert await Worktree(project.folder, ticket).git.commit_of("HEAD") == head
-    assert await OwnRepository(Worktree(project.folder, ticket), system).take_back() is None
+    assert await Worktree.of(project.folder, ticket).git.commit_of("HEAD") == head
+    assert await OwnRepository(Worktree.of(project.folder, ticket), system).take_back() is None
     assert (box.workspace / ".git").read_text() == before
     assert git(project.folder, "log", "-1", "--format=%s", "bide/1") == "Inside"

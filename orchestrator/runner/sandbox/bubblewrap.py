@@ -108,9 +108,8 @@ def _mounts(confinement: Confinement) -> Iterator[str]:
         yield from ("--symlink", target, str(link))
     for path in _host_sockets(confinement):
         yield from ("--ro-bind", os.devnull, str(path))
-    if confinement.git_folder:
-        pointer = confinement.git_folder.with_name("git-pointer")
-        yield from ("--ro-bind", str(pointer), str(confinement.folder / ".git"))
+    if confinement.git:
+        yield from ("--ro-bind", str(confinement.git.folder.with_name("git-pointer")), str(confinement.git.dot_git))
     # Otherwise a write to a hidden place would seem to succeed, and be lost.
     for folder in empty_folders:
         yield from ("--remount-ro", str(folder))

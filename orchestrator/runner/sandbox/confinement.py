@@ -19,6 +19,14 @@ class SandboxError(Exception):
 
 
 @dataclass(frozen=True)
+class LentGit:
+    dot_git: Path
+    """The `.git` file of the worktree."""
+    folder: Path
+    """The git folder that it names while the process runs."""
+
+
+@dataclass(frozen=True)
 class Confinement:
     """Whatever is not listed is hidden. Where listed paths lie inside each other, the innermost decides."""
 
@@ -30,8 +38,7 @@ class Confinement:
     hidden: Sequence[Path] = ()
     sockets: Sequence[Path] = ()
     """Sockets of bide's that it may connect to."""
-    git_folder: Path | None = None
-    """The git folder that the workspace's `.git` file names while the process runs."""
+    git: LentGit | None = None
 
     @cached_property
     def _resolved(self) -> tuple[dict[Steps, Access], dict[Path, str]]:

@@ -17,11 +17,6 @@ def runs_nothing(key: str) -> bool:
     return _HARMLESS.fullmatch(key) is not None
 
 
-def without_login(value: str) -> str:
-    """A remote's address can have a token in it."""
-    return re.sub(r"(?i)^(https?://)[^/]*@", r"\1", value)
-
-
 def as_text(settings: Iterable[Setting]) -> str:
     lines = []
     for key, value in settings:

@@ -15,6 +15,7 @@ from orchestrator.runner.sandbox import gitconfig
 from orchestrator.runner.sandbox.confinement import is_within
 from orchestrator.runner.sandbox.untrusted import UntrustedFolder
 from orchestrator.workspace.git import Git, read_settings
+from orchestrator.workspace.layout import git_folder_of, path_in
 from orchestrator.workspace.worktree import Worktree
 
 _DESCRIBE_THE_REPOSITORY = ("core.repositoryformatversion", "core.bare", "extensions.refstorage")
@@ -25,8 +26,8 @@ async def disarm(workspace: Path, worktree: Worktree | None, writable: Sequence[
     tops = await _in_a_worktree(worktree) if worktree else [workspace]
     changed = []
     for dot_git in await anyio.to_thread.run_sync(_find_all, tops):
-        git_folder = _named_in(dot_git, "gitdir: ") or dot_git.resolve()
-        for folder in (git_folder, _named_in(git_folder / "commondir", "")):
+        git_folder = git_folder_of(dot_git.parent)
+        for folder in (git_folder, path_in(git_folder / "commondir")):
             # Whatever lies outside was not written in the sandbox, and is the user's own.
             if folder and folder.is_dir() and is_within(folder, writable) and await _disarm_one(folder, workspace):
                 changed.append(dot_git.parent)
@@ -54,14 +55,6 @@ def _find_all(tops: Iterable[Path]) -> list[Path]:
                 found.append(Path(parent, ".git"))
             folders[:] = [name for name in folders if name != ".git"]
     return found
-
-
-def _named_in(file: Path, prefix: str) -> Path | None:
-    if not os.path.isfile(file):
-        return None
-    with file.open("rb") as opened:
-        name = os.fsdecode(opened.read(4096).partition(b"\0")[0]).rstrip("\r\n").removeprefix(prefix)
-    return Path(os.path.realpath(file.parent / name))
 
 
 async def _disarm_one(folder: Path, workspace: Path) -> bool:

@@ -17,11 +17,13 @@ from typing import IO
 
 import anyio
 
-from orchestrator.runner.sandbox import gitconfig, toolchains
+from orchestrator.runner.sandbox import gitconfig, lfs, toolchains
 from orchestrator.runner.sandbox.confinement import Confinement, SandboxError, System
 from orchestrator.runner.sandbox.untrusted import UntrustedFolder
 from orchestrator.workspace.git import Setting
 from orchestrator.workspace.guarded import GuardedGit
+from orchestrator.workspace.layout import common_folder_of
+from orchestrator.workspace.nested import without_login
 from orchestrator.workspace.worktree import Worktree
 from schemas.errors import BideError
 
@@ -87,11 +89,12 @@ class OwnRepository:
         worktree.lent_mark.write_text(str(real))
         if not self._system.can_mount:
             UntrustedFolder(worktree.path).write(".git", pointer.encode())
-        return borrowed
+        # Git LFS looks for files beside the objects that a repository borrows.
+        return [*borrowed, common / "lfs/objects"]
 
     def _copy_settings(self, settings: list[Setting], common: Path) -> None:
         # Filters run inside too, or a file that is kept in Git LFS would be committed whole.
-        copied = [(k, gitconfig.without_login(v)) for k, v in settings if gitconfig.runs_nothing(k) or _is_a_filter(k)]
+        copied = [(k, without_login(v)) for k, v in settings if gitconfig.runs_nothing(k) or _is_a_filter(k)]
         version = [("core.repositoryformatversion", "1"), ("core.logallrefupdates", "true")]
         self._folder.write("config", gitconfig.as_text([*version, *_OWN_SETTINGS, *copied]).encode())
         usual = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git/ignore")
@@ -104,7 +107,7 @@ class OwnRepository:
 
     def _start_from(self, real: Path, head: str) -> None:
         """This is its first turn, or bide or a person has moved the worktree since its last."""
-        branch = f"refs/heads/{self._worktree.state.branch}"
+        branch = f"refs/heads/{self._worktree.state.branch or 'trial'}"
         for name in _UNFINISHED:
             self._folder.remove(name)
         self._folder.write(branch, f"{head}\n".encode())
@@ -130,10 +133,13 @@ class OwnRepository:
         real, record, problem = Path(worktree.lent_mark.read_text()), self._recorded(), None
         if not self._system.can_mount and worktree.path.is_dir():
             UntrustedFolder(worktree.path).write(".git", f"gitdir: {real}\n".encode())
-        if self._stamp() != record["stamp"]:
+        # A trial's worktree has no branch, and nothing in it is kept.
+        if worktree.state.branch and self._stamp() != record["stamp"]:
             try:
+                common = common_folder_of(worktree.location.checkout)
+                await anyio.to_thread.run_sync(lfs.take_objects, self._folder, common)
                 record["position"] = await self._take_commits(real, record)
-            except (BideError, SandboxError, TimeoutError) as error:
+            except (BideError, SandboxError, OSError) as error:
                 record["position"] = []
                 problem = f"Its commits could not be taken from the sandbox, so only its files are kept. {error}"
             self._record.write_text(json.dumps(record))

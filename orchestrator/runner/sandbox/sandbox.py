@@ -15,7 +15,7 @@ from executors.sandbox import Needs
 from orchestrator.files import DATA
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.runner.sandbox import checkout, nested, toolchains, variables
-from orchestrator.runner.sandbox.confinement import Confinement, Launch, SandboxError, is_within
+from orchestrator.runner.sandbox.confinement import Confinement, Launch, LentGit, SandboxError, is_within
 from orchestrator.runner.sandbox.home import Home, is_linked
 from orchestrator.runner.sandbox.network import Ask, Network
 from orchestrator.runner.sandbox.notes import Notes
@@ -23,7 +23,7 @@ from orchestrator.runner.sandbox.prepared import PreparedHosts
 from orchestrator.runner.sandbox.proxy import Proxy
 from orchestrator.runner.sandbox.repository import OwnRepository
 from orchestrator.runner.sandbox.trial import this_system
-from orchestrator.workspace.folders import sandbox_folder
+from orchestrator.workspace.location import Location
 from orchestrator.workspace.worktree import Worktree
 from schemas.errors import BideError
 from schemas.hosts import Destination
@@ -73,12 +73,11 @@ class Confined:
 
 class Sandbox:
     def __init__(
-        self, project: Path, ticket: TicketState, executor: Executor, ask: Ask, log: Callable[[str], None]
+        self, location: Location, executor: Executor, executor_name: str, ask: Ask, log: Callable[[str], None]
     ) -> None:
-        assert executor.sandbox is not None and ticket.run.setup is not None
-        self._project, self._executor, self._settings = project, executor, executor.sandbox
-        self._workspace = Path(ticket.run.setup.workspace)
-        self._folder = sandbox_folder(project, ticket.id)
+        assert executor.sandbox is not None
+        project = self._project = location.project
+        self._location, self._folder, self._settings = location, location.sandbox_folder, executor.sandbox
         self._outside = {**os.environ, **executor.env}
         self._users_home = Path(self._outside.get("HOME") or Path.home())
         self._home = Home(self._folder)
@@ -87,7 +86,7 @@ class Sandbox:
         self._latest: Confinement | None = None
         self._prepared_hosts = PreparedHosts(project, executor.prepare or ())
         self.system = this_system()
-        self.notes = Notes(ticket.spec.executor, log, self._home.path, self._users_home)
+        self.notes = Notes(executor_name, log, self._home.path, self._users_home)
         self.network = Network(ask, self.notes)
         self.network.open(*self._prepared_hosts.read())
 
@@ -153,12 +152,12 @@ class Sandbox:
     async def _confinement(
         self, environment: Mapping[str, str], needs: Needs, worktree: Worktree | None
     ) -> Confinement:
-        project, temporary = self._project, self._folder / "tmp"
-        writable = [self._workspace, self._home.path, *map(self._place, self._settings.write)]
+        location, project, temporary = self._location, self._project, self._folder / "tmp"
+        writable = [location.root, self._home.path, *map(self._place, self._settings.write)]
         for folder in (temporary, *writable):
             if not os.path.lexists(folder):
                 folder.mkdir(parents=True)
-        private = [self._users_home, project, Path("/tmp")]
+        private = [self._users_home, project, location.checkout, Path("/tmp")]
         readable = [*self.system.folders, *needs.read, *variables.certificates(environment)]
         readable += filter(is_linked, needs.settings.values())
         readable += map(self._place, self._settings.read)
@@ -166,18 +165,20 @@ class Sandbox:
         # A file in the workspace is there already, and a link there must not bring anything with it.
         named = [path for path in (*self._named, *needs.programs) if not is_within(path, [project / DATA])]
         readable += [path for program in named for path in toolchains.of_program(program, private)]
-        hidden = [self._users_home, project, project / DATA, project / ".git"]
+        hidden = [self._users_home, project, project / DATA, location.checkout, location.checkout / ".git"]
         if needs.project or any(is_within(path, [project]) for path in named):
             visible, ignored = await checkout.visible_files(project, self._users_home)
-            readable, hidden = [*readable, *visible], [*hidden, *ignored]
+            readable += visible
+            hidden += [path for path in ignored if not is_within(path, needs.read)]
         if worktree is None:
-            return Confinement(self._workspace, temporary, writable, readable, hidden, needs.sockets)
+            return Confinement(location.folder, temporary, writable, readable, hidden, needs.sockets)
         repository = OwnRepository(worktree, self.system)
         if self._borrowed is None:
             await repository.take_back()
             self._borrowed = await repository.lend()
         writable, readable = [*writable, repository.path], [*readable, *self._borrowed]
-        return Confinement(self._workspace, temporary, writable, readable, hidden, needs.sockets, repository.path)
+        git = LentGit(worktree.path / ".git", repository.path)
+        return Confinement(location.folder, temporary, writable, readable, hidden, needs.sockets, git)
 
     def _place(self, written: str) -> Path:
         """A path from bide.toml, which starts from the project unless it is absolute or starts with `~`."""
@@ -196,25 +197,27 @@ class Sandbox:
         if self._latest is None and self._borrowed is None:
             return []
         self._latest = self._borrowed = None
-        return await _clear_up(self._workspace, self._folder, worktree)
+        return await _clear_up(self._location, worktree)
 
 
 async def clear_up_after_a_crash(project: Path, ticket: TicketState) -> list[str]:
     """Do what the sandbox of a turn that was lost would have done as it closed."""
     if not ticket.run.setup or not ticket.run.setup.sandboxed:
         return []
-    worktree = (
-        Worktree(project, ticket) if ticket.run.worktree and ticket.run.setup.workspace_kind == "worktree" else None
-    )
-    return await _clear_up(Path(ticket.run.setup.workspace), sandbox_folder(project, ticket.id), worktree)
+    location = Location.of(project, ticket)
+    has_a_worktree = ticket.run.worktree is not None and location.kind == "worktree"
+    return await _clear_up(location, Worktree.of(project, ticket) if has_a_worktree else None)
 
 
-async def _clear_up(workspace: Path, folder: Path, worktree: Worktree | None) -> list[str]:
+async def _clear_up(location: Location, worktree: Worktree | None) -> list[str]:
     """Take back the ticket's commits, and make its workspace safe for git outside."""
+    workspace, folder = location.root, location.sandbox_folder
     if not folder.exists() or not workspace.is_dir():
         return []
     said = []
     try:
+        if worktree and not await worktree.exists():
+            return []
         if worktree and (problem := await OwnRepository(worktree, this_system()).take_back()):
             said.append(problem)
         for path in await nested.disarm(workspace, worktree, [workspace.resolve(), folder.resolve()]):

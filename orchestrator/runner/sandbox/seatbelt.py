@@ -89,10 +89,10 @@ def _files(confinement: Confinement) -> Iterator[str]:
             yield f"(deny file-write* {place})"
         else:
             yield f"(deny file-read-data file-write* {place})"
-    if confinement.git_folder:
+    if confinement.git:
         # The workspace's real `.git` file names this folder for now, so the user's own git may come here too.
-        git_folder = confinement.git_folder.resolve()
-        for path in (confinement.folder.resolve() / ".git", *(git_folder / name for name in _RUN_BY_GIT)):
+        git_folder = confinement.git.folder.resolve()
+        for path in (confinement.git.dot_git.parent.resolve() / ".git", *(git_folder / name for name in _RUN_BY_GIT)):
             yield f"(deny file-write* (subpath {_quoted(path)}))"
 
 

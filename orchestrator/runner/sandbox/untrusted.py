@@ -6,6 +6,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 _LARGEST_FILE = 1024 * 1024
 
@@ -16,14 +17,22 @@ class UntrustedFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def read(self, name: str) -> bytes | None:
-        """None unless it is an ordinary, small file."""
+    def open(self, name: str) -> BinaryIO | None:
+        """Open a file for reading. Return None unless it is an ordinary file."""
         with self._parent_of(name) as (folder, last), suppress(OSError):
             descriptor = os.open(last, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
-            with open(descriptor, "rb") as file:
-                status = os.fstat(file.fileno())
-                return file.read(_LARGEST_FILE) if stat.S_ISREG(status.st_mode) else None
+            if stat.S_ISREG(os.fstat(descriptor).st_mode):
+                return open(descriptor, "rb")
+            os.close(descriptor)
         return None
+
+    def read(self, name: str) -> bytes | None:
+        """Return the content of a small file, or None unless it is an ordinary file."""
+        file = self.open(name)
+        if file is None:
+            return None
+        with file:
+            return file.read(_LARGEST_FILE)
 
     def write(self, name: str, content: bytes, modified: int | None = None) -> None:
         """`modified` is the time to give it, in nanoseconds."""

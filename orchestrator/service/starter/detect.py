@@ -1,18 +1,16 @@
 """What `bide init` finds: the agents that are installed, and how to test a repository inside a worktree."""
 
-import shlex
+import os
 import shutil
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from executors.acp.presets import PRESETS
 from orchestrator.files import read_text
+from orchestrator.service.starter import python
 from orchestrator.workspace.git import Git
+from orchestrator.workspace.layout import top_of
 from schemas.sizes import parse_json
-from schemas.toml import parse_toml
-
-_FOR_TESTS = ("dev", "test", "tests", "testing")
 
 
 @dataclass(frozen=True)
@@ -34,36 +32,20 @@ def missing_adapters() -> list[str]:
 
 async def toolchain(folder: Path) -> Toolchain | None:
     # A worktree has only what is committed.
-    files = await Git(folder).names("ls-files")
-    if {"pyproject.toml", "setup.py", "requirements.txt"}.intersection(files):
-        return _python(folder, files)
+    prefix = f"{folder.relative_to(top_of(folder))}/".removeprefix("./")
+    files = [name.removeprefix(prefix) for name in await Git(top_of(folder)).names("ls-files", "--", prefix or ".")]
+    if python.SIGNS.intersection(files):
+        check = [python.PYTHON, "-m", "pytest", "-q"] if python.has_tests(files) else None
+        return Toolchain(["sh", "-c", python.install_line(folder, files)], check, (".venv/", "*.egg-info/"))
     return _node(folder, files) if "package.json" in files else None
-
-
-def _python(folder: Path, files: list[str]) -> Toolchain:
-    """Each worktree gets its own environment: the checkout's would import the checkout's code."""
-    leftovers = (".venv/", "*.egg-info/")
-    has_tests = any(fnmatchcase(Path(name).name, p) for name in files for p in ("test_*.py", "*_test.py"))
-    if "uv.lock" in files and shutil.which("uv"):
-        check = ["uv", "run", "--frozen", "--with", "pytest", "python", "-m", "pytest", "-q"]
-        return Toolchain(["uv", "sync", "--frozen", "--all-extras"], check if has_tests else None, leftovers)
-    text = read_text(folder / "pyproject.toml", "invalid_input") if "pyproject.toml" in files else ""
-    described, wanted = parse_toml(text, "pyproject.toml"), ["pytest"]
-    if "setup.py" in files or described.keys() & {"project", "build-system"}:
-        extras = [name for name in described.get("project", {}).get("optional-dependencies", ()) if name in _FOR_TESTS]
-        wanted += ["-e", f".[{','.join(extras)}]" if extras else "."]
-    for group in _FOR_TESTS:
-        wanted += [item for item in described.get("dependency-groups", {}).get(group, ()) if isinstance(item, str)]
-    for name in ("requirements.txt", *(f"requirements-{group}.txt" for group in _FOR_TESTS)):
-        wanted += ["-r", name] if name in files else []
-    line = f"python3 -m venv .venv && .venv/bin/python -m pip install -q {shlex.join(wanted)}"
-    return Toolchain(["sh", "-c", line], [".venv/bin/python", "-m", "pytest", "-q"] if has_tests else None, leftovers)
 
 
 def _node(folder: Path, files: list[str]) -> Toolchain:
     installs = {
         "pnpm-lock.yaml": ["pnpm", "install", "--frozen-lockfile"],
-        "yarn.lock": ["yarn", "install"],
+        "yarn.lock": ["yarn", "install", "--immutable" if ".yarnrc.yml" in files else "--frozen-lockfile"],
+        "bun.lock": ["bun", "install", "--frozen-lockfile"],
+        "npm-shrinkwrap.json": ["npm", "ci"],
         "package-lock.json": ["npm", "ci"],
         "package.json": ["npm", "install", "--no-package-lock"],
     }
@@ -71,17 +53,21 @@ def _node(folder: Path, files: list[str]) -> Toolchain:
     described = parse_json(read_text(folder / "package.json", "invalid_input"), "package.json")
     script = described.get("scripts", {}).get("test", "") if isinstance(described, dict) else ""
     has_tests = script and "no test specified" not in script
-    return Toolchain(prepare, [prepare[0], "test"] if has_tests else None, ("node_modules/",))
+    # `bun test` would run bun's own test runner, and not the project's script.
+    check = ["bun", "run", "test"] if prepare[0] == "bun" else [prepare[0], "test"]
+    return Toolchain(prepare, check if has_tests else None, ("node_modules/",))
 
 
 async def ignore_leftovers(folder: Path, tools: Toolchain | None) -> list[str]:
     """Have git ignore what running the project's code leaves behind, and return the patterns that were added."""
-    git, patterns = Git(folder), list(tools.leftovers if tools else ())
+    git, patterns = Git(top_of(folder)), list(tools.leftovers if tools else ())
     if any(name.endswith(".py") for name in await git.names("ls-files")):
         patterns.append("__pycache__/")
-    new = [pattern for pattern in patterns if not await git.ignores(pattern.replace("*", "a"))]
+    samples = {pattern: os.path.relpath(folder / pattern.replace("*", "a"), git.folder) + "/" for pattern in patterns}
+    ignored = await git.ignored(list(samples.values()))
+    new = [pattern for pattern in patterns if samples[pattern] not in ignored]
     if new:
-        file = folder / await git("rev-parse", "--git-path", "info/exclude")
+        file = git.folder / await git("rev-parse", "--git-path", "info/exclude")
         file.parent.mkdir(exist_ok=True)
         with file.open("a") as exclude:
             exclude.write("\n".join(["", *new, ""]))

@@ -12,6 +12,8 @@ from orchestrator.runner.sandbox.confinement import SandboxError
 from orchestrator.runner.sandbox.trial import this_system, try_sandbox
 from orchestrator.service.starter import detect
 from orchestrator.service.starter.indexes import find_indexes
+from orchestrator.workspace.git import Git
+from orchestrator.workspace.layout import top_of
 from schemas.actors import Actor
 from schemas.errors import BideError
 from schemas.values import JsonObject
@@ -39,10 +41,20 @@ async def plan_project(by: Actor, folder: Path) -> Plan:
     if (folder / "bide.toml").exists():
         raise BideError("invalid_input", f"{folder.resolve()} already has a bide.toml. Edit it, or move it away first.")
     agents = detect.installed_agents()
-    plan = Plan(folder, agents, bool(agents) and (folder / ".git").exists(), notes=detect.missing_adapters())
+    plan = Plan(
+        folder, agents, bool(agents) and await _is_in_a_repository(folder.resolve()), notes=detect.missing_adapters()
+    )
     if plan.is_for_agents:
         plan.sandbox = await _sandbox_setting(plan.notes)
     return plan
+
+
+async def _is_in_a_repository(folder: Path) -> bool:
+    """A folder inside a checkout counts only if some of its files are tracked there."""
+    top = top_of(folder)
+    if top == folder:
+        return (top / ".git").exists()
+    return bool(await Git(top).maybe("ls-files", "--", str(folder.relative_to(top))))
 
 
 async def write_project(plan: Plan, unattended: bool) -> list[str]:
@@ -63,7 +75,7 @@ async def write_project(plan: Plan, unattended: bool) -> list[str]:
     else:
         files |= {"flows/hello.py": _template("hello.py"), "bide.toml": _template("bide.toml")}
         if plan.agents:
-            notes.append(f"To set up {', '.join(plan.agents)}, start a project at the top of a git repository.")
+            notes.append(f"To set up {', '.join(plan.agents)}, start a project in a git repository.")
         elif (folder / ".git").exists() and not notes:
             notes.append(f"Found no coding agent. For Claude Code: {PRESETS['claude'].install}")
     return _write_new(folder, files)

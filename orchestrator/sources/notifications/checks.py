@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from executors.protocol import LaunchError, Locate
 from orchestrator.config.settings import Settings
-from orchestrator.service.doctor import Finding
+from orchestrator.service.findings import Finding
 from orchestrator.sources.notifications.sending import Undelivered, apprise_for
 
 

@@ -6,6 +6,7 @@ import termios
 from rich.text import Text
 
 from orchestrator.service.replies import Receipt
+from orchestrator.ui.cli.hand_edits import goes_on_without_hand_edits
 from orchestrator.ui.cli.policies import approve_always
 from orchestrator.ui.cli.prompts import Quit, ask
 from orchestrator.ui.cli.session import Session
@@ -86,6 +87,8 @@ async def _send(cli: Session, card: Card, reply: Reply) -> Receipt | None:
         case "answer":
             return await replies.answer(sender, attention.id, _fill(cli, attention.form))
         case "approve" | "similar":
+            if not await goes_on_without_hand_edits(cli, attention, card.hand_edits):
+                return None
             return await replies.approve(sender, attention.id, similar=reply == "similar")
         case "always":
             return await approve_always(cli, sender, attention.id, None)

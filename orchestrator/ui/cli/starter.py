@@ -24,7 +24,9 @@ async def start_project(cli: Session, folder: Path, unattended: bool | None) -> 
         # In a sandbox those commands run without asking anyway.
         unattended = not plan.sandbox and cli.interactive and _ask_about_unattended(cli)
     written = await write_project(plan, unattended)
-    steps = ["bide doctor", 'bide submit "Fix the flaky test"'] if plan.is_for_agents else ['bide submit "Say hello"']
+    steps = (
+        ["bide doctor --run", 'bide submit "Fix the flaky test"'] if plan.is_for_agents else ['bide submit "Say hello"']
+    )
     if folder.resolve() != Path.cwd():
         steps.insert(0, f"cd {shlex.quote(str(folder))}")
     cli.show(

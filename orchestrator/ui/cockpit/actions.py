@@ -8,7 +8,7 @@ from orchestrator.service.actors import person
 from orchestrator.service.replies import Receipt
 from orchestrator.service.service import Service
 from orchestrator.ui.cockpit.dialogs import Confirm, Page, Prompt
-from orchestrator.ui.display import terminal, views
+from orchestrator.ui.display import cards, terminal, views
 from orchestrator.ui.display.edits import editable, edits
 from schemas.actors import Sender
 from schemas.attentions import Attention
@@ -74,7 +74,19 @@ class CardActions:
     async def answer(self, values: JsonObject) -> None:
         await self._reply(f"Answered {self._ids}", lambda sender, id: self.service.replies.answer(sender, id, values))
 
-    async def approve(self, edit: JsonObject | None = None) -> None:
+    async def approve(self) -> Confirm | None:
+        """The worktree may have been edited since the card was drawn, so it is looked at again."""
+        found = [await self.service.inbox.hand_edits(attention) for attention in self.attentions]
+        if any(found):
+            text = "\n".join([f"{cards.HAND_EDITS} To include them: esc, then c.", "", *found])
+            return Confirm("Approve without the edits made by hand?", text, lambda _: self._approve())
+        await self._approve()
+        return None
+
+    async def check(self) -> None:
+        await self._control(f"Checking {self._whom} again", self.service.replies.check)
+
+    async def _approve(self, edit: JsonObject | None = None) -> None:
         word = "Approved" if "approve" in self.attentions[0].replies else "Released"
         await self._reply(f"{word} {self._ids}", lambda sender, id: self.service.replies.approve(sender, id, edit=edit))
 
@@ -86,7 +98,7 @@ class CardActions:
         always = await self.service.policy.propose_always(person(), self.attentions[0].id)
 
         async def adopt(_: object) -> None:
-            await self.approve()
+            await self._approve()
             self.service.policy.adopt(always)
 
         return Confirm("Approve, and add to policy.toml?", always.toml or "The policy already allows it.", adopt)
@@ -105,7 +117,7 @@ class CardActions:
             edit = edits(args, typed)
             if not edit:
                 raise BideError("invalid_answer", "Nothing is changed. To approve it as it is: esc, then a.")
-            await self.approve(edit)
+            await self._approve(edit)
 
         return Prompt(f"Edit and approve {self._ids}", editable(args), send)
 

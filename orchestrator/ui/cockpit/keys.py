@@ -39,6 +39,7 @@ KEYS = (
     Key("R", "card('retry')", "retry", "Move a ticket whose host is lost", "retry"),
     Key("f", "card('fork')", "", "Fork from one of its Attentions", "ticket"),
     Key("d", "card('diff')", "diff", "Page its whole diff", "diff"),
+    Key("c", "card('check')", "", "Run its checks again, with any edits made by hand", "ticket"),
     Key("h", "card('history')", "", "Page its history", "ticket"),
     Key("g", "apart", "", "Take a group apart, to decide each alone"),
     Key("j,down", "move(1)", "", "Next"),

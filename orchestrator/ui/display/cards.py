@@ -16,10 +16,11 @@ from schemas import forms
 from schemas.actions import Action, describe_similar
 from schemas.attentions import Attention
 from schemas.tickets import Card
-from schemas.work import Diff, Work
+from schemas.work import CheckResult, Diff, Work
 
 _AT_THE_DEADLINE = {"expire": "expires", "proceed": "proceeds", "refuse": "is refused"}
-_DIFF_LINES = 400
+_DIFF_LINES, _OUTPUT_LINES = 400, 20
+HAND_EDITS = "These changes were made by hand after the work was offered, so approving leaves them out."
 RUNS_AGAIN = "Unless you reply while the connection is held, that is stopped, and may be run again from its start."
 
 
@@ -48,6 +49,12 @@ def card_body(card: Card, with_fields: bool) -> Iterator[RenderableType]:
         yield from _work(attention.work)
     if card.diff:
         yield from _changes(card.diff, attention.ticket)
+    if card.hand_edits:
+        yield Text()
+        yield plain(f"{HAND_EDITS} To include them: bide check {attention.ticket}", "bold yellow")
+        yield from _first_lines(card.hand_edits, "git diff, in its workspace")
+    if card.obstacle:
+        yield plain(card.obstacle, "bold red")
     if attention.form and with_fields:
         yield from (Text.assemble("  ", describe_field(field)) for field in forms.fields(attention.form))
     for message in card.unread:
@@ -144,7 +151,24 @@ def _work(work: Work) -> Iterator[RenderableType]:
             yield plain(f"✓ {check.name} passed", "green")
         else:
             yield plain(f"✗ {check.name} is FAILING", "bold red")
-            yield output("\n".join(check.output.splitlines()[-20:]), "dim")
+            yield output("\n".join(check.output.splitlines()[-_OUTPUT_LINES:]), "dim")
+        if check.base_output is not None:
+            yield plain(fails_on_the_base(check, work), "bold yellow")
+            yield output("\n".join(check.base_output.splitlines()[-_OUTPUT_LINES:]), "dim")
+    if left_out := ignored_files(work):
+        yield plain(left_out, "yellow")
+
+
+def fails_on_the_base(check: CheckResult, work: Work) -> str:
+    base = f" ({work.changes.base:.12})" if work.changes and work.changes.base else ""
+    return f"{check.name} also fails without this work, on the commit that it started from{base}:"
+
+
+def ignored_files(work: Work) -> str:
+    """Name the files that were written and will not be merged, if there are any."""
+    if not (work.changes and work.changes.ignored):
+        return ""
+    return f"Git ignores these new files, so they stay in the workspace: {', '.join(work.changes.ignored)}"
 
 
 def _changes(changes: Diff, ticket: int) -> Iterator[RenderableType]:
@@ -153,10 +177,14 @@ def _changes(changes: Diff, ticket: int) -> Iterator[RenderableType]:
     text = changes.whole if changes.since_review is None else changes.since_review
     if changes.since_review is not None:
         yield plain(f"Since your last review (the whole diff: bide diff {ticket} --all):", "cyan")
-    lines = text.split("\n")
     if text:
-        yield diff("\n".join(lines[:_DIFF_LINES]))
+        yield from _first_lines(text, f"bide diff {ticket}")
     else:
         yield plain("No file has changed.", "yellow")
+
+
+def _first_lines(text: str, way_to_the_rest: str) -> Iterator[RenderableType]:
+    lines = text.split("\n")
+    yield diff("\n".join(lines[:_DIFF_LINES]))
     if len(lines) > _DIFF_LINES:
-        yield plain(f"{len(lines) - _DIFF_LINES:,} more lines are not shown here: bide diff {ticket}", "bold yellow")
+        yield plain(f"{len(lines) - _DIFF_LINES:,} more lines are not shown here: {way_to_the_rest}", "bold yellow")

@@ -192,6 +192,7 @@ def facts(ticket: Ticket) -> dict[str, str]:
         "Workspace": ticket.workspace,
         "Host": ticket.host,
         "Branch": ticket.branch,
+        "Base": ticket.base,
         "Turns": ticket.turns,
         "Usage": usage(ticket.usage),
         "Body": ticket.body,

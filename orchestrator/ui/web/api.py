@@ -50,6 +50,7 @@ class Submission(_Body):
     priority: int = 0
     key: str | None = None
     after: int | list[int] = Field(default_factory=list)
+    base: str | None = None
 
 
 class _Reply(_Body):
@@ -68,6 +69,14 @@ class _Reply(_Body):
 class Message(_Reply):
     text: str
     now: bool = False
+
+
+class Control(_Reply):
+    pass
+
+
+class Edit(_Reply):
+    base: str
 
 
 class Answer(_Reply):
@@ -155,6 +164,24 @@ async def say(
 ) -> Ticket:
     """A bot's is a machine's message, which releases nothing."""
     receipt = await service.replies.say(given.sender(by, key), id, given.text, given.now)
+    return _marked_if_repeated(response, receipt.ticket)
+
+
+@router.post("/tickets/{id}/check")
+async def check(
+    service: OpenService, by: Person, response: Response, id: TicketId, given: Control | None = None, key: Key = None
+) -> Ticket:
+    """Run its checks again, on its files as they are now."""
+    receipt = await service.replies.check((given or Control()).sender(by, key), id)
+    return _marked_if_repeated(response, receipt.ticket)
+
+
+@router.patch("/tickets/{id}")
+async def edit(
+    service: OpenService, by: Person, response: Response, id: TicketId, given: Edit, key: Key = None
+) -> Ticket:
+    """Change a ticket that has not ended."""
+    receipt = await service.replies.edit(given.sender(by, key), id, given.base)
     return _marked_if_repeated(response, receipt.ticket)
 
 

@@ -17,6 +17,7 @@ from orchestrator.ui.web.sessions import cookie_name
 from schemas import sizes
 from schemas.errors import BideError
 
+_CHANGES = ("POST", "PATCH")
 _LARGEST, _LARGEST_LOGIN = sizes.LINE, 4096
 _HEADERS = {
     "Content-Security-Policy": CONTENT_POLICY,
@@ -56,12 +57,8 @@ class AuthMiddleware:
         host = request.headers.get("host", "").lower()
         if not _is_ours(host, {*self._names, urlsplit(site).hostname or "localhost"}):
             raise BideError("forbidden", f"This server is not {host:.200}. If it should be, set web_url in bide.toml.")
-        if request.method == "POST" and request.headers.get("origin") not in (
-            None,
-            site,
-            f"http://{host}",
-            f"https://{host}",
-        ):
+        own_origins = (None, site, f"http://{host}", f"https://{host}")
+        if request.method in _CHANGES and request.headers.get("origin") not in own_origins:
             raise BideError("forbidden", "That request came from another site. Open the page here, and try again.")
 
     async def _identify(self, request: Request) -> None:
@@ -86,7 +83,7 @@ class AuthMiddleware:
             body += chunk
             if len(body) > most:
                 raise too_large
-        if request.method != "POST" or not is_for_a_program(request):
+        if request.method not in _CHANGES or not is_for_a_program(request):
             return bytes(body)
         # The API takes nothing but JSON, so `curl -d` need not say so.
         MutableHeaders(scope=request.scope)["content-type"] = "application/json"

@@ -12,7 +12,7 @@ from orchestrator.ui.display.edits import edits
 from orchestrator.ui.web.api import Position, TicketId
 from orchestrator.ui.web.errors import STATUSES
 from orchestrator.ui.web.posted import Form, Posted
-from orchestrator.ui.web.render import render
+from orchestrator.ui.web.render import fingerprint, render
 from orchestrator.ui.web.sessions import OpenService, Person, cookie_name
 from schemas.actors import Sender
 from schemas.attentions import Attention
@@ -108,7 +108,12 @@ async def _send_reply(service: Service, sender: Sender, attention: Attention, po
     match posted["do"]:
         case "answer":
             return await replies.answer(sender, attention.id, posted.values(attention.form))
+        case "check":
+            return await replies.check(posted.sender_of_a_control(sender.actor), attention.ticket)
         case "approve" | "similar" | "resume":
+            edits_now = await service.inbox.hand_edits(attention)
+            if edits_now and fingerprint(edits_now) != posted["hand_edits"]:
+                raise BideError("out_of_date", "Its files have been edited by hand. Look at that before you approve.")
             return await replies.approve(sender, attention.id, note, similar=posted["do"] == "similar")
         case "edit" if attention.action:
             typed = {name: posted[f"argument{number}"] for number, name in enumerate(attention.action.args)}

@@ -30,12 +30,18 @@ def _shown(value: Any) -> Any:
     return "" if value is None else terminal.visible(value) if type(value) is str else value
 
 
+def fingerprint(text: str) -> str:
+    """A form sends this back to say which text was on its page."""
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
 _pages = Environment(
     loader=FileSystemLoader(_TEMPLATES), autoescape=True, finalize=_shown, trim_blocks=True, lstrip_blocks=True
 )
 _pages.globals |= {"style": Markup(_STYLE), "views": views, "cards": cards, "forms": forms}
 _pages.globals |= {
     "editable": editable,
+    "fingerprint": fingerprint,
     "link_of": link_of,
     "one_line": terminal.one_line,
     "uncoloured": terminal.uncoloured,

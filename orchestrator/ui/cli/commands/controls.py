@@ -1,4 +1,4 @@
-"""The commands that pause, resume, stop, retry and fork tickets."""
+"""The commands that pause, resume, stop, retry, check, edit and fork tickets."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -68,6 +68,24 @@ async def stop(cli: "Session", id: TicketId, key: Key = None, seen: Seen = None)
 async def retry(cli: "Session", id: TicketId, key: Key = None, seen: Seen = None) -> None:
     """Run a ticket again in place, an ended one too."""
     await cli.sent(await cli.service.replies.retry(cli.sender(key, seen), id), "Retrying.")
+
+
+@command(commands)
+async def check(cli: "Session", id: TicketId, key: Key = None, seen: Seen = None) -> None:
+    """Run a ticket's checks again, with any edits made by hand."""
+    await cli.sent(await cli.service.replies.check(cli.sender(key, seen), id), "Checking again.")
+
+
+@command(commands)
+async def edit(
+    cli: "Session",
+    id: TicketId,
+    base: Annotated[str, typer.Option(metavar="BRANCH", help="The branch to merge its work into.")],
+    key: Key = None,
+    seen: Seen = None,
+) -> None:
+    """Change a ticket that has not ended."""
+    await cli.sent(await cli.service.replies.edit(cli.sender(key, seen), id, base), "Edited.")
 
 
 @command(commands)

@@ -85,6 +85,7 @@ async def approve(
     seen: Seen = None,
 ) -> None:
     """Approve an action, or accept a review."""
+    from orchestrator.ui.cli.hand_edits import goes_on_without_hand_edits
     from schemas.actions import describe_similar
     from schemas.typed import read_edits
 
@@ -97,9 +98,11 @@ async def approve(
         from orchestrator.ui.cli.policies import approve_always
 
         return await cli.sent(await approve_always(cli, sender, attention, note), done)
-    asked = await cli.service.inbox.attention(attention) if edit or similar else None
-    edits = read_edits(asked.action.args if asked and asked.action else {}, edit or [])
-    if asked and similar:
+    asked = await cli.service.inbox.attention(attention)
+    if not await goes_on_without_hand_edits(cli, asked):
+        raise typer.Exit(1)
+    edits = read_edits(asked.action.args if asked.action else {}, edit or [])
+    if similar:
         done = f"Approved {attention}, and for the rest of the ticket: {describe_similar(asked.similar)}."
     await cli.sent(await cli.service.replies.approve(sender, attention, note, edits, similar), done)
 

@@ -40,7 +40,10 @@ async def demo(
 
 
 @command(commands, opens_project=False)
-async def doctor(cli: "Session") -> None:
+async def doctor(
+    cli: "Session",
+    run: Annotated[bool, typer.Option("--run", help="Also run `prepare` and the checks, in a new workspace.")] = False,
+) -> None:
     """Check the configuration, the policy, the database, git, the sandbox and each executor."""
     from rich.text import Text
 
@@ -51,7 +54,7 @@ async def doctor(cli: "Session") -> None:
 
     marks = {"ok": ("✓", "green"), "warning": ("!", "bold yellow"), "problem": ("✗", "bold red")}
     findings = []
-    async for finding in examine(find_project(cli.named_project), [check_targets]):
+    async for finding in examine(find_project(cli.named_project), [check_targets], run):
         findings.append(finding)
         cli.say(Text.assemble(marks[finding.status], plain(f" {finding.subject}: ", "bold"), plain(finding.text)))
     is_well = all(finding.status != "problem" for finding in findings)

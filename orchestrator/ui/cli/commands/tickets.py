@@ -32,6 +32,10 @@ async def submit(
         str | None, typer.Option(metavar="TEXT", help="The same key again returns the first ticket.")
     ] = None,
     after: After = None,
+    base: Annotated[
+        str | None,
+        typer.Option(metavar="BRANCH", help="To start from and merge into. By default, the one checked out."),
+    ] = None,
     file: Annotated[
         Path | None, typer.Option("--from", metavar="FILE", help="Many, from JSON, JSON Lines or CSV. - is stdin.")
     ] = None,
@@ -47,7 +51,7 @@ async def submit(
     if not isinstance(values, dict):
         raise BideError("invalid_input", '--data must be an object, such as {"size": 2}.')
     fields: dict[str, object] = {"body": body, "data": values, "executor": executor, "priority": priority}
-    fields |= {"labels": label or [], "after": after or []}
+    fields |= {"labels": label or [], "after": after or [], "base": base}
     if file:
         if title or key:
             raise typer.BadParameter("With --from, titles and keys come from the file.")

@@ -50,19 +50,31 @@ async def open_(cli: "Session", id: TicketId) -> None:
         cli.warn("This shell is not in the sandbox, and nobody has reviewed the files here. Run them with care.")
     hand_over([os.environ.get("SHELL") or "sh"], "SHELL", folder)
     if any(attention.work for attention in ticket.attentions):
-        cli.say("Approving the open review accepts the work as it was shown, without your edits.")
+        cli.say(f"Approving the open review leaves your edits out. To include them: bide check {id}")
     if ticket.attentions:
         cli.say(f'Hand it back with: bide say {id} "..."')
 
 
 @command(commands)
 async def prune(
-    cli: "Session", dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would go.")] = False
+    cli: "Session",
+    id: Annotated[int | None, typer.Argument(metavar="ID", help="Only this ticket's.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would go.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="With an ID: remove it whatever is in it.")] = False,
 ) -> None:
     """Remove the workspaces of ended tickets, losing no work."""
+    from rich.filesize import decimal
+
     from orchestrator.service.actors import person
 
-    results = await cli.service.workspaces.prune(person(), dry_run)
+    if force and id is None:
+        raise typer.BadParameter("--force can lose work, so it takes one ticket: bide prune ID --force")
+    results = await cli.service.workspaces.prune(person(), dry_run, id, force)
     words = {True: "would be removed", False: "would be kept"} if dry_run else {True: "removed", False: "kept"}
-    lines = [f"Ticket {pruned.ticket}: {words[pruned.removed]}. {pruned.reason}" for pruned in results]
+    lines = [f"Ticket {it.ticket}: {words[it.removed]} ({decimal(it.size)}). {it.reason}" for it in results]
+    if len(results) > 1:
+        freed = decimal(sum(it.size for it in results if it.removed))
+        lines.append(f"{freed} {'would be' if dry_run else 'was'} freed.")
+    if kept := [it.ticket for it in results if not it.removed]:
+        lines.append(f"Move what you want to keep, or remove one as it is with: bide prune {kept[0]} --force")
     cli.show(results, *lines or ["No ended ticket has a workspace."])

@@ -1,0 +1,27 @@
+"""Runs one command as a check, within a time limit."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+import anyio
+
+from executors.protocol import LaunchError
+from executors.sandbox import NO_NEEDS, Needs
+from orchestrator.runner.workplace import Workplace
+from schemas.durations import roughly
+from schemas.work import CheckResult
+
+
+async def run_check(
+    place: Workplace, name: str, command: Sequence[str], timeout: timedelta, needs: Needs = NO_NEEDS
+) -> CheckResult:
+    try:
+        process = await place.start_command(command, needs)
+    except LaunchError as error:
+        return CheckResult(name=name, passed=False, output=str(error))
+    with anyio.move_on_after(timeout.total_seconds()):
+        status = await process.wait()
+        return CheckResult(name=name, passed=status == 0, output=process.tail())
+    await process.end()
+    output = f"{process.tail()}\nThe check was ended at its time limit of {roughly(timeout)}."
+    return CheckResult(name=name, passed=False, output=output.strip())

@@ -1,0 +1,50 @@
+"""Wakes the tickets that wait to be merged into a branch, once the user has finished rebasing or merging it."""
+
+import time
+from contextlib import suppress
+
+from orchestrator.lifecycle.commands import TargetFree
+from orchestrator.lifecycle.draft import Change, Stale
+from orchestrator.lifecycle.state import TicketState
+from orchestrator.project import Project
+from orchestrator.store.listeners import Alarm
+from orchestrator.workspace.layout import top_of
+from orchestrator.workspace.target import operation_on
+
+_SECONDS_BETWEEN_LOOKS = 1
+_SECONDS_BETWEEN_SEARCHES = 300
+"""A search finds the tickets that another scheduler of this host was watching when it ended."""
+
+
+class Targets:
+    def __init__(self, project: Project) -> None:
+        self.alarm = Alarm()
+        self._project, self._store = project, project.store
+        self._waiting: dict[int, str] = {}
+        """The branch that each ticket waits for."""
+        self._next_search = 0.0
+
+    def see(self, change: Change) -> None:
+        if self._take_note(change.ticket):
+            self.alarm.ring()
+
+    def _take_note(self, ticket: TicketState) -> bool:
+        into = ticket.run.worktree.into if ticket.run.worktree else None
+        if into and ticket.waits_for_its_target() and self._store.queue.is_here(ticket.run.host):
+            self._waiting[ticket.id] = into
+            return True
+        self._waiting.pop(ticket.id, None)
+        return False
+
+    async def run_once(self) -> float:
+        executors = self._project.config.current().executors.values()
+        if time.monotonic() >= self._next_search and any(executor.workspace == "worktree" for executor in executors):
+            for ticket in await self._store.reads.tickets(["idle"]):
+                self._take_note(ticket)
+            self._next_search = time.monotonic() + _SECONDS_BETWEEN_SEARCHES
+        for number, branch in list(self._waiting.items()):
+            if not operation_on(top_of(self._project.folder), branch):
+                self._waiting.pop(number, None)
+                with suppress(Stale):
+                    await self._store.apply(number, TargetFree())
+        return _SECONDS_BETWEEN_LOOKS if self._waiting else _SECONDS_BETWEEN_SEARCHES

@@ -1,0 +1,43 @@
+"""What git says of a ticket's work at the moment when a person looks at its review."""
+
+from contextlib import suppress
+
+from orchestrator.lifecycle.masking import mask
+from orchestrator.lifecycle.state import TicketState
+from orchestrator.project import Project
+from orchestrator.workspace.branches import NoBase, no_such_branch, repository_of, tip_of_target
+from orchestrator.workspace.diffs import diff_text
+from orchestrator.workspace.worktree import Worktree
+from schemas.errors import BideError
+
+
+def _worktree_here(project: Project, ticket: TicketState) -> Worktree | None:
+    is_here = ticket.run.worktree is not None and project.store.queue.is_here(ticket.run.host)
+    return Worktree.of(project.folder, ticket) if is_here else None
+
+
+async def hand_edits(project: Project, ticket: TicketState) -> str:
+    """Return the diff of what has changed in the worktree since its last turn ended."""
+    worktree = _worktree_here(project, ticket)
+    # A card must be shown even if git is broken. The turn that comes next will say what is wrong.
+    with suppress(BideError):
+        if worktree and not ticket.run.turn and await worktree.exists():
+            return str(mask(await diff_text(worktree, worktree.state.snapshot, await worktree.files()), ticket.secrets))
+    return ""
+
+
+async def obstacle(project: Project, ticket: TicketState) -> str:
+    """Say why the ticket's work has no branch to be merged into, if that is so."""
+    worktree = _worktree_here(project, ticket)
+    try:
+        if worktree and ticket.lands():
+            await tip_of_target(worktree.repository, worktree.state.into)
+    except NoBase as error:
+        return error.message
+    return ""
+
+
+async def require_branch(project: Project, branch: str, where: str) -> None:
+    git = await repository_of(project.folder)
+    if not await git.tip_of(branch):
+        raise BideError("invalid_input", f"{where}: base: {await no_such_branch(git, branch)}")

@@ -1,0 +1,57 @@
+"""Finds the folders of a repository by reading git's own files, which is much quicker than running git."""
+
+import os
+from pathlib import Path
+
+
+def top_of(folder: Path) -> Path:
+    """Return the top of the checkout that the folder is in, or the folder itself if it is in none."""
+    return next((above for above in (folder, *folder.parents) if os.path.lexists(above / ".git")), folder)
+
+
+def line_in(file: Path) -> str:
+    """Return the first line of one of git's files, or nothing if there is no such file."""
+    if not os.path.isfile(file):
+        return ""
+    with file.open("rb") as opened:
+        return os.fsdecode(opened.readline(4096).partition(b"\0")[0]).rstrip("\r\n")
+
+
+def path_in(file: Path, prefix: str = "") -> Path | None:
+    """Return the path that one of git's files names, such as a worktree's `.git`."""
+    name = line_in(file).removeprefix(prefix)
+    return Path(os.path.realpath(file.parent / name)) if name else None
+
+
+def git_folder_of(checkout: Path) -> Path:
+    """Return the folder that has a checkout's HEAD and index."""
+    return path_in(checkout / ".git", "gitdir: ") or (checkout / ".git").resolve()
+
+
+def common_folder_of(checkout: Path) -> Path:
+    """Return the folder that has the refs and objects, which all of a repository's checkouts share."""
+    own = git_folder_of(checkout)
+    return path_in(own / "commondir") or own
+
+
+def branch_being_rebased(git_folder: Path) -> str | None:
+    """Return the branch that a checkout is rebasing. Its HEAD is detached meanwhile."""
+    for name in ("rebase-merge", "rebase-apply"):
+        ref = line_in(git_folder / name / "head-name")
+        if ref.startswith("refs/heads/"):
+            return ref.removeprefix("refs/heads/")
+    return None
+
+
+def unfinished_operation(git_folder: Path) -> str | None:
+    """Return the git command that has stopped halfway in a checkout, and waits to be continued or aborted."""
+    signs = {
+        "rebase-apply/applying": "am",
+        "rebase-merge": "rebase",
+        "rebase-apply": "rebase",
+        "MERGE_HEAD": "merge",
+        "CHERRY_PICK_HEAD": "cherry-pick",
+        "REVERT_HEAD": "revert",
+        "sequencer": "cherry-pick",
+    }
+    return next((command for name, command in signs.items() if os.path.lexists(git_folder / name)), None)

@@ -1,0 +1,72 @@
+"""Moves the user's branch on to accepted work, one ticket at a time, around whatever they are doing."""
+
+import fcntl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import anyio
+
+from orchestrator.files import DATA
+from orchestrator.workspace.git import Git, UsersGit
+from orchestrator.workspace.layout import branch_being_rebased, common_folder_of, line_in, unfinished_operation
+from schemas.errors import BideError
+
+_FAST_FORWARD = ("--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures")
+_TRIES_WHILE_LOCKED = 10
+
+
+@asynccontextmanager
+async def one_merge_at_a_time(project: Path) -> AsyncIterator[None]:
+    with (project / DATA / "merge.lock").open("w") as lock:
+        while True:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                await anyio.sleep(0.05)
+        yield
+
+
+def operation_on(checkout: Path, branch: str) -> str | None:
+    """Return the git command that the user has left halfway on that branch, in any of their checkouts.
+
+    Aborting it would put the branch back where it was, and so lose whatever had been merged meanwhile.
+    """
+    common, ref = common_folder_of(checkout), f"refs/heads/{branch}"
+    for folder in (common, *common.glob("worktrees/*")):
+        also_moved = folder / "rebase-merge/update-refs"
+        if branch_being_rebased(folder) == branch or (also_moved.exists() and ref in also_moved.read_text().split()):
+            return "rebase"
+        if line_in(folder / "HEAD") == f"ref: {ref}" and (command := unfinished_operation(folder)):
+            return command
+    return None
+
+
+async def advance(repository: Git, branch: str, old: str, new: str) -> bool:
+    """Move the branch, and its checkout's files. Return False if it has left `old`, or the user is busy on it."""
+    ref, problem = f"refs/heads/{branch}", None
+    for _ in range(_TRIES_WHILE_LOCKED):
+        listed = await repository("for-each-ref", "--format=%(objectname) %(worktreepath)", ref)
+        tip, _, checkout = listed.partition(" ")
+        if tip != old or operation_on(repository.folder, branch):
+            return False
+        try:
+            if checkout and Path(checkout).is_dir():
+                await UsersGit(Path(checkout))("merge", *_FAST_FORWARD, new)
+            else:
+                await UsersGit(repository.folder)("update-ref", "-m", "bide: merge", ref, new, old)
+            return True
+        except BideError as error:
+            problem = error
+        if await repository.tip_of(branch) != old:
+            return False
+        # An editor that runs `git status` holds the index for a moment.
+        if ".lock" not in problem.message:
+            break
+        await anyio.sleep(0.2)
+    raise BideError(
+        "workspace_error",
+        f"The work was not merged into {branch}, and your files are untouched. {problem}\n"
+        "Commit, move or remove what is in the way, then resume the ticket.",
+    )
