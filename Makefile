@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PINNED := -c constraints.txt
 
-.PHONY: demo test agents lint kills lowest published-projects bench try-install pins
+.PHONY: demo test agents lint kills interleavings lowest published-projects bench try-install pins
 
 demo: .venv/core
 	$(BIN)/bide demo
@@ -22,7 +22,10 @@ lint: .venv/dev
 	$(BIN)/lint-imports
 
 kills: .venv/dev
-	BIDE_TEST_KILLS=200 $(BIN)/pytest -rP --timeout 0 tests/promises/test_kills.py
+	BIDE_TEST_KILLS=2000 $(BIN)/pytest -rP --timeout 0 tests/promises/test_kills.py
+
+interleavings: .venv/dev
+	BIDE_TEST_SEEDS=500 $(BIN)/pytest -n 4 tests/workspace/test_interleavings.py
 
 # Only what a user installs is held to its lower bound. The tools that test it are not.
 lowest: .venv/dev

@@ -5,6 +5,7 @@ from datetime import timedelta
 from evaluator.parts import FILE_TOOLS, Part
 from evaluator.places import Places
 from schemas.signals import Signal, Verdict
+from schemas.text import ending
 from schemas.work import SEND_BACKS
 
 _MOST_OUTPUT_CHARACTERS = 8000
@@ -75,5 +76,7 @@ def send_back(signal: Signal) -> Verdict | None:
         return None
     if signal.cause == "recheck" or any(check.base_output is not None for check in failures):
         return None
-    reasons = [f"The check {check.name!r} failed:\n{check.output[-_MOST_OUTPUT_CHARACTERS:]}" for check in failures]
+    reasons = [
+        f"The check {check.name!r} failed:\n{ending(check.output, _MOST_OUTPUT_CHARACTERS)}" for check in failures
+    ]
     return Verdict(strength="none", refuse=True, rule="checks", reason="\n\n".join(reasons))

@@ -12,6 +12,7 @@ from schemas import sizes, wire
 from schemas.actions import Action, Gate
 from schemas.errors import BideError, suggest
 from schemas.reports import Report
+from schemas.text import beginning
 from schemas.values import Value, parse
 
 _EXIT_GRACE_SECONDS = 2
@@ -100,7 +101,7 @@ async def _receive(process: Process) -> wire.Request | Report | None:
 
 def read_line(line: bytes) -> wire.Request | Report:
     """Parse one line of the protocol. Raise BideError if it is not valid."""
-    shown = f"The program's line {line[:120].decode(errors='replace').strip()!r}"
+    shown = f"The program's line {beginning(line[:1000].decode(errors='replace').strip(), 120)!r}"
     message = sizes.parse_json(line, shown)
     if not isinstance(message, dict) or not isinstance(message.get("type"), str):
         raise BideError("invalid_input", f'{shown} is not a JSON object with a "type".')

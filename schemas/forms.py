@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from schemas import sizes
 from schemas.errors import BideError, suggest
+from schemas.text import beginning
 from schemas.validation import CannotCheck, first_problem
 from schemas.values import JsonObject, Value
 
@@ -71,7 +72,7 @@ def _flatten_json(text: str) -> str:
     try:
         Draft202012Validator.check_schema(form)
     except SchemaError as error:
-        raise _invalid_form(f"at {error.json_path}, {error.message:.200}") from None
+        raise _invalid_form(f"at {error.json_path}, {beginning(error.message, 200)}") from None
     except OverflowError as error:
         raise _invalid_form(str(error)) from None
     if form.get("type", "object") != "object" or "properties" not in form:

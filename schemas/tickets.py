@@ -129,6 +129,16 @@ class Ticket(Brief):
         """
         return False
 
+    @cached_property
+    def result_for_people(self) -> Any:
+        """Return the result with any password in it masked. Programs read `result`, so that is never changed."""
+        return self.result
+
+    def with_result_for_people(self, masked: Any) -> "Ticket":
+        marked = self.model_copy()
+        vars(marked)["result_for_people"] = masked
+        return marked
+
     def as_repeated(self) -> "Ticket":
         """Return a copy whose `repeated` is true."""
         marked = self.model_copy()

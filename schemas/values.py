@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from schemas.errors import BideError, Code, suggest
+from schemas.text import beginning
 
 JsonObject = dict[str, Any]
 Clock = Callable[[], datetime]
@@ -74,7 +75,7 @@ def explain_problem(problem: Mapping[str, Any]) -> str:
         cause = "unknown field. Remove it."
     else:
         expected = problem["msg"].replace("Input should", "should").replace("valid tuple", "list")
-        cause = f"{expected}, not {problem['input']!r:.80}."
+        cause = f"{expected}, not {beginning(repr(problem['input']), 80)}."
     return f"{key}: {cause}" if key else cause
 
 

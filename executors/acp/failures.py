@@ -9,6 +9,7 @@ from acp import RequestError
 
 from executors.acp.presets import Preset
 from schemas.reports import Failed
+from schemas.text import beginning
 
 _AUTH_REQUIRED = -32000
 _NO_LOGIN = re.compile(r"(?i)\b401\b|unauthori[sz]ed|authentication|not logged in|/login|invalid.{0,3}api.key")
@@ -20,7 +21,7 @@ _DEFAULT_QUOTA_WAIT = timedelta(minutes=15)
 
 def failure_report(error: RequestError, preset: Preset, resets_at: datetime | None, now: datetime) -> Failed:
     """Return the report for an error. `resets_at` is when the agent has said that its quota resets, if it has."""
-    text = f"{error} {json.dumps(error.data, ensure_ascii=False) if error.data else ''}".strip()[:2000]
+    text = beginning(f"{error} {json.dumps(error.data, ensure_ascii=False) if error.data else ''}".strip(), 2000)
     if error.code == _AUTH_REQUIRED or _NO_LOGIN.search(text):
         return Failed(error=f"The agent is not logged in. {preset.login}, then resume the ticket.\n{text}")
     if _QUOTA_SPENT.search(text):

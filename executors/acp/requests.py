@@ -17,6 +17,7 @@ from schemas.actions import Action
 from schemas.errors import BideError, suggest
 from schemas.inputs import Decision, Input
 from schemas.reports import Ask, Blocked, Report
+from schemas.text import beginning
 from schemas.values import parse
 
 _CALL_AGAIN = (
@@ -154,10 +155,10 @@ class RequestHandler:
             await self._memory.save("running" if self.running else "finished")
         elif status == "completed" and not call.is_bides_own:
             headline = call.action(self._turn.workspace).headline()
-            await self._turn.progress(f"{headline:.500} (not asked about)")
+            await self._turn.progress(f"{beginning(headline, 500)} (not asked about)")
             if call.kind in self._asks_about:
                 reason = (
-                    f"The agent ran this without asking, so the gate never saw it: {headline:.2000}\n"
+                    f"The agent ran this without asking, so the gate never saw it: {beginning(headline, 2000)}\n"
                     "An allow-list in its own settings probably covers it. Check what it did, then resume."
                 )
                 return EndTurn(Blocked(reason=reason))

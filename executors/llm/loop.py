@@ -18,6 +18,7 @@ from executors.protocol import LaunchError, Turn
 from schemas.errors import BideError, suggest
 from schemas.inputs import Decision, Input, Message
 from schemas.reports import Failed, Report
+from schemas.text import beginning
 from schemas.values import parse
 
 _TOOLS: dict[str, type[Tool]] = {**WORK_TOOLS, **OWN_TOOLS}
@@ -120,7 +121,7 @@ class Loop:
         except ModelAPIError as error:
             return failure_report(error, turn.now())
         except UnexpectedModelBehavior as error:
-            return Failed(error=f"The server's reply made no sense: {error}"[:2000])
+            return Failed(error=beginning(f"The server's reply made no sense: {error}", 2000))
         history.add(response)
         cost = 0.0
         with suppress(LookupError, AssertionError):
@@ -144,7 +145,7 @@ class Loop:
             outcome = await (tool.use(self._turn) if isinstance(tool, OwnTool) else self._gate_and_run(tool))
         except (BideError, LaunchError, OSError, ValueError) as error:
             self._mistakes += 1
-            await self._turn.progress(f"{call.tool_name} failed: {error}"[:500])
+            await self._turn.progress(beginning(f"{call.tool_name} failed: {error}", 500))
             return f"Error: {error}"
         self._mistakes = 0
         return outcome

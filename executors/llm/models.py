@@ -11,6 +11,7 @@ from pydantic_ai.providers import infer_provider_class
 
 from executors.protocol import LaunchError
 from schemas.reports import Failed
+from schemas.text import beginning
 
 _LONGEST_WAIT_SECONDS = 7 * 86400
 
@@ -52,7 +53,7 @@ def _model_at_url(base_url: str, name: str, key: str | None) -> Model:
 
 
 def failure_report(error: ModelAPIError, now: datetime) -> Failed:
-    text = f"{error.model_name}: {error.message}"[:2000]
+    text = beginning(f"{error.model_name}: {error.message}", 2000)
     if not isinstance(error, ModelHTTPError):
         return Failed(error=text, transient=True)
     if error.status_code in (401, 403):

@@ -13,6 +13,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from schemas.inputs import Input
+from schemas.text import beginning
 from schemas.values import JsonObject
 
 
@@ -31,7 +32,7 @@ class JournalMismatch(BaseException):
 
 def _label(call: str, name: str) -> str:
     """Describe a call for an error message. A digest follows the NUL in some names, and is left out."""
-    return f"{call}({name.partition(chr(0))[0][:100]!r})"
+    return f"{call}({beginning(name.partition(chr(0))[0], 100)!r})"
 
 
 class Journal:

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any, Literal, get_args
 
 from orchestrator.lifecycle.commands import FromAnotherTicket
-from orchestrator.lifecycle.masking import mask, mask_fields
+from orchestrator.lifecycle.masking import Secrets, mask_fields, mask_text
 from orchestrator.lifecycle.state import NOTHING_USED, TicketOutcome, TicketState, Unattended, Wait
 from schemas import sizes
 from schemas.actions import Gate
@@ -63,6 +63,8 @@ class Change:
     """The commands to apply to other tickets."""
     watchers: tuple[int, ...] = ()
     child: "Change | None" = None
+    forgotten: Secrets = ()
+    """The passwords to remove from the ticket's other rows."""
     text_is_only_noted: bool = False
     """Whether the sender's text was kept in history, but will not reach the executor."""
     is_repeat: bool = False
@@ -102,7 +104,7 @@ class Draft:
         """Add an event to the ticket's history, with any passwords masked."""
         ticket = self.ticket
         ticket.counts.events += 1
-        text = mask(text, ticket.secrets)
+        text = mask_text(text, ticket.secrets)
         self.change.events.append(
             Event(
                 ticket=ticket.id,

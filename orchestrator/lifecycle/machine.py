@@ -3,16 +3,32 @@
 from datetime import datetime
 from typing import assert_never
 
-from orchestrator.lifecycle import commands, controls, hosts, messages, relatives, replies, turns, verdicts, work
+from orchestrator.lifecycle import (
+    commands,
+    controls,
+    hosts,
+    messages,
+    passwords,
+    relatives,
+    replies,
+    turns,
+    verdicts,
+    work,
+)
 from orchestrator.lifecycle.draft import Change, Draft, NotOpen, OutOfDate, Stale
+from orchestrator.lifecycle.masking import Secrets, mask_text
 from orchestrator.lifecycle.state import Family, Relatives, TicketState
 from schemas.actors import Actor
+from schemas.errors import BideError
 from schemas.tickets import NewTicket
 
 
-def submit(number: int, spec: NewTicket, by: Actor, now: datetime, leaves_sandbox: bool = False) -> Change:
+def submit(
+    number: int, spec: NewTicket, by: Actor, now: datetime, leaves_sandbox: bool = False, secrets: Secrets = ()
+) -> Change:
     related = Relatives(awaits=spec.after, leaves_sandbox=leaves_sandbox)
     draft = Draft(TicketState(id=number, spec=spec, created_at=now, updated_at=now, relatives=related), now)
+    draft.ticket.secrets = secrets
     for dependency in spec.after:
         draft.send(dependency, commands.AddWatcher(number))
     data = {"human": False} if by.kind == "bot" else {}
@@ -29,13 +45,18 @@ def apply(ticket: TicketState, command: commands.Command, now: datetime, family:
     draft = Draft(ticket, now)
     draft.ticket.relatives.family = family
     if isinstance(command, commands.FromAPerson):
-        _apply_from_a_person(draft, command)
+        try:
+            _apply_from_a_person(draft, command)
+        except BideError as error:
+            raise error.reworded(mask_text(error.message, ticket.secrets)) from None
     elif isinstance(command, commands.FromAnotherTicket):
         relatives.receive(draft, command)
     else:
         _apply_from_the_scheduler(draft, command)
     _ask_to_start(draft)
     relatives.follow_up(draft, ticket, family)
+    if draft.ticket.secrets and draft.ticket.outcome == "succeeded" and not ticket.outcome:
+        passwords.forget(draft)
     return draft.change
 
 
@@ -114,7 +135,9 @@ def _apply_from_the_scheduler(draft: Draft, command: commands.FromTheScheduler) 
             if not ticket.is_live(command.turn):
                 raise Stale
             parent = Actor("ticket", str(ticket.id))
-            draft.change.child = submit(command.child, command.spec, parent, draft.now, command.leaves_sandbox)
+            draft.change.child = submit(
+                command.child, command.spec, parent, draft.now, command.leaves_sandbox, ticket.secrets
+            )
             relatives.adopt(draft, draft.change.child.ticket, command)
         case _:
             assert_never(command)

@@ -2,7 +2,7 @@
 
 from typing import Literal, assert_never
 
-from orchestrator.lifecycle import limits, work
+from orchestrator.lifecycle import limits, passwords, work
 from orchestrator.lifecycle.commands import (
     AddWatcher,
     AllowanceGranted,
@@ -35,7 +35,6 @@ def adopt(draft: Draft, child: TicketState, command: Spawn) -> None:
     own.open_children += 1
     child.relatives.parent, child.relatives.depth = parent.id, own.depth + 1
     child.relatives.check, child.relatives.starts_from = command.check, command.snapshot
-    child.secrets = parent.secrets
     # It must run beside its parent if it starts from the parent's commit, or reviews the parent's files.
     child.run.host = parent.run.host if command.snapshot or command.check else None
     draft.log("spawned", f"ticket {child.id}: {child.spec.title}", draft.executor, child=child.id)
@@ -86,8 +85,10 @@ def _give_result(draft: Draft, other: TicketState, type: Literal["child", "depen
     branch = other.run.worktree.branch if other.run.worktree else None
     result = accepted.result if accepted else None
     draft.give(Result(type=type, ticket=other.id, phase=phase(other), result=result, branch=branch))
-    ticket.secrets += tuple(secret for secret in other.secrets if secret not in ticket.secrets)
+    passwords.remember(ticket, passwords.in_the_result(other))
     if with_its_work and accepted and accepted.changes:
+        # Its files may have any of its passwords in them.
+        passwords.remember(ticket, other.secrets)
         ticket.relatives.incoming += (other.run.accepted_commit or accepted.changes.snapshot,)
         ticket.run.host = ticket.run.host or other.run.host
 
@@ -97,6 +98,7 @@ def _child_ended(draft: Draft, child: TicketState) -> None:
     ticket.relatives.open_children -= 1
     draft.log("heard", f"its child, ticket {child.id}, is {phase(child)}", child=child.id)
     if child.relatives.check:
+        passwords.remember(ticket, passwords.in_the_result(child))
         work.reviewer_ended(draft, child)
         return
     _give_result(draft, child, "child", child.hands_work_back())

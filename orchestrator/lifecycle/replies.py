@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
-from orchestrator.lifecycle import messages, verdicts
+from orchestrator.lifecycle import messages, passwords, verdicts
 from orchestrator.lifecycle.commands import Answer, Approve, Reject
 from orchestrator.lifecycle.draft import Draft, NotOpen
-from orchestrator.lifecycle.masking import SHORTEST
+from orchestrator.lifecycle.masking import Secrets, unmask
 from orchestrator.lifecycle.reply_table import replies_that_pass_a_note_on, row_for
 from orchestrator.lifecycle.state import Wait
 from schemas import forms
@@ -27,9 +27,9 @@ def answer(draft: Draft, command: Answer) -> None:
         messages.release(draft, [wait], text, by)
         return
     _require_fit(attention, "answer", "an answer")
-    values = forms.fill(attention.form, command.values)
+    values = forms.fill(attention.form, passwords.unmask_answer(draft.ticket, attention.form, command.values))
     hidden = [name for name in forms.secret_names(attention.form) if values.get(name) is not None]
-    draft.ticket.secrets += tuple(str(values[name]) for name in hidden if len(str(values[name])) >= SHORTEST)
+    passwords.remember(draft.ticket, [values[name] for name in hidden])
     shown = values | dict.fromkeys(hidden, forms.MASK)
     draft.close(wait, "answered", by, json.dumps(shown, ensure_ascii=False), values=shown)
     verdicts.give_answer(draft, attention.form, attention.id, values)
@@ -50,7 +50,7 @@ def approve(draft: Draft, command: Approve) -> None:
         return
     _record_fate_of_note(draft, attention, "approve", note)
     if attention.action:
-        _approve_action(draft, wait, edited(attention.action, command.edit), command)
+        _approve_action(draft, wait, edited(attention.action, command.edit, draft.ticket.secrets), command)
         return
     draft.close(wait, "approved", by, note)
     if note and attention.on == "submit":
@@ -96,8 +96,9 @@ def reject(draft: Draft, command: Reject) -> None:
         verdicts.refuse(draft, wait.signal, attention, by, reason)
 
 
-def edited(action: Action, edit: JsonObject) -> Action:
+def edited(action: Action, edit: JsonObject, secrets: Secrets) -> Action:
     """Return the action with some of its arguments replaced. Each must keep its JSON type."""
+    edit = unmask(edit, action.args, secrets)
     for name, value in edit.items():
         if name not in action.args:
             raise BideError("invalid_answer", f"The action has no argument {name!r}. {suggest(name, action.args)}")

@@ -5,6 +5,7 @@ from typing import Any
 from orchestrator.lifecycle import gate, limits, work
 from orchestrator.lifecycle.commands import CutShort, Reported
 from orchestrator.lifecycle.draft import Draft
+from orchestrator.lifecycle.masking import mask_text
 from orchestrator.lifecycle.state import Idle, TicketState
 from schemas.actors import BIDE
 from schemas.inputs import RecoveryNote
@@ -54,7 +55,8 @@ def reported(draft: Draft, ending: Reported) -> None:
         case Ask():
             draft.raise_signal("question", report.prompt, form=report.form)
         case Failed(retry_at=until) if until and until > draft.now:
-            draft.change.hold = Hold(cause="quota", executor=ticket.spec.executor, reason=report.error, until=until)
+            reason = mask_text(report.error, ticket.secrets)
+            draft.change.hold = Hold(cause="quota", executor=ticket.spec.executor, reason=reason, until=until)
         case Ready() | Blocked() | Failed() if ticket.has_unread_message():
             draft.log("woken", "a person's message is unread, so it gets another turn")
         case Blocked() | Failed():

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal
 
+from orchestrator.lifecycle.masking import mask_text
 from schemas.abilities import USUAL_ABILITIES, Abilities
 from schemas.actions import Action, Similar
 from schemas.actors import BIDE, Actor
@@ -269,6 +270,10 @@ class TicketState:
     def reads_inputs(self) -> bool:
         """Say whether its executor can read messages. Before the first turn, that is assumed."""
         return self.run.setup is None or self.run.setup.abilities.reads_inputs
+
+    def shown_title(self) -> str:
+        """Return the title as people may read it, in a commit or a branch's name. A child's can have a password."""
+        return mask_text(self.spec.title, self.secrets)
 
     def base(self) -> str | None:
         """Return the branch that it starts from and is merged into, if that is known yet."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from orchestrator.lifecycle.commands import ApplyVerdict, FireTimers
 from orchestrator.lifecycle.draft import Draft, Stale
-from orchestrator.lifecycle.masking import mask, mask_work
+from orchestrator.lifecycle.passwords import remember_defaults
 from orchestrator.lifecycle.phases import needs_verdict
 from orchestrator.lifecycle.state import Grant, Wait
 from orchestrator.lifecycle.work import accept
@@ -51,6 +51,7 @@ def _has_changed_since(draft: Draft, revision: int) -> bool:
 def record_verdict(draft: Draft, signal: Signal, verdict: Verdict) -> None:
     """Keep the signal in history beside its verdict, so that another policy can be tried on it later."""
     ticket = draft.ticket
+    remember_defaults(ticket, signal.form)
     opens_an_attention = verdict.waits and not ticket.delivery()
     draft.log(
         "judged",
@@ -73,7 +74,7 @@ def wait_for_a_person(draft: Draft, signal: Signal, verdict: Verdict, action: Ac
     prompt = signal.text
     if not prompt and signal.on == "ready":
         prompt = "The work is ready."
-    terms = {"prompt": mask(prompt, ticket.secrets), **_terms(draft, verdict)}
+    terms = {"prompt": prompt, **_terms(draft, verdict)}
     delivery = ticket.delivery()
     if signal.on == "delivery" and delivery:
         draft.revise(Wait(attention=delivery.attention, signal=signal), **terms)
@@ -88,7 +89,7 @@ def wait_for_a_person(draft: Draft, signal: Signal, verdict: Verdict, action: Ac
         form=signal.form,
         action=action,
         similar=verdict.similar,
-        work=mask_work(run.work, ticket.secrets) if run.work and signal.on == "ready" else None,
+        work=run.work if signal.on == "ready" else None,
         snapshot=run.worktree.snapshot if run.worktree else None,
         opened_at=draft.now,
         **terms,

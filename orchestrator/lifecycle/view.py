@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-from orchestrator.lifecycle.masking import mask, mask_fields
+from orchestrator.lifecycle.masking import mask, mask_model, mask_spec, mask_text
 from orchestrator.lifecycle.phases import phase
 from orchestrator.lifecycle.reply_table import replies_to
 from orchestrator.lifecycle.state import TicketState
-from schemas.actions import Action, Similar
 from schemas.attentions import Attention
 from schemas.tickets import Ticket
 from schemas.usage import Hold
@@ -14,9 +13,9 @@ from schemas.usage import Hold
 
 def view(ticket: TicketState, holds: Sequence[Hold] = ()) -> Ticket:
     """`holds` are those in force, so that a queued ticket can say which one keeps it from running."""
-    spec, run, counts, secrets = ticket.spec, ticket.run, ticket.counts, ticket.secrets
-    idle = ticket.pending.idle
-    return Ticket(
+    run, counts, secrets = ticket.run, ticket.counts, ticket.secrets
+    spec, idle = mask_spec(ticket.spec, secrets), ticket.pending.idle
+    shown = Ticket(
         id=ticket.id,
         key=spec.key,
         title=spec.title,
@@ -30,9 +29,9 @@ def view(ticket: TicketState, holds: Sequence[Hold] = ()) -> Ticket:
         forked=ticket.relatives.forked,
         phase=phase(ticket),
         state=mask(ticket.state, secrets),
-        result=mask(run.work.result, secrets) if run.work else None,
-        summary=mask(run.work.summary, secrets) if run.work else "",
-        attentions=[with_replies(masked(wait.attention, secrets)) for wait in ticket.pending.waits],
+        result=run.work.result if run.work else None,
+        summary=mask_text(run.work.summary, secrets) if run.work else "",
+        attentions=[with_replies(mask_model(wait.attention, secrets)) for wait in ticket.pending.waits],
         waiting_for=_waiting_for(ticket, holds),
         wakes_on_message=idle is not None and idle.cause == "waiting",
         inputs=counts.inputs,
@@ -48,19 +47,11 @@ def view(ticket: TicketState, holds: Sequence[Hold] = ()) -> Ticket:
         created_at=ticket.created_at,
         updated_at=ticket.updated_at,
     )
+    return shown.with_result_for_people(mask(shown.result, secrets)) if secrets else shown
 
 
 def with_replies(attention: Attention) -> Attention:
     return attention.model_copy(update={"replies": replies_to(attention)})
-
-
-def masked(attention: Attention, secrets: tuple[str, ...]) -> Attention:
-    """Mask the passwords in an Attention's action. The ticket's own copy keeps them, since the action must run."""
-    if not secrets or attention.action is None:
-        return attention
-    action = Action(**mask_fields(attention.action.model_dump(), secrets))
-    similar = tuple(Similar(**mask_fields(offered.model_dump(), secrets)) for offered in attention.similar)
-    return attention.model_copy(update={"action": action, "similar": similar})
 
 
 def _waiting_for(ticket: TicketState, holds: Sequence[Hold]) -> str | None:

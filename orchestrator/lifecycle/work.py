@@ -4,17 +4,18 @@ import json
 
 from orchestrator.lifecycle.commands import Accepted, Checked, Reported, SentBack, TargetBusy
 from orchestrator.lifecycle.draft import Draft, Stale
-from orchestrator.lifecycle.masking import mask_fields
+from orchestrator.lifecycle.masking import mask_model
 from orchestrator.lifecycle.state import Idle, TicketState
 from schemas.actors import Actor
 from schemas.inputs import Refusal
 from schemas.reports import Ready
+from schemas.text import beginning
 from schemas.work import SEND_BACKS, Changes, CheckResult, Diff, Work
 
 
 def keep_diff(draft: Draft, diff: Diff | None) -> None:
     if diff:
-        draft.change.diff = Diff(**mask_fields(diff.model_dump(), draft.ticket.secrets))
+        draft.change.diff = mask_model(diff, draft.ticket.secrets)
 
 
 def ready(draft: Draft, report: Ready, ending: Reported) -> None:
@@ -92,14 +93,14 @@ def _finding_of(reviewer: TicketState) -> CheckResult:
     assert name is not None
     result = reviewer.run.work.result if reviewer.run.work and reviewer.outcome == "succeeded" else None
     if not isinstance(result, dict) or not isinstance(result.get("passed"), bool):
-        returned = "nothing" if result is None else f"{json.dumps(result, ensure_ascii=False):.2000}"
+        returned = "nothing" if result is None else beginning(json.dumps(result, ensure_ascii=False), 2000)
         output = f'The reviewer (ticket {reviewer.id}) returned {returned}, not {{"passed": ..., "findings": [...]}}.'
         return CheckResult(name=name, passed=False, output=output)
     findings = result.get("findings") or []
     if not isinstance(findings, list):
         findings = [findings]
     lines = [f"- {item if isinstance(item, str) else json.dumps(item)}" for item in findings]
-    return CheckResult(name=name, passed=result["passed"], output="\n".join(lines)[:8000])
+    return CheckResult(name=name, passed=result["passed"], output=beginning("\n".join(lines), 8000))
 
 
 def accept(draft: Draft, by: Actor) -> None:

@@ -43,7 +43,7 @@ async def accept(turn: RunningTurn, checks: Mapping[str, Check]) -> Ending:
     branch = worktree.state.branch if worktree else ""
     if isinstance(on_accept, tuple):
         summary = turn.summary()[:_LONGEST_SUMMARY]
-        facts = {"BIDE_TITLE": ticket.spec.title, "BIDE_SUMMARY": summary, "BIDE_BRANCH": branch}
+        facts = {"BIDE_TITLE": ticket.shown_title(), "BIDE_SUMMARY": summary, "BIDE_BRANCH": branch}
         return Accepted((await _run_command(turn, on_accept, facts)).rpartition("\n")[2], commit)
     return Accepted(f"kept on {branch}" if branch else "", commit)
 

@@ -9,6 +9,7 @@ from orchestrator.lifecycle.state import TicketState
 from orchestrator.runner.output import OutputBuffer
 from schemas.actions import Action
 from schemas.durations import roughly
+from schemas.text import beginning
 from schemas.usage import Limits, Usage
 
 _GRACE = 2.0
@@ -43,7 +44,8 @@ class Allowance:
         refusals = ticket.gate.refusals.get(action.digest(), 0) if ticket.gate.refusals else 0
         most = self._executor_limits.repeats
         if refusals > most:
-            reason = f"Was refused {refusals} times for {action.headline():.200} (limits.repeats is {most})"
+            what = beginning(action.headline(), 200)
+            reason = f"Was refused {refusals} times for {what} (limits.repeats is {most})"
             return CutShort("over_limit", reason)
         return None
 

@@ -10,6 +10,7 @@ from orchestrator.runner.running import RunningTurn
 from orchestrator.runner.trials import results_on_the_base
 from orchestrator.workspace.diffs import base_of, changes_of, diff_text
 from orchestrator.workspace.landing import squash_message
+from schemas.text import beginning
 from schemas.work import Changes, CheckResult
 
 _TO_A_REVIEWER = """\
@@ -26,7 +27,7 @@ async def run_checks(turn: RunningTurn, checks: Mapping[str, Check]) -> Checked:
         changes = newer[0]
     if worktree and changes:
         message = (
-            squash_message(turn.ticket.spec.title, turn.summary()) if turn.executor.on_accept == "squash" else None
+            squash_message(turn.ticket.shown_title(), turn.summary()) if turn.executor.on_accept == "squash" else None
         )
         results = await run_hooks(place, worktree, changes, message)
         if results:
@@ -76,5 +77,10 @@ async def _ask_for_a_review(turn: RunningTurn, name: str, check: Check, changes:
     else:
         data["workspace"] = str(turn.workplace.location.folder)
     body = f"{_TO_A_REVIEWER}\n\n{check.instructions}".strip()
-    fields = {"title": f"Review: {ticket.title:.400}", "body": body, "executor": check.executor, "data": data}
+    fields = {
+        "title": f"Review: {beginning(ticket.title, 400)}",
+        "body": body,
+        "executor": check.executor,
+        "data": data,
+    }
     await turn.spawn(fields, key=str(turn.ticket.run.offers), check=name)

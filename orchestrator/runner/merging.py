@@ -17,7 +17,7 @@ from orchestrator.workspace.worktree import Worktree
 async def merge(turn: RunningTurn, worktree: Worktree, reviewed: Reviewed, checks: Mapping[str, Check]) -> Ending:
     """The worktree must be at the reviewed snapshot. If the branch moves meanwhile, this starts again."""
     repository, into = worktree.repository, worktree.state.into
-    squash, message = turn.executor.on_accept == "squash", squash_message(turn.ticket.spec.title, turn.summary())
+    squash, message = turn.executor.on_accept == "squash", squash_message(turn.ticket.shown_title(), turn.summary())
     # A crash can come between moving the branch and storing that. This ref lets the next turn tell.
     attempt = worktree.ref(reviewed.snapshot, "landing-")
     while True:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from orchestrator.lifecycle.commands import TurnOutput
 from orchestrator.lifecycle.state import NOTHING_USED
+from schemas.text import CUT, ending
 from schemas.usage import Usage
 
 CAP = 1_000_000
@@ -36,7 +37,7 @@ class OutputBuffer:
         self.heard_at = time.monotonic()
         whole, _, self._unfinished = (self._unfinished + text).rpartition("\n")
         if len(self._unfinished) > _LONGEST_LINE:
-            whole, self._unfinished = f"{whole}\n{self._unfinished}", ""
+            whole, self._unfinished = f"{whole}\n{self._unfinished}{CUT}", CUT
         self._add("printed", whole)
 
     def progress(self, text: str) -> None:
@@ -52,13 +53,15 @@ class OutputBuffer:
         self.usage += usage
 
     def _add(self, type: Literal["printed", "progressed"], text: str) -> None:
-        if not text.strip():
+        if not text.strip().removeprefix(CUT):
             return
         room = max(self._room, 0)
         kept, over = text[:room], text[room:]
+        if kept and over:
+            kept, over = kept + CUT, CUT + over
         if over:
             self._left_out += len(over) + 1
-            self._tail = f"{self._tail}\n{over[-TAIL:]}"[-TAIL:]
+            self._tail = ending(f"{self._tail}\n{over}", TAIL)
         if not kept:
             return
         self._room -= len(kept)

@@ -9,6 +9,7 @@ import anyio
 from orchestrator.reaper import Reaper
 from orchestrator.runner.output import OutputBuffer
 from schemas import sizes
+from schemas.text import ending
 
 _TAIL = 8000
 _FLOOD_PAUSE = 0.02
@@ -52,7 +53,7 @@ class TurnProcess(asyncio.subprocess.SubprocessStreamProtocol):
             return
         assert isinstance(data, bytes)
         text = self._decode(data)
-        self._tail = (self._tail + text)[-_TAIL:]
+        self._tail = ending(self._tail + text, _TAIL)
         self._output.print("" if self._quiet else text)
         pipe = self._process.get_pipe_transport(fd)
         if (self._output.is_full or self._quiet) and len(data) > 4096 and isinstance(pipe, asyncio.ReadTransport):

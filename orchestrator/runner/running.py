@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from executors.protocol import Executor
 from orchestrator.lifecycle.commands import Spawn
 from orchestrator.lifecycle.limits import limits_of_the_tree
-from orchestrator.lifecycle.masking import mask
+from orchestrator.lifecycle.masking import mask_text
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.project import Project
 from orchestrator.reaper import Reaper
@@ -60,7 +60,7 @@ class RunningTurn:
     def summary(self) -> str:
         """Return the summary of its finished work, fit to be written where people read it."""
         work = self.ticket.run.work
-        return clean_text(mask(work.summary, self.ticket.secrets)) if work else ""
+        return clean_text(mask_text(work.summary, self.ticket.secrets)) if work else ""
 
     def _current_worktree(self) -> Worktree | None:
         state = self.ticket.run.worktree

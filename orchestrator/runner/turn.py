@@ -24,6 +24,7 @@ from orchestrator.workspace.diffs import base_of, changes_of, diff_text
 from schemas import forms, sizes
 from schemas.errors import BideError
 from schemas.reports import Ask, Failed, Ready, Report
+from schemas.text import beginning
 from schemas.work import Diff
 
 log = logging.getLogger("bide")
@@ -80,7 +81,7 @@ async def _run_executor(turn: RunningTurn) -> Reported:
 def _checked_report(report: object) -> Report:
     """Refuse what is not a report, or is too large to store. A question's form comes back flattened."""
     if not isinstance(report, Report):
-        raise ProtocolError(f"The executor returned {report!r:.80}, which is not a report.")
+        raise ProtocolError(f"The executor returned {beginning(repr(report), 80)}, which is not a report.")
     check_checkpoint(report.state, report.append)
     for name, value in report:
         if isinstance(value, str):

@@ -1,7 +1,7 @@
 """Finds the Attention that an id names, or explains why it takes no reply."""
 
 from orchestrator.lifecycle.replies import expired
-from orchestrator.lifecycle.view import with_replies
+from orchestrator.lifecycle.view import view, with_replies
 from orchestrator.store.store import Store
 from schemas.attentions import Attention, split_id
 from schemas.errors import BideError
@@ -18,8 +18,8 @@ async def find_attention(store: Store, written: str) -> Attention:
 
 async def why_not_open(store: Store, ticket: int, number: int | None) -> BideError:
     """Return the refusal for a reply to this id. It lists what is open on the ticket instead."""
-    waits = (await store.reads.ticket(ticket)).pending.waits
-    lines = [f"  {wait.attention.id} ({wait.attention.kind}) {wait.attention.prompt.strip():.100}" for wait in waits]
+    open_now = view(await store.reads.ticket(ticket)).attentions
+    lines = [f"  {other.id} ({other.kind}) {other.prompt.strip():.100}" for other in open_now]
     still_open = "\n".join([f"Open on ticket {ticket}:", *lines]) if lines else f"Nothing is open on ticket {ticket}."
     if number is None:
         message = f"{ticket} is a ticket, and a reply takes an Attention's id. {still_open}"

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from orchestrator.lifecycle.forks import Past
-from orchestrator.lifecycle.masking import mask
+from orchestrator.lifecycle.masking import mask_text
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.project import Project
 from orchestrator.service.attentions import why_not_open
@@ -38,6 +38,14 @@ async def _read_past(project: Project, written: str) -> Past:
         raise BideError("invalid_input", message, remedy="read_history", ticket=ticket)
     then, attention = await reads.past_state(ticket, number), await reads.attention(ticket, number)
     wait = then.wait(number) if then else None
+    if attention and not then:
+        raise BideError(
+            "invalid_input",
+            f"At {attention.id} the ticket had a password, which was removed when it succeeded. "
+            "Fork from the question that asked for it, or from an earlier one.",
+            remedy="read_history",
+            ticket=ticket,
+        )
     if not (then and attention and wait):
         raise await why_not_open(project.store, ticket, number)
     diff, prefix = None, ""
@@ -63,7 +71,7 @@ async def _diff_at(project: Project, then: TicketState) -> Diff:
     if not await worktree.repository.commit_of(snapshot):
         raise BideError("workspace_error", f"This repository does not have {snapshot}. Fork where the ticket ran.")
     diff = await diff_of(worktree, await base_of(worktree, snapshot), snapshot)
-    return diff.model_copy(update={"whole": mask(diff.whole, then.secrets)})
+    return diff.model_copy(update={"whole": mask_text(diff.whole, then.secrets)})
 
 
 def _open_children(history: list[Event]) -> list[int]:

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from orchestrator.lifecycle.masking import mask
+from orchestrator.lifecycle.masking import mask_model, mask_text
 from orchestrator.lifecycle.reply_table import replies_that_pass_a_note_on
-from orchestrator.lifecycle.view import masked, with_replies
+from orchestrator.lifecycle.view import with_replies
 from orchestrator.project import Project
 from orchestrator.service.attentions import find_attention, how_it_closed, why_not_open
 from orchestrator.service.search import Search
@@ -83,7 +83,7 @@ class Inbox:
         (shown,) = await views_of(self._project, [state])
         inputs, _ = await reads.inputs_and_journal(state, state.counts.inputs_read, state.counts.journal)
         unread = tuple(
-            item.model_copy(update={"text": mask(item.text, state.secrets)})
+            item.model_copy(update={"text": mask_text(item.text, state.secrets)})
             for item in inputs
             if isinstance(item, Message) and item.text
         )
@@ -126,7 +126,7 @@ class LiveInbox:
         known, likeness = dict(self.open), dict(self._likeness)
         for ticket in await self._store.reads.some({ticket for id, ticket in ids.items() if id not in known}):
             for wait in ticket.pending.waits:
-                known[wait.attention.id] = with_replies(masked(wait.attention, ticket.secrets))
+                known[wait.attention.id] = with_replies(mask_model(wait.attention, ticket.secrets))
                 # This is taken before masking, since two actions that differ only in a password are not alike.
                 likeness[wait.attention.id] = _likeness(wait.attention)
         has_news = any(id in known and id not in self.open for id in ids)

@@ -1,5 +1,6 @@
 """Working on the policy: checking it, explaining a verdict, replaying history against it, and proposing rules."""
 
+import json
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from evaluator.suggest import Suggestion, Suggestions
 from orchestrator.config.loading import abilities_of
 from orchestrator.files import read_text, replace_text
 from orchestrator.lifecycle.draft import signal_of
+from orchestrator.lifecycle.masking import mask_text
 from orchestrator.policy.loaded import LoadedPolicy, read_policy
 from orchestrator.project import Project
 from orchestrator.service.attentions import find_attention, why_not_open
@@ -21,6 +23,7 @@ from orchestrator.service.replies import Receipt, Replies
 from orchestrator.workspace.location import Location
 from schemas.actors import Actor, Sender
 from schemas.errors import BideError
+from schemas.forms import MASK
 from schemas.signals import Signal, Verdict
 from schemas.values import JsonObject, parse
 
@@ -80,9 +83,11 @@ class Policies:
         async with self._load(*self._read(None)) as loaded:
             async for recorded in self._history():
                 signal, attention = _without_allowances(recorded.signal), recorded.attention
+                # History does not have the passwords that an action had, so no rule can be made from that one.
+                can_be_a_rule = signal.on == "action" and MASK not in signal.model_dump_json()
                 if signal.on == "action" and recorded.was_rejected:
                     suggestions.add_rejection(signal, await loaded.explain(signal))
-                elif signal.on == "action" and attention and recorded.was_approved:
+                elif can_be_a_rule and attention and recorded.was_approved:
                     suggestions.add_approval(attention.id, signal, await loaded.explain(signal))
         return suggestions.best(at_least)
 
@@ -100,6 +105,14 @@ class Policies:
         attention = await find_attention(self._project.store, written)
         if attention.action is None:
             raise BideError("invalid_input", f"{attention.id} is not about an action, so no rule can allow it always.")
+        state = await self._reads.ticket(attention.ticket)
+        wait = state.wait(attention.number)
+        if wait and mask_text(json.dumps(wait.signal.args), state.secrets) != json.dumps(wait.signal.args):
+            raise BideError(
+                "invalid_input",
+                f"The action of {attention.id} has a password in it, and a rule for it would put that in {FILE}. "
+                "Approve it once, or write a rule with * in the password's place.",
+            )
         signals = {
             wait.attention.id: _without_allowances(wait.signal)
             for ticket in await self._reads.tickets(["person/answer"])

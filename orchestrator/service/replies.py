@@ -7,7 +7,7 @@ from evaluator.defaults import PERSONAL
 from orchestrator.lifecycle import commands
 from orchestrator.lifecycle.draft import TURNING_POINTS, NotOpen, OutOfDate
 from orchestrator.lifecycle.gate import action_signal
-from orchestrator.lifecycle.masking import mask
+from orchestrator.lifecycle.masking import mask_text
 from orchestrator.lifecycle.replies import edited
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.lifecycle.view import view
@@ -67,7 +67,7 @@ class Replies:
         state = await self._store.reads.ticket(ticket)
         wait = state.wait(number)
         if wait and wait.attention.action and edit:
-            await self._refuse_a_forbidden_edit(state, edited(wait.attention.action, edit))
+            await self._refuse_a_forbidden_edit(state, edited(wait.attention.action, edit, state.secrets))
         if wait and wait.attention.work and state.lands():
             await self._refuse_work_that_cannot_land(state)
         command = commands.Approve(sender, number, note, edit or {}, similar)
@@ -77,7 +77,7 @@ class Replies:
         """The gate would refuse the edit later anyway. Saying so now leaves the Attention open for another try."""
         verdict = await self._project.policy.judge(action_signal(ticket, action))
         if verdict.word in ("refuse", "stop"):
-            reason = mask(verdict.reason, ticket.secrets)
+            reason = mask_text(verdict.reason, ticket.secrets)
             raise BideError(
                 "invalid_answer",
                 f"The rule {verdict.rule!r} refuses that edit. {reason} Edit it differently, or reject it.",

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from orchestrator.lifecycle.masking import mask
+from orchestrator.lifecycle.masking import mask_text
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.project import Project
 from orchestrator.workspace.branches import NoBase, no_such_branch, repository_of, tip_of_target
@@ -22,7 +22,8 @@ async def hand_edits(project: Project, ticket: TicketState) -> str:
     # A card must be shown even if git is broken. The turn that comes next will say what is wrong.
     with suppress(BideError):
         if worktree and not ticket.run.turn and await worktree.exists():
-            return str(mask(await diff_text(worktree, worktree.state.snapshot, await worktree.files()), ticket.secrets))
+            edits = await diff_text(worktree, worktree.state.snapshot, await worktree.files())
+            return mask_text(edits, ticket.secrets)
     return ""
 
 

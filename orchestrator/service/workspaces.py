@@ -4,7 +4,7 @@ from pathlib import Path
 
 import anyio
 
-from orchestrator.lifecycle.masking import mask
+from orchestrator.lifecycle.masking import mask_text
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.project import Project
 from orchestrator.service.feed import wait_until
@@ -54,7 +54,7 @@ class Workspaces:
         if not is_settled and (worktree := await self._worktree_here(ticket)):
             git = worktree.git
             base = await base_of(worktree, await git.commit_of("MERGE_HEAD") or await git("rev-parse", "HEAD"))
-            return Diff(whole=mask(await diff_text(worktree, base, await worktree.files()), ticket.secrets))
+            return Diff(whole=mask_text(await diff_text(worktree, base, await worktree.files()), ticket.secrets))
         stored = await self._store.reads.diff(number) or Diff(whole="")
         return Diff(whole=stored.whole) if ticket.outcome else stored
 

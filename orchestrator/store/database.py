@@ -77,6 +77,10 @@ class Connection(ABC):
         """Give the transaction that many more seconds to compute before it is taken to have frozen."""
 
     @abstractmethod
+    def erase_old_versions(self) -> None:
+        """Once this transaction has committed, erase what it replaced from the disk, as far as the database can."""
+
+    @abstractmethod
     async def commit(self, announce: bool) -> None:
         """Commit the transaction. With `announce`, also wake the other processes."""
 

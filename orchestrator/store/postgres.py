@@ -70,6 +70,9 @@ class _Connection(Connection):
         # This timeout makes the server free the locks of a process that freezes while it holds them.
         return f"SET LOCAL idle_in_transaction_session_timeout = {int(1000 * (self._stall + extra_seconds))}"
 
+    def erase_old_versions(self) -> None:
+        """Do nothing, since the server keeps them until its own vacuum."""
+
     async def commit(self, announce: bool) -> None:
         await self._driver.execute(f"NOTIFY bide, '{self._sender}'; COMMIT" if announce else "COMMIT")
 

@@ -8,9 +8,9 @@ from pydantic_core import to_json
 from sqlalchemy import ClauseElement, bindparam, insert, text, update
 
 from orchestrator.lifecycle.draft import Change
+from orchestrator.lifecycle.masking import Secrets, mask_model
 from orchestrator.lifecycle.phases import due_at, phase, place_in_queue
 from orchestrator.lifecycle.state import TicketState
-from orchestrator.lifecycle.view import masked
 from orchestrator.store import tables as t
 from orchestrator.store.database import Connection
 from orchestrator.store.decoding import state_adapter
@@ -62,9 +62,10 @@ class Rows:
 
     def add(self, change: Change) -> None:
         ticket, rows = change.ticket, self._rows
-        row = _ticket_row(ticket)
+        row, secrets = _ticket_row(ticket), change.forgotten or ticket.secrets
         if ticket.revision == 1:
-            fixed = {"id": ticket.id, "title": ticket.spec.title, "executor": ticket.spec.executor}
+            title = ticket.shown_title()
+            fixed = {"id": ticket.id, "title": title, "executor": ticket.spec.executor}
             family = ticket.relatives.family
             relatives = {"parent": ticket.relatives.parent, "root": family.root if family else None}
             rows["new"].append(row | fixed | relatives)
@@ -80,12 +81,12 @@ class Rows:
         for attention in change.opened:
             key = {"ticket": ticket.id, "number": attention.number}
             rows["opened"].append(
-                key | _attention_row(attention, ticket) | {"opened_at": attention.opened_at.timestamp()}
+                key | _attention_row(attention, secrets) | {"opened_at": attention.opened_at.timestamp()}
             )
             rows["past_states"].append(key | {"body": row["body"]})
         for attention in change.revised:
             rows["revised"].append(
-                {"of_ticket": ticket.id, "of_number": attention.number, **_attention_row(attention, ticket)}
+                {"of_ticket": ticket.id, "of_number": attention.number, **_attention_row(attention, secrets)}
             )
         for event in change.events:
             rows["events"].append(
@@ -159,6 +160,6 @@ def _ticket_row(ticket: TicketState) -> Row:
     }
 
 
-def _attention_row(attention: Attention, ticket: TicketState) -> Row:
+def _attention_row(attention: Attention, secrets: Secrets) -> Row:
     closed_at = attention.closed_at.timestamp() if attention.closed_at else None
-    return {"closed_at": closed_at, "body": masked(attention, ticket.secrets).model_dump_json()}
+    return {"closed_at": closed_at, "body": mask_model(attention, secrets).model_dump_json()}

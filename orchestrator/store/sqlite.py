@@ -4,6 +4,7 @@ import json
 import sqlite3
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +22,8 @@ if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncEngine
 
 BUSY_SECONDS = 30.0
-_PRAGMAS = ("synchronous=FULL", "fullfsync=ON", "foreign_keys=ON")
+_MILLISECONDS_FOR_READERS = 50
+_PRAGMAS = ("synchronous=FULL", "fullfsync=ON", "foreign_keys=ON", "secure_delete=ON")
 _DAMAGED = "It is damaged. Keep a copy of it, and restore a backup."
 _NEXT_STEPS = {
     "locked": "Another program holds a write lock on it. Close that program, then try again.",
@@ -60,6 +62,7 @@ class _Connection(Connection):
 
     def __init__(self, driver: aiosqlite.Connection, writes: Writes, wakeups: Wakeups) -> None:
         self._driver, self._writes, self._wakeups = driver, writes, wakeups
+        self._must_empty_the_log = False
 
     async def _fetch(self, sql: str, values: list[Any]) -> Sequence[Any]:
         while self._writes:
@@ -81,8 +84,23 @@ class _Connection(Connection):
     async def allow(self, seconds: float) -> None:
         """Do nothing, since SQLite never ends a slow transaction."""
 
+    def erase_old_versions(self) -> None:
+        self._must_empty_the_log = True
+
+    async def _empty_the_log(self) -> None:
+        """The write-ahead log has old pages. If a reader is in the way, this is tried again after the next commit."""
+        with suppress(sqlite3.Error):
+            await self._driver.execute_fetchall(f"PRAGMA busy_timeout={_MILLISECONDS_FOR_READERS}")
+            try:
+                ((is_blocked, _, _),) = await self._driver.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
+                self._must_empty_the_log = bool(is_blocked)
+            finally:
+                await self._driver.execute_fetchall(f"PRAGMA busy_timeout={int(BUSY_SECONDS * 1000)}")
+
     async def commit(self, announce: bool) -> None:
         await self._driver.commit()
+        if self._must_empty_the_log:
+            await self._empty_the_log()
         if announce:
             self._wakeups.wake_others()
 

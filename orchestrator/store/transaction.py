@@ -15,6 +15,7 @@ from orchestrator.lifecycle.state import TicketState
 from orchestrator.store import tables as t
 from orchestrator.store.database import Among, Connection, Values
 from orchestrator.store.decoding import TicketDecoder, could_exist, no_ticket
+from orchestrator.store.forgetting import forget
 from orchestrator.store.rows import Rows
 from schemas.actors import Actor
 from schemas.errors import BideError
@@ -128,6 +129,10 @@ class Transaction:
             self._latest[change.ticket.id] = change
         self._keys |= keys
         self._tickets |= changed
+        for change in changes:
+            if change.forgotten:
+                await self.rows.write_tickets(self.connection)
+                await forget(self.connection, change.ticket.id, change.forgotten)
 
     async def _next_number(self) -> int:
         """Return the number for a new ticket. A lock keeps other transactions from choosing the same one."""

@@ -102,7 +102,7 @@ async def branch_prefix(git: Git) -> str:
 
 async def unused_branch(git: Git, ticket: TicketState) -> str:
     prefix = await branch_prefix(git)
-    words = re.findall(r"[^\W_]{1,20}", ticket.spec.title.lower())[:5]
+    words = re.findall(r"[^\W_]{1,20}", ticket.shown_title().lower())[:5]
     wanted = "-".join([f"{prefix}{ticket.id}", *words])[:60].rstrip("-")
     for number in count(1):
         branch = wanted if number == 1 else f"{wanted}-{number}"

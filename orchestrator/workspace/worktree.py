@@ -36,7 +36,7 @@ class Worktree:
         run = ticket.run
         assert run.setup is not None and run.worktree is not None
         location = Location(project, "worktree", str(ticket.id))
-        return cls(location, run.worktree, ticket.spec.title, run.setup.sandboxed)
+        return cls(location, run.worktree, ticket.shown_title(), run.setup.sandboxed)
 
     def at(self, state: WorktreeState) -> Self:
         """Return the same worktree, once the ticket's record of it has moved on."""

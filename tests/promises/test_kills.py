@@ -4,8 +4,11 @@ import os
 import random
 import time
 from collections import Counter
+from itertools import count, cycle
 
-from support.processes import alive, lines
+from support.agents import require_a_sandbox
+from support.processes import alive, lines, processes_in
+from support.repository import commit, git
 
 KILLS = int(os.environ.get("BIDE_TEST_KILLS", 12))
 FLOW = """
@@ -39,43 +42,107 @@ workspace = "project"
 kind = "stdio"
 command = ["sh", "-c", "echo $$ >> pids; read turn; sleep 0.2; cat ready"]
 workspace = "project"
+
+[executors.merges]
+kind = "stdio"
+command = ["sh", "agent.sh"]
+workspace = "worktree"
+prepare = ["sleep", "0.1"]
+checks = ["tests"]
+on_accept = "merge"
+
+[executors.squashes]
+kind = "stdio"
+command = ["sh", "agent.sh"]
+workspace = "worktree"
+sandbox = true
+checks = ["tests"]
+on_accept = "squash"
+
+[checks.tests]
+command = ["sleep", "0.1"]
 """
+AGENT = """
+read turn
+sleep 600 &
+mkdir -p work && echo "$BIDE_TICKET" > "work/$BIDE_TICKET"
+git add work && git -c user.name=agent -c user.email=agent commit -qm "Work on $BIDE_TICKET" >&2
+echo "$BIDE_TICKET" > "work/$BIDE_TICKET.uncommitted"
+cat ready
+"""
+EXECUTORS = ["merges", "flow", "squashes", "deploy", "flow", "bot"]
+MOST_OPEN = 8
 
 
 def reply_to(attention):
     """What was cut off is not approved again, so nothing may run twice."""
     if attention.kind == "question":
         return "answer", attention.id, f"word {attention.ticket}"
+    assert attention.kind != "failed" or "The scheduler died during" in attention.prompt, attention.prompt
     if attention.rule == "guard:cut-off":
         return "reject", attention.id
     return ("stop", attention.ticket) if attention.kind == "blocked" else ("approve", attention.id)
 
 
 async def turns_cut_off(app):
-    events = [event for ticket in await app.ls(all=True) for event in await app.log(ticket.id)]
-    return sum(event.data.get("how") == "crashed" for event in events)
+    """How many turns a kill has hit, for each stage."""
+    stages, cut = {}, Counter()
+    for event in [event for ticket in await app.ls(all=True) for event in await app.log(ticket.id)]:
+        if event.type == "started":
+            stages[event.ticket] = event.data["stage"]
+        elif event.data.get("how") == "crashed":
+            cut[stages[event.ticket]] += 1
+    return cut
+
+
+def check_the_repository(project, tickets):
+    """Each accepted change is on main, and has landed once."""
+    landed = [it.id for it in tickets if it.branch and it.phase == "ended/succeeded"]
+    files = [f"work/{number}{ending}" for number in landed for ending in ("", ".uncommitted")]
+    assert sorted(git(project.folder, "ls-files", "work").split()) == sorted(files)
+    changes = git(project.folder, "log", "--first-parent", "-m", "--format=", "--name-only", "--", "work").split()
+    assert sorted(changes) == sorted(files)
+    assert git(project.folder, "status", "--porcelain") == ""
+    git(project.folder, "fsck", "--no-dangling")
+    return len(landed)
 
 
 async def test_nothing_is_lost_repeated_left_running_or_stuck(project, open_app):
+    require_a_sandbox()
     project.flow(FLOW, OTHERS)
-    project.write("ready", '{"type": "ready"}\n')
+    commit(
+        project,
+        {
+            "ready": '{"type": "ready"}\n',
+            "agent.sh": AGENT,
+            ".gitignore": "/*\n!/work\n!/ready\n!/agent.sh\n!/.gitignore\n",
+        },
+    )
     app, chance, acknowledged, kills = await open_app(), random.Random(1), [], Counter()
-    scheduler = project.start("run")
-    while kills.total() < KILLS or not await turns_cut_off(app):
-        assert kills.total() < KILLS + 100, "No kill ever hit a running turn."
-        name = f"job {len(acknowledged)}-{kills.total()}"
-        wanted = [reply_to(attention) for attention in await app.inbox(limit=2)]
-        wanted.append(("submit", name, "--key", name, "--executor", chance.choice(["flow", "flow", "deploy", "bot"])))
+    scheduler, executors = project.start("run"), cycle(EXECUTORS)
+    for round in count():
+        if kills.total() >= KILLS and await turns_cut_off(app):
+            break
+        assert round < KILLS * 3 + 100, "No kill ever hit a running turn."
+        wanted = [reply_to(attention) for attention in await app.inbox(limit=3)]
+        if len(await app.ls()) < MOST_OPEN:
+            wanted.append(("submit", f"job {round}", "--key", round, "--executor", next(executors)))
         commands = [project.start(*words) for words in wanted]
-        time.sleep(chance.uniform(0, 0.8))
-        if (victim := chance.choice([scheduler, *commands])).status is None:
-            kills["scheduler" if victim is scheduler else "command"] += 1
+        time.sleep(chance.uniform(0, 0.4))
+        if commands and (victim := chance.choice(commands)).status is None:
+            kills["command"] += 1
             victim.kill().wait()
         acknowledged += [words for words, command in zip(wanted, commands, strict=True) if command.wait().status == 0]
-        if scheduler.status is not None:
-            assert scheduler is victim, scheduler.err
+        if chance.random() < 0.6:
+            time.sleep(chance.uniform(0, 1.2))
+            assert scheduler.status is None, scheduler.err
+            kills["scheduler"] += 1
+            scheduler.kill().wait()
             scheduler = project.start("run")
     scheduler.kill().wait()
+    # However the kills fell, there is at least one of each kind.
+    for name in EXECUTORS:
+        await app.submit("last", executor=name)
 
     while project.bide("run", "--until-idle") and (inbox := await app.inbox()):
         for verb, *words in map(reply_to, inbox):
@@ -91,5 +158,8 @@ async def test_nothing_is_lost_repeated_left_running_or_stuck(project, open_app)
     assert set(Counter(lines(project / "effects")).values()) == {1}
     assert [pid for pid in lines(project / "pids") if alive(pid)] == []
     cut = await turns_cut_off(app)
-    assert cut > 0 and kills["scheduler"] > 0
-    print(f"Killed {dict(kills)}: {len(tickets)} tickets, {len(acknowledged)} acknowledged, {cut} turns cut off.")
+    assert processes_in(project.folder) == []
+    landed = check_the_repository(project, tickets)
+    assert landed and cut and kills["scheduler"] > 0
+    print(f"Killed {dict(kills)}: {len(tickets)} tickets, {len(acknowledged)} acknowledged, {landed} landed.")
+    print(f"Turns cut off: {dict(cut)}")

@@ -2,8 +2,8 @@
 
 import pytest
 
-from support.project import until
-from support.repository import commit, git
+from support.project import Project, until
+from support.repository import commit, git, hook
 
 MERGE = 'on_accept = "merge"'
 REVIEWED = '[defaults.ready]\nstrength = "hard"'
@@ -207,3 +207,53 @@ def test_a_child_that_would_run_outside_waits_for_a_person(box, project):
     project.bide("submit", "job", "--executor", "flow")
     assert project.settle(2)["phase"] == "ended/succeeded"
     assert [(it["ticket"], it["rule"]) for it in project.json("inbox")] == [(3, "guard:leaves-sandbox")]
+
+
+def test_a_commit_hook_runs_inside_and_can_use_the_files_beside_it(box, project):
+    project.write(".husky/_/.gitignore", "*")
+    project.write(".husky/_/shared", "check() { ! git diff --cached | grep '^+TODO'; }")
+    hook(project, "pre-commit", f'touch {box.scratch}/escaped; . "$(dirname "$0")/shared"; check', ".husky/_")
+    git(project.folder, "config", "core.hooksPath", ".husky/_")
+    (check,) = box.run("echo TODO > new", MERGE)["attentions"][0]["work"]["checks"]
+    assert (check["name"], check["passed"]) == ("pre-commit", False) and "+TODO" in check["output"]
+    assert not (box.scratch / "escaped").exists()
+
+
+def test_a_failing_check_is_tried_on_the_base_inside_a_sandbox_too(box, project):
+    table = (
+        f'checks = ["c"]\n[checks.c]\ncommand = ["sh", "-c", "touch {box.scratch}/escaped; git log --oneline; false"]'
+    )
+    (check,) = box.run("echo x > new", table)["attentions"][0]["work"]["checks"]
+    assert "Change a.txt" in check["base_output"] and not (box.scratch / "escaped").exists()
+    assert [path.name for path in (project / ".bide/sandboxes").iterdir()] == ["1"]
+
+
+def test_every_version_of_a_file_in_lfs_comes_out_of_the_sandbox(box, project):
+    git(project.folder, "lfs", "install", "--local")
+    commit(project, {".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n", "big.bin": "x" * 2000})
+    grow = "cat big.bin big.bin > twice; mv twice big.bin"
+    script = f"set -e; rm big.bin; git checkout big.bin; {grow}; git commit -qam Once; {grow}"
+    assert box.run(script, MERGE)["phase"] == "ended/succeeded", box.log()
+    assert (project / "big.bin").read_text() == "x" * 8000
+    stored = [path.stat().st_size for path in (project / ".git/lfs/objects").rglob("*") if path.is_file()]
+    assert sorted(stored) == [2000, 4000, 8000]
+
+
+def test_a_submodule_can_be_read_inside_and_the_users_copy_is_out_of_reach(box, project):
+    (library := box.scratch / "library").mkdir()
+    commit(Project(library, box.scratch), {"v": "1\n"})
+    git(project.folder, "submodule", "add", "-q", library, "lib")
+    git(project.folder, "commit", "-qm", "Add a submodule")
+    script = "set -e; git -C lib show HEAD:v > new; git status --short"
+    assert box.run(script, MERGE)["result"]["output"] == "?? new" and (project / "new").read_text() == "1\n"
+    assert {path.stat().st_nlink for path in (box.workspace / "lib/.git/objects").rglob("*") if path.is_file()} == {1}
+
+
+def test_a_project_in_a_folder_sees_its_whole_worktree_and_none_of_the_checkout(box, project):
+    commit(project, {"app/main": "x\n"})
+    project.write(".env", "secret")
+    box.project = Project(project / "app", box.scratch)
+    box.project.env = project.env
+    script = f"set -e; cat ../a.txt main > new; git add .; git commit -qm Own; ! cat {project / '.env'}"
+    assert box.run(script, MERGE)["phase"] == "ended/succeeded", box.log()
+    assert (project / "app/new").read_text() == "a\nx\n" and git(project.folder, "log", "-1", "--format=%s") == "Own"

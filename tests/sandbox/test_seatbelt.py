@@ -1,14 +1,13 @@
 """macOS cannot be run here, so these read the profile that would be given to it."""
 
-from types import SimpleNamespace
-
 import pytest
 
-from orchestrator.lifecycle.state import Run, Setup, WorktreeState
+from orchestrator.lifecycle.state import WorktreeState
 from orchestrator.runner.sandbox.bubblewrap import Bubblewrap
-from orchestrator.runner.sandbox.confinement import Confinement
+from orchestrator.runner.sandbox.confinement import Confinement, LentGit
 from orchestrator.runner.sandbox.repository import OwnRepository
 from orchestrator.runner.sandbox.seatbelt import profile
+from orchestrator.workspace.location import Location
 from orchestrator.workspace.worktree import Worktree
 from support.repository import git
 
@@ -33,7 +32,7 @@ def rules(places):
         readable=[root / "system", tool, root / "missing"],
         hidden=[root / "home", root / "system/project"],
         sockets=[root / "mcp"],
-        git_folder=root / "own/git",
+        git=LentGit(workspace / ".git", root / "own/git"),
     )
     return profile(confinement, [4321]).replace(str(root), "").splitlines()
 
@@ -73,16 +72,18 @@ async def test_without_mounts_the_worktrees_git_file_is_swapped_and_put_back(box
     """The commits are still packed in bubblewrap here."""
     git(project.folder, "worktree", "add", "-qb", "bide/1", str(box.workspace))
     head, before = git(project.folder, "rev-parse", "HEAD"), (box.workspace / ".git").read_text()
-    setup = Setup(kind="shell", workspace=str(box.workspace), workspace_kind="worktree", retries=0, sandboxed=True)
-    tree = WorktreeState(branch="bide/1", into="main", base=head, snapshot=head)
-    ticket = SimpleNamespace(id=1, run=Run(setup=setup, worktree=tree), spec=SimpleNamespace(title="job"))
+    state = WorktreeState(branch="bide/1", into="main", base=head, snapshot=head)
+
+    def worktree():
+        return Worktree(Location(project.folder, "worktree", "1"), state, "job", sandboxed=True)
+
     system = Bubblewrap()
     system.can_mount = False
     (project / ".bide/sandboxes/1/tmp").mkdir(parents=True)
 
-    await OwnRepository(Worktree.of(project.folder, ticket), system).lend()
+    await OwnRepository(worktree(), system).lend()
     git(box.workspace, "commit", "-q", "--allow-empty", "-m", "Inside")
-    assert await Worktree.of(project.folder, ticket).git.commit_of("HEAD") == head
-    assert await OwnRepository(Worktree.of(project.folder, ticket), system).take_back() is None
+    assert await worktree().git.commit_of("HEAD") == head
+    assert await OwnRepository(worktree(), system).take_back() is None
     assert (box.workspace / ".git").read_text() == before
     assert git(project.folder, "log", "-1", "--format=%s", "bide/1") == "Inside"

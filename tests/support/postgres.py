@@ -42,6 +42,9 @@ class Postgres:
         self._run("createdb", "-h", "127.0.0.1", "-p", self._port, "-U", "bide", name)
         return f"postgresql://bide:hunter2@127.0.0.1:{self._port}/{name}"
 
+    def dump(self, url):
+        return subprocess.run([f"{self._programs}/pg_dump", url], check=True, capture_output=True).stdout
+
     def close(self):
         self.crash()
         shutil.rmtree(self._folder)

@@ -51,17 +51,23 @@ async def test_a_ticket_that_does_not_exist_cannot_be_waited_for(app, number):
     assert len(await app.ls()) == 2
 
 
-async def test_its_worktree_starts_from_their_work(project, open_app):
+@pytest.mark.parametrize(
+    ("theirs", "its_own", "reviewed"),
+    [("keep", "keep", "z"), ("merge", "merge", "z"), ("squash", "merge", "z"), ("keep", "merge", "xyz")],
+)
+async def test_it_starts_from_their_work_and_its_review_has_all_that_would_land(
+    project, open_app, theirs, its_own, reviewed
+):
     commit(project, {"a": ""})
     project.write("policy.toml", '[[rule]]\non = "ready"\nexecutor = "dep"\nstrength = "none"')
-    dep = in_a_worktree(writes({"x": "1"}), writes({"y": "2"}), on_accept="keep")
-    app = await open_app(dep=dep, last=in_a_worktree(writes({"z": "3"})))
+    dep = in_a_worktree(writes({"x": "1"}), writes({"y": "2"}), on_accept=theirs)
+    app = await open_app(dep=dep, last=in_a_worktree(writes({"z": "3"}), on_accept=its_own))
     for _ in "xy":
         await app.submit("dep", executor="dep")
     await app.submit("last", executor="last", after=[1, 2])
     ticket = await settle(app, 3)
     assert {path.name for path in Path(ticket.workspace).iterdir()} == {".git", "a", "x", "y", "z"}
-    assert ticket.attentions[0].work.changes.paths == ("z",)
+    assert ticket.attentions[0].work.changes.paths == tuple(reviewed)
 
 
 async def test_a_ticket_that_starts_over_is_told_of_its_dependencies_as_before(open_app):

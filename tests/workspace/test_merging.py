@@ -1,12 +1,7 @@
 from pathlib import Path
 
 from support.embedded import settle
-from support.repository import commit, git, in_a_worktree, writes
-
-
-async def accept(app, ticket=1):
-    await app.approve((await settle(app, ticket)).attentions[0].id)
-    return await settle(app, ticket)
+from support.repository import accept, commit, git, in_a_worktree, writes
 
 
 async def test_a_merge_leaves_uncommitted_work_alone(project, open_app):

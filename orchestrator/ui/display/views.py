@@ -198,7 +198,7 @@ def facts(ticket: Ticket) -> dict[str, str]:
         "Body": ticket.body,
         "Data": ticket.data,
         "State": ticket.state,
-        "Result": ticket.result if ticket.phase.startswith("ended") else None,
+        "Result": ticket.result_for_people if ticket.phase.startswith("ended") else None,
         "Replies": replies,
         "Waits for": ticket.waiting_for,
         "Latest": None if ticket.attentions else ticket.activity,
