@@ -25,7 +25,9 @@ SCRIPT = [
     shell("npm test"),
     call("report", summary="An empty cart now costs 0."),
 ]
-VARIES = r"\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d|\b[0-9a-f]{7,40}\b|process \d+|[\d.]+[sm] ago|[\w-]+-[0-9a-f]{6}\b"
+VARIES = (
+    r"\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d|\b[0-9a-f]{7,40}\b|process \d+|[\d.]+ [kM]B|[\d.]+[sm] ago|[\w-]+-[0-9a-f]{6}\b"
+)
 
 
 def comparable(text):

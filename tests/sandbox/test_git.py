@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.agents import require_program
 from support.project import Project, until
 from support.repository import commit, git, hook
 
@@ -229,6 +230,7 @@ def test_a_failing_check_is_tried_on_the_base_inside_a_sandbox_too(box, project)
 
 
 def test_every_version_of_a_file_in_lfs_comes_out_of_the_sandbox(box, project):
+    require_program("git-lfs", "git-lfs")
     git(project.folder, "lfs", "install", "--local")
     commit(project, {".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n", "big.bin": "x" * 2000})
     grow = "cat big.bin big.bin > twice; mv twice big.bin"

@@ -42,6 +42,10 @@ def require(found, what, how):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed: {how}")
 
 
+def require_program(name, package):
+    require(shutil.which(name), name, f"install {package} with your package manager")
+
+
 def require_a_sandbox():
     require(sys.platform == "linux" and shutil.which("bwrap"), "bubblewrap", "install it with your package manager")
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from bide import BideError, Ready
+from support.agents import require_program
 from support.embedded import in_phase, running, settle
 from support.repository import accept, commit, git, in_a_worktree, runs, writes
 
@@ -67,6 +68,7 @@ async def test_squash_makes_one_commit_with_clean_text_and_later_work_starts_fro
 
 @pytest.mark.parametrize("on_accept", ["merge", "squash", "keep"])
 async def test_commits_are_signed_where_git_is_set_to_sign(project, open_app, tmp_path, on_accept):
+    require_program("ssh-keygen", "OpenSSH")
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / "key"], check=True)
     (tmp_path / "signers").write_text(f"* {(tmp_path / 'key.pub').read_text()}")
     line = "echo 1 > new; git add .; git commit --no-gpg-sign -qm Own; echo 2 > new"

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from support.agents import require_program
 from support.embedded import settle
 from support.project import Project
 from support.repository import accept, commit, failures, git, in_a_worktree, runs, writes
@@ -126,6 +127,7 @@ async def test_the_card_names_what_was_written_but_is_ignored(project, open_app)
 
 
 async def test_a_file_in_lfs_is_there_to_read_and_lands_as_a_pointer(project, open_app):
+    require_program("git-lfs", "git-lfs")
     git(project.folder, "lfs", "install", "--local")
     commit(project, {".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n", "big.bin": "x" * 5000})
     app = await open_app(w=in_a_worktree(runs("cat big.bin big.bin > twice; mv twice big.bin")))
