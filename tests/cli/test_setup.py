@@ -138,3 +138,21 @@ def test_doctor_names_an_allow_list(project, installed, agent, file, text):
     project.write("bide.toml", f'executors.a = {{ kind = "acp", agent = "{agent}" }}')
     (warning,) = [finding["text"] for finding in project.json("doctor")["findings"] if finding["status"] != "ok"]
     assert file in warning and "rm" in warning.partition("without asking")[2]
+
+
+@pytest.mark.parametrize(
+    ("files", "installs"),
+    [
+        (["uv.lock", "requirements.txt"], '"$tool/bin/uv" sync --frozen'),
+        (["poetry.lock"], 'poetry" install'),
+        (["Pipfile.lock"], 'pipenv" sync --dev'),
+        (["requirements/tests.txt", "requirements/dev.txt"], "install -q -r requirements/tests.txt && "),
+        (["requirements.txt", "test-requirements.txt"], "-r requirements.txt -r test-requirements.txt && "),
+        (["constraints.txt"], "pytest -c constraints.txt"),
+    ],
+)
+def test_init_installs_from_what_the_project_has_pinned(project, installed, tmp_path, files, installs):
+    installed("opencode")
+    commit(project, {f"app/{name}": "" for name in ["pyproject.toml", *files]})
+    project.bide("init", "app")
+    assert installs in tomllib.loads((project / "app/bide.toml").read_text())["executors"]["opencode"]["prepare"][2]

@@ -8,7 +8,7 @@ from textual import events
 from orchestrator.service.tickets import Submission
 from schemas.actors import Actor
 from support.embedded import eventually, service_of, settle
-from support.waits import form_of, waiting
+from support.waits import form_of, under_review, waiting
 
 SIZE = form_of(size={"enum": ["small", "large"]})
 MIXED = [
@@ -184,3 +184,16 @@ async def test_a_message_does_not_answer_a_question_that_opened_while_it_was_typ
         await person.presses("enter")
         await person.sees("Sent to ticket 1")
     assert (await app.show(1)).state == {"text": "yes"}
+
+
+async def test_approving_asks_about_edits_made_by_hand_and_c_includes_them(project, app, cockpit):
+    file = await under_review(project, app)
+    async with cockpit() as person:
+        await person.sees("+new")
+        file.write_text("by hand\n")
+        await person.presses("a", at="1.1 review")
+        await person.sees("Approve without the edits made by hand?")
+        await person.presses("n", "c")
+        await person.sees("Checking ticket 1 again")
+    await settle(app)
+    assert "+by hand" in project.bide("diff", 1).out

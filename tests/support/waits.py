@@ -1,6 +1,10 @@
 """Tickets that wait in whatever way their data says, and then finish with the inputs that they got."""
 
+from pathlib import Path
+
 from bide import Action, Ask, Blocked, Executor, Ready
+from support.embedded import settle
+from support.repository import commit
 
 
 class AsTold(Executor):
@@ -23,3 +27,13 @@ async def waiting(app, *told, title="A ticket"):
 
 def form_of(**fields):
     return {"type": "object", "properties": fields, "required": list(fields)}
+
+
+async def under_review(project, app):
+    """Submit a ticket that changes a file in a worktree, and return the file once its review is open."""
+    commit(project, {"a.txt": "a\n"})
+    table = 'kind = "shell"\ncommand = ["sh", "-c", "echo new > a.txt"]\nworkspace = "worktree"\non_accept = "merge"'
+    project.write("bide.toml", f"[executors.tree]\n{table}")
+    project.write("policy.toml", '[defaults.ready]\nstrength = "hard"')
+    await app.submit("Change a", executor="tree")
+    return Path((await settle(app)).workspace, "a.txt")

@@ -10,7 +10,8 @@ import pytest
 from orchestrator.service.actors import person
 from support.embedded import service_of, settle
 from support.project import until
-from support.waits import form_of, waiting
+from support.repository import git
+from support.waits import form_of, under_review, waiting
 
 
 def refusal(response):
@@ -148,3 +149,14 @@ async def test_a_reply_that_is_sent_twice_applies_once_and_a_late_message_is_ref
     await settle(app)
     late = await site("/api/tickets/1/messages", {"text": "go on", "seen": seen})
     assert refusal(late) == (409, "out_of_date") and "bide " not in late.json()["error"]["message"]
+
+
+async def test_a_person_changes_the_base_and_has_the_work_checked_again(project, app, site):
+    await under_review(project, app)
+    git(project.folder, "branch", "release")
+    async with site.client() as person, site.client("ci") as bot:
+        assert (await bot.patch("/api/tickets/1", json={"base": "release"})).status_code == 403
+        assert "no branch relase" in (await person.patch("/api/tickets/1", json={"base": "relase"})).text
+        assert (await person.patch("/api/tickets/1", content='{"base": "release"}')).json()["base"] == "release"
+    assert (await site("/api/tickets/1/check", {})).json()["attentions"] == []
+    assert (await settle(app)).attentions[0].id == "1.2"

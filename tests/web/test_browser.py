@@ -8,7 +8,7 @@ from playwright.async_api import async_playwright, expect
 
 from support.agents import require
 from support.embedded import settle
-from support.waits import form_of, waiting
+from support.waits import form_of, under_review, waiting
 
 HOSTILE = "<img src=x onerror=alert(1)>\u202e" + "w" * 200
 _OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
@@ -147,3 +147,21 @@ async def test_a_stale_page_neither_runs_a_finished_ticket_again_nor_loses_a_mes
     await expect(page.get_by_label("Message")).to_have_value("Half a thought")
     await look(page, "stale")
     assert (await app.show(1)).phase == "ended/succeeded"
+
+
+async def test_an_edit_made_by_hand_after_the_page_was_drawn_is_shown_before_approval(project, app, site, page):
+    file = await under_review(project, app)
+    await page.goto("/attentions/1.1")
+    await page.get_by_label("Token").fill(site.tokens["reviewer"])
+    await press(page, "Sign in")
+    await expect(page.get_by_text("+new")).to_be_visible()
+    file.write_text("by hand\n")
+    await press(page, "Approve")
+    await expect(page.get_by_role("alert")).to_contain_text("edited by hand")
+    await expect(page.get_by_text("+by hand")).to_be_visible()
+    await look(page, "by-hand")
+    await press(page, "Check again")
+    await page.wait_for_url("**/?done=1.1")
+    await app.approve((await settle(app)).attentions[0].id)
+    await settle(app)
+    assert (project / "a.txt").read_text() == "by hand\n"
