@@ -38,7 +38,7 @@ class Places:
 
     def is_data(self, path: Path) -> bool:
         """Say whether the path is in bide's data folder, other than in the ticket's own workspace there."""
-        if self.is_own and path.is_relative_to(self.workspace):
+        if self.is_own and path.is_relative_to(self._own_root):
             return False
         return _casefolded(path).is_relative_to(self._data)
 
@@ -46,6 +46,14 @@ class Places:
         """Say whether the path is bide's configuration, policy or data, or one of git's own files."""
         folded = _casefolded(path)
         return ".git" in folded.parts or self.is_data(path) or folded in self._configuration_files
+
+    @cached_property
+    def _own_root(self) -> Path:
+        """If the project is a folder of its repository, the workspace is a folder of the ticket's worktree."""
+        workspaces = self._data / "workspaces"
+        return next(
+            (above for above in self.workspace.parents if _casefolded(above.parent) == workspaces), self.workspace
+        )
 
     @cached_property
     def _data(self) -> Path:

@@ -31,6 +31,7 @@ class Changes(Value):
     """Sentences about work that a merge would leave out, such as edits inside a submodule."""
     ignored: tuple[str, ...] = ()
     """Some of the files that were written, but that git ignores, and so are not part of the change."""
+    adds_a_password: bool = False
 
 
 class Diff(Value):

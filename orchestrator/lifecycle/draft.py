@@ -187,7 +187,8 @@ class Draft:
         self.log(resolution, text, by, wait.attention.id, **data)
         work = wait.attention.work
         if work and work.changes and status == "resolved" and by.is_person:
-            self.update_worktree(reviewed=work.changes.snapshot)
+            base = self.ticket.run.worktree.base if self.ticket.run.worktree else None
+            self.update_worktree(reviewed=work.changes.snapshot, reviewed_base=work.changes.base or base)
 
     def cancel_turn(self, reason: str) -> None:
         turn = self.ticket.run.turn

@@ -45,6 +45,8 @@ class WorktreeState(Value):
     """The latest commit that bide made of its files."""
     reviewed: str | None = None
     """The snapshot whose review a person last replied to."""
+    reviewed_base: str | None = None
+    """The commit that it was compared with."""
     conflicts: tuple[str, ...] = ()
     """The files in which a merge has left conflict markers."""
 

@@ -4,7 +4,7 @@ import json
 
 from orchestrator.lifecycle.commands import Accepted, Checked, Reported, SentBack, TargetBusy
 from orchestrator.lifecycle.draft import Draft, Stale
-from orchestrator.lifecycle.masking import mask_model
+from orchestrator.lifecycle.masking import mask_model, mask_text
 from orchestrator.lifecycle.state import Idle, TicketState
 from schemas.actors import Actor
 from schemas.inputs import Refusal
@@ -38,6 +38,9 @@ def _keep_changes(draft: Draft, found: tuple[Changes, Diff] | None) -> None:
     run = draft.ticket.run
     if found and run.work:
         changes, diff = found
+        if draft.ticket.secrets:
+            added = "\n".join(line for line in diff.whole.split("\n") if line.startswith("+"))
+            changes = changes.model_copy(update={"adds_a_password": mask_text(added, draft.ticket.secrets) != added})
         run.work = run.work.model_copy(update={"changes": changes})
         draft.update_worktree(base=changes.base)
         keep_diff(draft, diff)
@@ -61,7 +64,7 @@ def checked(draft: Draft, ending: Checked) -> None:
         output = f"Conflict markers are left in: {', '.join(changes.conflicts)}"
         results += (CheckResult(name="conflicts", passed=False, output=output),)
     if changes and changes.cannot_land:
-        results += (CheckResult(name="landing", passed=False, output="\n".join(changes.cannot_land)),)
+        results += (CheckResult(name="can-be-merged", passed=False, output="\n".join(changes.cannot_land)),)
     for result in results:
         draft.log("checked", f"{result.name} {'passed' if result.passed else 'failed'}", **result.model_dump())
     run.work = run.work.model_copy(update={"checks": results})

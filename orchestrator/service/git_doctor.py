@@ -12,7 +12,7 @@ from orchestrator.workspace import repair
 from orchestrator.workspace.branches import starting_point, tip_of_target
 from orchestrator.workspace.git import Git
 from orchestrator.workspace.layout import top_of
-from orchestrator.workspace.nested import submodules_of
+from orchestrator.workspace.submodules import submodules_of
 from orchestrator.workspace.target import operation_on
 from orchestrator.workspace.worktree import Worktree
 from schemas.errors import BideError

@@ -1,7 +1,7 @@
 """Where a ticket's files live, and all that bide does with git.
 
 `location.py` names a ticket's folders. `worktree.py` makes its worktree and takes the snapshots that keep its work,
-with `nested.py` for the repositories inside it, and `repair.py` for when git's own files have gone wrong.
+with `adding.py` to find every file, `submodules.py`, and `repair.py` for git's own files going wrong.
 `copying.py` and `preparation.py` are for the files that git ignores.
 
 `diffs.py` works out what a snapshot changes. Once that is accepted, `landing.py` makes the commit that has the

@@ -3,7 +3,7 @@
 import os
 import re
 
-from orchestrator.workspace import nested
+from orchestrator.workspace import submodules
 from orchestrator.workspace.layout import git_folder_of, unfinished_operation
 from orchestrator.workspace.preparation import unsaved_work
 from orchestrator.workspace.worktree import Worktree
@@ -15,8 +15,6 @@ _PLAIN = (
     *("--submodule=short", "--ignore-submodules=none"),
 )
 """These override the user's settings, some of which would hide a change from its review."""
-_MOST_PATHS = 1000
-"""This many fit on a command line."""
 _MOST_IGNORED = 20
 
 
@@ -43,7 +41,7 @@ async def changes_of(worktree: Worktree, snapshot: str) -> tuple[Changes, Diff]:
 
 
 async def _what_cannot_land(worktree: Worktree, snapshot: str, base: str) -> list[str]:
-    found = [it async for it in nested.work_in_submodules(worktree.git, snapshot, base, worktree.location.checkout)]
+    found = [it async for it in submodules.work_in_submodules(worktree.git, snapshot, base, worktree.location.checkout)]
     if found:
         found.append(
             "Only the commit that a submodule is at can be merged, and only one that its own repository has. "
@@ -73,19 +71,15 @@ async def base_of(worktree: Worktree, commit: str) -> str:
 
 
 async def diff_of(worktree: Worktree, base: str, work: str) -> Diff:
-    git, reviewed = worktree.repository, worktree.state.reviewed
-    whole = await diff_text(worktree, base, work)
-    if reviewed is None:
+    state, whole = worktree.state, await diff_text(worktree, base, work)
+    # On another base the same files are another change, such as one that undoes what the user has committed since.
+    if state.reviewed is None or state.reviewed_base != base:
         return Diff(whole=whole)
-    # It has only the ticket's own files, so that a merge of the target branch does not drown its changes.
-    own = {*await git.names("diff", *_PLAIN, "--name-only", "--no-renames", base, work)}
-    own |= {*await git.names("diff", *_PLAIN, "--name-only", "--no-renames", f"{base}...{reviewed}")}
-    since_review = await diff_text(worktree, reviewed, work, *(own if len(own) < _MOST_PATHS else ()))
-    return Diff(whole=whole, since_review=since_review)
+    return Diff(whole=whole, since_review=await diff_text(worktree, state.reviewed, work))
 
 
-async def diff_text(worktree: Worktree, start: str, end: str, *paths: str) -> str:
-    diff = await worktree.repository("diff", *_PLAIN, start, end, "--", *paths)
+async def diff_text(worktree: Worktree, start: str, end: str) -> str:
+    diff = await worktree.repository("diff", *_PLAIN, start, end, "--")
     if len(diff) <= sizes.TEXT:
         return diff
     whole_lines = diff[: sizes.TEXT].rpartition("\n")[0]

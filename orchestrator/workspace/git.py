@@ -20,6 +20,7 @@ _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMM
 _OWN_SETTINGS = (
     "core.quotePath=false",
     "core.hooksPath=/dev/null",
+    "core.ignoreStat=false",
     "submodule.recurse=false",
     "rerere.enabled=false",
     "gc.auto=0",
@@ -79,7 +80,8 @@ class Git:
         ran = await self.attempt(*arguments, stdin=stdin)
         if ran.returncode:
             said = (ran.stderr or ran.stdout).decode(errors="replace").strip()
-            raise BideError("workspace_error", f"`git {arguments[0]}` failed in {self.folder}:\n{said}")
+            command = arguments[2] if arguments[0] == "-c" else arguments[0]
+            raise BideError("workspace_error", f"`git {command}` failed in {self.folder}:\n{said}")
         return ran.stdout.decode(errors="replace").removesuffix("\n")
 
     async def names(self, command: str, *arguments: str) -> list[str]:

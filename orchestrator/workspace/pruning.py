@@ -8,7 +8,7 @@ from pathlib import Path
 import anyio
 
 from orchestrator.lifecycle.state import TicketState
-from orchestrator.workspace import nested, repair
+from orchestrator.workspace import repair, submodules
 from orchestrator.workspace.git import Git
 from orchestrator.workspace.guarded import GuardedGit
 from orchestrator.workspace.location import Location, remove_folder
@@ -68,7 +68,7 @@ async def _unsaved(location: Location, worktree: Worktree | None, dry_run: bool)
         return []
     files = await worktree.files() if dry_run else await worktree.snapshot()
     unsaved = await unsaved_work(location, worktree.git, _MOST_NAMED + 1)
-    if [it async for it in nested.work_in_submodules(worktree.git, files, worktree.state.base, location.checkout)]:
+    if [it async for it in submodules.work_in_submodules(worktree.git, files, worktree.state.base, location.checkout)]:
         unsaved.append("work in a submodule")
     return unsaved + await _in_other_repositories(location, worktree.git, files)
 
@@ -76,16 +76,16 @@ async def _unsaved(location: Location, worktree: Worktree | None, dry_run: bool)
 async def _in_other_repositories(location: Location, git: Git, files: str) -> list[str]:
     """Return the ignored work of each submodule, and the history of each other nested repository."""
     found = []
-    submodules = await nested.submodules_of(git, files)
+    recorded = await submodules.submodules_of(git, files)
     for entry in await git.names("ls-tree", "-r", "-d", files):
         path = entry.partition("\t")[2]
         folder = git.folder / path
         if not os.path.lexists(folder / ".git"):
             continue
         own = GuardedGit(folder, location.checkout)
-        if path in submodules:
+        if path in recorded:
             found += await unsaved_work(location, own, _MOST_NAMED)
-            found += await _in_other_repositories(location, own, submodules[path])
+            found += await _in_other_repositories(location, own, recorded[path])
         elif await own.maybe("rev-list", "--max-count=1", "--all", "--not", "--remotes"):
             found.append(os.path.relpath(folder / ".git", location.folder))
     return found

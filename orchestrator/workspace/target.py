@@ -9,7 +9,13 @@ import anyio
 
 from orchestrator.files import DATA
 from orchestrator.workspace.git import Git, UsersGit
-from orchestrator.workspace.layout import branch_being_rebased, common_folder_of, line_in, unfinished_operation
+from orchestrator.workspace.layout import (
+    branch_being_rebased,
+    common_folder_of,
+    git_folder_of,
+    line_in,
+    unfinished_operation,
+)
 from schemas.errors import BideError
 
 _FAST_FORWARD = ("--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures")
@@ -51,8 +57,17 @@ async def advance(repository: Git, branch: str, old: str, new: str) -> bool:
         tip, _, checkout = listed.partition(" ")
         if tip != old or operation_on(repository.folder, branch):
             return False
+        # Git's record of where the project's own checkout is can be out of date, if that is a worktree and was moved.
+        if line_in(git_folder_of(repository.folder) / "HEAD") == f"ref: {ref}":
+            checkout = str(repository.folder)
+        if checkout and not Path(checkout).is_dir():
+            raise BideError(
+                "workspace_error",
+                f"The work was not merged, because {branch} is checked out in {checkout}, which is no longer there. Run "
+                "`git worktree repair` where that is now, or `git worktree prune`, then resume the ticket.",
+            )
         try:
-            if checkout and Path(checkout).is_dir():
+            if checkout:
                 await UsersGit(Path(checkout))("merge", *_FAST_FORWARD, new)
             else:
                 await UsersGit(repository.folder)("update-ref", "-m", "bide: merge", ref, new, old)
@@ -62,11 +77,13 @@ async def advance(repository: Git, branch: str, old: str, new: str) -> bool:
         if await repository.tip_of(branch) != old:
             return False
         # An editor that runs `git status` holds the index for a moment.
-        if ".lock" not in problem.message:
+        is_locked = ".lock'" in problem.message
+        if not is_locked:
             break
         await anyio.sleep(0.2)
+    remedy = "If no git is running, remove that lock" if is_locked else "Commit or move what is in the way"
     raise BideError(
         "workspace_error",
         f"The work was not merged into {branch}, and your files are untouched. {problem}\n"
-        "Commit, move or remove what is in the way, then resume the ticket.",
+        f"{remedy}, then resume the ticket.",
     )

@@ -11,7 +11,8 @@ from typing import Self
 import anyio
 
 from orchestrator.lifecycle.state import TicketState, WorktreeState
-from orchestrator.workspace import nested, repair
+from orchestrator.workspace import repair, submodules
+from orchestrator.workspace.adding import add_all
 from orchestrator.workspace.git import Git, UsersGit
 from orchestrator.workspace.guarded import GuardedGit
 from orchestrator.workspace.location import Location, remove_folder
@@ -86,7 +87,7 @@ class Worktree:
     async def check_out_submodules(self) -> list[str]:
         if not (self.path / ".gitmodules").exists():
             return []
-        return await nested.check_out_submodules(self.git, self.location.checkout)
+        return await submodules.check_out_submodules(self.git, self.location.checkout)
 
     async def files(self) -> str:
         """Return a git tree of the files as they are, untracked ones too. The worktree's own index is left alone."""
@@ -95,7 +96,7 @@ class Worktree:
             with suppress(FileNotFoundError):
                 shutil.copy2(repair.real_git_folder(self.location, self.lent_mark) / "index", index)
             git = self.git.with_variables({"GIT_INDEX_FILE": str(index)})
-            await nested.add_all(git, self.state.base)
+            await add_all(git, self.state.base)
             return await git("write-tree")
 
     async def snapshot(self) -> str:
@@ -123,7 +124,7 @@ class Worktree:
 
     async def restore(self, commit: str) -> None:
         """Make the branch and the files exactly that commit. Take a snapshot first."""
-        await nested.add_all(self.git, self.state.base)
+        await add_all(self.git, self.state.base)
         await self.git("checkout", "--quiet", "--force", "-B", self.state.branch, commit)
         await self.check_out_submodules()
 

@@ -121,6 +121,8 @@ async def test_no_surface_has_it_at_any_point_in_a_tickets_life(project, open_ap
             if ticket.phase not in ("person/blocked", "person/failed"):
                 shown = await everything_shown(project, app, url, token)
                 assert "********" in shown and re.findall(f"(?i).{{0,60}}{CORE}.{{0,20}}", shown) == []
+            if ticket.phase == "person/review":
+                assert "A password is in these changes" in project.bide("show", 1).out
             if ticket.phase == "ended/succeeded":
                 break
             for attention in ticket.attentions:

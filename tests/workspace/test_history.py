@@ -191,3 +191,13 @@ async def test_settings_of_the_users_that_change_a_merge_or_hide_a_diff_have_no_
     for key, value in {"merge.ff": "only", "merge.verifySignatures": "true", "submodule.recurse": "true"}.items():
         git(project.folder, "config", key, value)
     assert (await accept(app)).phase == "ended/succeeded" and (project / "new").exists()
+
+
+async def test_keeping_its_own_side_of_a_conflict_is_shown_as_undoing_the_users(project, open_app):
+    project.write("bide.toml", "")
+    app = await open_app(w=in_a_worktree(writes({"a.txt": "agent\n"})))
+    await app.submit("job")
+    await settle(app)
+    commit(project, {"a.txt": "user\n"})
+    await accept(app)
+    assert "-user" in project.bide("show", 1).out

@@ -54,7 +54,7 @@ async def test_submodules_are_checked_out_and_pruned_with_the_worktree(project, 
 async def test_work_in_a_submodule_goes_back_saying_why_and_is_not_pruned(project, open_app, library, line, said):
     app = await open_app(w=(worker := in_a_worktree(runs(line), writes({}))))
     await app.submit("job")
-    assert said in failures(await settle(app))["landing"] and said in worker.seen[1][0]["reason"]
+    assert said in failures(await settle(app))["can-be-merged"] and said in worker.seen[1][0]["reason"]
     await app.stop(1)
     assert "work in a submodule" in project.bide("prune").out
 
@@ -88,7 +88,7 @@ async def test_a_submodule_that_the_user_has_not_checked_out_is_named(project, o
     git(project.folder, "submodule", "deinit", "-q", "-f", "lib")
     app = await open_app(w=in_a_worktree(writes({"lib/fix": "x"})))
     await app.submit("job")
-    assert "lib is a submodule that is not checked out" in failures(await settle(app))["landing"]
+    assert "lib is a submodule that is not checked out" in failures(await settle(app))["can-be-merged"]
     assert "git submodule update" in project.bide("log", 1).out
 
 
@@ -138,3 +138,22 @@ async def test_a_file_in_lfs_is_there_to_read_and_lands_as_a_pointer(project, op
     assert (project / "big.bin").read_text() == "x" * 10_000 and "size 10000" in git(
         project.folder, "show", "main:big.bin"
     )
+
+
+@pytest.mark.parametrize("hiding", ["update-index --assume-unchanged a.txt", "update-index --skip-worktree a.txt"])
+async def test_a_file_that_git_was_told_to_overlook_lands(project, open_app, hiding):
+    app = await open_app(w=in_a_worktree(runs(f"git {hiding}; echo more >> a.txt")))
+    await app.submit("job")
+    await accept(app)
+    assert (project / "a.txt").read_text() == "a\nmore\n"
+
+
+async def test_work_outside_a_sparse_checkout_lands_and_deletes_nothing(project, open_app):
+    commit(project, {"in/file": "", "out/changed": "old\n", "out/untouched": ""})
+    git(project.folder, "sparse-checkout", "set", "in")
+    app = await open_app(w=in_a_worktree(writes({"out/changed": "new\n", "out/new": "", "in/file": "x"})))
+    await app.submit("job")
+    assert (await settle(app)).attentions[0].work.changes.paths == ("in/file", "out/changed", "out/new")
+    commit(project, {"b.txt": "later\n"})
+    await accept(app)
+    assert git(project.folder, "ls-tree", "--name-only", "main:out").split() == ["changed", "new", "untouched"]

@@ -106,3 +106,14 @@ def test_the_project_can_be_a_folder_of_its_repository(project, tmp_path):
     assert inner.json("log", 1)[-1]["type"] == "ended" and inner.json("prune")[0]["removed"]
     judged = [event["data"]["signal"] for event in inner.json("log", 1) if event["type"] == "judged"]
     assert judged[-1]["paths"] == ["notes"]
+
+
+def test_a_project_that_is_itself_a_worktree_and_was_moved_gets_the_files(project, tmp_path):
+    commit(project, {"agent.py": AGENT, "bide.toml": SETTINGS})
+    git(project.folder, "worktree", "add", "-qb", "side", tmp_path / "side")
+    side = Project(tmp_path.resolve() / "side", tmp_path)
+    side.bide("submit", "job")
+    side.settle()
+    moved = Project(side.folder.rename(tmp_path.resolve() / "moved"), tmp_path)
+    finish(moved)
+    assert git(moved.folder, "status", "--short") == ""

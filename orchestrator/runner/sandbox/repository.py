@@ -23,7 +23,7 @@ from orchestrator.runner.sandbox.untrusted import UntrustedFolder
 from orchestrator.workspace.git import Setting
 from orchestrator.workspace.guarded import GuardedGit
 from orchestrator.workspace.layout import common_folder_of
-from orchestrator.workspace.nested import without_login
+from orchestrator.workspace.submodules import without_login
 from orchestrator.workspace.worktree import Worktree
 from schemas.errors import BideError
 

@@ -155,8 +155,7 @@ def _work(work: Work) -> Iterator[RenderableType]:
         if check.base_output is not None:
             yield plain(fails_on_the_base(check, work), "bold yellow")
             yield output("\n".join(check.base_output.splitlines()[-_OUTPUT_LINES:]), "dim")
-    if left_out := ignored_files(work):
-        yield plain(left_out, "yellow")
+    yield from (plain(warning, "yellow") for warning in warnings_about(work))
 
 
 def fails_on_the_base(check: CheckResult, work: Work) -> str:
@@ -164,11 +163,12 @@ def fails_on_the_base(check: CheckResult, work: Work) -> str:
     return f"{check.name} also fails without this work, on the commit that it started from{base}:"
 
 
-def ignored_files(work: Work) -> str:
-    """Name the files that were written and will not be merged, if there are any."""
-    if not (work.changes and work.changes.ignored):
-        return ""
-    return f"Git ignores these new files, so they stay in the workspace: {', '.join(work.changes.ignored)}"
+def warnings_about(work: Work) -> Iterator[str]:
+    """Say how the work differs from what its diff appears to show."""
+    if work.changes and work.changes.ignored:
+        yield f"Git ignores these files that it wrote, so they stay in the workspace: {', '.join(work.changes.ignored)}"
+    if work.changes and work.changes.adds_a_password:
+        yield "A password is in these changes. It is masked here, but the files have it whole."
 
 
 def _changes(changes: Diff, ticket: int) -> Iterator[RenderableType]:

@@ -76,5 +76,6 @@ async def prune(
         freed = decimal(sum(it.size for it in results if it.removed))
         lines.append(f"{freed} {'would be' if dry_run else 'was'} freed.")
     if kept := [it.ticket for it in results if not it.removed]:
-        lines.append(f"Move what you want to keep, or remove one as it is with: bide prune {kept[0]} --force")
+        which = kept[0] if len(kept) == 1 else "ID"
+        lines.append(f"Move what you want to keep, or remove a workspace as it is with: bide prune {which} --force")
     cli.show(results, *lines or ["No ended ticket has a workspace."])

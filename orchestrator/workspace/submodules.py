@@ -1,4 +1,4 @@
-"""The repositories inside a worktree. A submodule is recorded as its commit, and any other as its files."""
+"""Checks out a worktree's submodules, and finds the work in them that could not be merged."""
 
 import os
 import re
@@ -9,71 +9,20 @@ from orchestrator.workspace.git import Git, read_settings
 from orchestrator.workspace.guarded import GuardedGit
 from orchestrator.workspace.location import remove_folder
 
-_A_REPOSITORY = "160000"
+A_REPOSITORY = "160000"
 """The mode of an entry that is a commit of another repository."""
 _MOST_NAMED = 5
 
 
-async def add_all(git: Git, base: str) -> None:
-    """Do what `git add --all` does, but add the files of a nested repository that is not a submodule.
-
-    Git itself would record only its commit, which nobody else has. `base` is where the ticket's work began.
-    """
-    submodules: set[str] | None = None
-    opened: set[str] = set()
-    while True:
-        recorded, untracked = await _repositories_in(git)
-        if not recorded and not untracked:
-            break
-        if submodules is None:
-            submodules = await _declared_submodules(git) | set(await submodules_of(git, base))
-        others = [path for path in (*recorded, *untracked) if path not in submodules and path not in opened]
-        if not others:
-            break
-        await _treat_as_folders(git, others)
-        opened.update(others)
-    if recorded:
-        await git("update-index", "--remove", "--", *recorded)
-        recorded, _ = await _repositories_in(git)
-    if not recorded:
-        await git("add", "--all")
-        return
-    # Otherwise `git add` would run `git status` in each submodule, under that one's own configuration.
-    await git("update-index", "--assume-unchanged", "--", *recorded)
-    try:
-        await git("add", "--all")
-    finally:
-        await git("update-index", "--no-assume-unchanged", "--", *recorded)
-
-
-async def _repositories_in(git: Git) -> tuple[list[str], list[str]]:
-    """Return the paths of the repositories that the index has, and of those that it does not."""
-    recorded, untracked = [], []
-    for entry in await git.names("ls-files", "-t", "--stage", "--others", "--exclude-standard"):
-        if entry.startswith("? ") and entry.endswith("/"):
-            untracked.append(entry[2:-1])
-        elif not entry.startswith("? ") and entry[2:].startswith(_A_REPOSITORY):
-            recorded.append(entry.partition("\t")[2])
-    return list(dict.fromkeys(recorded)), untracked
-
-
-async def _declared_submodules(git: Git) -> set[str]:
+async def declared_submodules(git: Git) -> set[str]:
     settings = read_settings(await git.attempt("config", "--file", ".gitmodules", "--no-includes", "--list", "-z"))
     return {value.rstrip("/") for key, value in settings if key.endswith(".path")}
-
-
-async def _treat_as_folders(git: Git, paths: list[str]) -> None:
-    """Git goes into a folder that has a file in the index. So each gets one, which `git add` then finds deleted."""
-    empty = await git("hash-object", "-w", "--stdin")
-    await git("update-index", "--force-remove", "--", *paths)
-    entries = "".join(f"100644 {empty}\t{path}/.bide-placeholder\0" for path in paths)
-    await git("update-index", "-z", "--index-info", stdin=entries.encode())
 
 
 async def submodules_of(git: Git, commit: str) -> dict[str, str]:
     """Return the commit that each submodule is at, by its path."""
     entries = [entry.partition("\t") for entry in await git.names("ls-tree", "-r", "-d", commit)]
-    return {path: facts.split()[2] for facts, _, path in entries if facts.startswith(_A_REPOSITORY)}
+    return {path: facts.split()[2] for facts, _, path in entries if facts.startswith(A_REPOSITORY)}
 
 
 def _is_checked_out(folder: Path) -> bool:
@@ -89,7 +38,7 @@ async def check_out_submodules(git: Git, checkout: Path) -> list[str]:
     for entry in await git.names("ls-files", "--stage"):
         facts, _, path = entry.partition("\t")
         mode, wanted, stage = facts.split()
-        if mode != _A_REPOSITORY or stage != "0":
+        if mode != A_REPOSITORY or stage != "0":
             continue
         folder, source = git.folder / path, checkout / path
         if folder.resolve() != git.folder.resolve() / path or not folder.is_dir():
