@@ -63,7 +63,7 @@ async def advance(repository: Git, branch: str, old: str, new: str) -> bool:
         if checkout and not Path(checkout).is_dir():
             raise BideError(
                 "workspace_error",
-                f"The work was not merged, because {branch} is checked out in {checkout}, which is no longer there. Run "
+                f"The work was not merged, because {branch} is checked out in {checkout}, which is gone. Run "
                 "`git worktree repair` where that is now, or `git worktree prune`, then resume the ticket.",
             )
         try:

@@ -134,7 +134,8 @@ async def test_nothing_is_lost_repeated_left_running_or_stuck(project, open_app)
             victim.kill().wait()
         acknowledged += [words for words, command in zip(wanted, commands, strict=True) if command.wait().status == 0]
         if chance.random() < 0.6:
-            time.sleep(chance.uniform(0, 1.2))
+            # On a machine so slow that no turn has been hit yet, the scheduler is given longer and longer.
+            time.sleep(chance.uniform(0, 1.2) * (1 + max(kills.total() - KILLS, 0)))
             assert scheduler.status is None, scheduler.err
             kills["scheduler"] += 1
             scheduler.kill().wait()
