@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from orchestrator.workspace.git import Git
 from orchestrator.workspace.submodules import A_REPOSITORY, declared_submodules, submodules_of
 
-_ADD = ("-c", "core.sparseCheckout=false", "add", "--all")
+_NOT_SPARSE = ("-c", "core.sparseCheckout=false")
 """In a sparse checkout git would refuse a file that has been written outside it."""
 
 
@@ -33,14 +33,15 @@ async def add_all(git: Git, base: str) -> None:
     # Otherwise `git add` would run `git status` in each submodule, under that one's own configuration.
     await _update_index(git, "--assume-unchanged", listing.recorded)
     try:
-        await git(*_ADD)
+        await git(*_NOT_SPARSE, "add", "--all")
     finally:
         await _update_index(git, "--no-assume-unchanged", listing.recorded)
 
 
 async def _list(git: Git) -> _Listing:
     listing = _Listing()
-    for entry in await git.names("ls-files", "-v", "--stage", "--others", "--exclude-standard"):
+    listed = await git(*_NOT_SPARSE, "ls-files", "-z", "-v", "--stage", "--others", "--exclude-standard")
+    for entry in filter(None, listed.split("\0")):
         tag, rest = entry[0], entry[2:]
         path = rest.partition("\t")[2]
         if tag == "?":
@@ -55,7 +56,7 @@ async def _list(git: Git) -> _Listing:
 
 async def _update_index(git: Git, option: str, paths: list[str]) -> None:
     if paths:
-        await git("update-index", option, "-z", "--stdin", stdin="\0".join([*paths, ""]).encode())
+        await git(*_NOT_SPARSE, "update-index", option, "-z", "--stdin", stdin="\0".join([*paths, ""]).encode())
 
 
 async def _open_nested_repositories(git: Git, listing: _Listing, base: str) -> list[str]:
