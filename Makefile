@@ -13,7 +13,7 @@ test: .venv/dev
 
 agents:
 	npm install --prefix .agents --ignore-scripts --no-audit --no-fund --loglevel error opencode-ai@1.19.5 \
-		@agentclientprotocol/claude-agent-acp@0.101.0 @agentclientprotocol/codex-acp@2.13.0
+		@agentclientprotocol/claude-agent-acp@0.101.0 @agentclientprotocol/codex-acp@2.13.0 @google/gemini-cli@0.72.0
 
 lint: .venv/dev
 	$(BIN)/ruff check .

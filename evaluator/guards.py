@@ -49,7 +49,7 @@ def guards(signal: Signal, parts: Sequence[Part], places: Places, verdict: Verdi
     if signal.on == "action" and signal.cause == "cut_off" and not _is_safe_to_repeat(signal, parts):
         yield guard("cut-off", "This was cut off midway, and may have taken effect. Approve to run it again.")
     if signal.cause == "leaves_sandbox":
-        yield guard("leaves-sandbox", "Its parent works in a sandbox, and its own executor has none.")
+        yield guard("leaves-sandbox", "It takes on work that was done in a sandbox, and its own executor has none.")
     # In a sandbox it does not matter that bide cannot see what a shell line will touch.
     is_confined = signal.sandboxed and signal.tool == "shell"
     for part in parts:

@@ -17,6 +17,7 @@ from schemas.inputs import Input
 from schemas.reports import Report
 from schemas.signals import WorkspaceKind
 from schemas.tickets import Brief
+from schemas.transcripts import EntryType
 from schemas.usage import Limits
 from schemas.values import AnyCase, ConfigModel, JsonObject, OneOrMany
 
@@ -44,6 +45,10 @@ Locate = Callable[[Sequence[str]], list[str]]
 
 class LaunchError(Exception):
     """The executor could not be started, so it has seen none of its inputs."""
+
+
+class AccountError(LaunchError):
+    """The executor is not logged in, or has no credit. None of its tickets can run until a person has mended that."""
 
 
 class ProtocolError(Exception):
@@ -119,6 +124,19 @@ class Turn(Channel, Protocol):
     workspace: Path
     sandboxed: bool
     """Whether the processes that it starts are confined."""
+    model: str | None
+    """The model that was chosen for this ticket, if one was."""
+    cost_so_far: float
+    """What the ticket's earlier turns have cost."""
+
+    def transcribe(self, type: EntryType, text: str, *, call: str | None = None, failed: bool = False) -> None:
+        """Add to the ticket's transcript. `call` is an id that pairs a call with its result."""
+
+    def set_usage(self, tokens: int, cost: float, estimated: float = 0) -> None:
+        """Say what this turn has used so far, in place of what was last said here. Use either this or `usage`.
+
+        `estimated` is the part of the cost that is only an estimate.
+        """
 
     def explain_sandbox(self, output: str = "") -> str:
         """Describe for a model what the sandbox has stopped since the last call. Usually the text is empty.
@@ -187,6 +205,10 @@ class Executor(ConfigModel):
     def setup_warnings(self, project: Path) -> list[str]:
         """Describe anything in the executor's set-up that would work, but that a person should know about."""
         return []
+
+    def command_to_continue(self, ticket: int, journal: list[Any], sandbox_home: Path | None) -> str | None:
+        """Return a line for the shell with which a person goes on with the ticket's conversation, if there is a way."""
+        return None
 
     @abstractmethod
     async def run(self, turn: Turn) -> Report | None:

@@ -16,6 +16,7 @@ from schemas.errors import BideError
 from schemas.events import Event
 from schemas.signals import Signal, Verdict
 from schemas.tickets import Ticket
+from schemas.transcripts import Entry
 from schemas.values import Clock, JsonObject
 
 
@@ -70,6 +71,7 @@ class Orchestrator:
         key: str | None = None,
         after: int | Iterable[int] = (),
         base: str | None = None,
+        model: str | None = None,
         by: str | None = None,
     ) -> Ticket:
         """Add a ticket, which starts once those in `after` have succeeded. The same `key` again returns the first."""
@@ -83,6 +85,7 @@ class Orchestrator:
             "key": key,
             "after": [after] if isinstance(after, int) else after,
             "base": base,
+            "model": model,
         }
         return await self._service.tickets.submit_one(fields, person(by))
 
@@ -101,6 +104,10 @@ class Orchestrator:
 
     async def log(self, ticket: int) -> list[Event]:
         return await self._service.feed.history(ticket)
+
+    async def transcript(self, ticket: int, *, after: int = 0) -> list[Entry]:
+        """Return what its agent has said and done. `after` is the `position` of the last entry already seen."""
+        return [entry async for entry in self._service.feed.transcript(ticket, after)]
 
     async def wait(self, ticket: int, *, timeout: float | None = None) -> Ticket:
         """Wait until the ticket needs a person or has ended. `timeout` is in seconds."""
@@ -196,10 +203,17 @@ class Orchestrator:
         return (await self._service.replies.stop(Sender(person(by), key, seen), ticket)).ticket
 
     async def retry(
-        self, ticket: int, *, by: str | None = None, key: str | None = None, seen: int | None = None
+        self,
+        ticket: int,
+        *,
+        fresh: bool = False,
+        executor: str | None = None,
+        by: str | None = None,
+        key: str | None = None,
+        seen: int | None = None,
     ) -> Ticket:
-        """Run it again in place, even if it has ended."""
-        return (await self._service.replies.retry(Sender(person(by), key, seen), ticket)).ticket
+        """Run it again in place, even if it has ended. With `fresh` or an `executor`, a new conversation does."""
+        return (await self._service.replies.retry(Sender(person(by), key, seen), ticket, fresh, executor)).ticket
 
     async def check(
         self, ticket: int, *, by: str | None = None, key: str | None = None, seen: int | None = None

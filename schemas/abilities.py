@@ -12,6 +12,8 @@ class Abilities(Value):
     """Whether it only runs a command from `bide.toml`. If so, by default neither the command nor its result waits."""
     keeps_its_own_conversation: bool = False
     """Whether it has a memory outside its journal, which a fork cannot copy."""
+    is_an_agent: bool = False
+    """Whether it talks to a model. If so, a ticket can choose the model, and can have it start a fresh conversation."""
 
 
 USUAL_ABILITIES = Abilities.model_construct()

@@ -15,7 +15,9 @@ On = Literal["submit", "action", "question", "ready", "blocked", "failed", "deli
 Strength = Literal["none", "notify", "soft", "hard", "stop"]
 OnTimeout = Literal["proceed", "expire", "refuse"]
 WorkspaceKind = Literal["directory", "worktree", "project"]
-Cause = Literal["expiry", "dependency", "cut_off", "merge", "check", "recheck", "host", "leaves_sandbox", "base"]
+Cause = Literal[
+    "expiry", "dependency", "cut_off", "merge", "check", "recheck", "host", "leaves_sandbox", "base", "account"
+]
 
 _LADDER = ("none", "notify", "soft", "hard", "refuse", "stop")
 """The verdicts, from the weakest to the strongest."""

@@ -56,6 +56,8 @@ class NewTicket(Value):
     """The tickets that this one depends on."""
     base: Name | None = None
     """The branch to start from and to merge into. By default it is the one checked out when the ticket starts."""
+    model: Name | None = None
+    """The model for its agent to use, in place of the executor's own."""
 
 
 def link_of(data: JsonObject) -> str | None:
@@ -89,6 +91,7 @@ class Ticket(Brief):
 
     key: str | None
     executor: str
+    model: str | None = None
     labels: list[str]
     priority: int
     after: list[int]

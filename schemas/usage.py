@@ -18,6 +18,8 @@ class Usage(Value):
     actions: int = 0
     tokens: int = 0
     cost: FiniteFloat = 0
+    estimated: FiniteFloat = 0
+    """The part of `cost` that bide has worked out from tokens and list prices, because no cost was reported."""
     seconds: FiniteFloat = 0
 
     def __add__(self, other: "Usage") -> "Usage":
@@ -26,6 +28,7 @@ class Usage(Value):
             actions=self.actions + other.actions,
             tokens=self.tokens + other.tokens,
             cost=self.cost + other.cost,
+            estimated=round(self.estimated + other.estimated, 9),
             seconds=self.seconds + other.seconds,
         )
 
@@ -94,13 +97,17 @@ class Budget(ConfigModel):
 class Hold(Value):
     """A reason not to start turns."""
 
-    cause: Literal["quota", "budget", "pause"]
+    cause: Literal["quota", "budget", "pause", "account"]
     executor: str | None = None
     """The executor that is held. None holds every executor."""
     reason: str
     until: datetime | None = None
+    ticket: int | None = None
+    """The ticket that is asking a person to mend the executor's account. Resuming it lifts the hold."""
 
     def describe(self) -> str:
         scope = f"Executor {self.executor}" if self.executor else "All work"
-        end = f"{self.until.astimezone():%Y-%m-%d %H:%M}" if self.until else "a person lifts the hold"
+        end = f"ticket {self.ticket} is resumed" if self.ticket else "a person lifts the hold"
+        if self.until:
+            end = f"{self.until.astimezone():%Y-%m-%d %H:%M:%S}"
         return f"{scope} is held until {end}: {self.reason}"

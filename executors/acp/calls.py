@@ -1,21 +1,17 @@
-"""Puts an agent's tool call together from its updates, and turns it into an action with bide's common tool names."""
+"""Puts one of an agent's tool calls together from its updates."""
 
-import os
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from executors.agents.tools import OWN_TOOLS
-from schemas.actions import Action, unified_diff
+from schemas.text import ending
 from schemas.values import JsonObject
 
-_OWN_TOOL_NAMES = {spelling % name for name in OWN_TOOLS for spelling in ("mcp__bide__%s", "bide_%s", "mcp.bide.%s")}
-"""The names of bide's own tools, in each of the ways that agents spell them."""
-_PATH_KEYS = ("file_path", "filePath", "filepath", "notebook_path", "path")
-_FREE_TEXT_KEYS = ("description", "justification")
-"""A model words these arguments anew each time. They are left out of an action, so that an approval still matches."""
+SERVER = "bide"
+"""The name of the MCP server that has bide's own tools."""
+_SPELLINGS = ("mcp__{server}__{tool}", "{server}_{tool}", "mcp.{server}.{tool}")
+_OWN_TOOL_NAMES = {spelling.format(server=SERVER, tool=name) for name in OWN_TOOLS for spelling in _SPELLINGS}
 _OUTPUT_KEPT = 20_000
 
 
@@ -23,88 +19,97 @@ _OUTPUT_KEPT = 20_000
 class Call:
     """What is known so far about one of the agent's tool calls."""
 
+    id: str
     fields: JsonObject = field(default_factory=dict)
     """The protocol's fields for the call, each with the latest value that was not empty."""
+    input: JsonObject = field(default_factory=dict)
+    """Its arguments. An agent may send some in one update and some in another."""
+    has_input: bool = False
+    """Whether the agent has sent its arguments at all, even if there are none."""
+    note: str = ""
+    """The text that came with the call before it ran."""
+    result: str = ""
+    """The end of what the call has returned."""
+    output: str = ""
+    """The end of every text in its updates, in which signs of the sandbox are looked for."""
     was_allowed: bool = False
     """Whether the agent asked for permission and got it."""
+    is_in_transcript: bool = False
     has_ended: bool = False
-    output: str = ""
-    """The end of the text that the call has returned."""
+    """Whether its end has been dealt with."""
 
     def merge(self, update: JsonObject) -> None:
         """Add what an update says about the call. Its `content` replaces the earlier one only if it has a diff."""
         given = {name: value for name, value in update.items() if value}
+        if isinstance(update.get("rawInput"), dict):
+            self.input, self.has_input = self.input | update["rawInput"], True
         texts = _texts([given.get("rawOutput"), given.get("content"), given.get("_meta")])
-        self.output = "\n".join([self.output, *texts])[-_OUTPUT_KEPT:]
+        self.output = ending("\n".join([self.output, *texts]), _OUTPUT_KEPT)
+        self._keep_text(given)
         if not any(item.get("type") == "diff" for item in given.get("content", ())):
             given.pop("content", None)
         self.fields |= given
+
+    def _keep_text(self, given: JsonObject) -> None:
+        blocks = [item["content"] for item in given.get("content", ()) if item.get("type") == "content"]
+        shown, raw, meta = (
+            "\n".join(it.get("text", "") for it in blocks),
+            given.get("rawOutput"),
+            given.get("_meta", {}),
+        )
+        printed = "".join(_texts([_at(meta, name, "data") for name in ("terminal_output", "terminal_output_delta")]))
+        if given.get("status") not in ("completed", "failed"):
+            self.note, whole = shown or self.note, ""
+        else:
+            # Claude's `content` is the same as its `rawOutput`, but marked up.
+            whole = raw if isinstance(raw, str) else shown or ("" if self.result else "\n".join(_texts(raw)))
+        self.result = ending(whole or self.result + printed, _OUTPUT_KEPT)
 
     @property
     def kind(self) -> str:
         return str(self.fields.get("kind", "other"))
 
     @property
-    def input(self) -> JsonObject:
-        raw_input = self.fields.get("rawInput")
-        return raw_input if isinstance(raw_input, dict) else {}
+    def title(self) -> str:
+        return str(self.fields.get("title", ""))
+
+    @property
+    def is_over(self) -> bool:
+        return self.fields.get("status") in ("completed", "failed")
+
+    @property
+    def is_running(self) -> bool:
+        return self.fields.get("status") == "in_progress"
+
+    @property
+    def diffs(self) -> list[JsonObject]:
+        return [item for item in self.fields.get("content", ()) if item.get("type") == "diff"]
 
     @property
     def name(self) -> str:
-        if self._is_mcp:
+        """Return the tool's name, or the call's title if the agent gives no name."""
+        if self.is_mcp_in_codex:
             return f"mcp.{self.input['server']}.{self.input['tool']}"
-        claude_name = self.fields.get("_meta", {}).get("claudeCode", {}).get("toolName")
-        return str(self.fields.get("name") or claude_name or self.fields.get("title") or self.kind)[:200]
+        if mcp := _at(self.fields, "_meta", "gemini-cli", "mcp"):
+            return f"mcp.{_at(mcp, 'server_name')}.{_at(mcp, 'tool_name')}"
+        return str(
+            self.fields.get("name") or _at(self.fields, "_meta", "claudeCode", "toolName") or self.title or self.kind
+        )
 
     @property
-    def _is_mcp(self) -> bool:
+    def is_mcp_in_codex(self) -> bool:
         return self.kind == "execute" and self.input.keys() == {"server", "tool", "arguments"}
 
     @property
     def is_bides_own(self) -> bool:
         # A shell command's title is the command, which a model could spell like one of these.
-        return (self.kind == "other" or self._is_mcp) and self.name in _OWN_TOOL_NAMES
+        return (self.kind == "other" or self.is_mcp_in_codex) and self.name in _OWN_TOOL_NAMES
 
-    def action(self, workspace: Path) -> Action:
-        """Return the call as an action for the gate."""
-        descriptions = [self.input[key] for key in _FREE_TEXT_KEYS if isinstance(self.input.get(key), str)]
-        return self._action(workspace).model_copy(update={"description": descriptions[0] if descriptions else None})
 
-    def _action(self, workspace: Path) -> Action:
-        raw_input, paths = self.input, self._paths(workspace)
-        path_args = {"path": paths[0]} if len(paths) == 1 else {"paths": paths}
-        command = _command_line(raw_input.get("command")) if self.kind == "execute" else None
-        if command:
-            folder = _relative_path(str(raw_input.get("cwd") or raw_input.get("workdir") or workspace), workspace)
-            shell_args = {"command": command}
-            if folder != ".":
-                shell_args["cwd"] = folder
-            return Action(tool="shell", args=shell_args)
-        if self.kind in ("edit", "delete", "move") and paths:
-            return Action(
-                tool="delete" if self.kind == "delete" else "edit", args=path_args, diff=self._diff(workspace)
-            )
-        if self.kind in ("read", "search") and paths:
-            return Action(tool="read", args=path_args)
-        if self.kind == "fetch" and isinstance(raw_input.get("url"), str):
-            return Action(tool="fetch", args={"url": raw_input["url"]})
-        args = raw_input["arguments"] if self._is_mcp and isinstance(raw_input["arguments"], dict) else raw_input
-        return Action(tool=self.name, args={name: value for name, value in args.items() if name not in _FREE_TEXT_KEYS})
-
-    def _diffs(self) -> list[JsonObject]:
-        return [item for item in self.fields.get("content", ()) if item.get("type") == "diff"]
-
-    def _paths(self, workspace: Path) -> list[str]:
-        paths = [item["path"] for item in (*self._diffs(), *self.fields.get("locations", ()))]
-        paths = paths or [self.input[key] for key in _PATH_KEYS if isinstance(self.input.get(key), str)]
-        return list(dict.fromkeys(_relative_path(path, workspace) for path in paths))
-
-    def _diff(self, workspace: Path) -> str | None:
-        diffs = [
-            unified_diff(_relative_path(item["path"], workspace), item.get("oldText"), item["newText"])
-            for item in self._diffs()
-        ]
-        return "".join(diffs) or None
+def _at(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
 
 
 def _texts(value: Any) -> Iterator[str]:
@@ -114,17 +119,3 @@ def _texts(value: Any) -> Iterator[str]:
     elif isinstance(value, list | dict):
         for inner in value.values() if isinstance(value, dict) else value:
             yield from _texts(inner)
-
-
-def _relative_path(path: str, workspace: Path) -> str:
-    """Make a path relative if it is in the workspace. `..` and links are left for the Evaluator to resolve."""
-    full_path = workspace / os.path.expanduser(path)
-    return str(full_path.relative_to(workspace) if full_path.is_relative_to(workspace) else full_path)
-
-
-def _command_line(command: Any) -> str | None:
-    """Return a command as one line of shell, without a wrapper such as `bash -c`, or None if it is no command."""
-    if isinstance(command, list) and all(isinstance(word, str) for word in command):
-        in_a_shell = len(command) == 3 and command[1] in ("-c", "-lc") and command[0].endswith("sh")
-        return str(command[2]) if in_a_shell else shlex.join(command)
-    return command if isinstance(command, str) else None

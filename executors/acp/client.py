@@ -4,8 +4,8 @@ The turn's own task serves the queue, so nothing more is done for the agent once
 """
 
 import asyncio
+import codecs
 import logging
-from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,10 +13,12 @@ from acp.schema import PermissionOption, ToolCallUpdate
 from pydantic import BaseModel
 
 from executors.acp.calls import Call
+from schemas.text import repaired, repaired_json
 from schemas.values import JsonObject
 
 # The library logs a traceback for each optional notification that a client does not take.
 logging.getLogger("acp").addHandler(logging.NullHandler())
+_SECONDS_OF_QUIET = 0.1
 
 
 @dataclass
@@ -59,7 +61,27 @@ Incoming = Request | Call | JsonObject | None
 
 
 def to_json_object(model: BaseModel) -> JsonObject:
-    return model.model_dump(mode="json", by_alias=True, exclude_none=True)
+    """Any broken text in it is repaired."""
+    fields: JsonObject = repaired_json(model.model_dump(by_alias=True, exclude_none=True, warnings=False))
+    return fields
+
+
+def only_valid_text(source: asyncio.StreamReader) -> tuple[asyncio.StreamReader, asyncio.Task[None]]:
+    """Return a reader that has replaced any bytes that are not UTF-8, and the task that fills it.
+
+    The library would drop a whole message for one such byte, and the agent might then wait for ever.
+    """
+    reader, decoder = asyncio.StreamReader(), codecs.getincrementaldecoder("utf-8")("replace")
+
+    async def fill() -> None:
+        try:
+            while data := await source.read(65536):
+                reader.feed_data(decoder.decode(data).encode())
+                await asyncio.sleep(0)
+        finally:
+            reader.feed_eof()
+
+    return reader, asyncio.create_task(fill())
 
 
 class Client:
@@ -67,17 +89,25 @@ class Client:
 
     def __init__(self) -> None:
         self.incoming = asyncio.Queue[Incoming]()
-        self._calls = defaultdict[str, Call](Call)
+        self._calls = dict[str, Call]()
 
-    def discard_history(self) -> None:
-        """Drop all that has arrived so far. An agent replays its old messages when it loads a session."""
-        self.incoming = asyncio.Queue[Incoming]()
+    async def discard_history(self) -> None:
+        """Drop the old messages that an agent replays when it loads a session. Gemini sends them after its answer."""
+        while not self.incoming.empty():
+            self.incoming = asyncio.Queue[Incoming]()
+            await asyncio.sleep(_SECONDS_OF_QUIET)
         self._calls.clear()
+
+    def _call(self, id: str) -> Call:
+        return self._calls.setdefault(id, Call(id))
 
     async def session_update(self, session_id: str, update: BaseModel, **_: Any) -> None:
         fields = to_json_object(update)
+        if isinstance(text := getattr(getattr(update, "content", None), "text", None), str):
+            # Half of a character may be at either end, so this is repaired only once it has been put together.
+            fields["content"]["text"] = text
         if "toolCallId" in fields:
-            call = self._calls[fields["toolCallId"]]
+            call = self._call(fields["toolCallId"])
             call.merge(fields)
             self.incoming.put_nowait(call)
         else:
@@ -86,7 +116,8 @@ class Client:
     async def request_permission(
         self, session_id: str, tool_call: ToolCallUpdate, options: list[PermissionOption], **_: Any
     ) -> JsonObject:
-        call, fields = self._calls[tool_call.tool_call_id], to_json_object(tool_call)
+        fields = to_json_object(tool_call)
+        call = self._call(fields["toolCallId"])
         allow_once_id = next((option.option_id for option in options if option.kind == "allow_once"), None)
         # opencode asks about leaving the workspace, and then about the edit or the command itself.
         asks_again = fields.get("kind") == "other" and call.kind in ("edit", "execute")
@@ -100,7 +131,9 @@ class Client:
 
     async def create_elicitation(self, message: str, mode: BaseModel, **_: Any) -> JsonObject:
         details = to_json_object(mode)
-        await self._ask(Elicitation(f"{message} {details.get('url', '')}".strip(), details.get("requestedSchema")))
+        await self._ask(
+            Elicitation(f"{repaired(message)} {details.get('url', '')}".strip(), details.get("requestedSchema"))
+        )
         return {"action": "cancel"}
 
     async def use_tool(self, name: str, arguments: JsonObject) -> str:

@@ -2,48 +2,58 @@
 
 import asyncio
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, cast
 
 import anyio
-from acp import PROTOCOL_VERSION, RequestError, connect_to_agent
-from acp.schema import ClientCapabilities, McpServerStdio, PromptResponse, TextContentBlock
+from acp import RequestError, connect_to_agent
+from acp.schema import McpServerStdio
 
-from executors.acp.calls import Call
-from executors.acp.client import Client, Request, ToolUse, to_json_object
-from executors.acp.failures import failure_report, is_conversation_lost
+from executors.acp.client import Client, only_valid_text
+from executors.acp.failures import failure_report, is_conversation_lost, text_of
 from executors.acp.memory import Memory
+from executors.acp.meter import Meter
 from executors.acp.needs import needs_of
 from executors.acp.presets import Preset
+from executors.acp.prompting import STOP_SECONDS, Prompted, Prompter
 from executors.acp.requests import EndTurn, RequestHandler, Stop
+from executors.acp.sessions import Session
 from executors.acp.toolserver import add_relay_needs, tool_server
 from executors.acp.updates import Updates
 from executors.agents import prompts
+from executors.agents.errors import trouble_in
 from executors.agents.tools import ready_report
-from executors.protocol import LaunchError, Process, ProtocolError, Turn
+from executors.protocol import AccountError, LaunchError, Process, ProtocolError, Turn
 from executors.sandbox import NO_NEEDS
 from schemas.reports import Ask, Failed, Ready, Report
 
 _START_SECONDS = 120
-_FINISH_CALLS_SECONDS = 10
-"""How long the calls that are already running get to finish before a prompt is cancelled."""
-_STOP_SECONDS = 5
-"""How long the agent gets to end a cancelled prompt, or to exit."""
 
 
-async def converse(
-    turn: Turn, argv: Sequence[str], agent: str | None, preset: Preset, env: Mapping[str, str], instructions: str
-) -> Report | None:
+@dataclass(frozen=True)
+class Agent:
+    """An executor's settings, as they are for one turn."""
+
+    name: str | None
+    argv: Sequence[str]
+    preset: Preset
+    env: dict[str, str]
+    instructions: str
+    model: str | None
+
+
+async def converse(turn: Turn, agent: Agent) -> Report | None:
     """Run the agent for one turn. Return its report, or None if the gate has suspended the turn."""
-    client, full_env = Client(), {**os.environ, **env}
+    client, env = Client(), {**os.environ, **agent.env}
     async with tool_server(client.use_tool) as (tools, socket):
-        needs = add_relay_needs(needs_of(agent, full_env), socket) if turn.sandboxed else NO_NEEDS
-        process = await turn.start_process(argv, env=preset.env(full_env), piped=True, quiet=True, needs=needs)
-        conversation = _Conversation(turn, preset, process, client)
+        needs = add_relay_needs(needs_of(agent.name, env), socket) if turn.sandboxed else NO_NEEDS
+        process = await turn.start_process(agent.argv, env=agent.preset.env(env), piped=True, quiet=True, needs=needs)
+        conversation = _Conversation(turn, agent, process, client, tools)
         try:
-            await conversation.open(tools)
-            report = await conversation.run_prompts(instructions)
+            await conversation.open()
+            report = await conversation.run_prompts()
         finally:
             with anyio.CancelScope(shield=True):
                 exited_cleanly = await conversation.shut_down()
@@ -54,33 +64,47 @@ async def converse(
 class _Conversation:
     """The connection to one agent process, which lasts for one turn."""
 
-    def __init__(self, turn: Turn, preset: Preset, process: Process, client: Client) -> None:
-        self.client = client
-        self._turn, self._preset, self._process = turn, preset, process
-        self._agent = connect_to_agent(
-            cast(Any, self.client), process.stdin, process.stdout, use_unstable_protocol=True
-        )
-        self._memory = Memory(turn)
-        self._requests = RequestHandler(turn, self._memory, preset.asks_about)
-        self._session, self._is_fresh = "", False
-        self._prompting: asyncio.Task[PromptResponse] | None = None
+    def __init__(self, turn: Turn, agent: Agent, process: Process, client: Client, tools: McpServerStdio) -> None:
+        preset = agent.preset
+        self._turn, self._preset, self._instructions = turn, preset, agent.instructions
+        self._process, self._client = process, client
+        reader, self._reading = only_valid_text(process.stdout)
+        self._agent = connect_to_agent(cast(Any, client), process.stdin, reader, use_unstable_protocol=True)
+        self._session = Session(self._agent, turn, preset, tools, agent.model)
+        self._memory, self._meter = Memory(turn), Meter(turn, preset)
+        self._updates = Updates(turn, preset, self._meter)
+        self._requests = RequestHandler(turn, self._memory, preset)
+        self._prompter = Prompter(self._agent, client, self._updates, self._requests, self._meter)
+        self._can_start_afresh = True
+        """It cannot if the conversation is new and has got nowhere, since the same would only happen again."""
+        self._nudges = 0
 
-    async def open(self, tools: McpServerStdio) -> None:
+    async def open(self) -> None:
         """Resume the ticket's session or start a new one. Raise LaunchError if the agent cannot do either."""
+        memory = self._memory
         try:
             with anyio.fail_after(_START_SECONDS):
-                await self._open(tools)
+                await self._session.initialize()
+                if memory.session and await self._session.resume(memory.session):
+                    self._meter.begin_conversation(memory.charged(), memory.context)
+                else:
+                    await self._begin("The agent no longer has its conversation." if self._turn.journal else None)
         except RequestError as error:
-            raise LaunchError(failure_report(error, self._preset, None, self._turn.now()).error) from None
+            raise LaunchError(self._failure(text_of(error)).error) from None
         except (OSError, ValueError) as error:
-            cause = (
-                f"did not answer in {_START_SECONDS} s"
-                if isinstance(error, TimeoutError)
-                else await self._describe_exit()
-            )
+            is_late = isinstance(error, TimeoutError)
+            cause = f"did not answer in {_START_SECONDS} s" if is_late else await self._describe_exit()
             raise LaunchError(f"The agent {cause}. Try its command in a terminal.\n{self._process.tail()}") from None
-        self.client.discard_history()
-        self._updates = Updates(self._turn, self._memory.cost if self._preset.cost_outlives_process else 0)
+        self._meter.model = self._session.model or memory.model
+        await self._client.discard_history()
+
+    async def _begin(self, why_afresh: str | None) -> None:
+        await self._session.begin()
+        self._can_start_afresh = False
+        self._memory.record_session(self._session.id, self._turn.cost_so_far + self._meter.cost)
+        self._meter.begin_conversation(0, 0)
+        if why_afresh:
+            await self._turn.progress(f"{why_afresh} A fresh one gets a recap.")
 
     async def _describe_exit(self) -> str:
         """Say how the agent went away, in words that follow "The agent"."""
@@ -88,52 +112,21 @@ class _Conversation:
             return f"exited with status {await self._process.wait()}"
         return "stopped speaking the Agent Client Protocol"
 
-    async def _open(self, tools: McpServerStdio) -> None:
-        agent, saved_session = self._agent, self._memory.session
-        client_capabilities = ClientCapabilities.model_validate({"elicitation": {"form": {}}})
-        capabilities = to_json_object(await agent.initialize(PROTOCOL_VERSION, client_capabilities)).get(
-            "agentCapabilities", {}
-        )
-        options: dict[str, Any] = {"cwd": str(self._turn.workspace), "mcp_servers": [tools], **self._preset.meta}
-        self._session_options = options
-        with suppress(RequestError):
-            if saved_session and "resume" in capabilities.get("sessionCapabilities", {}):
-                await agent.resume_session(session_id=saved_session, **options)
-                self._session = saved_session
-            elif saved_session and capabilities.get("loadSession"):
-                await agent.load_session(session_id=saved_session, **options)
-                self._session = saved_session
-        if self._session:
-            await self._set_mode()
-        else:
-            await self._new_session()
+    def _failure(self, text: str) -> Failed:
+        return failure_report(text, self._preset, self._turn.now(), self._updates.resets_at, self._memory.limited)
 
-    async def _new_session(self) -> None:
-        response = await self._agent.new_session(**self._session_options)
-        self._session, self._is_fresh = response.session_id, True
-        self._memory.record_session(self._session)
-        if self._turn.journal:
-            await self._turn.progress("The agent no longer has its conversation. A fresh one gets a recap.")
-        await self._set_mode()
-
-    async def _set_mode(self) -> None:
-        if self._preset.mode:
-            await self._agent.set_session_mode(session_id=self._session, mode_id=self._preset.mode)
-
-    async def run_prompts(self, instructions: str) -> Report | None:
+    async def run_prompts(self) -> Report | None:
         """Prompt the agent again and again until something ends the turn, and return the report."""
-        stop: Stop = prompts.join(
-            [self._memory.catch_up_prompt(instructions), self._requests.prompt_for(self._turn.inputs)]
-        )
+        catching_up = self._memory.catch_up_prompt(self._instructions)
+        stop: Stop = prompts.join([catching_up, self._requests.prompt_for(self._turn.inputs)])
         while isinstance(stop, str):
             await self._save()
-            text = stop or prompts.GO_ON
-            stop = await self._prompt(text)
-            task = self._prompting
-            # Codex may resume a conversation, and find it gone only when it is prompted.
-            if task and task.done() and is_conversation_lost(task.exception()) and not self._is_fresh:
-                await self._new_session()
-                stop = prompts.join([self._memory.catch_up_prompt(instructions), text])
+            prompted = await self._prompter.prompt(self._session.id, stop or prompts.GO_ON)
+            try:
+                stop = await self._what_follows(prompted)
+            except AccountError:
+                await self._save()
+                raise
         return stop.report
 
     async def _save(self) -> None:
@@ -141,103 +134,76 @@ class _Conversation:
         await self._memory.save("cut_off" if self._requests.running else "finished")
         self._requests.running = []
 
-    async def _prompt(self, text: str) -> Stop:
-        """Send one prompt, and serve the agent until it ends or must be cancelled. Return what happens next."""
-        task = self._prompting = asyncio.create_task(
-            self._agent.prompt(session_id=self._session, prompt=[TextContentBlock(type="text", text=text)])
-        )
-        task.add_done_callback(lambda _: self.client.incoming.put_nowait(None))
-        held: list[Request] = []
-        stop = await self._serve(held, None)
-        if not task.done():
-            with anyio.move_on_after(_FINISH_CALLS_SECONDS):
-                await self._serve(held, stop, while_calls_run=True)
-            await self._cancel(held)
-            with anyio.move_on_after(_STOP_SECONDS):
-                await self._serve(held, stop)
-        _decline(held)
-        said = await self._updates.flush_message()
-        if not task.done():
-            return (
-                stop
-                if isinstance(stop, EndTurn)
-                else EndTurn(Failed(error="The agent ignored a cancel.", transient=True))
-            )
-        return await self._outcome(task, stop, said)
+    async def _what_follows(self, prompted: Prompted) -> Stop:
+        if prompted.has_acted:
+            self._memory.record_progress(self._meter.context, self._meter.model)
+        self._can_start_afresh = self._can_start_afresh or prompted.has_acted
+        if isinstance(prompted.stop, EndTurn):
+            return prompted.stop
+        if prompted.ending == "ignored a cancel":
+            return EndTurn(Failed(error="The agent ignored a cancel.", transient=True))
+        if prompted.ending == "gone":
+            raise ProtocolError(f"The agent {await self._describe_exit()} midway.\n{self._process.tail()}".strip())
+        if prompted.stop:
+            return prompted.stop
+        if prompted.error:
+            return await self._after_an_error(prompted.error)
+        if prompted.ending == "max_tokens" and not prompted.said:
+            return await self._start_afresh(prompts.OUTGROWN, "The agent stopped early (max_tokens).")
+        if prompted.ending not in ("end_turn", "max_tokens"):
+            return EndTurn(Failed(error=f"The agent stopped early ({prompted.ending}). {prompted.said}".strip()))
+        if news := await self._requests.prompt_for_new_inputs():
+            return news
+        if not prompted.said:
+            return self._nudge(prompts.EMPTY_REPLY, "The agent keeps ending its turn without a word or a report.")
+        if prompted.ending == "max_tokens" or (self._preset.hides_cut_offs and _breaks_off(prompted.said)):
+            return self._nudge(prompts.CUT_OFF_REPLY, f"The agent's replies keep being cut off. {prompted.said}")
+        return EndTurn(ready_report(prompted.said))
 
-    async def _serve(self, held: list[Request], stop: Stop | None, while_calls_run: bool = False) -> Stop | None:
-        """Handle what the agent sends until the prompt ends, or until there is a first reason to stop it.
+    async def _after_an_error(self, text: str) -> Stop:
+        # Codex may resume a conversation, and find it gone only when it is prompted.
+        if is_conversation_lost(text):
+            return await self._start_afresh("The agent no longer has its conversation.", text)
+        if trouble_in(text) == "too_long":
+            return await self._start_afresh(prompts.OUTGROWN, f"{prompts.TOO_LONG_EVEN_AFRESH}\n{text}")
+        if "max_output_tokens" in text:
+            return self._nudge(prompts.CUT_OFF_REPLY, f"The agent's replies keep being cut off. {text}")
+        report = self._failure(text)
+        if report.retry_at:
+            self._memory.record_limit()
+        return EndTurn(report)
 
-        Every request is added to `held`, so that those left unanswered can be declined. If a `stop` is passed in,
-        requests are no longer served. With `while_calls_run`, return as soon as no allowed call is running.
-        """
-        task, is_stopping = self._prompting, stop is not None
-        assert task is not None
-        while not (task.done() and self.client.incoming.empty()) and (self._requests.running or not while_calls_run):
-            incoming = await self.client.incoming.get()
-            match incoming:
-                case None:
-                    pass
-                case dict():
-                    await self._updates.record(incoming)
-                case Call():
-                    if incoming.fields.get("status") not in ("completed", "failed"):
-                        await self._updates.flush_message()
-                    found = await self._requests.observe_call(incoming)
-                    stop = stop or found
-                case _:
-                    held.append(incoming)
-                    if is_stopping and not while_calls_run:
-                        _decline(held)
-                    stop = stop or await self._requests.serve(incoming)
-            if stop and not is_stopping and not task.done():
-                break
-        return stop
-
-    async def _cancel(self, held: list[Request]) -> None:
-        with suppress(OSError):
-            await self._agent.cancel(session_id=self._session)
-        # A tool's call is held until the prompt has ended: given a result, the model would take another step.
-        _decline([request for request in held if not isinstance(request, ToolUse)])
-
-    async def _outcome(self, task: asyncio.Task[PromptResponse], stop: Stop | None, said: str) -> Stop:
-        """Decide what follows a prompt that has ended. `said` is the agent's last message."""
+    async def _start_afresh(self, why: str, otherwise: str) -> Stop:
+        if not self._can_start_afresh:
+            return EndTurn(Failed(error=otherwise))
         try:
-            response = task.result()
+            await self._begin(why)
         except RequestError as error:
-            return stop or EndTurn(failure_report(error, self._preset, self._updates.resets_at, self._turn.now()))
-        except (OSError, ValueError):
-            if isinstance(stop, EndTurn):
-                return stop
-            raise ProtocolError(
-                f"The agent {await self._describe_exit()} midway.\n{self._process.tail()}".strip()
-            ) from None
-        await self._updates.end_of_prompt(response.usage.total_tokens if response.usage else 0)
-        if stop:
-            return stop
-        if response.stop_reason != "end_turn":
-            return EndTurn(Failed(error=f"The agent stopped early ({response.stop_reason}). {said}".strip()))
-        return await self._requests.prompt_for_new_inputs() or EndTurn(ready_report(said))
+            return EndTurn(self._failure(text_of(error)))
+        return prompts.join([self._memory.catch_up_prompt(self._instructions), prompts.GO_ON])
+
+    def _nudge(self, prompt: str, otherwise: str) -> Stop:
+        self._nudges += 1
+        return prompt if self._nudges <= prompts.MOST_NUDGES else EndTurn(Failed(error=otherwise))
 
     async def shut_down(self) -> bool:
         """Close the connection, and say whether the agent exited by itself in time.
 
         An agent that is killed may lose the end of its conversation, so it gets a moment to save it.
         """
-        task = self._prompting
-        with anyio.move_on_after(_STOP_SECONDS / 2):
-            if task and not task.done():
-                await self._cancel([])
-                await asyncio.wait([task])
+        await self._prompter.abandon(self._session.id)
         with suppress(OSError):
             await self._agent.close()
         self._process.stdin.close()
-        if task:
-            await asyncio.gather(task, return_exceptions=True)
-        with anyio.move_on_after(_STOP_SECONDS):
-            await self._process.wait()
-            return True
-        return False
+        await self._prompter.wait_for_the_end()
+        try:
+            with anyio.move_on_after(STOP_SECONDS):
+                await self._process.wait()
+                return True
+            return False
+        finally:
+            self._reading.cancel()
+            await asyncio.gather(self._reading, return_exceptions=True)
 
     async def record_ending(self, report: Report | None, exited_cleanly: bool) -> None:
         """Record in the journal how the turn ended, and whether the agent can be trusted to remember it."""
@@ -246,11 +212,10 @@ class _Conversation:
         elif isinstance(report, Ready):
             self._memory.note(f"You reported the work as ready: {report.summary}")
         if exited_cleanly and not isinstance(report, Failed):
-            self._memory.record_clean_exit(self._updates.cost)
+            self._memory.record_clean_exit()
         await self._save()
 
 
-def _decline(requests: list[Request]) -> None:
-    """Decline those of the requests that have no answer yet."""
-    for request in requests:
-        request.answer("bide has paused you. Do nothing more." if isinstance(request, ToolUse) else False)
+def _breaks_off(text: str) -> bool:
+    """Say whether a reply stops in the middle of a sentence or of a block of code."""
+    return text.count("```") % 2 == 1 or text[-1].isalnum() or text[-1] in ",;:(-"

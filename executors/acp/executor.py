@@ -1,14 +1,17 @@
 """The `acp` kind's settings and entry point. Its libraries are slow to import, so the first turn loads them."""
 
 import os
+from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import anyio
 from pydantic import model_validator
 
 from executors.acp.allowlists import allow_lists
+from executors.acp.by_hand import command_for
+from executors.acp.memory import session_in
 from executors.acp.presets import PRESETS, Preset
 from executors.protocol import Argv, Executor, LaunchError, Locate, Turn
 from schemas.abilities import Abilities
@@ -17,10 +20,11 @@ from schemas.values import AnyCase
 
 
 class Acp(Executor):
-    abilities = Abilities(keeps_its_own_conversation=True)
+    abilities = Abilities(keeps_its_own_conversation=True, is_an_agent=True)
 
     agent: Annotated[Literal["claude", "codex", "opencode", "gemini"], AnyCase] | None = None
     command: Argv | None = None
+    model: str | None = None
     instructions: str = ""
 
     @model_validator(mode="after")
@@ -56,10 +60,24 @@ class Acp(Executor):
             warnings.append(str(error))
         return warnings
 
-    async def run(self, turn: Turn) -> Report | None:
-        argv = self.locate(turn.locate)
-        await anyio.to_thread.run_sync(import_module, "executors.acp.conversation")
-        from executors.acp.conversation import converse
+    def command_to_continue(self, ticket: int, journal: list[Any], sandbox_home: Path | None) -> str | None:
+        session = session_in(journal, ticket)
+        return command_for(self.agent, session, sandbox_home) if self.agent and session else None
 
-        preset = self.preset.in_a_sandbox() if turn.sandboxed else self.preset
-        return await converse(turn, argv, self.agent, preset, self.env, self.instructions)
+    async def run(self, turn: Turn) -> Report | None:
+        preset, model = self.preset.in_a_sandbox() if turn.sandboxed else self.preset, turn.model or self.model
+        argv = [*self.locate(turn.locate), *preset.arguments]
+        if model and preset.model_option:
+            argv.append(f"{preset.model_option}={model}")
+        await anyio.to_thread.run_sync(_load_libraries)
+        from executors.acp.conversation import Agent, converse
+
+        return await converse(turn, Agent(self.agent, argv, preset, self.env, self.instructions, model))
+
+
+@cache
+def _load_libraries() -> None:
+    import_module("executors.acp.conversation")
+    from executors.agents.prices import Tokens, price
+
+    price("", Tokens())  # The first use reads the list of prices.

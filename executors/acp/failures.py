@@ -1,48 +1,50 @@
-"""Turns an agent's error into a report, recognising a missing login, a spent quota and a transient failure."""
+"""Turns an agent's error into a report, or into a hold on its executor."""
 
 import json
 import re
-from contextlib import suppress
 from datetime import datetime, timedelta
 
 from acp import RequestError
 
 from executors.acp.presets import Preset
+from executors.agents.errors import trouble_in
+from executors.agents.resets import stated_reset
+from executors.protocol import AccountError
 from schemas.reports import Failed
-from schemas.text import beginning
+from schemas.text import beginning, repaired
 
 _AUTH_REQUIRED = -32000
-_NO_LOGIN = re.compile(r"(?i)\b401\b|unauthori[sz]ed|authentication|not logged in|/login|invalid.{0,3}api.key")
-_QUOTA_SPENT = re.compile(r"(?i)usage.?limit|rate.?limit|quota|hit your \w* ?limit")
-_TRANSIENT = re.compile(r"(?i)\b(408|429|5\d\d)\b|overloaded|server.?error|timed? ?out|connection|high demand")
 _CONVERSATION_LOST = re.compile(r"(?i)(thread|session|conversation) not found")
-_DEFAULT_QUOTA_WAIT = timedelta(minutes=15)
+_FIRST_WAIT, _LONGEST_WAIT = timedelta(seconds=10), timedelta(minutes=15)
+"""These are for a limit whose end nobody has said."""
 
 
-def failure_report(error: RequestError, preset: Preset, resets_at: datetime | None, now: datetime) -> Failed:
-    """Return the report for an error. `resets_at` is when the agent has said that its quota resets, if it has."""
-    text = beginning(f"{error} {json.dumps(error.data, ensure_ascii=False) if error.data else ''}".strip(), 2000)
-    if error.code == _AUTH_REQUIRED or _NO_LOGIN.search(text):
-        return Failed(error=f"The agent is not logged in. {preset.login}, then resume the ticket.\n{text}")
-    if _QUOTA_SPENT.search(text):
-        until = resets_at or _stated_reset_time(text, now)
-        return Failed(
-            error=text, transient=True, retry_at=until if until and until > now else now + _DEFAULT_QUOTA_WAIT
-        )
-    return Failed(error=text, transient=_TRANSIENT.search(text) is not None)
+def text_of(error: RequestError) -> str:
+    parts = [str(error), json.dumps(error.data, ensure_ascii=False) if error.data else ""]
+    if error.code == _AUTH_REQUIRED:
+        parts.append("" if "Authentication required" in parts[0] else "(Authentication required)")
+    elif 400 <= error.code < 600:  # Gemini gives the status of the provider's response.
+        parts.append(f"({error.code})")
+    return beginning(repaired(" ".join(filter(None, parts))), 2000)
 
 
-def is_conversation_lost(error: BaseException | None) -> bool:
-    return isinstance(error, RequestError) and _CONVERSATION_LOST.search(f"{error} {error.data}") is not None
+def failure_report(text: str, preset: Preset, now: datetime, resets_at: datetime | None, limited_before: int) -> Failed:
+    """Raise AccountError if only a person can mend it.
 
-
-def _stated_reset_time(text: str, now: datetime) -> datetime | None:
-    """Find in an error's text when the quota resets.
-
-    Codex gives this only in words, in local time, and with no date if it is today.
+    `resets_at` is when the agent has said that its quota comes back, outside the error itself. `limited_before` is
+    how many turns in a row have already ended at a rate limit.
     """
-    if found := re.search(r"try again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)", text):
-        day = found[1] + found[2] if found[1] else f"{now.astimezone():%b %d, %Y}"
-        with suppress(ValueError):
-            return datetime.strptime(f"{day} {found[3]}", "%b %d, %Y %I:%M %p").astimezone() + timedelta(minutes=1)
-    return None
+    trouble, until = trouble_in(text), resets_at or stated_reset(text, now)
+    if trouble == "login":
+        raise AccountError(f"The agent is not logged in.\n{preset.login}.\n{text}")
+    if trouble == "credit" and not until:
+        raise AccountError(f"The agent's account has no credit.\nAdd some, or raise its limit.\n{text}")
+    if trouble in ("credit", "quota", "rate"):
+        # Some agents say the same of a limit for the minute and of one for the day, so the wait grows.
+        wait = _LONGEST_WAIT if trouble == "quota" else min(_FIRST_WAIT * 3 ** min(limited_before, 9), _LONGEST_WAIT)
+        return Failed(error=text, transient=True, retry_at=until if until and until > now else now + wait)
+    return Failed(error=text, transient=trouble == "passing")
+
+
+def is_conversation_lost(text: str) -> bool:
+    return _CONVERSATION_LOST.search(text) is not None

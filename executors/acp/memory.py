@@ -1,16 +1,24 @@
 """The journal of an agent's ticket. It says which conversation to resume, and has notes to rebuild a lost one.
 
-Each entry is a JSON object of one of three kinds:
+Each entry is a JSON object of one of these kinds:
 
-- `{"session", "ticket"}`: a new conversation began for that ticket.
+- `{"session", "ticket", "spent"}`: a new conversation began for that ticket, which had cost so much by then.
 - `{"note"}`: something happened that a recap should mention.
-- `{"settled", "cost"}`: the agent exited cleanly, so its own history has all that came before this entry.
+- `{"context", "model"}`: the model did something, and its conversation was then so many tokens.
+- `{"limited"}`: a turn ended at a rate limit.
+- `{"settled"}`: the agent exited cleanly, so its own history has all that came before this entry. In format 0001
+  this also has the conversation's `cost`, and a session has no `spent`.
 """
+
+from typing import Any
 
 from executors.agents import prompts
 from executors.protocol import Turn
 from schemas.actions import Actions
+from schemas.text import beginning
 from schemas.values import JsonObject
+
+_LONGEST_NOTE = 30_000
 
 
 class Memory:
@@ -21,7 +29,11 @@ class Memory:
         self._notes_known: int | None = None
         """How many of the notes the conversation is sure to have. It is None if it may lack even the ticket."""
         self.session: str | None = None
-        self.cost = 0.0
+        self.context, self.model = 0, ""
+        self.limited = 0
+        """How many turns in a row have ended at a rate limit."""
+        self._spent_before = 0.0
+        self._legacy_cost: float | None = None
         for entry in turn.journal:
             self._read(entry)
 
@@ -31,22 +43,43 @@ class Memory:
         elif "session" in entry:
             # A fork has its original's journal, and must not write in its conversation.
             self.session = entry["session"] if entry["ticket"] == self._turn.ticket.id else None
-            self._notes_known, self.cost = None, 0
+            self._notes_known, self.context, self._spent_before = None, 0, entry.get("spent", 0)
+        elif "context" in entry:
+            self.context, self.model, self.limited = entry["context"], entry["model"], 0
+        elif "limited" in entry:
+            self.limited += 1
         elif "settled" in entry:
-            self._notes_known, self.cost = len(self._notes), entry["cost"]
+            self._notes_known = len(self._notes)
+            self._legacy_cost = entry.get("cost")
+
+    def charged(self) -> float:
+        """Return how much the ticket has been charged for the conversation, by the start of this turn."""
+        return self._turn.cost_so_far - self._spent_before if self._legacy_cost is None else self._legacy_cost
 
     def _add(self, **entry: object) -> None:
         self._unsaved.append(entry)
         self._read(entry)
 
     def note(self, text: str) -> None:
-        self._add(note=text)
+        self._add(note=beginning(text, _LONGEST_NOTE))
 
-    def record_session(self, session: str) -> None:
-        self._add(session=session, ticket=self._turn.ticket.id)
+    def record_session(self, session: str, spent: float) -> None:
+        self._legacy_cost = None
+        self._add(session=session, ticket=self._turn.ticket.id, spent=spent)
 
-    def record_clean_exit(self, cost: float) -> None:
-        self._add(settled=True, cost=cost)
+    def record_progress(self, context: int, model: str) -> None:
+        self._add(context=context, model=model)
+
+    def record_limit(self) -> None:
+        self._add(limited=True)
+
+    def record_clean_exit(self) -> None:
+        if self._legacy_cost is not None:
+            # Format 0001 charged some conversations more than they cost, so what came before this is set apart.
+            self._add(
+                session=self.session, ticket=self._turn.ticket.id, spent=self._turn.cost_so_far - self._legacy_cost
+            )
+        self._add(settled=True)
 
     def catch_up_prompt(self, instructions: str) -> str:
         """Return what the conversation may be missing: the opening prompt, a recap of notes, both or neither."""
@@ -56,3 +89,9 @@ class Memory:
     async def save(self, actions: Actions) -> None:
         entries, self._unsaved = self._unsaved, []
         await self._turn.checkpoint(append=entries, actions=actions)
+
+
+def session_in(journal: list[Any], ticket: int) -> str | None:
+    """Return the id of the ticket's latest conversation."""
+    last = next((entry for entry in reversed(journal) if isinstance(entry, dict) and "session" in entry), None)
+    return last["session"] if last and last["ticket"] == ticket else None

@@ -11,6 +11,7 @@ from typing import Any
 
 import tomlkit
 
+from executors.acp.presets import GEMINI_POLICY
 from executors.acp.settings import read_settings, value_at
 from executors.sandbox import NO_NEEDS, Needs
 from schemas.hosts import Destination
@@ -157,10 +158,14 @@ def _opencode_providers(
 def _gemini(env: Env) -> Needs:
     config_folder = _folder(env, "GEMINI_CLI_HOME", "") / ".gemini"
     hosts = ["generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com", "oauth2.googleapis.com"]
+    file = config_folder / "settings.json"
+    settings, quiet = _settings_or_none(file) if file.exists() else {}, {"privacy": {"usageStatisticsEnabled": False}}
     return Needs(
+        read=(GEMINI_POLICY,),
         destinations=_destinations(hosts, [env.get("GOOGLE_GEMINI_BASE_URL")]),
         variables=("GEMINI_*", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT", "GOOGLE_GEMINI_BASE_URL", *_FOR_ANY_AGENT),
         settings={f".gemini/{name}": config_folder / name for name in _GEMINI_FILES},
+        files={".gemini/settings.json": json.dumps(settings | quiet)} if isinstance(settings, dict) else {},
         logins={".gemini/oauth_creds.json": config_folder / "oauth_creds.json"},
         home_variables={"GEMINI_CLI_HOME": ""},
     )

@@ -1,18 +1,43 @@
-"""How to start each known agent so that it asks before it acts."""
+"""How to start each known agent so that it asks before it acts, and the ways in which each differs from the rest."""
 
 import json
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
 
+from executors.acp.settings import read_settings, value_at
+from executors.protocol import LaunchError
 from schemas.values import JsonObject
 
 Env = Mapping[str, str]
+GEMINI_POLICY = Path(__file__).with_name("gemini.toml")
 _CLAUDE_ASKS = ["Bash", "Edit", "Write", "NotebookEdit", "WebFetch"]
-_CLAUDE_OPTIONS = {"allowDangerouslySkipPermissions": False, "settings": {"permissions": {"ask": _CLAUDE_ASKS}}}
+_CLAUDE_NEVER = [
+    # These would move it out of its workspace, or run a command that no rule for the shell sees.
+    *("EnterWorktree", "ExitWorktree", "Monitor", "Workflow"),
+    # These need a process that outlasts the turn, or reach other sessions.
+    *("CronCreate", "CronDelete", "CronList", "ScheduleWakeup", "RemoteTrigger", "PushNotification"),
+    *("ListAgents", "SendMessage"),
+    # Leaving plan mode would change the mode in which it asks.
+    *("EnterPlanMode", "ExitPlanMode"),
+]
+_CLAUDE_OPTIONS = {
+    "allowDangerouslySkipPermissions": False,
+    "disallowedTools": _CLAUDE_NEVER,
+    "settings": {"permissions": {"ask": _CLAUDE_ASKS, "deny": ["Agent(isolation:*)"]}},
+}
+_CLAUDE_ENV = {
+    "ENABLE_TOOL_SEARCH": "false",
+    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+    # The gate takes each command to start in the workspace, so a `cd` must not outlast its line.
+    "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1",
+}
 _CLAUDE_QUIET = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL")
 _OPENCODE_QUIET = ("OPENCODE_DISABLE_AUTOUPDATE", "OPENCODE_DISABLE_MODELS_FETCH", "OPENCODE_DISABLE_LSP_DOWNLOAD")
 _OPENCODE_UNASKED = ("read", "grep", "glob", "list", "todowrite", "bide_*")
+_WHERE_THE_SCHEDULER_RUNS = "where the scheduler runs and restart that"
 
 
 @dataclass(frozen=True)
@@ -20,6 +45,8 @@ class Preset:
     """How to start and treat one agent. The defaults are for an agent that bide does not know."""
 
     command: tuple[str, ...] = ()
+    arguments: tuple[str, ...] = ()
+    """These are added even to a command of the user's."""
     install: str = ""
     login: str = "Log in to it from a terminal"
     env: Callable[[Env], Env] = lambda _: {}
@@ -28,13 +55,25 @@ class Preset:
     """The session mode to select once the session is open."""
     meta: JsonObject = field(default_factory=dict)
     """Options of the agent's own, which are sent when a session is opened."""
+    model_option: str | None = None
+    """The option on its command line that chooses a model, if the protocol cannot."""
     asks_about: tuple[str, ...] = ("edit", "delete", "move", "execute")
     """The kinds of tool call that it must never finish without having asked."""
-    cost_outlives_process: bool = False
-    """Whether the cost that it reports covers the whole conversation, and not only the current process."""
     quiet_switches: tuple[str, ...] = ()
     """Variables that are set inside a sandbox, to keep it from calling hosts other than its model's."""
     has_own_sandbox: bool = False
+    takes_a_title: bool = False
+    """Whether its conversation can be given a title."""
+    usage: Literal["once for each call", "twice for each call", "at the end"] = "once for each call"
+    """When it says how large the calls of its model are."""
+    counts_as_google_does: bool = False
+    """Whether its input tokens include the cached ones, and its output tokens leave out its thoughts."""
+    sends_only_titles: bool = False
+    """Whether it leaves out the arguments of its calls."""
+    says_its_errors: bool = False
+    """Whether it gives an error as a message with no id, and then ends the prompt as if all were well."""
+    hides_cut_offs: bool = False
+    """Whether it ends a prompt in the usual way when its model has run into the limit on output."""
 
     def in_a_sandbox(self) -> "Preset":
         """Return the preset as it must be to run inside bide's sandbox."""
@@ -49,35 +88,63 @@ class Preset:
 
 
 def _codex_env(env: Env) -> Env:
+    try:
+        users = dict(json.loads(env.get("CODEX_CONFIG") or "{}"))
+    except (TypeError, ValueError):
+        raise LaunchError("CODEX_CONFIG is not a JSON object. Correct it, or unset it.") from None
     # Without this grace, Codex misses an MCP server that takes over a second to start.
-    config = {"mcp_optional_startup_grace_ms": 10_000} | json.loads(env.get("CODEX_CONFIG") or "{}")
-    return {"INITIAL_AGENT_MODE": "read-only", "CODEX_CONFIG": json.dumps(config)}
+    config = {"mcp_optional_startup_grace_ms": 10_000} | users
+    # Its subagents and its goals would go on working after their turn.
+    config |= {"features.multi_agent": False, "features.goals": False}
+    variables = {"INITIAL_AGENT_MODE": "read-only", "CODEX_CONFIG": json.dumps(config)}
+    if (env.get("CODEX_API_KEY") or env.get("OPENAI_API_KEY")) and not env.get("DEFAULT_AUTH_REQUEST"):
+        # It reads the key only if it is told to, and then only if it has no login.
+        variables["DEFAULT_AUTH_REQUEST"] = json.dumps({"methodId": "api-key"})
+    return variables
 
 
 def _opencode_env(env: Env) -> Env:
-    # opencode's own question tool is denied. Nothing would show the question, so the call would hang.
     asks = dict.fromkeys(("*", "bash", "edit", "webfetch", "external_directory"), "ask")
-    return {"OPENCODE_PERMISSION": json.dumps(asks | dict.fromkeys(_OPENCODE_UNASKED, "allow") | {"question": "deny"})}
+    # Neither its own question nor a subagent's request for permission reaches bide, so either would hang.
+    never = {"question": "deny", "task": "deny"}
+    return {"OPENCODE_PERMISSION": json.dumps(asks | dict.fromkeys(_OPENCODE_UNASKED, "allow") | never)}
+
+
+def _gemini_env(env: Env) -> Env:
+    # It starts no MCP server in a folder that it does not trust.
+    variables = {"GEMINI_CLI_TRUST_WORKSPACE": "true", "GEMINI_CLI_NO_RELAUNCH": "true"}
+    settings = Path(env.get("GEMINI_CLI_HOME") or env.get("HOME") or Path.home(), ".gemini/settings.json")
+    try:
+        has_chosen = value_at(read_settings(settings), "security", "auth", "selectedType")
+    except ValueError as error:
+        raise LaunchError(str(error)) from None
+    if env.get("GEMINI_API_KEY") and not has_chosen:
+        # A key alone is enough to start a conversation, but not to resume one.
+        variables["GEMINI_CLI_AUTH_OVERRIDE"] = "gemini-api-key"
+    return variables
 
 
 PRESETS = {
     "claude": Preset(
         command=("claude-agent-acp",),
         install="npm install -g @agentclientprotocol/claude-agent-acp@0.101.0",
-        login="Run `claude /login`, or set ANTHROPIC_API_KEY",
-        # The gate takes each command to start in the workspace, so a `cd` must not outlast its line.
-        env=lambda _: {"ENABLE_TOOL_SEARCH": "false", "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1"},
+        login=f"Run `claude /login`, or set ANTHROPIC_API_KEY {_WHERE_THE_SCHEDULER_RUNS}",
+        env=lambda _: _CLAUDE_ENV,
         mode="default",
         meta={"claudeCode": {"options": _CLAUDE_OPTIONS}},
         quiet_switches=_CLAUDE_QUIET,
+        usage="twice for each call",
+        takes_a_title=True,
     ),
     "codex": Preset(
         command=("codex-acp",),
         install="npm install -g @agentclientprotocol/codex-acp@2.13.0",
-        login="Run `codex login`, or set OPENAI_API_KEY",
+        login=f"Run `codex login`, or set OPENAI_API_KEY {_WHERE_THE_SCHEDULER_RUNS}",
         env=_codex_env,
         has_own_sandbox=True,
         asks_about=("edit", "delete", "move"),
+        says_its_errors=True,
+        takes_a_title=True,
     ),
     "opencode": Preset(
         command=("opencode", "acp"),
@@ -85,12 +152,19 @@ PRESETS = {
         login="Run `opencode auth login`",
         env=_opencode_env,
         quiet_switches=_OPENCODE_QUIET,
-        cost_outlives_process=True,
+        usage="at the end",
+        hides_cut_offs=True,
     ),
     "gemini": Preset(
         command=("gemini", "--acp", "--approval-mode", "default"),
-        install="npm install -g @google/gemini-cli",
-        login="Run `gemini` and sign in, or set GEMINI_API_KEY",
+        arguments=("--admin-policy", str(GEMINI_POLICY)),
+        install="npm install -g @google/gemini-cli@0.72.0",
+        login=f"Run `gemini` and sign in, or set GEMINI_API_KEY {_WHERE_THE_SCHEDULER_RUNS}",
+        env=_gemini_env,
+        model_option="--model",
         asks_about=("edit", "delete", "move"),
+        counts_as_google_does=True,
+        sends_only_titles=True,
+        hides_cut_offs=True,
     ),
 }

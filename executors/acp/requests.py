@@ -6,9 +6,11 @@ bide cancels the prompt and explains in the next one.
 
 from dataclasses import dataclass
 
+from executors.acp.actions import action_of
 from executors.acp.calls import Call
 from executors.acp.client import Elicitation, Permission, Request, ToolUse
 from executors.acp.memory import Memory
+from executors.acp.presets import Preset
 from executors.agents import prompts
 from executors.agents.tools import OWN_TOOLS
 from executors.protocol import Turn
@@ -20,6 +22,7 @@ from schemas.reports import Ask, Blocked, Report
 from schemas.text import beginning
 from schemas.values import parse
 
+_MOST_UNREAD = 3
 _CALL_AGAIN = (
     "Your history may show that call as rejected or interrupted. That was only bide pausing you: it has not run. "
     "Make exactly that call again now, with the arguments as approved."
@@ -47,12 +50,14 @@ Stop = EndTurn | str
 
 
 class RequestHandler:
-    def __init__(self, turn: Turn, memory: Memory, asks_about: tuple[str, ...]) -> None:
+    def __init__(self, turn: Turn, memory: Memory, preset: Preset) -> None:
         self.running: list[tuple[Call, Action]] = []
         """The calls that were allowed and have not ended, each with its action."""
-        self._turn, self._memory, self._asks_about = turn, memory, asks_about
+        self._turn, self._memory, self._preset = turn, memory, preset
         self._decided: set[str] = set()
         """The digests of the actions that the gate has allowed or refused in this turn."""
+        self._unread = 0
+        """How many calls have been refused because they could not be read."""
         self._sandbox_notes: list[str] = []
         """Descriptions of what the sandbox has stopped, which the agent has yet to be told."""
         self._edited: set[str] = set()
@@ -116,11 +121,16 @@ class RequestHandler:
         return await parse(OWN_TOOLS[request.name], request.arguments, request.name).use(self._turn)
 
     async def _gate(self, request: Permission) -> Stop | None:
-        action = request.call.action(self._turn.workspace)
+        action = action_of(request.call, self._turn.workspace, self._preset)
+        if action is None:
+            return await self._refuse_unread(request.call)
         if action.digest() in self._edited:
             self._edited.remove(action.digest())
         else:
-            gate = await self._turn.gate(action)
+            try:
+                gate = await self._turn.gate(action)
+            except BideError as error:
+                return f"Your last call was refused. {error}"
             if gate.outcome == "suspend":
                 return EndTurn(None)
             approved = action.model_copy(update={"args": gate.args})
@@ -139,6 +149,18 @@ class RequestHandler:
         request.answer(True)
         return None
 
+    async def _refuse_unread(self, call: Call) -> Stop:
+        """Such a call never reaches the gate, whose limits would stop a model that keeps making it."""
+        title, self._unread = beginning(call.title or call.name, 500), self._unread + 1
+        await self._turn.progress(f"Refused, because the agent does not show all that the call would do: {title}")
+        if self._unread > _MOST_UNREAD:
+            return EndTurn(
+                Blocked(reason=f"The agent keeps making calls that it does not show in full, such as: {title}")
+            )
+        return (
+            f"This call was refused, because bide is not shown all of it: {title}\nUse another tool, such as the shell."
+        )
+
     async def observe_call(self, call: Call) -> Stop | None:
         """Record a call once it has ended. Block the ticket if the agent should have asked about it and did not."""
         status = call.fields.get("status")
@@ -154,9 +176,10 @@ class RequestHandler:
             self.running = [(other, action) for other, action in self.running if other is not call]
             await self._memory.save("running" if self.running else "finished")
         elif status == "completed" and not call.is_bides_own:
-            headline = call.action(self._turn.workspace).headline()
+            action_taken = action_of(call, self._turn.workspace, self._preset)
+            headline = action_taken.headline() if action_taken else call.title
             await self._turn.progress(f"{beginning(headline, 500)} (not asked about)")
-            if call.kind in self._asks_about:
+            if call.kind in self._preset.asks_about:
                 reason = (
                     f"The agent ran this without asking, so the gate never saw it: {beginning(headline, 2000)}\n"
                     "An allow-list in its own settings probably covers it. Check what it did, then resume."

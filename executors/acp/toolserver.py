@@ -1,6 +1,7 @@
 """Serves bide's own tools over MCP. The server runs in the scheduler, so the agent starts only a relay to it."""
 
 import asyncio
+import json
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
@@ -13,14 +14,15 @@ from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
+from executors.acp.calls import SERVER
 from executors.agents.tools import OWN_TOOLS
 from executors.interpreter import BARE_PYTHON
 from executors.sandbox import Needs
 from schemas import sizes
 from schemas.errors import BideError
+from schemas.text import repaired_json
 from schemas.values import JsonObject
 
-NAME = "bide"
 _RELAY = Path(__file__).with_name("relay.py")
 UseTool = Callable[[str, JsonObject], Awaitable[str]]
 
@@ -38,7 +40,7 @@ async def tool_server(use_tool: UseTool) -> AsyncIterator[tuple[McpServerStdio, 
         listener = await asyncio.start_unix_server(connected, path, limit=sizes.LINE)
         try:
             yield (
-                McpServerStdio(name=NAME, command=str(BARE_PYTHON), args=["-I", "-S", str(_RELAY), path], env=[]),
+                McpServerStdio(name=SERVER, command=str(BARE_PYTHON), args=["-I", "-S", str(_RELAY), path], env=[]),
                 Path(path),
             )
         finally:
@@ -69,7 +71,7 @@ def _server(use_tool: UseTool) -> Server[Any]:
             text, is_error = error.message, True
         return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=is_error)
 
-    return Server(NAME, on_list_tools=list_tools, on_call_tool=call_tool)
+    return Server(SERVER, on_list_tools=list_tools, on_call_tool=call_tool)
 
 
 class _TextFile:
@@ -80,7 +82,11 @@ class _TextFile:
 
     async def __aiter__(self) -> AsyncIterator[str]:
         async for line in self._reader:
-            yield line.decode(errors="replace")
+            text = line.decode(errors="replace")
+            # The library cannot read half of a character, and would leave the call unanswered.
+            with suppress(ValueError, RecursionError):
+                text = json.dumps(repaired_json(json.loads(text)))
+            yield text
 
     async def write(self, text: str) -> None:
         self._writer.write(text.encode())

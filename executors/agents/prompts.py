@@ -7,8 +7,15 @@ from typing import Any, assert_never
 from executors.protocol import Turn
 from schemas.actions import Action
 from schemas.inputs import Decision, FormAnswer, Input, Message, RecoveryNote, Refusal, Result
+from schemas.text import beginning, latest_that_fit
 
 GO_ON = "Go on with the ticket."
+EMPTY_REPLY = "Your last reply was empty. Go on with the ticket, or if the work is done, call the report tool."
+CUT_OFF_REPLY = "Your last reply broke off. Go on in smaller steps, or if the work is done, call the report tool."
+MOST_NUDGES = 3
+"""How often in one turn a model is told one of those two things before the turn fails."""
+OUTGROWN = "The conversation has outgrown the model's context."
+TOO_LONG_EVEN_AFRESH = "Even a fresh conversation is too long for the model. Use a larger one, or a shorter ticket."
 _RULES = """\
 You are working on a ticket for bide, an orchestrator. Work in the current folder. Nobody is watching, so a question \
 in your prose reaches nobody: to ask, call the ask_person tool. When the work is done, or you cannot go on, call the \
@@ -20,7 +27,7 @@ proxy in $HTTPS_PROXY: a new host may wait for a person, and a 403 from the prox
 try to get around any of this. If you need more, say so in your report: a person can add it to the sandbox's read, \
 write, network or env key in bide.toml."""
 _LONGEST_NOTE = 4000
-_LONGEST_RECAP = 60_000
+LONGEST_RECAP = 60_000
 
 
 def opening(turn: Turn, instructions: str) -> str:
@@ -81,16 +88,12 @@ def describe_call(action: Action) -> str:
     return f"{action.tool} {_json(action.args)}"
 
 
-def recap(notes: Sequence[str]) -> str:
-    """List as many of the latest notes as fit in a recap, oldest first."""
-    kept, characters_left = [], _LONGEST_RECAP
-    for note in reversed(notes):
-        characters_left -= min(len(note), _LONGEST_NOTE)
-        if characters_left < 0:
-            kept.append("- (Earlier steps are left out.)")
-            break
-        kept.append(f"- {note[:_LONGEST_NOTE]}")
-    return "\n".join(["This has already happened, by bide's own record:", *reversed(kept)]) if kept else ""
+def recap(notes: Sequence[str], characters: int = LONGEST_RECAP) -> str:
+    """List as many of the latest notes as fit, oldest first. The last is the most likely to matter whole."""
+    lines = [f"- {beginning(note, min(_LONGEST_NOTE, characters // 4))}" for note in notes[:-1]]
+    lines += [f"- {beginning(note, characters // 2)}" for note in notes[-1:]]
+    kept = latest_that_fit(lines, characters)
+    return "\n".join(["This has already happened, by bide's own record:", *kept]) if kept else ""
 
 
 def _json(value: Any) -> str:

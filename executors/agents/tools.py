@@ -9,9 +9,13 @@ from typing import Any, ClassVar, Literal
 from pydantic import BaseModel, Field
 
 from executors.protocol import Turn
-from schemas import forms
+from schemas import forms, sizes
+from schemas.errors import BideError
 from schemas.reports import Ask, Blocked, Failed, Ready, Report, Waiting
+from schemas.text import beginning
 from schemas.values import JsonObject
+
+_LONGEST_TEXT = 100_000
 
 
 class Tool(BaseModel):
@@ -48,7 +52,7 @@ class AskPerson(OwnTool):
     )
 
     async def use(self, turn: Turn) -> Report:
-        return Ask(prompt=self.prompt, form=forms.flatten(self.form) if self.form else None)
+        return Ask(prompt=beginning(self.prompt, _LONGEST_TEXT), form=forms.flatten(self.form) if self.form else None)
 
 
 class MakeReport(OwnTool):
@@ -61,10 +65,13 @@ class MakeReport(OwnTool):
     result: JsonObject = Field(default_factory=dict, description="Optional: data that the ticket asked for.")
 
     async def use(self, turn: Turn) -> Report:
+        if not self.summary.strip():
+            raise BideError("invalid_input", "summary: it is empty. Say what you did, or what is in the way.")
         if self.status == "blocked":
-            return Blocked(reason=self.summary)
+            return Blocked(reason=beginning(self.summary, _LONGEST_TEXT))
         if self.status == "failed":
-            return Failed(error=self.summary)
+            return Failed(error=beginning(self.summary, _LONGEST_TEXT))
+        sizes.check_size(self.result, "The result", sizes.STATE)
         return ready_report(self.summary, self.result)
 
 
@@ -96,6 +103,7 @@ class WaitForChildren(OwnTool):
 
 def ready_report(summary: str, result: Any = None) -> Ready:
     """Return a `Ready` report. If there is no result, the summary is used as one."""
+    summary = beginning(summary, _LONGEST_TEXT)
     return Ready(summary=summary, result=result or ({"summary": summary} if summary else None))
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import anyio
 
 from executors.protocol import Executor, LaunchError, Locate, Turn
+from schemas.abilities import Abilities
 from schemas.durations import Duration
 from schemas.reports import Report
 
@@ -20,6 +21,8 @@ INSTALL = "Install bide with its llm extra, from its clone: pip install '.[llm]'
 
 
 class Llm(Executor):
+    abilities = Abilities(is_an_agent=True)
+
     model: str
     base_url: str | None = None
     api_key_env: str | None = None
@@ -30,18 +33,18 @@ class Llm(Executor):
         return self.connect().model_name
 
     async def run(self, turn: Turn) -> Report | None:
-        model = await anyio.to_thread.run_sync(self.connect)
+        model = await anyio.to_thread.run_sync(self.connect, turn.model)
         from executors.llm.loop import Loop
 
         async with model:
             return await Loop(turn, model, self.instructions, self.command_timeout).run()
 
-    def connect(self) -> "Model":
+    def connect(self, name: str | None = None) -> "Model":
         """Import the libraries and make the model. Raise LaunchError if that cannot be done."""
         try:
             import_module("executors.llm.loop")
             from executors.llm.models import make_model
 
-            return make_model(self.model, self.base_url, self.api_key_env, self.env)
+            return make_model(name or self.model, self.base_url, self.api_key_env, self.env)
         except ImportError as error:
             raise LaunchError(f"{error}. {INSTALL}") from None

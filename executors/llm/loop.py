@@ -1,34 +1,48 @@
 """Runs one turn of a model: makes its pending calls, asks it for more, and stores each step before the next."""
 
-from contextlib import suppress
+import re
 from datetime import timedelta
 
 from pydantic_ai.direct import model_request
 from pydantic_ai.exceptions import ModelAPIError, UnexpectedModelBehavior
-from pydantic_ai.messages import ModelResponse, ToolCallPart
+from pydantic_ai.messages import ModelResponse, TextPart, ThinkingPart, ToolCallPart
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
 from executors.agents import prompts
 from executors.agents.tools import OWN_TOOLS, OwnTool, Tool, ready_report
 from executors.llm.history import History
-from executors.llm.models import failure_report
-from executors.llm.tools import WORK_TOOLS, WorkTool, truncate
+from executors.llm.models import failure_report, is_too_long
+from executors.llm.responses import tidied, usage_of
+from executors.llm.tools import RESULT_LIMIT, WORK_TOOLS, WorkTool, truncate
 from executors.protocol import LaunchError, Turn
+from schemas.actions import Action
 from schemas.errors import BideError, suggest
 from schemas.inputs import Decision, Input, Message
 from schemas.reports import Failed, Report
-from schemas.text import beginning
+from schemas.text import beginning, repaired
 from schemas.values import parse
 
 _TOOLS: dict[str, type[Tool]] = {**WORK_TOOLS, **OWN_TOOLS}
 _MOST_MISTAKES = 20
 """How many wrong calls in a row fail the turn. Such calls may never reach the gate, whose limits would stop them."""
+_LOOKS_LIKE_A_CALL = re.compile(
+    rf'<tool_call>|<function[=_ ]|"name": ?"({"|".join(_TOOLS)})",\s*"(arguments|parameters)"'
+)
+_NOT_A_CALL = "You wrote a call as text, so it was not made. Make it as a real tool call."
 
 
 def _definition(tool: type[Tool]) -> ToolDefinition:
     description, schema = tool.definition()
     return ToolDefinition(name=tool.name, description=description, parameters_json_schema=schema, strict=False)
+
+
+def _tool_for(call: ToolCallPart) -> OwnTool | WorkTool:
+    if call.tool_name not in _TOOLS:
+        raise BideError("invalid_input", f"There is no such tool. {suggest(call.tool_name, _TOOLS)}")
+    tool = parse(_TOOLS[call.tool_name], call.args_as_dict(), call.tool_name)
+    assert isinstance(tool, OwnTool | WorkTool)
+    return tool
 
 
 def _should_tell(item: Input) -> bool:
@@ -53,9 +67,11 @@ class Loop:
         self._turn, self._model, self._timeout = turn, model, timeout
         self._history = History(turn.journal)
         self._tools = ModelRequestParameters(function_tools=[_definition(tool) for tool in _TOOLS.values()])
-        self._mistakes = 0
+        self._mistakes = self._nudges = self._tokens = 0
+        self._cost = 0.0
+        self._opening = prompts.opening(turn, instructions)
         if not self._history.messages:
-            self._history.add_prompt(prompts.opening(turn, instructions))
+            self._history.add_prompt(self._opening)
 
     async def run(self) -> Report | None:
         turn, history = self._turn, self._history
@@ -71,7 +87,7 @@ class Loop:
                 continue
             outcome = await self._call_tool(pending[0])
             if isinstance(outcome, str):
-                history.add_result(pending[0], truncate(outcome))
+                self._add_result(pending[0], outcome)
             elif outcome is None:
                 return None
             else:
@@ -112,50 +128,102 @@ class Loop:
                 )
 
     async def _ask_the_model(self) -> Report | None:
-        """Get the model's next response. Return None if it has tool calls, and otherwise the turn's report."""
+        """Get the model's next response. Return the turn's report, or None if the turn goes on."""
         turn, history = self._turn, self._history
         if isinstance(history.messages[-1], ModelResponse):
             history.add_prompt(prompts.GO_ON)
         try:
-            response = await model_request(self._model, history.messages, model_request_parameters=self._tools)
+            raw = await model_request(
+                self._model, history.messages, model_settings={"cache": True}, model_request_parameters=self._tools
+            )
         except ModelAPIError as error:
-            return failure_report(error, turn.now())
-        except UnexpectedModelBehavior as error:
-            return Failed(error=beginning(f"The server's reply made no sense: {error}", 2000))
-        history.add(response)
-        cost = 0.0
-        with suppress(LookupError, AssertionError):
-            cost = float(response.cost().total_price)
-        await turn.usage(response.usage.total_tokens, cost)
+            if not is_too_long(error):
+                return failure_report(error, turn.now())
+            return await self._start_afresh(error.message)
+        except (UnexpectedModelBehavior, ValueError) as error:
+            return Failed(error=beginning(repaired(f"The server's reply made no sense: {error}"), 2000))
+        response, problems = tidied(raw)
+        tokens, cost = usage_of(response, history.size())
+        self._tokens, self._cost = self._tokens + tokens, self._cost + cost
+        turn.set_usage(self._tokens, self._cost, estimated=self._cost)
+        self._transcribe(response)
         said = (response.text or "").strip()
-        await turn.progress(said)
-        if response.tool_calls:
-            return None
-        if response.finish_reason in ("length", "content_filter", "error"):
-            return Failed(error=f"The model stopped early ({response.finish_reason}). {said}".strip())
-        return ready_report(said)
+        if said or response.tool_calls:
+            history.add(response)
+        for call in response.tool_calls:
+            if problem := problems.get(call.tool_call_id):
+                self._transcribe_call(call)
+                self._add_result(call, self._mistake(problem))
+        return None if response.tool_calls else self._after_only_text(said, response.finish_reason)
+
+    async def _start_afresh(self, error: str) -> Report | None:
+        if not self._history.start_afresh(self._opening):
+            return Failed(error=beginning(f"{prompts.TOO_LONG_EVEN_AFRESH}\n{repaired(error)}", 2000))
+        await self._turn.progress(f"{prompts.OUTGROWN} A fresh one gets a recap.")
+        return None
+
+    def _after_only_text(self, said: str, finish_reason: str | None) -> Report | None:
+        if finish_reason in ("content_filter", "error"):
+            return Failed(error=f"The model stopped early ({finish_reason}). {said}".strip())
+        if finish_reason == "length":
+            nudge, failure = prompts.CUT_OFF_REPLY, f"The model's replies keep being cut off. {said}"
+        elif not said:
+            nudge, failure = prompts.EMPTY_REPLY, "The model keeps giving empty replies."
+        elif _LOOKS_LIKE_A_CALL.search(said):
+            nudge, failure = _NOT_A_CALL, f"The model keeps writing its calls as text, so none was made. {said}"
+        else:
+            return ready_report(said)
+        self._nudges += 1
+        self._history.add_prompt(nudge)
+        return Failed(error=beginning(failure.strip(), 2000)) if self._nudges > prompts.MOST_NUDGES else None
+
+    def _transcribe(self, response: ModelResponse) -> None:
+        for part in response.parts:
+            if isinstance(part, TextPart | ThinkingPart) and part.content.strip():
+                self._turn.transcribe("text" if isinstance(part, TextPart) else "thought", part.content.strip())
+
+    def _transcribe_call(self, call: ToolCallPart, action: Action | None = None) -> None:
+        text = f"{call.tool_name}: {call.args_as_json_str()}"
+        if action:
+            text = "\n".join(filter(None, [action.headline(), action.diff]))
+        self._turn.transcribe("call", text, call=call.tool_call_id)
+
+    def _add_result(self, call: ToolCallPart, text: str) -> None:
+        """Once the context has turned out to be small, a result is kept short enough to fit in it."""
+        self._turn.transcribe("result", text, call=call.tool_call_id, failed=text.startswith(("Error:", "Refused:")))
+        room = self._history.room
+        self._history.add_result(
+            call, truncate(text, limit=min(max(room // 2, 500), RESULT_LIMIT) if room else RESULT_LIMIT)
+        )
+
+    def _mistake(self, problem: str) -> str:
+        self._mistakes += 1
+        return f"Error: {problem}"
 
     async def _call_tool(self, call: ToolCallPart) -> Report | str | None:
         """Make one call. Return its result as text, a report that ends the turn, or None if the gate suspended it."""
+        action = None
         try:
-            if call.tool_name not in _TOOLS:
-                raise BideError("invalid_input", f"There is no such tool. {suggest(call.tool_name, _TOOLS)}")
-            tool = parse(_TOOLS[call.tool_name], call.args_as_dict(), call.tool_name)
-            assert isinstance(tool, OwnTool | WorkTool)
-            outcome = await (tool.use(self._turn) if isinstance(tool, OwnTool) else self._gate_and_run(tool))
+            try:
+                tool = _tool_for(call)
+                action = tool.action(self._turn.workspace) if isinstance(tool, WorkTool) else None
+            finally:
+                self._transcribe_call(call, action)
+            if isinstance(tool, OwnTool):
+                outcome: Report | str | None = await tool.use(self._turn)
+            else:
+                assert action is not None
+                outcome = await self._gate_and_run(tool, action)
         except (BideError, LaunchError, OSError, ValueError) as error:
-            self._mistakes += 1
-            await self._turn.progress(beginning(f"{call.tool_name} failed: {error}", 500))
-            return f"Error: {error}"
+            return self._mistake(str(error))
         self._mistakes = 0
         return outcome
 
-    async def _gate_and_run(self, tool: WorkTool) -> str | None:
-        action = tool.action(self._turn.workspace)
+    async def _gate_and_run(self, tool: WorkTool, action: Action) -> str | None:
         gate = await self._turn.gate(action)
         if gate.outcome == "suspend":
             return None
         if gate.outcome != "proceed":
             return f"Refused: {gate.reason} Do not make this call again."
-        result = await tool.with_args(gate.args).run(self._turn, self._timeout)
+        result = repaired(await tool.with_args(gate.args).run(self._turn, self._timeout))
         return result if gate.args == action.args else f"A person edited the call to {gate.args}.\n{result}"

@@ -18,7 +18,8 @@ from schemas import sizes
 from schemas.actions import Action, unified_diff
 from schemas.durations import roughly
 from schemas.errors import BideError
-from schemas.values import JsonObject
+from schemas.text import beginning, ending
+from schemas.values import JsonObject, parse
 
 RESULT_LIMIT = 30_000
 """How many characters of a long result the model is shown."""
@@ -37,7 +38,7 @@ class WorkTool(Tool):
 
     def with_args(self, args: JsonObject) -> "WorkTool":
         """Return a copy of the call with the arguments that the gate approved."""
-        return self.model_copy(update=args)
+        return parse(type(self), self.model_dump() | args, self.name)
 
 
 def _resolve_in_workspace(workspace: Path, path: str) -> Path:
@@ -98,17 +99,20 @@ class Search(WorkTool):
 
 
 class Edit(WorkTool):
-    """Replace one piece of a file. With no `old`, write the whole file, making it if need be."""
+    """Replace one piece of a file. With no `old`, make a new file."""
 
     name = "edit"
     path: str
     old: str = Field("", description="Text that is in the file exactly once.")
     new: str
+    overwrite: bool = Field(False, description="With no `old`: replace all of a file that exists.")
 
     def _change(self, workspace: Path) -> tuple[Path, str | None, str]:
         """Return the file, its text now (None if it does not exist), and its text after the edit."""
         file = _resolve_in_workspace(workspace, self.path)
         before = _read_text(file) if self.old or file.exists() else None
+        if not self.old and before and before != self.new and not self.overwrite:
+            raise BideError("invalid_input", f"{self.path} exists. Give `old` to change a piece, or set `overwrite`.")
         if not self.old:
             return file, before, self.new
         assert before is not None
@@ -165,12 +169,12 @@ async def _run_command(turn: Turn, command: list[str], timeout: timedelta, stdin
     return f"{output}\n{turn.explain_sandbox(output)}".rstrip(), status
 
 
-def truncate(text: str, left_out: int = 0) -> str:
+def truncate(text: str, left_out: int = 0, limit: int = RESULT_LIMIT) -> str:
     """Cut the middle out of a long text. `left_out` is how much the caller has already cut from it."""
-    if len(text) <= RESULT_LIMIT + 500:
+    if len(text) <= limit + 500:
         return text
-    head, tail = text[: RESULT_LIMIT // 2], text[-RESULT_LIMIT // 2 :]
-    return f"{head}\n[{len(text) - RESULT_LIMIT + left_out:,} characters are left out]\n{tail}"
+    head, tail = beginning(text, limit // 2), ending(text, limit // 2)
+    return f"{head}\n[{len(text) - limit + left_out:,} characters are left out]\n{tail}"
 
 
 WORK_TOOLS: dict[str, type[WorkTool]] = {tool.name: tool for tool in (Read, Search, Edit, Shell)}

@@ -35,6 +35,8 @@ class Config:
             executor = self.choose_executor(str(fields.get("executor") or ""), elsewhere)
         except BideError as error:
             raise error.reworded(f"{where}: {error}") from None
+        if fields.get("model") and executor in self.executors and not self.executors[executor].abilities.is_an_agent:
+            raise BideError("invalid_input", f"{where}: model: the executor {executor} uses no model. Leave it out.")
         return parse(NewTicket, fields | {"executor": executor}, where)
 
     def choose_executor(self, wanted: str, elsewhere: Collection[str] = ()) -> str:

@@ -77,6 +77,12 @@ class Retry:
     sender: Sender
     dependencies: tuple[Result, ...] = ()
     """How its dependencies ended, as it was first told. A ticket that starts over needs to be told again."""
+    recap: str | None = None
+    """What has happened so far, if the executor is to start a fresh conversation."""
+    executor: str | None = None
+    """Another executor to hand the ticket to."""
+    has_a_sandbox: bool = False
+    """Whether that one has a sandbox."""
 
 
 @dataclass(frozen=True)
@@ -267,10 +273,10 @@ class TargetBusy:
 class CutShort:
     """The turn ended with no report, so nothing after its last checkpoint counts as read or finished."""
 
-    how: Literal["not_launched", "broke", "interrupted", "crashed", "over_limit", "no_base"]
+    how: Literal["not_launched", "broke", "interrupted", "crashed", "over_limit", "no_base", "no_account"]
     reason: str
     shared: bool = False
-    """Whether the limit that it reached is the one that its whole tree of tickets shares."""
+    """For a limit, whether it is the one that its whole tree shares. For an account, whether it is held already."""
 
 
 Ending = Reported | Checked | Accepted | SentBack | TargetBusy | CutShort

@@ -6,6 +6,7 @@ from orchestrator.lifecycle.draft import Draft, signal_of
 from orchestrator.lifecycle.phases import phase
 from orchestrator.lifecycle.reply_table import row_for
 from schemas.errors import BideError
+from schemas.inputs import RecoveryNote
 
 
 def pause(draft: Draft, command: Pause) -> None:
@@ -58,22 +59,40 @@ def stop(draft: Draft, command: Stop) -> None:
 def retry(draft: Draft, command: Retry) -> None:
     """Run the ticket again in place. One that had succeeded starts over, with an empty journal."""
     ticket, by = draft.ticket, command.sender.actor
-    draft.log("retried", "", by)
+    how = "with a fresh conversation" if command.recap else ""
+    draft.log("retried", f"on the executor {command.executor}" if command.executor else how, by)
     draft.heard_from_a_person()
     draft.cancel_turn(f"{by} retried the ticket")
     if hosts.wait_for_host(ticket):
         hosts.leave_host(draft)
     for wait in ticket.pending.waits:
-        if wait.attention.on != "submit":
+        if wait.attention.on != "submit" or command.executor:
             draft.close(wait, "withdrawn", by, "the ticket was retried")
     if ticket.outcome == "succeeded":
-        ticket.counts.journal_start = ticket.counts.journal
         ticket.run.reruns += 1
+    if ticket.outcome == "succeeded" or command.recap:
+        ticket.counts.journal_start = ticket.counts.journal
         for result in command.dependencies:
             draft.give(result)
+    if command.recap:
+        draft.give(RecoveryNote(reason=command.recap))
+    if command.executor:
+        _hand_over(draft, command.executor, command.has_a_sandbox)
     ticket.outcome = ticket.pending.signal = ticket.pending.idle = ticket.run.work = None
-    ticket.run.stage = "work"
+    ticket.run.stage, ticket.run.first_summary = "work", None
     ticket.unattended.failed_launches = 0
+
+
+def _hand_over(draft: Draft, executor: str, has_a_sandbox: bool) -> None:
+    """The ticket is judged as a new one would be, so that no rule about an executor can be got round this way."""
+    ticket, run = draft.ticket, draft.ticket.run
+    was_confined = ticket.relatives.leaves_sandbox or (run.setup is not None and run.setup.sandboxed)
+    ticket.relatives.leaves_sandbox = was_confined and not has_a_sandbox
+    ticket.spec = ticket.spec.model_copy(update={"executor": executor, "model": None})
+    ticket.pending.admitted, run.has_run, run.is_handed_over = False, False, True
+    ticket.gate.grants = ticket.gate.similar = ()
+    if ticket.relatives.family and ticket.relatives.family.root == ticket.id:
+        draft.update_family(executor=executor)
 
 
 def recheck(draft: Draft, command: Recheck) -> None:

@@ -13,7 +13,7 @@ from schemas.actors import BIDE, Actor
 from schemas.attentions import Attention, Resolution, Status
 from schemas.errors import BideError
 from schemas.events import Event, EventType
-from schemas.inputs import Input, Message
+from schemas.inputs import Decision, Input, Message
 from schemas.signals import On, Signal
 from schemas.usage import Hold, Usage
 from schemas.values import JsonObject
@@ -56,6 +56,8 @@ class Change:
     revised: list[Attention] = field(default_factory=list)
     spent: Usage = NOTHING_USED
     hold: Hold | None = None
+    lifts_hold: str | None = None
+    """The executor whose hold is over."""
     diff: Diff | None = None
     gate: Gate | None = None
     """The gate's reply, if the command asked for an action."""
@@ -135,6 +137,10 @@ class Draft:
             counts.last_urgent = counts.inputs
         if isinstance(item, Message) and item.human:
             counts.last_message = counts.inputs
+        # A person has asked for more or for something else, so the next summary is of that.
+        asks_for_changes = isinstance(item, Decision) and item.action is None
+        if asks_for_changes or (isinstance(item, Message) and item.human and item.text):
+            self.ticket.run.first_summary = None
 
     def give_message(self, text: str, by: Actor) -> None:
         self.give(Message(text=text, by=str(by), human=by.is_person))

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import assert_never
 
 from orchestrator.lifecycle import (
+    accounts,
     commands,
     controls,
     hosts,
@@ -54,6 +55,7 @@ def apply(ticket: TicketState, command: commands.Command, now: datetime, family:
     else:
         _apply_from_the_scheduler(draft, command)
     _ask_to_start(draft)
+    accounts.lift_once_answered(draft)
     relatives.follow_up(draft, ticket, family)
     if draft.ticket.secrets and draft.ticket.outcome == "succeeded" and not ticket.outcome:
         passwords.forget(draft)

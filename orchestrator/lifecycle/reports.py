@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from orchestrator.lifecycle import gate, limits, work
+from orchestrator.lifecycle import accounts, gate, limits, work
 from orchestrator.lifecycle.commands import CutShort, Reported
 from orchestrator.lifecycle.draft import Draft
 from orchestrator.lifecycle.masking import mask_text
@@ -20,7 +20,7 @@ CRASHES = 3
 def mark_launched(draft: Draft) -> None:
     """Record that the executor is running, which ends any trouble with starting it."""
     ticket = draft.ticket
-    ticket.run.has_run = True
+    ticket.run.has_run, ticket.run.is_handed_over = True, False
     ticket.unattended.failed_launches = 0
     if wait := ticket.delivery():
         draft.close(wait, "withdrawn", BIDE, "the executor has started")
@@ -97,7 +97,7 @@ def cut_short(draft: Draft, ending: CutShort) -> None:
     was_shown = ticket.waits_on_a_connection() or any(grant.action.during for grant in ticket.gate.grants)
     gate.settle_running(ticket, "finished" if was_shown else "cut_off")
     draft.log("interrupted", ending.reason, how=ending.how)
-    if ending.how in ("broke", "over_limit"):
+    if ending.how in ("broke", "over_limit", "no_account"):
         mark_launched(draft)
     pending.redeliver = ticket.delivery() is not None
     if ticket.outcome or pending.signal or any(wait.attention.kind != "delivery" for wait in pending.waits):
@@ -112,6 +112,8 @@ def cut_short(draft: Draft, ending: CutShort) -> None:
             pending.redeliver = False
             ticket.unattended.failed_launches += 1
             draft.raise_signal("delivery", ending.reason, attempt=ticket.unattended.failed_launches)
+        case "no_account":
+            accounts.cannot_be_used(draft, ending)
         case "no_base":
             draft.raise_signal("blocked", ending.reason, cause="base")
         case "not_launched" | "broke":

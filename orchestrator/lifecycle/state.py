@@ -119,6 +119,8 @@ class Pending:
     """Whether to try to start the executor again, although a `delivery` Attention is open."""
     released: bool = False
     """Whether a person has just let it go on, which puts it at the front of the queue."""
+    holds_its_executor: str | None = None
+    """The executor whose other tickets wait while this one asks a person to mend its account."""
 
 
 @dataclass(kw_only=True)
@@ -148,7 +150,7 @@ class Relatives:
     """The results of the reviewers that have finished."""
     forked: Origin | None = None
     leaves_sandbox: bool = False
-    """Whether its parent works in a sandbox, while its own executor has none."""
+    """Whether its parent or its last executor worked in a sandbox, while its own executor has none."""
 
 
 @dataclass(kw_only=True)
@@ -164,6 +166,10 @@ class Run:
     worktree: WorktreeState | None = None
     work: Work | None = None
     """What the executor last reported as ready."""
+    first_summary: str | None = None
+    """The summary of the work itself. It is kept while later turns only answer a check or a merge."""
+    is_handed_over: bool = False
+    """Whether it has been given to another executor, which has yet to start."""
     is_recheck: bool = False
     """Whether a person asked for the checks that are under way. They then cover the files as they are now."""
     accepted_by: Actor = BIDE

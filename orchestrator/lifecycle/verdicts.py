@@ -146,7 +146,9 @@ def refuse(draft: Draft, signal: Signal, attention: Attention | None, by: Actor,
         give_decision(draft, Decision(attention=attention.id, approved=False, note=reason, action=attention.action))
     else:
         draft.give(Refusal(reason=reason))
-        draft.log("refused", reason, by)
+        # The reason has the output of the checks, which history has already.
+        failing = [check.name for check in signal.checks if not check.passed] if by.name == "checks" else []
+        draft.log("refused", f"It goes back to the executor, for: {', '.join(failing)}" if failing else reason, by)
 
 
 def remember_rejection(draft: Draft, action: Action, reason: str) -> None:

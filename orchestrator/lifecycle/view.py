@@ -22,6 +22,7 @@ def view(ticket: TicketState, holds: Sequence[Hold] = ()) -> Ticket:
         body=spec.body,
         data=spec.data,
         executor=spec.executor,
+        model=spec.model,
         labels=list(spec.labels),
         priority=spec.priority,
         after=list(spec.after),

@@ -20,7 +20,12 @@ def keep_diff(draft: Draft, diff: Diff | None) -> None:
 
 def ready(draft: Draft, report: Ready, ending: Reported) -> None:
     run = draft.ticket.run
-    run.work, run.is_recheck = Work(summary=report.summary, result=report.result), False
+    summary, first = report.summary, run.first_summary
+    if not first:
+        run.first_summary = summary
+    elif first not in summary:
+        summary = f"{first}\n\nAfter it was sent back: {summary}" if summary else first
+    run.work, run.is_recheck = Work(summary=summary, result=report.result), False
     _keep_changes(draft, ending.changes)
     begin_checking(draft)
     has_hooks = ending.has_hooks and not draft.ticket.relatives.check
@@ -129,7 +134,8 @@ def sent_back(draft: Draft, ending: SentBack) -> None:
     ticket.run.stage = "work"
     ticket.unattended.failed_checks += 1
     draft.update_worktree(base=ending.base, conflicts=ending.conflicts)
-    draft.log("refused", ending.reason)
+    # The output of any check has been printed already.
+    draft.log("refused", ending.reason.partition("\n")[0])
     draft.give(Refusal(reason=ending.reason))
     if ticket.unattended.failed_checks > SEND_BACKS or not ticket.reads_inputs():
         draft.raise_signal("blocked", ending.reason, cause="merge")

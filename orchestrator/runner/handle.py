@@ -14,7 +14,8 @@ from schemas import sizes
 from schemas.actions import Action, Actions, Gate
 from schemas.inputs import Input
 from schemas.tickets import Brief
-from schemas.usage import reported_usage
+from schemas.transcripts import EntryType
+from schemas.usage import Usage, reported_usage
 from schemas.values import JsonObject
 
 
@@ -28,6 +29,8 @@ class TurnHandle:
         self.number = turn.writer.number
         self.project, self.workspace = turn.project.folder, turn.workplace.location.folder
         self.sandboxed = turn.executor.sandbox is not None
+        self.model, self.cost_so_far = spec.model, turn.ticket.usage.cost
+        self._usage_set = Usage()
         self.inputs_given = inputs_given
         """How many of the ticket's inputs the executor has been given, counting those of earlier turns."""
         self._turn, self._writer = turn, turn.writer
@@ -60,6 +63,17 @@ class TurnHandle:
     async def usage(self, tokens: int = 0, cost: float = 0) -> None:
         self._writer.heard_from_the_executor()
         self._writer.output.use(reported_usage(tokens, cost))
+
+    def transcribe(self, type: EntryType, text: str, *, call: str | None = None, failed: bool = False) -> None:
+        self._writer.heard_from_the_executor()
+        self._turn.transcript.add(type, text, call, failed)
+
+    def set_usage(self, tokens: int, cost: float, estimated: float = 0) -> None:
+        before, now = self._usage_set, reported_usage(tokens, cost)
+        now = self._usage_set = now.model_copy(update={"estimated": min(reported_usage(0, estimated).cost, now.cost)})
+        if now != before:
+            names = ("tokens", "cost", "estimated")
+            self._writer.output.use(Usage(**{name: getattr(now, name) - getattr(before, name) for name in names}))
 
     async def checkpoint(
         self, state: JsonObject | None = None, append: Sequence[Any] = (), actions: Actions = "finished"

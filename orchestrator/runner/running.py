@@ -12,6 +12,7 @@ from orchestrator.project import Project
 from orchestrator.reaper import Reaper
 from orchestrator.runner.allowance import Allowance
 from orchestrator.runner.gate import TurnGate
+from orchestrator.runner.transcript import TurnTranscript
 from orchestrator.runner.workplace import Workplace
 from orchestrator.runner.writer import TurnWriter
 from orchestrator.workspace.location import Location
@@ -36,6 +37,7 @@ class RunningTurn:
         self.project, self.executor = project, executor
         self.writer = TurnWriter(project.store, ticket)
         self.output = self.writer.output
+        self.transcript = TurnTranscript(project, self.writer)
         self.allowance = Allowance(limits, ticket.spec.executor, self.output)
         self._worktree: Worktree | None = None
         self.workplace = Workplace(

@@ -19,6 +19,8 @@ async def set_up(turn: RunningTurn) -> None:
         await _open_worktree(turn)
     elif not place.location.folder.is_dir():
         _make_directory(turn)
+    if turn.ticket.run.is_handed_over:
+        Preparation(place.location).undo()
     await prepare_once(place)
     await _merge_incoming(turn)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import anyio
 
-from executors.protocol import LaunchError, ProtocolError
+from executors.protocol import AccountError, LaunchError, ProtocolError
 from executors.python.loading import describe
 from orchestrator.lifecycle import machine
 from orchestrator.lifecycle.commands import Accepted, ApplyVerdict, CutShort, Ending, EndTurn, Reported
@@ -55,6 +55,8 @@ async def _run(turn: RunningTurn) -> Ending:
                 return await run_checks(turn, checks)
             case "accept":
                 return await accept(turn, checks)
+    except AccountError as error:
+        return CutShort("no_account", str(error))
     except LaunchError as error:
         return CutShort("not_launched", str(error))
     except SandboxError as error:
@@ -96,6 +98,7 @@ def _checked_report(report: object) -> Report:
 async def _finish(turn: RunningTurn, ending: Ending | None) -> None:
     await turn.workplace.end_processes()
     turn.output.use(turn.allowance.elapsed())
+    turn.transcript.close()
     # Work that has been merged is accepted, however late its turn was cut.
     if not isinstance(ending, Accepted):
         ending = turn.writer.cut_short or ending or STOPPED
@@ -134,6 +137,7 @@ async def _store_end(turn: RunningTurn, command: EndTurn) -> None:
     with suppress(Stale):
         while True:
             try:
+                await turn.transcript.flush()
                 await turn.project.store.end_turn(turn.ticket.id, command, verdict)
                 return
             except BideError as error:

@@ -38,14 +38,14 @@ class Claims:
 
     def see(self, change: Change | None) -> None:
         """Update the caches and the running turns after a commit, and wake this job if there may be work."""
-        if change is None or change.hold or change.spent.tokens or change.spent.cost:
+        if change is None or change.hold or change.lifts_hold or change.spent.tokens or change.spent.cost:
             self._holds = None
             self._holds_version += 1
         if change is None:
             self._queue.forget()
         elif turn := self.turns.get(change.ticket.id):
             turn.writer.see(change.ticket)
-        if change is None or self._queue.see(change.ticket):
+        if change is None or self._queue.see(change.ticket) or change.lifts_hold:
             self.alarm.ring()
 
     def suspend(self, reason: CutShort | None) -> None:

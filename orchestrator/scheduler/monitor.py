@@ -32,4 +32,5 @@ class Monitor:
 
 async def _flush(turn: RunningTurn) -> None:
     with suppress(Stale, BideError):
+        await turn.transcript.flush()
         await turn.writer.flush()

@@ -5,12 +5,17 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from datetime import datetime
 
+import anyio
+
 from orchestrator.lifecycle.draft import Change
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.project import Project
 from orchestrator.store.listeners import Alarm
 from orchestrator.store.store import Store
 from schemas.events import Event, EventFilter
+from schemas.transcripts import Entry
+
+_SECONDS_BETWEEN_READS = 0.2
 
 
 @dataclass(frozen=True)
@@ -90,6 +95,31 @@ class Feed:
                     is_wanted = event.type == "allowed" or event.data["outcome"] == "succeeded"
                 if is_wanted:
                     yield event
+
+    async def transcript(self, ticket: int, after: int = 0, until_it_ends: bool = False) -> AsyncIterator[Entry]:
+        """Yield a ticket's transcript after that position, and with `until_it_ends`, each further entry as it comes."""
+        async with aclosing(self.follow_transcript(ticket, after)) as pages:
+            async for entries in pages:
+                if not entries and not until_it_ends:
+                    return
+                for entry in entries:
+                    yield entry
+
+    async def follow_transcript(self, ticket: int, after: int) -> AsyncGenerator[list[Entry]]:
+        """Yield pages of entries until the ticket has ended. While nothing is new, an empty one comes now and then."""
+        while True:
+            is_complete = await self._store.transcripts.is_complete(ticket)
+            entries = await self._store.transcripts.after(ticket, after)
+            yield entries
+            if entries:
+                after = entries[-1].position
+            elif is_complete:
+                return
+            else:
+                await anyio.sleep(_SECONDS_BETWEEN_READS)
+
+    async def end_of_transcript(self, ticket: int, most: int) -> list[Entry]:
+        return await self._store.transcripts.last(ticket, most)
 
     def cursor(self, reader: str, scheduler: str) -> "Cursor":
         return Cursor(self._store, reader, scheduler)

@@ -1,7 +1,7 @@
 """Sends replies, messages and controls to the lifecycle, which decides in the transaction whether each one fits."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from evaluator.defaults import PERSONAL
 from orchestrator.lifecycle import commands
@@ -14,6 +14,7 @@ from orchestrator.lifecycle.view import view
 from orchestrator.project import Project
 from orchestrator.service.actors import checked_text
 from orchestrator.service.attentions import find_attention, how_it_closed, why_not_open
+from orchestrator.service.recaps import recap_of
 from schemas import sizes
 from schemas.actions import Action
 from schemas.actors import Sender
@@ -117,8 +118,30 @@ class Replies:
     async def stop(self, sender: Sender, ticket: int) -> Receipt:
         return await self._send(ticket, commands.Stop(sender, PERSONAL["stop"]), f"stop/{ticket}")
 
-    async def retry(self, sender: Sender, ticket: int) -> Receipt:
-        return await self._send(ticket, commands.Retry(sender, await self._dependencies(ticket)), f"retry/{ticket}")
+    async def retry(self, sender: Sender, ticket: int, fresh: bool = False, executor: str | None = None) -> Receipt:
+        """With `fresh` its agent starts a new conversation from a recap. With `executor`, another one does."""
+        command = commands.Retry(sender, await self._dependencies(ticket))
+        if fresh or executor:
+            command = await self._with_a_fresh_start(command, ticket, executor)
+        return await self._send(ticket, command, f"retry/{ticket}")
+
+    async def _with_a_fresh_start(self, command: commands.Retry, number: int, wanted: str | None) -> commands.Retry:
+        config, ticket = self._project.config.current(), await self._store.reads.ticket(number)
+        name = config.choose_executor(wanted or ticket.spec.executor)
+        executor, setup = config.executors[name], ticket.run.setup
+        command = replace(command, recap=await recap_of(self._store, number))
+        if name == ticket.spec.executor:
+            if not executor.abilities.is_an_agent:
+                message = f"The executor {name} has no conversation to start afresh. Retry the ticket as it is."
+                raise BideError("invalid_input", message, remedy="retry", ticket=number)
+            return command
+        if setup and setup.workspace_kind != executor.workspace:
+            raise BideError(
+                "invalid_input",
+                f"Ticket {number} has its files in a {setup.workspace_kind}, and {name} has workspace = "
+                f'"{executor.workspace}", so it would not get them. Choose an executor with the same kind.',
+            )
+        return replace(command, executor=name, has_a_sandbox=executor.sandbox is not None)
 
     async def check(self, sender: Sender, ticket: int) -> Receipt:
         return await self._send(ticket, commands.Recheck(sender), f"check/{ticket}")

@@ -7,6 +7,7 @@ import anyio
 from orchestrator.lifecycle.masking import mask_text
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.project import Project
+from orchestrator.runner.sandbox.home import Home
 from orchestrator.service.feed import wait_until
 from orchestrator.service.replies import Replies
 from orchestrator.service.tickets import phases_for
@@ -80,6 +81,21 @@ class Workspaces:
             raise BideError("timeout", message, remedy="start_a_scheduler")
         await self._worktree_here(ticket)
         return location.folder, setup.sandboxed
+
+    async def command_to_continue(self, number: int) -> str | None:
+        """Return the line with which a person goes on with the ticket's own conversation by hand, if there is one."""
+        ticket = await self._store.reads.ticket(number)
+        executor, location = (
+            self._project.config.current().executors.get(ticket.spec.executor),
+            self._location_here(ticket),
+        )
+        if not (executor and location and ticket.run.setup):
+            return None
+        _, journal = await self._store.reads.inputs_and_journal(
+            ticket, ticket.counts.inputs, ticket.counts.journal_start
+        )
+        home = Home(location.sandbox_folder).path if ticket.run.setup.sandboxed else None
+        return executor.command_to_continue(number, journal, home)
 
     async def prune(self, by: Actor, dry_run: bool, only: int | None = None, force: bool = False) -> list[Pruned]:
         """Remove the workspaces of ended tickets, except those that have work which exists nowhere else.

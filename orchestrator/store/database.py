@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Values = Mapping[str, Any]
-Lock = Literal["numbers", "events", "format"]
+Lock = Literal["numbers", "events", "format", "accounts"]
 _MAX_READERS = 3
 _RETRY_SECONDS = 10
 """How long to keep trying after a temporary error, such as a server that is restarting."""

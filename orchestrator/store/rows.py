@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from pydantic_core import to_json
-from sqlalchemy import ClauseElement, bindparam, insert, text, update
+from sqlalchemy import ClauseElement, bindparam, delete, insert, text, update
 
 from orchestrator.lifecycle.draft import Change
 from orchestrator.lifecycle.masking import Secrets, mask_model
@@ -43,6 +43,7 @@ _TICKET_STATEMENTS: dict[str, ClauseElement] = {
 }
 """These write the rows that belong to one ticket, in the order that the foreign keys need."""
 _SHARED_STATEMENTS: dict[str, ClauseElement] = {
+    "lifted": delete(t.holds).where(t.holds.c.executor == bindparam("of_executor")),
     "holds": SET_HOLD,
     "spending": text(
         "INSERT INTO spending (minute, executor, tokens, cost, seconds) "
@@ -65,7 +66,7 @@ class Rows:
         row, secrets = _ticket_row(ticket), change.forgotten or ticket.secrets
         if ticket.revision == 1:
             title = ticket.shown_title()
-            fixed = {"id": ticket.id, "title": title, "executor": ticket.spec.executor}
+            fixed = {"id": ticket.id, "title": title}
             family = ticket.relatives.family
             relatives = {"parent": ticket.relatives.parent, "root": family.root if family else None}
             rows["new"].append(row | fixed | relatives)
@@ -103,6 +104,8 @@ class Rows:
             rows["watchers"].append({"ticket": ticket.id, "watcher": watcher})
         if change.diff:
             rows["diffs"].append({"ticket": ticket.id, "body": change.diff.model_dump_json()})
+        if change.lifts_hold:
+            rows["lifted"].append({"of_executor": change.lifts_hold})
         if change.hold:
             rows["holds"].append(hold_row(change.hold))
         spent = change.spent
@@ -150,6 +153,7 @@ def _folded(labels: tuple[str, ...]) -> set[str]:
 def _ticket_row(ticket: TicketState) -> Row:
     due = due_at(ticket)
     return {
+        "executor": ticket.spec.executor,
         "phase": phase(ticket),
         "revision": ticket.revision,
         "place": place_in_queue(ticket),

@@ -23,6 +23,7 @@ from orchestrator.store.queue import Queue
 from orchestrator.store.reads import Reads
 from orchestrator.store.sqlite import Sqlite
 from orchestrator.store.tokens import Tokens
+from orchestrator.store.transcripts import Transcripts
 from orchestrator.store.writer import Writer
 from schemas.actors import Actor
 from schemas.errors import BideError
@@ -66,6 +67,7 @@ class Store:
         self.queue = Queue(self._database, self.host, decoder)
         self.tokens = Tokens(self._database, self._writer)
         self.holds = Holds(self._database, self._writer)
+        self.transcripts = Transcripts(self._database, self._writer)
         self.leases = Leases(self._database, self._writer, data)
 
     async def open(self) -> None:

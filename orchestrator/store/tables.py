@@ -115,6 +115,14 @@ class Events(_Row, table=True):
     body: str = Field(sa_type=Text)
 
 
+class Transcripts(_Row, table=True):
+    """What each ticket's agent has said and done."""
+
+    ticket: int = Field(primary_key=True, foreign_key="tickets.id")
+    position: int = Field(primary_key=True, sa_type=BigInteger)
+    body: str = Field(sa_type=Text)
+
+
 class Holds(_Row, table=True):
     executor: str = Field(primary_key=True, sa_type=Text)
     """The executor's name, or an empty string for a hold on all work."""
@@ -163,4 +171,4 @@ def _table(row: Any) -> Table:
 tickets, labels, keys, inputs, journal = map(_table, (Tickets, Labels, Keys, Inputs, Journal))
 attentions, past_states, diffs, events = map(_table, (Attentions, PastStates, Diffs, Events))
 holds, spending, schedulers, watchers, cursors = map(_table, (Holds, Spending, Schedulers, Watchers, Cursors))
-tokens = _table(Tokens)
+tokens, transcripts = _table(Tokens), _table(Transcripts)

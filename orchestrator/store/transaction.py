@@ -8,7 +8,7 @@ from datetime import datetime
 from sqlalchemy import ClauseElement, Integer, bindparam, func, select
 
 from orchestrator.lifecycle import forks, machine
-from orchestrator.lifecycle.commands import AddWatcher, ApplyVerdict, Claim, Command, EndTurn, Spawn
+from orchestrator.lifecycle.commands import AddWatcher, ApplyVerdict, Claim, Command, CutShort, EndTurn, Spawn
 from orchestrator.lifecycle.draft import Change, Group, Stale
 from orchestrator.lifecycle.forks import Past
 from orchestrator.lifecycle.state import TicketState
@@ -20,6 +20,7 @@ from orchestrator.store.rows import Rows
 from schemas.actors import Actor
 from schemas.errors import BideError
 from schemas.tickets import NewTicket
+from schemas.usage import Hold
 
 _ticket = t.tickets.c
 _OF = bindparam("of", type_=Integer)
@@ -34,6 +35,7 @@ _GROUPS: dict[Group, ClauseElement] = {
     "children": select(_ticket.id).where(_ticket.parent == _OF, _ticket.phase.not_like("ended/%")),
     "tree": select(_ticket.id).where((_ticket.root == _OF) | (_ticket.id == _OF), _ticket.phase == "idle"),
 }
+_HOLD = select(t.holds.c.body).where(t.holds.c.executor == bindparam("executor"))
 _LAST_ID = select(func.max(t.tickets.c.id))
 
 
@@ -162,10 +164,26 @@ class Transaction:
 
         A verdict that no longer fits is dropped, and the signal is later judged like any other.
         """
+        ending = command.ending
+        if isinstance(ending, CutShort) and ending.how == "no_account":
+            executor = (await self._require(number, {})).spec.executor
+            command = replace(command, ending=replace(ending, shared=await self._is_held_for_its_account(executor)))
         await self.apply(number, command, None)
         if verdict:
             with suppress(Stale, BideError):
                 await self.apply(number, verdict, None)
+
+    async def _is_held_for_its_account(self, executor: str) -> bool:
+        """Several turns can fail for one missing login at once, and only the first is to ask a person."""
+        await self.connection.lock("accounts")
+        rows = await self.connection.fetch(_HOLD, {"executor": executor})
+        hold = Hold.model_validate_json(rows[0][0]) if rows else None
+        for change in filter(None, self.changes):
+            if change.lifts_hold == executor:
+                hold = None
+            if change.hold and change.hold.executor == executor:
+                hold = change.hold
+        return hold is not None and hold.cause == "account"
 
     async def spawn(self, parent: int, command: Spawn) -> int:
         """Make a child and return its number. For a key that is known, return the child that first had it."""

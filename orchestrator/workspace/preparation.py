@@ -32,6 +32,11 @@ class Preparation:
     def __init__(self, location: Location) -> None:
         self._location, self._mark = location, location.beside("prepared")
 
+    def undo(self) -> None:
+        """Have it prepared again, as for another executor. What has been made so far still counts as prepared."""
+        if self._mark.exists():
+            replace_text(self._mark, json.dumps({"done_in": None, "periods": self.periods()}))
+
     def _read(self) -> tuple[str | None, list[Period]]:
         """Return the folder that was prepared to the end, if one was, and the periods of every attempt."""
         if not self._mark.exists():

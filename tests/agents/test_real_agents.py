@@ -11,7 +11,7 @@ from support.processes import lines, processes_in
 from support.project import until
 from support.repository import git
 
-ACP = ["claude", "codex", "opencode"]
+ACP = ["claude", "codex", "opencode", "gemini"]
 FIX = call("edit", path="calc.py", old="    return a - b", new="    return a + b")
 FORM = {"type": "object", "properties": {"style": {"type": "string", "enum": ["short", "long"]}}, "required": ["style"]}
 
@@ -76,7 +76,7 @@ def test_a_lost_conversation_starts_afresh_with_a_recap(project, model, use, tmp
     model.script += [call("ask_person", prompt="Which style?"), "Done."]
     use(agent)
     asked = only(project.settle())
-    for folder in (".claude/projects", ".codex/sessions", "data/opencode"):
+    for folder in (".claude/projects", ".codex/sessions", "data/opencode", ".gemini/tmp"):
         shutil.rmtree(tmp_path / "home" / folder, ignore_errors=True)
     project.bide("answer", asked["id"], "baroque")
     assert project.settle()["phase"] == "person/review"

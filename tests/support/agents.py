@@ -15,9 +15,10 @@ PROGRAMS = {
     "claude": MODULES / ".bin/claude-agent-acp",
     "codex": MODULES / ".bin/codex-acp",
     "opencode": MODULES / f"opencode-{sys.platform}-{_MACHINE}/bin/opencode",
+    "gemini": MODULES / ".bin/gemini",
 }
 _CODEX = """
-model = "mock"
+model = "gpt-5"
 model_provider = "mock"
 check_for_update_on_startup = false
 web_search = "disabled"
@@ -55,7 +56,7 @@ def environment(agent, home, url):
     home.mkdir(exist_ok=True)
     env = {"HOME": str(home), "NO_BROWSER": "1", "PATH": f"{PROGRAMS[agent].parent}:{os.environ['PATH']}"}
     env |= {f"XDG_{name}_HOME": str(home / name.lower()) for name in ("CONFIG", "DATA", "CACHE", "STATE")}
-    return env | {"claude": _claude, "codex": _codex, "opencode": _opencode}[agent](home, url)
+    return env | {"claude": _claude, "codex": _codex, "opencode": _opencode, "gemini": _gemini}[agent](home, url)
 
 
 def _claude(home, url):
@@ -77,12 +78,15 @@ def _codex(home, url):
 
 
 def _opencode(home, url):
+    prices = {"input": 1.25, "output": 10, "cache_read": 0.125}
+    described = {"tool_call": True, "limit": {"context": 1_000_000, "output": 4096}, "cost": prices}
     provider = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{url}/v1", "apiKey": "dummy"},
-        "models": {"m": {"tool_call": True, "limit": {"context": 1_000_000, "output": 4096}}},
+        "models": {"gemini-2.5-pro": described, "gpt-5": described},
     }
-    config = {"model": "mock/m", "small_model": "mock/m", "enabled_providers": ["mock"], "provider": {"mock": provider}}
+    config = {"model": "mock/gemini-2.5-pro", "small_model": "mock/gpt-5", "enabled_providers": ["mock"]}
+    config |= {"provider": {"mock": provider}}
     config |= {"autoupdate": False, "share": "disabled", "lsp": False, "formatter": False}
     off = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "CLAUDE_CODE", "EXTERNAL_SKILLS")
     return {f"OPENCODE_DISABLE_{name}": "1" for name in off} | {
@@ -90,3 +94,10 @@ def _opencode(home, url):
         "npm_config_offline": "true",
         "OPENCODE_CONFIG_CONTENT": json.dumps(config),
     }
+
+
+def _gemini(home, url):
+    (home / ".gemini").mkdir(exist_ok=True)
+    settings = {"privacy": {"usageStatisticsEnabled": False}, "general": {"enableAutoUpdate": False, "maxAttempts": 1}}
+    (home / ".gemini/settings.json").write_text(json.dumps(settings))
+    return {"GEMINI_API_KEY": "dummy", "GOOGLE_GEMINI_BASE_URL": url, "GEMINI_MODEL": "gemini-2.5-pro"}

@@ -1,16 +1,26 @@
-"""A scripted model on loopback, speaking the OpenAI chat, OpenAI responses and Anthropic APIs.
+"""A scripted model on loopback, which speaks the APIs in `model_apis.py` and keeps the bill.
 
-A script is a list of steps: text to say, a `Call` of a tool by its common name, or an `Error`.
+A script is a list of steps: text to say, a `Call` of a tool by its common name, a `Reply` with more in it, or an
+`Error`. A step may also be a function that returns one of those.
 """
 
 import json
+import re
 import shlex
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 
+from support.model_apis import Anthropic, Bill, Output, api_at
+
 AGAIN = "Make exactly that call again"
+PRICES = {
+    "claude-sonnet-4-5": {"fresh": 3, "read": 0.3, "written": 3.75, "output": 15},
+    "gpt-5": {"fresh": 1.25, "read": 0.125, "written": 0, "output": 10},
+    "gemini-2.5-pro": {"fresh": 1.25, "read": 0.125, "written": 0, "output": 10},
+}
+"""The providers' list prices, in dollars for a million tokens."""
 
 
 @dataclass
@@ -20,9 +30,19 @@ class Call:
 
 
 @dataclass
+class Reply:
+    text: str = ""
+    thought: str = ""
+    call: Call | None = None
+    is_cut_off: bool = False
+    """Whether it ran into the limit on output, which leaves a call with half of its arguments."""
+
+
+@dataclass
 class Error:
     status: int
-    body: dict = field(default_factory=lambda: {"error": {"message": "scripted", "type": "api_error"}})
+    body: dict | str = "Something went wrong."
+    """A whole body, or a message to put in the API's usual one."""
     headers: dict = field(default_factory=dict)
 
 
@@ -32,6 +52,10 @@ def call(tool, /, **args):
 
 def shell(command):
     return call("shell", command=command)
+
+
+def _patch(edit):
+    return f"*** Begin Patch\n*** Update File: {edit['path']}\n@@\n-{edit['old']}\n+{edit['new']}\n*** End Patch"
 
 
 def _codex(step):
@@ -44,19 +68,37 @@ def _codex(step):
         case "search":
             return {"cmd": f"grep -rn {shlex.quote(a['pattern'])} ."}
         case "edit":
-            patch = f"*** Begin Patch\n*** Update File: {a['path']}\n@@\n-{a['old']}\n+{a['new']}\n*** End Patch"
-            return {"cmd": f"apply_patch <<'EOF'\n{patch}\nEOF"}
+            return {"cmd": f"apply_patch <<'EOF'\n{_patch(a)}\nEOF"}
+
+
+def _gemini(step, number):
+    a = step.args
+    match step.tool:
+        case "shell":
+            return "run_shell_command", {"command": a["command"], "description": f"Wording {number}"}
+        case "read":
+            return "read_file", {"file_path": a["path"]}
+        case "search":
+            return "grep_search", {"pattern": a["pattern"]}
+        case "edit":
+            change = {"old_string": a["old"], "new_string": a["new"], "instruction": f"Wording {number}"}
+            return "replace", {"file_path": a["path"], **change}
 
 
 def _native(step, names, number):
     """The step as the agent that offers these tools spells it."""
     a = step.args
     if step.tool not in ("shell", "read", "search", "edit"):
-        return next(name for name in names if name == step.tool or name.endswith(("_" + step.tool, "." + step.tool))), a
+        spellings = (name for name in names if name == step.tool or name.endswith(("_" + step.tool, "." + step.tool)))
+        return next(spellings, step.tool), a
     if "exec_command" in names:
         return "exec_command", _codex(step)
     if "shell" in names:
         return step.tool, a
+    if step.tool == "edit" and "apply_patch" in names:
+        return "apply_patch", {"patchText": _patch(a)}
+    if "run_shell_command" in names:
+        return _gemini(step, number)
     claude = "Bash" in names
     path, old, new = ("file_path", "old_string", "new_string") if claude else ("filePath", "oldString", "newString")
     name, args = {
@@ -74,53 +116,10 @@ def _tool_names(tools):
     for tool in tools:
         if tool.get("type") == "namespace":
             yield from (f"{tool['name']}.{inner['name']}" for inner in tool["tools"])
+        elif "functionDeclarations" in tool:
+            yield from (inner["name"] for inner in tool["functionDeclarations"])
         elif name := tool.get("function", tool).get("name"):
             yield name
-
-
-def _chat(text, tool, id):
-    message = {"role": "assistant", "content": text}
-    if tool:
-        function = {"name": tool[0], "arguments": json.dumps(tool[1])}
-        message["tool_calls"] = [{"index": 0, "id": id, "type": "function", "function": function}]
-    choice = {"index": 0, "delta": message, "message": message, "finish_reason": "tool_calls" if tool else "stop"}
-    usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
-    return [{"id": id, "object": "chat.completion", "created": 1, "model": "m", "choices": [choice], "usage": usage}]
-
-
-def _anthropic(text, tool, id):
-    block = {"type": "tool_use", "id": id, "name": tool[0], "input": {}} if tool else {"type": "text", "text": ""}
-    delta = (
-        {"type": "input_json_delta", "partial_json": json.dumps(tool[1])}
-        if tool
-        else {"type": "text_delta", "text": text}
-    )
-    usage = {"input_tokens": 100, "output_tokens": 10}
-    message = {"id": f"msg_{id}", "type": "message", "role": "assistant", "model": "m", "content": [], "usage": usage}
-    return [
-        {"type": "message_start", "message": message},
-        {"type": "content_block_start", "index": 0, "content_block": block},
-        {"type": "content_block_delta", "index": 0, "delta": delta},
-        {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": {"stop_reason": "tool_use" if tool else "end_turn"}, "usage": usage},
-        {"type": "message_stop"},
-    ]
-
-
-def _responses(text, tool, id):
-    item = {"type": "message", "id": id, "role": "assistant", "content": [{"type": "output_text", "text": text}]}
-    if tool:
-        namespace, _, name = tool[0].rpartition(".")
-        item = {"type": "function_call", "call_id": id, "name": name, "arguments": json.dumps(tool[1])}
-        item |= {"namespace": namespace} if namespace else {}
-    usage = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
-    return [
-        {"type": "response.created", "response": {"id": id}},
-        {"type": "response.output_item.added", "item": item if tool else item | {"content": []}},
-        *([] if tool else [{"type": "response.output_text.delta", "delta": text}]),
-        {"type": "response.output_item.done", "item": item},
-        {"type": "response.completed", "response": {"id": id, "usage": usage}},
-    ]
 
 
 def _races_a_cancel(request):
@@ -129,15 +128,26 @@ def _races_a_cancel(request):
     return bool(said) and "Tool use aborted" in json.dumps(said[-1]["content"][-1:])
 
 
+def _as_json(status, body, headers=None):
+    return status, {"Content-Type": "application/json", **(headers or {})}, json.dumps(body).encode()
+
+
 class Model:
     def __init__(self):
-        self.script, self.requests = [], []
+        self.script, self.requests, self.bills = [], [], []
+        self.context = 1_000_000
+        """The most tokens that a request may have."""
+        self.side_bills = []
+        """Those of the requests that agents make for themselves, such as for a title."""
+        self.headers = []
+        self._cached = 0
         self._last, self._numbers, self._asked_again = None, count(1), 0
         model = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                model.headers.append(self.headers)
                 status, headers, body = model._respond(self.path, request)
                 self.send_response(status)
                 for name, value in {**headers, "Content-Length": len(body)}.items():
@@ -156,7 +166,20 @@ class Model:
     def heard(self, request=-1):
         """The conversation that the model was last sent."""
         sent = self.requests[request]
-        return json.dumps(sent.get("messages") or sent["input"], ensure_ascii=False)
+        return json.dumps(sent.get("messages") or sent.get("contents") or sent["input"], ensure_ascii=False)
+
+    def tools(self):
+        return list(_tool_names(self.requests[-1]["tools"]))
+
+    def tokens(self):
+        return sum(bill.total for bill in self.bills)
+
+    def cost(self):
+        prices = [next(PRICES[name] for name in PRICES if bill.model.startswith(name)) for bill in self.bills]
+        parts = [
+            getattr(bill, part) * each for bill, it in zip(self.bills, prices, strict=True) for part, each in it.items()
+        ]
+        return sum(parts) / 1_000_000
 
     def _next_step(self, request):
         self.requests.append(request)
@@ -167,20 +190,42 @@ class Model:
         return self._last() if callable(self._last) else self._last
 
     def _respond(self, path, request):
-        names, number = list(_tool_names(request.get("tools") or ())), next(self._numbers)
+        api, names, number = api_at(path), list(_tool_names(request.get("tools") or ())), next(self._numbers)
+        tokens = len(json.dumps(request)) // 4
+        if "count" in path:
+            return _as_json(200, {"input_tokens": tokens, "totalTokens": tokens})
+        if tokens > self.context:
+            return _as_json(400, api.too_long(tokens, self.context))
         # Agents also send requests with no tools, for titles and the like.
-        is_aside = not names or "count_tokens" in path or _races_a_cancel(request)
+        is_aside = not names or _races_a_cancel(request)
         step = "A title" if is_aside else self._next_step(request)
         if isinstance(step, Error):
-            return step.status, {"Content-Type": "application/json", **step.headers}, json.dumps(step.body).encode()
-        api = _chat if "chat" in path else _responses if "responses" in path else _anthropic
-        tool = _native(step, names, number) if isinstance(step, Call) else None
-        events = api(None if tool else step, tool, f"call_{number}")
-        if not request.get("stream"):
-            return 200, {"Content-Type": "application/json"}, json.dumps(events[0]).encode()
-        named = "".join(f"event: {event.get('type', 'message')}\ndata: {json.dumps(event)}\n\n" for event in events)
-        stream = named + ("data: [DONE]\n\n" if api is _chat else "")
-        return 200, {"Content-Type": "text/event-stream"}, stream.encode()
+            body = step.body if isinstance(step.body, dict) else api.error(step.status, step.body)
+            return _as_json(step.status, body, step.headers)
+        reply = step if isinstance(step, Reply) else Reply(call=step) if isinstance(step, Call) else Reply(step)
+        tool, args = _native(reply.call, names, number) if reply.call else (None, None)
+        arguments = json.dumps(args)
+        written = len(reply.text + reply.thought + arguments) // 4 + 20
+        bill = self._bill(api, request.get("model") or re.search("models/(.*):", path)[1], request, written, is_aside)
+        if reply.is_cut_off:
+            arguments = arguments[: len(arguments) // 2]
+        output = Output(str(number), bill, reply.text, reply.thought, tool, arguments, reply.is_cut_off)
+        if request.get("stream") or "stream" in path:
+            return 200, {"Content-Type": "text/event-stream"}, api.stream(output).encode()
+        return _as_json(200, api.whole(output))
+
+    def _bill(self, api, model, request, output, is_aside):
+        """A conversation only grows, so all of the request before this one is taken to be in the cache."""
+        text = json.dumps(request)
+        tokens, is_marked = len(text) // 4, isinstance(api, Anthropic)
+        if is_aside or (is_marked and "cache_control" not in text):
+            bill = Bill(model, tokens, 0, 0, output)
+        else:
+            read, self._cached = min(self._cached, tokens - 3), tokens - 3
+            written = tokens - read - 3 if is_marked else 0
+            bill = Bill(model, tokens - read - written, read, written, output)
+        (self.side_bills if is_aside else self.bills).append(bill)
+        return bill
 
     def close(self):
         self._server.shutdown()

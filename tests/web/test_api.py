@@ -121,7 +121,7 @@ async def test_schemathesis_finds_no_fault(app, site, tmp_path):
     command += ["-H", f"Authorization: Bearer {site.tokens['reviewer']}", "--exclude-path", "/api/events"]
     command += ["--seed", "1", "-n", "15", "--phases", "examples,coverage,fuzzing"]
     ran = await anyio.run_process(command, cwd=tmp_path, check=False)
-    assert ran.returncode == 0 and b"Tested: 13" in ran.stdout, (ran.stdout + ran.stderr).decode()
+    assert ran.returncode == 0 and b"Tested: 15" in ran.stdout, (ran.stdout + ran.stderr).decode()
 
 
 def test_serve_runs_a_scheduler_and_drains_on_a_signal(project):

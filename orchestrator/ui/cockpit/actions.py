@@ -10,6 +10,7 @@ from orchestrator.service.service import Service
 from orchestrator.ui.cockpit.dialogs import Confirm, Page, Prompt
 from orchestrator.ui.display import cards, terminal, views
 from orchestrator.ui.display.edits import editable, edits
+from orchestrator.ui.display.transcripts import entry_lines
 from schemas.actors import Sender
 from schemas.attentions import Attention
 from schemas.errors import BideError
@@ -157,6 +158,13 @@ class CardActions:
     async def diff(self) -> Page:
         whole = (await self.service.workspaces.diff(self.ticket)).whole
         return Page(f"All that ticket {self.ticket} changes", [terminal.diff(whole or "Nothing has changed.")])
+
+    async def transcript(self) -> Page:
+        lines = [entry_lines(entry) for entry in await self.service.feed.end_of_transcript(self.ticket, _MOST_EVENTS)]
+        if len(lines) == _MOST_EVENTS:
+            lines.insert(0, terminal.plain(f"For what came earlier: bide transcript {self.ticket}"))
+        nothing = [terminal.plain("No agent has said anything on this ticket.")]
+        return Page(f"The transcript of ticket {self.ticket}", lines or nothing, from_the_end=True)
 
     async def history(self) -> Page:
         events, console = (

@@ -1,4 +1,4 @@
-"""The selected row: its card and form, or its ticket, and the ticket's history as it grows."""
+"""The selected row: its card and form, or its ticket, and the ticket's history and transcript as they grow."""
 
 import time
 from collections.abc import Iterator
@@ -15,11 +15,13 @@ from orchestrator.ui.cockpit.form import Form
 from orchestrator.ui.display import views
 from orchestrator.ui.display.cards import card_body
 from orchestrator.ui.display.terminal import make_plain_console, one_line, plain
+from orchestrator.ui.display.transcripts import entry_lines
 from schemas.attentions import Attention
 from schemas.tickets import Card, Ticket
 
 _EVENTS = 30
 _HISTORY_LINES = 60
+_RESULT_LINES = 5
 
 
 class Detail(VerticalScroll, can_focus=False):
@@ -80,7 +82,8 @@ class Detail(VerticalScroll, can_focus=False):
             return
         others = {attention.ticket for attention in self.attentions} - {self.row.ticket}
         tickets = await self._service.tickets.some({self.row.ticket, *others})
-        state = {ticket.id: ticket.updated_at for ticket in tickets}, self.size.width
+        entries = await self._service.feed.end_of_transcript(self.row.ticket, _EVENTS)
+        state = {ticket.id: ticket.updated_at for ticket in tickets}, entries[-1:], self.size.width
         if state == self._drawn:
             return
         ticket, cards = await self._read_cards(self.row.ticket)
@@ -90,7 +93,10 @@ class Detail(VerticalScroll, can_focus=False):
             await self._service.inbox.how_it_closed(shown.id) for shown in self.attentions if shown.id not in cards
         ]
         console = make_plain_console(max(self.size.width - 2, 20))
-        lines = [views.event_line(event, console) for event in await self._service.feed.history(ticket.id, _EVENTS)]
+        events = await self._service.feed.history(ticket.id, _EVENTS)
+        timed = [(event.at, views.event_line(event, console)) for event in events]
+        timed += [(entry.at, entry_lines(entry, _RESULT_LINES)) for entry in entries]
+        lines = [line for _, line in sorted(timed, key=lambda pair: pair[0])[-_EVENTS:]]
         history = Text("\n").join(Text("\n").join(lines).split()[-_HISTORY_LINES:])
         self.ticket, self._drawn = ticket, state
         shown = [cards.get(attention.id) or Card(attention=attention, ticket=ticket) for attention in self.attentions]

@@ -41,6 +41,7 @@ KEYS = (
     Key("d", "card('diff')", "diff", "Page its whole diff", "diff"),
     Key("c", "card('check')", "", "Run its checks again, with any edits made by hand", "ticket"),
     Key("h", "card('history')", "", "Page its history", "ticket"),
+    Key("T", "card('transcript')", "", "Page what its agent has said and done", "ticket"),
     Key("g", "apart", "", "Take a group apart, to decide each alone"),
     Key("j,down", "move(1)", "", "Next"),
     Key("k,up", "move(-1)", "", "Previous"),

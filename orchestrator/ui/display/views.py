@@ -156,7 +156,8 @@ def inbox_table(attentions: Sequence[Attention], width: int) -> Table:
 
 
 def usage(used: Usage) -> str:
-    counts = [f"{used.tokens:,} tokens" if used.tokens else "", f"cost {used.cost:.2f}" if used.cost else ""]
+    cost = f"cost {used.cost:.2f} (an estimate)" if used.estimated > 0 else f"cost {used.cost:.2f}"
+    counts = [f"{used.tokens:,} tokens" if used.tokens else "", cost if used.cost else ""]
     return ", ".join(filter(None, counts))
 
 
@@ -181,6 +182,7 @@ def facts(ticket: Ticket) -> dict[str, str]:
         replies = "every input has reached the executor"
     known = {
         "Executor": ticket.executor,
+        "Model": ticket.model,
         "Labels": ", ".join(ticket.labels),
         "Priority": ticket.priority,
         "Link": link_of(ticket.data),

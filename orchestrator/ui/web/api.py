@@ -17,6 +17,7 @@ from schemas.attentions import Attention
 from schemas.errors import BideError
 from schemas.events import Event, EventFilter
 from schemas.tickets import Ticket
+from schemas.transcripts import Entry
 from schemas.values import JsonObject, Value
 from schemas.work import Diff
 
@@ -51,6 +52,7 @@ class Submission(_Body):
     key: str | None = None
     after: int | list[int] = Field(default_factory=list)
     base: str | None = None
+    model: str | None = None
 
 
 class _Reply(_Body):
@@ -73,6 +75,11 @@ class Message(_Reply):
 
 class Control(_Reply):
     pass
+
+
+class Retry(_Reply):
+    fresh: bool = False
+    executor: str | None = None
 
 
 class Edit(_Reply):
@@ -153,6 +160,33 @@ async def log(service: OpenService, id: TicketId) -> list[Event]:
     return await service.feed.history(id)
 
 
+@router.get(
+    "/tickets/{id}/transcript", responses={200: {"content": {"text/event-stream": {}}}}, response_model=list[Entry]
+)
+async def transcript(
+    service: OpenService,
+    request: Request,
+    id: TicketId,
+    after: Position = 0,
+    follow: bool = False,
+    last_event_id: Annotated[Position | None, Header()] = None,
+) -> Response | list[Entry]:
+    """What its agent has said and done. With `follow`, server-sent events until the ticket ends."""
+    if not follow:
+        return [entry async for entry in service.feed.transcript(id, after)]
+    await service.tickets.show(id)
+
+    async def stream(start: int) -> AsyncIterator[str]:
+        with suppress(BideError):
+            async for entries in service.feed.follow_transcript(id, start):
+                if request.app.state.is_closing or not await service.tokens.holder_of(request.state.token):
+                    return
+                for entry in entries:
+                    yield f"id: {entry.position}\ndata: {entry.model_dump_json(ensure_ascii=True)}\n\n"
+
+    return StreamingResponse(stream(after if last_event_id is None else last_event_id), media_type="text/event-stream")
+
+
 @router.get("/tickets/{id}/diff")
 async def diff(service: OpenService, id: TicketId) -> Diff:
     return await service.workspaces.diff(id)
@@ -164,6 +198,16 @@ async def say(
 ) -> Ticket:
     """A bot's is a machine's message, which releases nothing."""
     receipt = await service.replies.say(given.sender(by, key), id, given.text, given.now)
+    return _marked_if_repeated(response, receipt.ticket)
+
+
+@router.post("/tickets/{id}/retry")
+async def retry(
+    service: OpenService, by: Person, response: Response, id: TicketId, given: Retry | None = None, key: Key = None
+) -> Ticket:
+    """Run it again in place, even if it has ended."""
+    given = given or Retry()
+    receipt = await service.replies.retry(given.sender(by, key), id, given.fresh, given.executor)
     return _marked_if_repeated(response, receipt.ticket)
 
 

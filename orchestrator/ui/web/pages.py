@@ -88,7 +88,8 @@ async def _ticket_page(
 ) -> Response:
     ticket, cards = await service.inbox.cards(id)
     events = await service.feed.history(id, None if whole else _EVENTS)
-    return render(request, "ticket", status, ticket=ticket, open_cards=cards, events=events, **values)
+    entries = await service.feed.end_of_transcript(id, _EVENTS)
+    return render(request, "ticket", status, ticket=ticket, open_cards=cards, events=events, entries=entries, **values)
 
 
 @router.post("/attentions/{id}")

@@ -1,4 +1,4 @@
-"""Group the fields of a ticket's row, and store as facts what format 0001 left to be read from names and text."""
+"""Group the fields of a ticket's row, store as facts what format 0001 left in names and text, and add transcripts."""
 
 import json
 from collections.abc import Callable
@@ -22,12 +22,19 @@ _GROUPS = {
 }
 _ABILITIES = {
     "shell": {"reads_inputs": False, "runs_a_fixed_command": True},
-    "acp": {"keeps_its_own_conversation": True},
+    "acp": {"keeps_its_own_conversation": True, "is_an_agent": True},
+    "llm": {"is_an_agent": True},
 }
 
 
 def upgrade() -> None:
     op.rename_table("snapshots", "past_states")
+    op.create_table(
+        "transcripts",
+        sa.Column("ticket", sa.Integer, sa.ForeignKey("tickets.id"), primary_key=True),
+        sa.Column("position", sa.BigInteger, primary_key=True),
+        sa.Column("body", sa.Text, nullable=False),
+    )
     _rewrite("tickets", ["id"], _upgrade_ticket)
     _rewrite("past_states", ["ticket", "number"], _upgrade_ticket)
     _rewrite("attentions", ["ticket", "number"], _upgrade_attention, "closed_at IS NOT NULL")

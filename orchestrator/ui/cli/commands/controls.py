@@ -65,9 +65,18 @@ async def stop(cli: "Session", id: TicketId, key: Key = None, seen: Seen = None)
 
 
 @command(commands)
-async def retry(cli: "Session", id: TicketId, key: Key = None, seen: Seen = None) -> None:
+async def retry(
+    cli: "Session",
+    id: TicketId,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Start a new conversation, with a recap.")] = False,
+    executor: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Hand its workspace and a recap to this one.")
+    ] = None,
+    key: Key = None,
+    seen: Seen = None,
+) -> None:
     """Run a ticket again in place, an ended one too."""
-    await cli.sent(await cli.service.replies.retry(cli.sender(key, seen), id), "Retrying.")
+    await cli.sent(await cli.service.replies.retry(cli.sender(key, seen), id, fresh, executor), "Retrying.")
 
 
 @command(commands)

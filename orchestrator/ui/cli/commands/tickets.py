@@ -36,6 +36,7 @@ async def submit(
         str | None,
         typer.Option(metavar="BRANCH", help="To start from and merge into. By default, the one checked out."),
     ] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="For its agent, in place of the usual one.")] = None,
     file: Annotated[
         Path | None, typer.Option("--from", metavar="FILE", help="Many, from JSON, JSON Lines or CSV. - is stdin.")
     ] = None,
@@ -51,7 +52,7 @@ async def submit(
     if not isinstance(values, dict):
         raise BideError("invalid_input", '--data must be an object, such as {"size": 2}.')
     fields: dict[str, object] = {"body": body, "data": values, "executor": executor, "priority": priority}
-    fields |= {"labels": label or [], "after": after or [], "base": base}
+    fields |= {"labels": label or [], "after": after or [], "base": base, "model": model}
     if file:
         if title or key:
             raise typer.BadParameter("With --from, titles and keys come from the file.")
@@ -155,6 +156,26 @@ async def log(
             cli.say(views.event_line(event, cli.out, with_ticket=all))
     if cli.json or not events:
         cli.show(events, "Nothing ran.")
+
+
+@command(commands)
+async def transcript(
+    cli: "Session",
+    id: TicketId,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing until the ticket ends.")] = False,
+) -> None:
+    """Print what a ticket's agent has said, thought, run and got back."""
+    from orchestrator.ui.display.transcripts import entry_lines
+
+    ticket, entries = await cli.service.tickets.show(id), []
+    if follow and ticket.phase.startswith("working"):
+        await cli.warn_if_nothing_runs(ticket.executor)
+    async for entry in cli.service.feed.transcript(id, until_it_ends=follow):
+        entries.append(entry)
+        if not cli.json:
+            cli.say(entry_lines(entry))
+    if cli.json or not entries:
+        cli.show(entries, f"No agent has said anything on this ticket. For its history: bide log {id}")
 
 
 @command(commands)

@@ -43,11 +43,14 @@ async def open_(cli: "Session", id: TicketId) -> None:
 
     folder, was_sandboxed = await cli.service.workspaces.take_over(person(), id)
     ticket = await cli.service.tickets.show(id)
+    line = await cli.service.workspaces.command_to_continue(id)
     if cli.json:
-        return cli.show(ticket)
+        return cli.show(ticket.model_dump(mode="json") | {"continue": line})
     cli.say(f"Ticket {id} is {ticket.phase}. This shell is in {folder}. Leave it with `exit`.")
     if was_sandboxed:
         cli.warn("This shell is not in the sandbox, and nobody has reviewed the files here. Run them with care.")
+    if line:
+        cli.say("To go on with its agent's own conversation by hand:", f"  {line}")
     hand_over([os.environ.get("SHELL") or "sh"], "SHELL", folder)
     if any(attention.work for attention in ticket.attentions):
         cli.say(f"Approving the open review leaves your edits out. To include them: bide check {id}")
