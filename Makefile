@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PINNED := -c constraints.txt
+REAL_MODEL ?= HuggingFaceTB/SmolLM2-1.7B-Instruct
 
-.PHONY: demo test agents lint kills interleavings lowest published-projects bench try-install pins
+.PHONY: demo test agents lint kills interleavings lowest published-projects real-model bench try-install pins
 
 demo: .venv/core
 	$(BIN)/bide demo
@@ -37,6 +38,13 @@ lowest: .venv/dev
 
 published-projects: .venv/dev
 	$(BIN)/pytest tests/agents/published_projects.py
+
+# This needs micromamba, and keeps about 7 GB in .models. REAL_MODEL=HuggingFaceTB/SmolLM2-360M-Instruct is faster.
+real-model: .venv/dev
+	$(BIN)/uv venv -q --allow-existing --python $(BIN)/python .models/tools
+	$(BIN)/uv pip install -q --python .models/tools gguf==0.19.0 huggingface-hub==2.8.0
+	.models/tools/bin/python scripts/real_model.py .models $(REAL_MODEL)
+	BIDE_TEST_MODEL=$(notdir $(REAL_MODEL)) $(BIN)/pytest -rA --timeout 900 tests/agents/real_model.py
 
 bench: .venv/dev
 	$(BIN)/python -m pip install -q --disable-pip-version-check -e '.[peers]'
