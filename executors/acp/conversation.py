@@ -175,6 +175,7 @@ class _Conversation:
 
     async def _start_afresh(self, why: str, otherwise: str) -> Stop:
         if not self._can_start_afresh:
+            self._memory.forget_session()
             return EndTurn(Failed(error=otherwise))
         try:
             await self._begin(why)

@@ -2,12 +2,13 @@
 
 Each entry is a JSON object of one of these kinds:
 
-- `{"session", "ticket", "spent"}`: a new conversation began for that ticket, which had cost so much by then.
+- `{"session", "ticket"}`: a new conversation began for that ticket. With no session, the last one is of no more use.
+- `{"spent"}`: so much of the ticket's cost came before this conversation.
 - `{"note"}`: something happened that a recap should mention.
 - `{"context", "model"}`: the model did something, and its conversation was then so many tokens.
 - `{"limited"}`: a turn ended at a rate limit.
 - `{"settled"}`: the agent exited cleanly, so its own history has all that came before this entry. In format 0001
-  this also has the conversation's `cost`, and a session has no `spent`.
+  this also has the conversation's `cost`, and there is no `spent`.
 """
 
 from typing import Any
@@ -33,9 +34,12 @@ class Memory:
         self.limited = 0
         """How many turns in a row have ended at a rate limit."""
         self._spent_before = 0.0
-        self._legacy_cost: float | None = None
         for entry in turn.journal:
             self._read(entry)
+        about_money = [entry for entry in turn.journal if {"session", "spent", "cost"} & entry.keys()]
+        if about_money and "cost" in about_money[-1]:
+            # Format 0001 charged some conversations more than they cost. The excess is set apart, as if it came before.
+            self._add(spent=turn.cost_so_far - about_money[-1]["cost"])
 
     def _read(self, entry: JsonObject) -> None:
         if "note" in entry:
@@ -43,18 +47,19 @@ class Memory:
         elif "session" in entry:
             # A fork has its original's journal, and must not write in its conversation.
             self.session = entry["session"] if entry["ticket"] == self._turn.ticket.id else None
-            self._notes_known, self.context, self._spent_before = None, 0, entry.get("spent", 0)
+            self._notes_known, self.context = None, 0
+        elif "spent" in entry:
+            self._spent_before = entry["spent"]
         elif "context" in entry:
             self.context, self.model, self.limited = entry["context"], entry["model"], 0
         elif "limited" in entry:
             self.limited += 1
         elif "settled" in entry:
             self._notes_known = len(self._notes)
-            self._legacy_cost = entry.get("cost")
 
     def charged(self) -> float:
         """Return how much the ticket has been charged for the conversation, by the start of this turn."""
-        return self._turn.cost_so_far - self._spent_before if self._legacy_cost is None else self._legacy_cost
+        return self._turn.cost_so_far - self._spent_before
 
     def _add(self, **entry: object) -> None:
         self._unsaved.append(entry)
@@ -64,8 +69,11 @@ class Memory:
         self._add(note=beginning(text, _LONGEST_NOTE))
 
     def record_session(self, session: str, spent: float) -> None:
-        self._legacy_cost = None
-        self._add(session=session, ticket=self._turn.ticket.id, spent=spent)
+        self._add(session=session, ticket=self._turn.ticket.id)
+        self._add(spent=spent)
+
+    def forget_session(self) -> None:
+        self._add(session=None, ticket=self._turn.ticket.id)
 
     def record_progress(self, context: int, model: str) -> None:
         self._add(context=context, model=model)
@@ -74,11 +82,6 @@ class Memory:
         self._add(limited=True)
 
     def record_clean_exit(self) -> None:
-        if self._legacy_cost is not None:
-            # Format 0001 charged some conversations more than they cost, so what came before this is set apart.
-            self._add(
-                session=self.session, ticket=self._turn.ticket.id, spent=self._turn.cost_so_far - self._legacy_cost
-            )
         self._add(settled=True)
 
     def catch_up_prompt(self, instructions: str) -> str:

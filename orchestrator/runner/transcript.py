@@ -34,7 +34,7 @@ class TurnTranscript:
             turn=self._writer.number,
             at=self._project.clock(),
             type=type,
-            text=mask_text(repaired(middle_cut(text, _LONGEST_ENTRY)), ticket.secrets),
+            text=repaired(middle_cut(mask_text(text, ticket.secrets), _LONGEST_ENTRY)),
             call=call and repaired(call)[:200],
             failed=failed,
         )

@@ -21,7 +21,7 @@ async def test_it_writes_reads_and_searches_with_no_interruption(app, model):
     model.script += [call("edit", path="a/b.txt", new="one\ntwo\n"), call("edit", path="a/b.txt", old="two", new="三")]
     model.script += [call("read", path="a/b.txt"), call("search", pattern="o.e"), "All done."]
     ticket = await settle(app)
-    assert (ticket.phase, ticket.summary, ticket.usage.tokens) == ("person/review", "All done.", 550)
+    assert (ticket.phase, ticket.summary, ticket.usage.tokens) == ("person/review", "All done.", model.tokens())
     assert results(model)[2:] == ["one\n三\n", "./a/b.txt:1:one"]
     assert model.requests[0]["model"] == "qwen3:8b"
 
@@ -75,7 +75,7 @@ async def test_a_wrong_call_goes_back_to_the_model(app, model):
     assert ["form is not valid" in results(model)[0], "path" in results(model)[1]] == [True, True]
 
 
-@pytest.mark.parametrize("status", [408, 429, 503])
+@pytest.mark.parametrize("status", [408, 409, 429, 503])
 async def test_a_passing_error_is_retried(app, model, status):
     model.script += [Error(status), "Done."]
     assert (await settle(app)).phase == "person/review"

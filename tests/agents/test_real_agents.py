@@ -2,30 +2,24 @@
 
 import json
 import shutil
-from datetime import UTC, datetime
 
 import pytest
 
-from support.model import Error, call, shell
+from support.agents import ACP, EVERY_AGENT
+from support.model import call, shell
 from support.processes import lines, processes_in
-from support.project import until
+from support.project import only, until
 from support.repository import git
 
-ACP = ["claude", "codex", "opencode", "gemini"]
 FIX = call("edit", path="calc.py", old="    return a - b", new="    return a + b")
 FORM = {"type": "object", "properties": {"style": {"type": "string", "enum": ["short", "long"]}}, "required": ["style"]}
-
-
-def only(ticket):
-    (attention,) = ticket["attentions"]
-    return attention
 
 
 def waiting(project):
     return only(project.json("wait", 1))
 
 
-@pytest.mark.parametrize("agent", [*ACP, "llm"])
+@pytest.mark.parametrize("agent", EVERY_AGENT)
 def test_from_a_ticket_to_a_merged_branch(project, model, use, tmp_path, agent):
     ran = tmp_path / "ran"
     model.script += [shell(f"date >> {ran}"), call("ask_person", prompt="Which style?", form=FORM), FIX]
@@ -111,22 +105,6 @@ def test_an_edited_command_runs_as_edited(project, model, use, tmp_path):
     project.bide("approve", asked["id"], "--edit", f"command=touch {tmp_path}/edited")
     project.settle()
     assert not (tmp_path / "asked").exists() and f"{tmp_path}/edited" in model.heard()
-
-
-def test_a_spent_subscription_holds_the_executor(project, model, use):
-    reset = int(datetime.now(UTC).timestamp()) + 7200
-    model.script += [Error(429, {"error": {"type": "usage_limit_reached", "plan_type": "plus", "resets_at": reset}})]
-    use("codex")
-    ticket = project.settle()
-    assert ticket["phase"] == "working/queued" and "Executor agent is held until" in ticket["waiting_for"]
-    held = datetime.fromisoformat(project.json("resume", "--all")["holds"][0]["until"])
-    assert abs(held.timestamp() - reset) <= 120
-
-
-def test_a_missing_login_says_what_to_run(project, model, use):
-    use("claude")
-    project.env["ANTHROPIC_API_KEY"] = ""
-    assert "claude /login" in only(project.settle())["prompt"]
 
 
 def test_a_missing_agent_says_what_to_install(project):

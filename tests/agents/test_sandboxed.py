@@ -4,13 +4,12 @@ import json
 
 import pytest
 
-from support.agents import require_a_sandbox
+from support.agents import EVERY_AGENT, require_a_sandbox
 from support.model import call, shell
 from support.processes import processes_in
-from support.project import until
+from support.project import only, until
 from support.repository import git
 
-EVERY_AGENT = ["claude", "codex", "opencode", "llm"]
 FIX = call("edit", path="calc.py", old="    return a - b", new="    return a + b")
 REPORT = call("report", summary="Fixed add.")
 FETCH = "curl -sS --proxytunnel http://new.test/"
@@ -31,11 +30,6 @@ def use_sandboxed(project, use, internet, tmp_path):
             config.write_text("\n".join(line for line in config.read_text().split("\n") if not line.startswith(noisy)))
 
     return configure
-
-
-def only(ticket):
-    (attention,) = ticket["attentions"]
-    return attention
 
 
 def files_in(folder):

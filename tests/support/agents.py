@@ -17,6 +17,8 @@ PROGRAMS = {
     "opencode": MODULES / f"opencode-{sys.platform}-{_MACHINE}/bin/opencode",
     "gemini": MODULES / ".bin/gemini",
 }
+ACP = list(PROGRAMS)
+EVERY_AGENT = [*ACP, "llm"]
 _CODEX = """
 model = "gpt-5"
 model_provider = "mock"
@@ -65,6 +67,7 @@ def _claude(home, url):
     return dict.fromkeys(off, "1") | {
         "ANTHROPIC_BASE_URL": url,
         "ANTHROPIC_API_KEY": "dummy",
+        "ANTHROPIC_MODEL": "claude-sonnet-4-5",
         "CLAUDE_CONFIG_DIR": str(home / ".claude"),
         "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "false",
         "CLAUDE_CODE_MAX_RETRIES": "0",

@@ -172,14 +172,14 @@ class Model:
         return list(_tool_names(self.requests[-1]["tools"]))
 
     def tokens(self):
-        return sum(bill.total for bill in self.bills)
+        return sum(bill.total for bill in self.bills + self.side_bills)
 
     def cost(self):
-        prices = [next(PRICES[name] for name in PRICES if bill.model.startswith(name)) for bill in self.bills]
-        parts = [
-            getattr(bill, part) * each for bill, it in zip(self.bills, prices, strict=True) for part, each in it.items()
-        ]
-        return sum(parts) / 1_000_000
+        millionths = 0
+        for bill in self.bills + self.side_bills:
+            prices = next(PRICES[name] for name in PRICES if bill.model.startswith(name))
+            millionths += sum(getattr(bill, part) * price for part, price in prices.items())
+        return millionths / 1_000_000
 
     def _next_step(self, request):
         self.requests.append(request)

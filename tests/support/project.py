@@ -141,3 +141,9 @@ def until(condition):
         assert time.monotonic() < deadline, "It never happened."
         time.sleep(0.02)
     return found
+
+
+def only(ticket):
+    """The one open Attention of a ticket, as JSON."""
+    assert len(ticket["attentions"]) == 1, ticket
+    return ticket["attentions"][0]

@@ -1,0 +1,51 @@
+"""What bide stores of an agent's spending, against what the scripted server billed."""
+
+import pytest
+
+from support.agents import EVERY_AGENT
+from support.model import Reply, call, shell
+from support.project import only
+
+ALLOW_COMMANDS = 'rule = [{ on = "action", tool = "shell", strength = "none" }]'
+SONNET = "anthropic:claude-sonnet-4-5"
+GIVE_THEIR_COST = ("claude", "opencode")
+
+
+@pytest.mark.parametrize("agent", EVERY_AGENT)
+def test_over_several_waits_the_ticket_has_what_was_billed(project, model, use, tmp_path, agent):
+    model.script += [
+        Reply("I will look around.", call=call("read", path="calc.py")),
+        shell(f"seq 2000; touch {tmp_path}/a"),
+    ]
+    model.script += [call("ask_person", prompt="Which style?"), shell(f"touch {tmp_path}/b"), "It is all done. " * 200]
+    use(agent, llm=SONNET)
+    project.bide("approve", only(project.settle())["id"])
+    project.bide("answer", only(project.settle())["id"], "long")
+    project.bide("approve", only(project.settle())["id"])
+    ticket = project.settle()
+    used = ticket["usage"]
+    print("MEASURED", agent, used, model.tokens(), model.cost(), model.side_bills)
+    assert (ticket["phase"], ticket["turns"]) == ("person/review", 4)
+    assert used["cost"] == pytest.approx(model.cost(), rel=0.02)
+    assert used["tokens"] == pytest.approx(model.tokens(), rel=0.02)
+    assert used["estimated"] == pytest.approx(0 if agent in GIVE_THEIR_COST else used["cost"])
+    assert ("(an estimate)" in project.bide("show", 1).out) == (agent not in GIVE_THEIR_COST)
+
+
+@pytest.mark.parametrize("agent", EVERY_AGENT)
+def test_a_limit_on_cost_stops_a_turn_that_is_running(project, model, use, agent):
+    model.script += [shell(f"seq {number}000 {number}999") for number in range(1, 60)]
+    use(agent, "limits = { cost = 0.03 }", llm=SONNET)
+    project.write("policy.toml", ALLOW_COMMANDS)
+    ticket = project.settle()
+    print("MEASURED", agent, ticket["usage"], model.cost(), len(model.requests))
+    assert only(ticket)["kind"] == "limit" and "cost" in only(ticket)["prompt"]
+    assert len(model.requests) < 25 and ticket["usage"]["cost"] >= 0.03
+
+
+def test_the_llm_loop_pays_in_full_only_for_what_is_new(project, model, use):
+    model.script += [call("read", path="calc.py")] * 3
+    use("llm", llm=SONNET)
+    project.settle()
+    first, *later = model.bills
+    assert len(later) == 3 and first.written and all(bill.read >= first.written for bill in later)
