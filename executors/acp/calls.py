@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from executors.acp.settings import value_at
 from executors.agents.tools import OWN_TOOLS
 from schemas.text import ending
 from schemas.values import JsonObject
@@ -57,7 +58,9 @@ class Call:
             given.get("rawOutput"),
             given.get("_meta", {}),
         )
-        printed = "".join(_texts([_at(meta, name, "data") for name in ("terminal_output", "terminal_output_delta")]))
+        printed = "".join(
+            _texts([value_at(meta, name, "data") for name in ("terminal_output", "terminal_output_delta")])
+        )
         if given.get("status") not in ("completed", "failed"):
             self.note, whole = shown or self.note, ""
         else:
@@ -90,10 +93,13 @@ class Call:
         """Return the tool's name, or the call's title if the agent gives no name."""
         if self.is_mcp_in_codex:
             return f"mcp.{self.input['server']}.{self.input['tool']}"
-        if mcp := _at(self.fields, "_meta", "gemini-cli", "mcp"):
-            return f"mcp.{_at(mcp, 'server_name')}.{_at(mcp, 'tool_name')}"
+        if mcp := value_at(self.fields, "_meta", "gemini-cli", "mcp"):
+            return f"mcp.{value_at(mcp, 'server_name')}.{value_at(mcp, 'tool_name')}"
         return str(
-            self.fields.get("name") or _at(self.fields, "_meta", "claudeCode", "toolName") or self.title or self.kind
+            self.fields.get("name")
+            or value_at(self.fields, "_meta", "claudeCode", "toolName")
+            or self.title
+            or self.kind
         )
 
     @property
@@ -104,12 +110,6 @@ class Call:
     def is_bides_own(self) -> bool:
         # A shell command's title is the command, which a model could spell like one of these.
         return (self.kind == "other" or self.is_mcp_in_codex) and self.name in _OWN_TOOL_NAMES
-
-
-def _at(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -9,10 +9,12 @@ import logging
 from dataclasses import dataclass, field
 from typing import Any
 
+from acp.connection import StreamEvent
 from acp.schema import PermissionOption, ToolCallUpdate
 from pydantic import BaseModel
 
 from executors.acp.calls import Call
+from executors.acp.settings import value_at
 from schemas.text import repaired, repaired_json
 from schemas.values import JsonObject
 
@@ -89,7 +91,13 @@ class Client:
 
     def __init__(self) -> None:
         self.incoming = asyncio.Queue[Incoming]()
+        self.model = ""
+        """The model in use, if the agent has named it in the way that older versions of the protocol had."""
         self._calls = dict[str, Call]()
+
+    def observe(self, event: StreamEvent) -> None:
+        """See a message before the library does, which drops the fields that it does not know."""
+        self.model = str(value_at(event.message, "result", "models", "currentModelId") or self.model)
 
     async def discard_history(self) -> None:
         """Drop the old messages that an agent replays when it loads a session. Gemini sends them after its answer."""

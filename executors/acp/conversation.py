@@ -69,7 +69,9 @@ class _Conversation:
         self._turn, self._preset, self._instructions = turn, preset, agent.instructions
         self._process, self._client = process, client
         reader, self._reading = only_valid_text(process.stdout)
-        self._agent = connect_to_agent(cast(Any, client), process.stdin, reader, use_unstable_protocol=True)
+        self._agent = connect_to_agent(
+            cast(Any, client), process.stdin, reader, use_unstable_protocol=True, observers=[client.observe]
+        )
         self._session = Session(self._agent, turn, preset, tools, agent.model)
         self._memory, self._meter = Memory(turn), Meter(turn, preset)
         self._updates = Updates(turn, preset, self._meter)
@@ -95,7 +97,7 @@ class _Conversation:
             is_late = isinstance(error, TimeoutError)
             cause = f"did not answer in {_START_SECONDS} s" if is_late else await self._describe_exit()
             raise LaunchError(f"The agent {cause}. Try its command in a terminal.\n{self._process.tail()}") from None
-        self._meter.model = self._session.model or memory.model
+        self._meter.model = self._session.model or self._client.model or memory.model
         await self._client.discard_history()
 
     async def _begin(self, why_afresh: str | None) -> None:

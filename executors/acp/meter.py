@@ -105,7 +105,8 @@ class Meter:
     def _of_this_prompt(self, counted: Tokens | None) -> tuple[int, float, bool]:
         """Return its tokens, its cost, and whether that is an estimate."""
         tokens = sum(self._calls, Tokens()) if counted is None else counted
-        estimate = price(self.model, tokens, len(self._calls)) if tokens.total else 0
+        model = self._preset.priced_as.get(self.model, self.model)
+        estimate = price(model, tokens, len(self._calls)) if tokens.total else 0
         total = self._total_reported
         if total is None:
             return tokens.total, estimate, True

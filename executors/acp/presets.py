@@ -66,6 +66,8 @@ class Preset:
     """Whether its conversation can be given a title."""
     usage: Literal["once for each call", "twice for each call", "at the end"] = "once for each call"
     """When it says how large the calls of its model are."""
+    priced_as: Mapping[str, str] = field(default_factory=dict)
+    """For each name that leaves the choice of model to the agent, the dearest one that it may choose."""
     counts_as_google_does: bool = False
     """Whether its input tokens include the cached ones, and its output tokens leave out its thoughts."""
     sends_only_titles: bool = False
@@ -163,6 +165,7 @@ PRESETS = {
         env=_gemini_env,
         model_option="--model",
         asks_about=("edit", "delete", "move"),
+        priced_as=dict.fromkeys(("auto", "pro"), "gemini-3.1-pro-preview") | {"flash": "gemini-3.8-flash"},
         counts_as_google_does=True,
         sends_only_titles=True,
         hides_cut_offs=True,

@@ -18,6 +18,7 @@ from executors.acp.updates import PAUSE_SECONDS, Updates
 
 STOP_SECONDS = 5
 """How long the agent gets to end a cancelled prompt, or to exit."""
+_HEAR_A_CANCEL_SECONDS = 0.5
 _FINISH_CALLS_SECONDS = 10
 """How long the calls that are already running get to finish before a prompt is cancelled."""
 
@@ -119,6 +120,9 @@ class Prompter:
     async def _cancel(self, session: str, held: list[Request]) -> None:
         with suppress(OSError):
             await self._agent.cancel(session_id=session)
+        if self._task and any(isinstance(request, Permission) and not request.reply.done() for request in held):
+            # If Claude heard the refusal before the cancel, it would pay for another call of its model.
+            await asyncio.wait([self._task], timeout=_HEAR_A_CANCEL_SECONDS)
         # A tool's call is held until the prompt has ended: given a result, the model would take another step.
         _decline([request for request in held if not isinstance(request, ToolUse)])
 

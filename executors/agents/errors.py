@@ -16,7 +16,7 @@ _PATTERNS: dict[Trouble, str] = {
     ),
     "credit": (
         r"insufficient[ _](quota|balance|credits)|credit balance is too low|out of (usage )?credits"
-        r"|quota exceeded\. check your plan|spend limit|usage_not_included"
+        r"|quota exceeded\. check your plan|spend limit|shared budget|usage_not_included"
     ),
     "quota": (
         r"(?<!not your )usage.?limit|hit your [\w ']{0,30}limit|out of extra usage|usage exceeded"

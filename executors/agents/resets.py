@@ -16,6 +16,7 @@ _AT_A_TIME = re.compile(
     r"(?:(?P<month>[a-z]{3})[a-z]* (?P<day>\d\d?)(?:st|nd|rd|th)?,?(?: (?P<year>\d{4}),?)?(?: at)? )?"
     r"(?P<hour>\d\d?)(?::(?P<minute>\d\d))?\s?(?P<half>[ap]m)(?: \((?P<zone>[\w/+-]+)\))?"
 )
+_AT_A_DATE = re.compile(r"(?i)resets (\d{4}-\d\d-\d\d \d\d:\d\d) UTC")
 _SINCE_THE_EPOCH = re.compile(r"(?i)limit reached\|(\d{10})\b")
 _DAILY = re.compile(r"(?i)exhausted your daily quota")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -32,6 +33,8 @@ def stated_reset(text: str, now: datetime) -> datetime | None:
 def _read(text: str, now: datetime) -> datetime | None:
     if found := _SINCE_THE_EPOCH.search(text):
         return datetime.fromtimestamp(int(found[1]), UTC)
+    if found := _AT_A_DATE.search(text):
+        return datetime.fromisoformat(found[1]).replace(second=59, tzinfo=UTC)
     if found := _AFTER_A_WHILE.search(text):
         amounts = re.findall(_AMOUNT, found[1].lower())
         return now + timedelta(seconds=sum(float(number) * _seconds_in(unit) for number, unit in amounts))

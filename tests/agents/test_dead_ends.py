@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from support.agents import EVERY_AGENT
-from support.model import Error, Reply, call, shell
+from support.model import Error, Reply, call, prose, shell
 from support.project import only
 
 REPORT = call("report", summary="Fixed add.")
@@ -20,10 +20,10 @@ def seconds_held(project):
 @pytest.mark.parametrize("agent", EVERY_AGENT)
 def test_a_conversation_that_outgrows_the_context_goes_on(project, model, use, agent):
     def ask_at_length():
-        model.context = model.bills[-1].input + 4000 if model.bills else model.context
-        return Reply("Let me think aloud. " * 2000, call=call("ask_person", prompt="Which style?"))
+        model.context = model.bills[-1].input + 4000
+        return Reply(prose(2000), call=call("ask_person", prompt="Which style?"))
 
-    model.script += [call("read", path="calc.py"), ask_at_length, REPORT]
+    model.script += [call("read", path="calc.py"), ask_at_length, *[REPORT] * 5]
     use(agent)
     project.bide("answer", only(project.settle())["id"], "baroque")
     ticket = project.settle()
@@ -103,13 +103,15 @@ def test_a_refused_login_is_one_card_and_the_other_tickets_wait_for_it(project, 
 def test_the_key_that_a_missing_login_advises_really_works(project, model, use, tmp_path, agent, variable):
     model.script += [call("ask_person", prompt="Which style?"), REPORT]
     use(agent)
-    project.env[variable] = ""
+    logged_in = dict(project.env)
+    # Gemini takes an address of its own for a way of logging in.
+    project.env |= {variable: "", "GOOGLE_GEMINI_BASE_URL": ""}
     if agent == "codex":
         config = tmp_path / "home/.codex/config.toml"
         config.write_text(config.read_text().replace('env_key = "MOCK_KEY"', "requires_openai_auth = true"))
     assert f"set {variable}" in only(project.settle())["prompt"]
 
-    project.env[variable] = "the-key"
+    project.env = logged_in | {variable: "the-key"}
     project.bide("resume", 1)
     project.bide("answer", only(project.settle())["id"], "long")
     assert project.settle()["summary"] == "Fixed add." and "the-key" in str(model.headers[-1])

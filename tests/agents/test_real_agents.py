@@ -2,11 +2,12 @@
 
 import json
 import shutil
+from itertools import groupby
 
 import pytest
 
 from support.agents import ACP, EVERY_AGENT
-from support.model import call, shell
+from support.model import Reply, call, shell
 from support.processes import lines, processes_in
 from support.project import only, until
 from support.repository import git
@@ -140,3 +141,18 @@ def test_a_message_steers_an_agent_at_its_next_step(project, model, use):
     use("claude")
     ticket = project.settle()
     assert (ticket["turns"], only(ticket)["work"]["changes"]["paths"]) == (1, []) and "Leave calc.py" in model.heard()
+
+
+@pytest.mark.parametrize("agent", EVERY_AGENT)
+def test_the_transcript_has_what_it_thought_said_ran_and_got_back(project, model, use, tmp_path, agent):
+    command = f"touch {tmp_path}/ran; echo $((6 * 7111))"
+    model.script += [Reply("I will multiply.", "It needs a sum.", shell(command)), "Done."]
+    use(agent)
+    project.write("policy.toml", 'rule = [{ on = "action", tool = "shell", strength = "none" }]')
+    project.settle()
+    entries = project.json("transcript", 1)
+    kinds = [kind for kind, _ in groupby(entry["type"] for entry in entries)]
+    text = {kind: "".join(entry["text"] for entry in entries if entry["type"] == kind) for kind in kinds}
+    assert kinds == ["thought", "text", "call", "result", "text"], entries
+    assert "needs a sum" in text["thought"] and command in text["call"] and "42666" in text["result"]
+    assert text["text"] == "I will multiply.Done."

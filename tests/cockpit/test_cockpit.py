@@ -197,3 +197,12 @@ async def test_approving_asks_about_edits_made_by_hand_and_c_includes_them(proje
         await person.sees("Checking ticket 1 again")
     await settle(app)
     assert "+by hand" in project.bide("diff", 1).out
+
+
+async def test_the_transcript_is_under_the_card_and_on_a_page_of_its_own(app, cockpit):
+    await waiting(app, {"says": ["I looked [bold]everywhere"], "blocked": "No network"})
+    async with cockpit() as person:
+        await person.sees("I looked [bold]everywhere")
+        await person.presses("T", at="1.1")
+        await person.sees("The transcript of ticket 1")
+        await person.sees("I looked [bold]everywhere")

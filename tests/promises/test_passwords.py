@@ -69,6 +69,7 @@ def careless(password, clock):
 
     async def acts(turn):
         await turn.progress(text)
+        turn.transcribe("result", "x" * 3995 + password + "x" * 9000 + text)
         await (await turn.start_process(["printf", "%s", "x" * 7995 + password + "\n" + text])).wait()
         await turn.spawn(
             f"Log in with {password}", key="k", body=text, data={"dsn": text, password: 1}, executor="child"
@@ -85,7 +86,7 @@ def careless(password, clock):
 async def everything_shown(project, app, url, token):
     tickets = await app.ls(all=True)
     commands = [["inbox"], ["ls", "--all"], ["log", "--all"], ["diff", 1], ["policy", "suggest", "--min", 1]]
-    commands += [[verb, ticket.id] for ticket in tickets for verb in ("show", "log")]
+    commands += [[verb, ticket.id] for ticket in tickets for verb in ("show", "log", "transcript")]
     commands += [["approve", 1], ["resume", 1, "--seen", 0]]
     started = [project.start(*words, *form) for words in commands for form in ([], ["--json"])]
     shown = [command.wait().out + command.err for command in started]

@@ -17,6 +17,11 @@ PROGRAMS = {
     "opencode": MODULES / f"opencode-{sys.platform}-{_MACHINE}/bin/opencode",
     "gemini": MODULES / ".bin/gemini",
 }
+OWN_PROGRAMS = PROGRAMS | {
+    "claude": MODULES / f"@anthropic-ai/claude-agent-sdk-{sys.platform}-{_MACHINE}/claude",
+    "codex": MODULES / ".bin/codex",
+}
+"""Those that a person runs in a terminal."""
 ACP = list(PROGRAMS)
 EVERY_AGENT = [*ACP, "llm"]
 _CODEX = """

@@ -54,6 +54,11 @@ def shell(command):
     return call("shell", command=command)
 
 
+def prose(sentences):
+    """Text that does not repeat itself, which an agent would take for a loop."""
+    return " ".join(f"Point {number} is {number * 7919 % 10007}." for number in range(sentences))
+
+
 def _patch(edit):
     return f"*** Begin Patch\n*** Update File: {edit['path']}\n@@\n-{edit['old']}\n+{edit['new']}\n*** End Patch"
 
@@ -168,15 +173,19 @@ class Model:
         sent = self.requests[request]
         return json.dumps(sent.get("messages") or sent.get("contents") or sent["input"], ensure_ascii=False)
 
+    def repeat_as(self, step):
+        """When it is told to make its last call again, it makes this one."""
+        self._last = step
+
     def tools(self):
         return list(_tool_names(self.requests[-1]["tools"]))
 
     def tokens(self):
         return sum(bill.total for bill in self.bills + self.side_bills)
 
-    def cost(self):
+    def cost(self, bills=None):
         millionths = 0
-        for bill in self.bills + self.side_bills:
+        for bill in bills or self.bills + self.side_bills:
             prices = next(PRICES[name] for name in PRICES if bill.model.startswith(name))
             millionths += sum(getattr(bill, part) * price for part, price in prices.items())
         return millionths / 1_000_000

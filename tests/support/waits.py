@@ -10,6 +10,8 @@ from support.repository import commit
 class AsTold(Executor):
     async def run(self, turn):
         told = turn.ticket.data
+        for line in told.get("says", ()):
+            turn.transcribe("text", line)
         if "run" in told:
             gate = await turn.gate(Action(tool="shell", args={"command": told["run"]}, diff=told.get("diff")))
             return None if gate.outcome == "suspend" else Ready(summary=gate.outcome, result=gate.args)

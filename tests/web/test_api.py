@@ -46,6 +46,18 @@ async def test_similar_actions_are_allowed_only_where_they_are_offered(app, site
     assert refusal(await site("/api/attentions/2.1/approve", {"similar": True})) == (422, "invalid_answer")
 
 
+async def test_a_transcript_is_a_list_a_stream_and_a_part_of_the_page(app, site):
+    await waiting(app, {"says": ["<b>One</b>", "Two"], "blocked": "No network"})
+    first, second = (await site("/api/tickets/1/transcript")).json()
+    assert (await site(f"/api/tickets/1/transcript?after={first['position']}")).json() == [second]
+    assert "&lt;b&gt;One" in (await site("/tickets/1")).text
+    await app.stop(1)
+    stream = await site("/api/tickets/1/transcript?follow=true", headers={"Last-Event-ID": str(first["position"])})
+    assert [json.loads(data) for data in re.findall("data: (.*)", stream.text)] == [second]
+    assert refusal(await site("/api/tickets/2/transcript?follow=true")) == (404, "not_found")
+    assert (await site("/api/tickets/1/retry", b"")).json()["phase"] == "working/queued"
+
+
 async def test_an_expired_attention_is_gone(project, app, site, clock):
     project.write("policy.toml", '[defaults.action]\nstrength = "soft"\ntimeout = "1h"')
     await waiting(app, {"run": "make"})

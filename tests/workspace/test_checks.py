@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from bide import Ask, BideError
+from bide import Ask, BideError, Ready
 from support.embedded import settle
 from support.processes import lines
 from support.repository import accept, commit, failures, git, in_a_worktree, writes
@@ -39,6 +39,25 @@ async def test_a_check_that_passes_on_the_base_goes_back_and_is_tried_there_once
     await app.submit("job")
     assert (await settle(app)).attentions[0].work.checks[0].base_output is None
     assert len(worker.seen) == 4 and runs_of_the_check() == ["1", "trial-1", "1", "1", "1"]
+
+
+async def test_a_review_keeps_the_summary_of_the_work_and_the_log_has_a_failure_once(
+    project, open_app, runs_of_the_check
+):
+    async def works(turn):
+        (turn.workspace / "broken").write_text("the-failure")
+        return Ready(summary="Added the feature.")
+
+    async def mends(turn):
+        (turn.workspace / "broken").unlink()
+        return Ready(summary="Mended the tests.")
+
+    app = await open_app(w=in_a_worktree(works, mends, Ready(summary="Renamed it."), checks=["tests"]))
+    await app.submit("job")
+    assert (await settle(app)).summary == "Added the feature.\n\nAfter it was sent back: Mended the tests."
+    assert project.bide("log", 1).out.count("the-failure") == 1
+    await app.reject("1.1", note="Rename it")
+    assert (await settle(app)).summary == "Renamed it."
 
 
 async def test_a_target_that_broke_after_the_review_is_not_blamed_on_the_executor(project, open_app, runs_of_the_check):
