@@ -4,7 +4,7 @@ from bide import Ready
 from support.embedded import eventually, running, script, settle, store_of
 
 
-async def test_it_can_be_read_while_the_turn_runs_and_does_not_rewrite_the_ticket(database, open_app):
+async def test_it_can_be_read_while_the_turn_runs_and_does_not_rewrite_the_ticket(open_app):
     may_speak, may_end = anyio.Event(), anyio.Event()
 
     async def talks(turn):
@@ -53,6 +53,7 @@ async def test_following_it_prints_every_turn_and_ends_with_the_ticket(project, 
         turn.transcribe("text", f"Turn with {len(turn.inputs)} inputs\n\x1b[2J[bold]")
         return Ready()
 
+    project.write("bide.toml", "")
     app = await open_app(agent=script(talks))
     await app.submit("job")
     assert "No agent has said anything" in project.bide("transcript", 1).out

@@ -86,14 +86,14 @@ def _codex(home, url):
 
 
 def _opencode(home, url):
-    prices = {"input": 1.25, "output": 10, "cache_read": 0.125}
+    prices = {"input": 2, "output": 12, "cache_read": 0.2}
     described = {"tool_call": True, "limit": {"context": 1_000_000, "output": 4096}, "cost": prices}
     provider = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{url}/v1", "apiKey": "dummy"},
-        "models": {"gemini-2.5-pro": described, "gpt-5": described},
+        "models": {"gemini-3.1-pro-preview": described, "gpt-5": described},
     }
-    config = {"model": "mock/gemini-2.5-pro", "small_model": "mock/gpt-5", "enabled_providers": ["mock"]}
+    config = {"model": "mock/gemini-3.1-pro-preview", "small_model": "mock/gpt-5", "enabled_providers": ["mock"]}
     config |= {"provider": {"mock": provider}}
     config |= {"autoupdate": False, "share": "disabled", "lsp": False, "formatter": False}
     off = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "CLAUDE_CODE", "EXTERNAL_SKILLS")
@@ -108,4 +108,4 @@ def _gemini(home, url):
     (home / ".gemini").mkdir(exist_ok=True)
     settings = {"privacy": {"usageStatisticsEnabled": False}, "general": {"enableAutoUpdate": False, "maxAttempts": 1}}
     (home / ".gemini/settings.json").write_text(json.dumps(settings))
-    return {"GEMINI_API_KEY": "dummy", "GOOGLE_GEMINI_BASE_URL": url, "GEMINI_MODEL": "gemini-2.5-pro"}
+    return {"GEMINI_API_KEY": "dummy", "GOOGLE_GEMINI_BASE_URL": url, "GEMINI_MODEL": "gemini-3.1-pro-preview"}

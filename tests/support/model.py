@@ -18,7 +18,7 @@ AGAIN = "Make exactly that call again"
 PRICES = {
     "claude-sonnet-4-5": {"fresh": 3, "read": 0.3, "written": 3.75, "output": 15},
     "gpt-5": {"fresh": 1.25, "read": 0.125, "written": 0, "output": 10},
-    "gemini-2.5-pro": {"fresh": 1.25, "read": 0.125, "written": 0, "output": 10},
+    "gemini-3.1-pro-preview": {"fresh": 2, "read": 0.2, "written": 0, "output": 12},
 }
 """The providers' list prices, in dollars for a million tokens."""
 
