@@ -3,7 +3,7 @@ BIN := .venv/bin
 PINNED := -c constraints.txt
 REAL_MODEL ?= HuggingFaceTB/SmolLM2-1.7B-Instruct
 
-.PHONY: demo test agents lint kills interleavings lowest published-projects real-model bench try-install pins
+.PHONY: demo test agents every-agent lint kills interleavings lowest published-projects real-model bench try-install pins
 
 demo: .venv/core
 	$(BIN)/bide demo
@@ -15,6 +15,9 @@ test: .venv/dev
 agents:
 	npm install --prefix .agents --ignore-scripts --no-audit --no-fund --loglevel error opencode-ai@1.19.5 \
 		@agentclientprotocol/claude-agent-acp@0.101.0 @agentclientprotocol/codex-acp@2.13.0 @google/gemini-cli@0.72.0
+
+every-agent: .venv/dev
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 3 --dist worksteal -rfEs -m "" tests/agents
 
 lint: .venv/dev
 	$(BIN)/ruff check .

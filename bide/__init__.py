@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from schemas.reports import Ask, Blocked, Failed, Ready, Report, Waiting
     from schemas.signals import Signal, Verdict
     from schemas.tickets import Ticket
+    from schemas.transcripts import Entry
 
 __all__ = [
     "Abilities",
@@ -28,6 +29,7 @@ __all__ = [
     "Attention",
     "BideError",
     "Blocked",
+    "Entry",
     "Event",
     "Executor",
     "Failed",
@@ -59,6 +61,7 @@ _HOMES = {
     "schemas.attentions": ("Attention",),
     "schemas.errors": ("BideError",),
     "schemas.events": ("Event",),
+    "schemas.transcripts": ("Entry",),
     "schemas.inputs": ("Result",),
     "schemas.reports": ("Ask", "Blocked", "Failed", "Ready", "Report", "Waiting"),
     "schemas.signals": ("Signal", "Verdict"),

@@ -98,6 +98,8 @@ def _codex_env(env: Env) -> Env:
     config = {"mcp_optional_startup_grace_ms": 10_000} | users
     # Its subagents and its goals would go on working after their turn.
     config |= {"features.multi_agent": False, "features.goals": False}
+    # With most models, bide's own tools would be hidden behind a search.
+    config |= {"features.code_mode.direct_only_tool_namespaces": ["mcp__bide"]}
     variables = {"INITIAL_AGENT_MODE": "read-only", "CODEX_CONFIG": json.dumps(config)}
     if (env.get("CODEX_API_KEY") or env.get("OPENAI_API_KEY")) and not env.get("DEFAULT_AUTH_REQUEST"):
         # It reads the key only if it is told to, and then only if it has no login.
@@ -115,6 +117,8 @@ def _opencode_env(env: Env) -> Env:
 def _gemini_env(env: Env) -> Env:
     # It starts no MCP server in a folder that it does not trust.
     variables = {"GEMINI_CLI_TRUST_WORKSPACE": "true", "GEMINI_CLI_NO_RELAUNCH": "true"}
+    # On a terminal of its own, a command could wait for a key, and its output would be folded at 80 columns.
+    variables["GEMINI_PTY_INFO"] = "child_process"
     settings = Path(env.get("GEMINI_CLI_HOME") or env.get("HOME") or Path.home(), ".gemini/settings.json")
     try:
         has_chosen = value_at(read_settings(settings), "security", "auth", "selectedType")
@@ -136,7 +140,6 @@ PRESETS = {
         meta={"claudeCode": {"options": _CLAUDE_OPTIONS}},
         quiet_switches=_CLAUDE_QUIET,
         usage="twice for each call",
-        takes_a_title=True,
     ),
     "codex": Preset(
         command=("codex-acp",),

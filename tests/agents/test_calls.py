@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.agents import ACP
+from support.agents import ACP, for_each
 from support.model import call, shell
 from support.project import only
 
@@ -14,7 +14,7 @@ NEVER = {
 }
 
 
-@pytest.mark.parametrize("agent", ACP)
+@for_each(ACP, usually=["claude", "gemini"])
 def test_an_approval_covers_the_whole_of_a_long_command(project, model, use, tmp_path, agent):
     start = f"echo {'word ' * 100}> {tmp_path}/"
     model.script += [shell(f"{start}asked")]
@@ -29,16 +29,16 @@ def test_an_approval_covers_the_whole_of_a_long_command(project, model, use, tmp
     assert not (tmp_path / "another").exists()
 
 
+@pytest.mark.every_agent
 def test_a_rule_for_the_shell_sees_geminis_commands(project, model, use):
     model.script += [shell("rm -rf .git"), "Done."]
     use("gemini")
-    project.write(
-        "policy.toml", 'rule = [{ on = "action", command = "rm *", strength = "refuse", reason = "Keep it" }]'
-    )
+    project.write("policy.toml", 'rule = [{ on = "action", command = "rm *", refuse = true, reason = "Keep it" }]')
     assert project.settle()["phase"] == "person/review" and "Keep it" in model.heard()
     assert (project / ".bide/workspaces/1/.git").exists()
 
 
+@pytest.mark.every_agent
 def test_a_subagent_that_opencode_calls_anyway_does_not_hang_it(project, model, use):
     model.script += [call("task", description="Look", prompt="Run date", subagent_type="general"), "Done."]
     use("opencode")

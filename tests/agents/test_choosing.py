@@ -25,7 +25,7 @@ WITHOUT_A_TERMINAL = {
 }
 
 
-@pytest.mark.parametrize("agent", agents.EVERY_AGENT)
+@agents.for_each(agents.EVERY_AGENT, usually=["codex", "llm"])
 def test_a_tickets_model_is_used_in_every_turn(project, model, use, agent):
     typed, sent = OTHER_MODELS[agent]
     model.script += [call("ask_person", prompt="Which style?"), "Done."]
@@ -66,7 +66,7 @@ def test_another_agent_takes_over_the_worktree_with_a_recap_once_the_policy_lets
 
 
 @pytest.mark.parametrize("sandbox", [False, True])
-@pytest.mark.parametrize("agent", agents.ACP)
+@agents.for_each(agents.ACP, usually=["codex"])
 def test_the_command_that_open_prints_continues_the_conversation(
     project, model, use, internet, tmp_path, agent, sandbox
 ):

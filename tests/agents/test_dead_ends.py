@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from support.agents import EVERY_AGENT
+from support.agents import EVERY_AGENT, for_each
 from support.model import Error, Reply, call, prose, shell
 from support.project import only
 
@@ -17,7 +17,7 @@ def seconds_held(project):
     return datetime.fromisoformat(hold["until"]).timestamp() - time.time()
 
 
-@pytest.mark.parametrize("agent", EVERY_AGENT)
+@for_each(EVERY_AGENT, usually=["codex", "llm"])
 def test_a_conversation_that_outgrows_the_context_goes_on(project, model, use, agent):
     def ask_at_length():
         model.context = model.bills[-1].input + 4000
@@ -31,7 +31,7 @@ def test_a_conversation_that_outgrows_the_context_goes_on(project, model, use, a
     assert "baroque" in model.heard() and model.bills[-1].input <= model.context
 
 
-@pytest.mark.parametrize("agent", EVERY_AGENT)
+@for_each(EVERY_AGENT, usually=["claude", "llm"])
 def test_an_empty_or_cut_off_reply_is_never_ready(project, model, use, agent):
     cut_off = Reply("I have changed the first half of", is_cut_off=True)
     model.script += [Reply(), Reply(thought="Hmm."), cut_off, REPORT]
@@ -53,7 +53,7 @@ def test_the_llm_is_told_when_its_call_was_cut_off(project, model, use):
     assert only(project.settle())["work"]["changes"]["paths"] == [] and "The call was cut off" in model.heard()
 
 
-@pytest.mark.parametrize("agent", EVERY_AGENT)
+@for_each(EVERY_AGENT, usually=["llm"])
 def test_broken_text_fails_neither_a_turn_nor_a_later_step(project, model, use, agent):
     broken = "half \ud83d of an emoji, \x00, \x1b[2J and [bold]"
     model.script += [Reply(broken, call=call("edit", path="calc.py", old="    return a - b", new="    return a + b"))]
@@ -82,7 +82,7 @@ def test_a_spent_subscription_holds_the_executor(project, model, use):
     assert seconds_held(project) == pytest.approx(reset - time.time(), abs=120)
 
 
-@pytest.mark.parametrize("agent", EVERY_AGENT)
+@for_each(EVERY_AGENT, usually=["llm"])
 def test_a_refused_login_is_one_card_and_the_other_tickets_wait_for_it(project, model, use, agent):
     model.script += [Error(401, "Incorrect API key provided.")] * 20
     use(agent)

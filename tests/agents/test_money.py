@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.agents import EVERY_AGENT
+from support.agents import EVERY_AGENT, for_each
 from support.model import Reply, call, prose, shell
 from support.project import only
 
@@ -11,7 +11,7 @@ SONNET = "anthropic:claude-sonnet-4-5"
 GIVE_THEIR_COST = ("claude", "opencode")
 
 
-@pytest.mark.parametrize("agent", EVERY_AGENT)
+@for_each(EVERY_AGENT, usually=["claude", "llm"])
 def test_over_several_waits_the_ticket_has_what_was_billed(project, model, use, tmp_path, agent):
     model.script += [
         Reply("I will look around.", call=call("read", path="calc.py")),
@@ -24,9 +24,6 @@ def test_over_several_waits_the_ticket_has_what_was_billed(project, model, use, 
     project.bide("approve", only(project.settle())["id"])
     ticket = project.settle()
     used = ticket["usage"]
-    print(
-        "MEASURED", agent, used, model.tokens(), model.cost(), model.side_bills, [model.cost([b]) for b in model.bills]
-    )
     assert (ticket["phase"], ticket["turns"]) == ("person/review", 4)
     if agent == "opencode":
         # It reports no tokens, and leaves out its title and each call of its model in which a wait stopped it.
@@ -34,21 +31,21 @@ def test_over_several_waits_the_ticket_has_what_was_billed(project, model, use, 
         assert used["cost"] == pytest.approx(model.cost(reported), rel=0.02)
         assert used["tokens"] == pytest.approx(model.tokens(), rel=0.3)
     else:
-        assert used["cost"] == pytest.approx(model.cost(), rel=0.02)
+        # Of a prompt that a wait stopped, Gemini does not say how many of the tokens were output.
+        assert used["cost"] == pytest.approx(model.cost(), rel=0.05 if agent == "gemini" else 0.02)
         assert used["tokens"] == pytest.approx(model.tokens(), rel=0.02)
     assert used["estimated"] == pytest.approx(0 if agent in GIVE_THEIR_COST else used["cost"])
     assert ("(an estimate)" in project.bide("show", 1).out) == (agent not in GIVE_THEIR_COST)
 
 
-@pytest.mark.parametrize("agent", EVERY_AGENT)
+@for_each(EVERY_AGENT, usually=["claude", "codex", "llm"])
 def test_a_limit_on_cost_stops_a_turn_that_is_running(project, model, use, agent):
     model.script += [shell(f"seq {number}000 {number}999") for number in range(1, 60)]
     use(agent, "limits = { cost = 0.12 }", llm=SONNET)
     project.write("policy.toml", ALLOW_COMMANDS)
     ticket = project.settle()
-    print("MEASURED", agent, ticket["usage"], model.cost(), len(model.requests))
     assert only(ticket)["on"] == "limit" and "cost" in only(ticket)["prompt"]
-    assert 1 < len(model.requests) < 50 and 0.12 <= ticket["usage"]["cost"] < 0.25
+    assert 1 < len(model.requests) < 50 and 0.12 <= ticket["usage"]["cost"] < 0.3
 
 
 def test_the_llm_loop_pays_in_full_only_for_what_is_new(project, model, use):

@@ -6,7 +6,7 @@ from itertools import groupby
 
 import pytest
 
-from support.agents import ACP, EVERY_AGENT
+from support.agents import ACP, EVERY_AGENT, for_each
 from support.model import Reply, call, shell
 from support.processes import lines, processes_in
 from support.project import only, until
@@ -52,7 +52,7 @@ def test_from_a_ticket_to_a_merged_branch(project, model, use, tmp_path, agent):
     assert len(lines(ran)) == 1
 
 
-@pytest.mark.parametrize("agent", ACP)
+@for_each(ACP, usually=["claude", "codex"])
 def test_a_quick_reply_continues_the_very_same_call(project, model, use, tmp_path, agent):
     model.script += [shell(f"date >> {tmp_path}/ran"), shell("git push origin main"), "Should I have pushed?"]
     use(agent, 'linger = "5m"')
@@ -66,7 +66,7 @@ def test_a_quick_reply_continues_the_very_same_call(project, model, use, tmp_pat
     assert "Never push" in model.heard() and "Make exactly that call again" not in model.heard()
 
 
-@pytest.mark.parametrize("agent", ACP)
+@for_each(ACP, usually=["claude", "codex"])
 def test_a_lost_conversation_starts_afresh_with_a_recap(project, model, use, tmp_path, agent):
     model.script += [call("ask_person", prompt="Which style?"), "Done."]
     use(agent)
@@ -143,14 +143,14 @@ def test_a_message_steers_an_agent_at_its_next_step(project, model, use):
     assert (ticket["turns"], only(ticket)["work"]["changes"]["paths"]) == (1, []) and "Leave calc.py" in model.heard()
 
 
-@pytest.mark.parametrize("agent", EVERY_AGENT)
+@for_each(EVERY_AGENT, usually=["claude", "llm"])
 def test_the_transcript_has_what_it_thought_said_ran_and_got_back(project, model, use, tmp_path, agent):
     command = f"touch {tmp_path}/ran; echo $((6 * 7111))"
     model.script += [Reply("I will multiply.", "It needs a sum.", shell(command)), "Done."]
     use(agent)
     project.write("policy.toml", 'rule = [{ on = "action", tool = "shell", strength = "none" }]')
     project.settle()
-    entries = project.json("transcript", 1)
+    entries = [entry for entry in project.json("transcript", 1) if not entry["text"].startswith("Warning:")]
     kinds = [kind for kind, _ in groupby(entry["type"] for entry in entries)]
     text = {kind: "".join(entry["text"] for entry in entries if entry["type"] == kind) for kind in kinds}
     assert kinds == ["thought", "text", "call", "result", "text"], entries

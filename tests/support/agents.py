@@ -44,6 +44,12 @@ stream_max_retries = 0
 """
 
 
+def for_each(agents, usually):
+    """Parametrize a test by agent. `make test` runs only those in `usually`, and `make every-agent` runs them all."""
+    cases = [pytest.param(agent, marks=() if agent in usually else pytest.mark.every_agent) for agent in agents]
+    return pytest.mark.parametrize("agent", cases)
+
+
 def require(found, what, how):
     """CI must have everything. Elsewhere the test is left out, saying so."""
     if not found:

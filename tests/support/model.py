@@ -207,7 +207,8 @@ class Model:
             return _as_json(400, api.too_long(tokens, self.context))
         # Agents also send requests with no tools, for titles and the like.
         is_aside = not names or _races_a_cancel(request)
-        step = "A title" if is_aside else self._next_step(request)
+        title = '{"title": "A title"}' if "json_schema" in json.dumps(request.get("output_config")) else "A title"
+        step = title if is_aside else self._next_step(request)
         if isinstance(step, Error):
             body = step.body if isinstance(step.body, dict) else api.error(step.status, step.body)
             return _as_json(step.status, body, step.headers)
