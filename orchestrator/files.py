@@ -49,7 +49,7 @@ def data_folder(project: Path) -> Path:
     try:
         data.mkdir(mode=0o700, exist_ok=True)
         if not (data / ".gitignore").exists():
-            (data / ".gitignore").write_text("*\n")
+            replace_text(data / ".gitignore", "*\n")
     except OSError as error:
         raise BideError("store_error", f"{data} cannot be made: {error.strerror}. Check the folder.") from None
     return data

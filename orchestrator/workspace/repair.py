@@ -13,7 +13,7 @@ from pathlib import Path
 import anyio
 import psutil
 
-from orchestrator.files import DATA
+from orchestrator.files import DATA, replace_text
 from orchestrator.lifecycle.state import WorktreeState
 from orchestrator.workspace.git import Git
 from orchestrator.workspace.layout import common_folder_of, git_folder_of, line_in, path_in
@@ -84,13 +84,13 @@ async def reconnect(location: Location, state: WorktreeState, repository: Git, l
     (common / "worktrees").mkdir(exist_ok=True)
     known = [folder for folder in _records_of(location) if (folder / "HEAD").exists()]
     folder = known[0] if known else Path(tempfile.mkdtemp(prefix=f"{location.name}-", dir=common / "worktrees"))
-    (folder / "gitdir").write_text(f"{dot_git}\n")
+    replace_text(folder / "gitdir", f"{dot_git}\n")
     if not known:
         await _start_record(folder, state, repository)
     dot_git.unlink(missing_ok=True)
     dot_git.write_text(f"gitdir: {folder}\n")
     if lent_mark.exists():
-        lent_mark.write_text(str(folder))
+        replace_text(lent_mark, str(folder))
     return True
 
 
@@ -100,7 +100,7 @@ async def _start_record(folder: Path, state: WorktreeState, repository: Git) -> 
         await repository("branch", state.branch, state.snapshot)
     await repository.with_variables({"GIT_INDEX_FILE": str(folder / "index")})("read-tree", state.branch)
     (folder / "commondir").write_text("../..\n")
-    (folder / "HEAD").write_text(f"ref: refs/heads/{state.branch}\n")
+    replace_text(folder / "HEAD", f"ref: refs/heads/{state.branch}\n")
 
 
 async def clear_up_after_git(location: Location, branch: str) -> list[Path]:

@@ -1,5 +1,7 @@
 """Git inside the sandbox, and that nothing written there is run by git outside."""
 
+import sys
+
 import pytest
 
 from support.agents import require_program
@@ -183,6 +185,36 @@ def test_commits_survive_a_scheduler_that_is_killed(box, project):
     box.configure("git add -A && git commit -qm Next")
     project.bide("approve", "1.1")
     assert project.settle()["phase"] == "ended/succeeded" and subjects(project, "bide/1-job")[:2] == ["Next", "Kept"]
+
+
+DIES_WHILE_WRITING = """
+import os, runpy, sys
+
+name, times = sys.argv[1], [int(sys.argv[2])]
+
+def hook(event, arguments):
+    if event == "open" and name in os.path.basename(str(arguments[0])) and arguments[1] == "w":
+        times[0] -= 1
+        if times[0] == 0:
+            os.close(os.open(arguments[0], os.O_WRONLY | os.O_CREAT | os.O_TRUNC))
+            os.kill(os.getpid(), 9)
+
+sys.addaudithook(hook)
+sys.argv = sys.argv[3:]
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
+@pytest.mark.parametrize(("name", "time"), [("git.json", 1), ("git.json", 2), ("lent", 1)])
+def test_a_scheduler_that_is_killed_while_writing_its_own_records_loses_nothing(box, project, name, time):
+    box.submit("git commit -q --allow-empty -m Kept")
+    project.wrapper = [sys.executable, "-c", DIES_WHILE_WRITING, name, str(time)]
+    project.bide("run", "--until-idle", status=-9)
+    project.wrapper = []
+    for attention in project.settle()["attentions"]:
+        assert attention["rule"] == "guard:cut-off", attention["prompt"]
+        project.bide("approve", attention["id"])
+    assert project.settle()["phase"] == "ended/succeeded" and subjects(project, "bide/1-job")[0] == "Kept"
 
 
 @pytest.mark.parametrize("damage", ["rm -rf $G/*", "rm $G/HEAD $G/config; ln -s {key} $G/HEAD; ln -s {key} $G/config"])

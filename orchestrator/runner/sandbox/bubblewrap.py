@@ -10,6 +10,7 @@ from pathlib import Path
 import anyio
 
 from executors.interpreter import BARE_PYTHON
+from orchestrator.files import replace_text
 from orchestrator.runner.sandbox.confinement import Confinement, Launch, SandboxError, is_within
 from orchestrator.runner.sandbox.toolchains import of_program
 
@@ -147,5 +148,5 @@ def _as_an_ordinary_user(confinement: Confinement) -> Iterator[str]:
     entries = {"passwd": f"{_ORDINARY_ID}:{_ORDINARY_ID}::{own / 'home'}:/bin/sh", "group": f"{_ORDINARY_ID}:"}
     for name, entry in entries.items():
         if not (own / name).exists():
-            (own / name).write_text(f"sandbox:x:{entry}\n{Path('/etc', name).read_text()}")
+            replace_text(own / name, f"sandbox:x:{entry}\n{Path('/etc', name).read_text()}")
         yield from ("--ro-bind", str(own / name), os.path.realpath(f"/etc/{name}"))

@@ -59,7 +59,7 @@ class Home:
             self._folder.write(name, outside)
         if last_shared != _digest(outside):
             self._shared.mkdir(exist_ok=True)
-            mark.write_text(_digest(outside))
+            replace_text(mark, _digest(outside))
 
     def take_login_away(self, name: str, path: Path) -> None:
         """The checks have the same home folder, and no need of it."""

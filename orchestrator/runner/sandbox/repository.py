@@ -17,6 +17,7 @@ from typing import IO
 
 import anyio
 
+from orchestrator.files import replace_text
 from orchestrator.runner.sandbox import gitconfig, lfs, toolchains
 from orchestrator.runner.sandbox.confinement import Confinement, SandboxError, System
 from orchestrator.runner.sandbox.untrusted import UntrustedFolder
@@ -83,10 +84,10 @@ class OwnRepository:
         borrowed = _object_folders(common / "objects")
         known = [head, *(line.partition(" ")[0] for line in refs.splitlines())]
         record = {"position": position, "known": known, "borrowed": list(map(str, borrowed)), "stamp": self._stamp()}
-        self._record.write_text(json.dumps(record))
+        replace_text(self._record, json.dumps(record))
         pointer = f"gitdir: {self.path}\n"
         (self._sandbox_folder / "git-pointer").write_text(pointer)
-        worktree.lent_mark.write_text(str(real))
+        replace_text(worktree.lent_mark, str(real))
         if not self._system.can_mount:
             UntrustedFolder(worktree.path).write(".git", pointer.encode())
         # Git LFS looks for files beside the objects that a repository borrows.
@@ -142,7 +143,7 @@ class OwnRepository:
             except (BideError, SandboxError, OSError) as error:
                 record["position"] = []
                 problem = f"Its commits could not be taken from the sandbox, so only its files are kept. {error}"
-            self._record.write_text(json.dumps(record))
+            replace_text(self._record, json.dumps(record))
         worktree.lent_mark.unlink()
         return problem
 
