@@ -206,6 +206,7 @@ class Orchestrator:
         self,
         ticket: int,
         *,
+        say: str | None = None,
         fresh: bool = False,
         executor: str | None = None,
         by: str | None = None,
@@ -213,7 +214,7 @@ class Orchestrator:
         seen: int | None = None,
     ) -> Ticket:
         """Run it again in place, even if it has ended. With `fresh` or an `executor`, a new conversation does."""
-        return (await self._service.replies.retry(Sender(person(by), key, seen), ticket, fresh, executor)).ticket
+        return (await self._service.replies.retry(Sender(person(by), key, seen), ticket, fresh, executor, say)).ticket
 
     async def check(
         self, ticket: int, *, by: str | None = None, key: str | None = None, seen: int | None = None
@@ -222,10 +223,25 @@ class Orchestrator:
         return (await self._service.replies.check(Sender(person(by), key, seen), ticket)).ticket
 
     async def edit(
-        self, ticket: int, *, base: str, by: str | None = None, key: str | None = None, seen: int | None = None
+        self,
+        ticket: int,
+        *,
+        title: str | None = None,
+        body: str | None = None,
+        label: str | Iterable[str] = (),
+        unlabel: str | Iterable[str] = (),
+        priority: int | None = None,
+        executor: str | None = None,
+        base: str | None = None,
+        by: str | None = None,
+        key: str | None = None,
+        seen: int | None = None,
     ) -> Ticket:
-        """Give a ticket that has not ended another branch to be merged into."""
-        return (await self._service.replies.edit(Sender(person(by), key, seen), ticket, base)).ticket
+        """Change a ticket that has not ended. The policy judges it again, as it would a new one."""
+        fields: JsonObject = {"title": title, "body": body, "priority": priority, "executor": executor, "base": base}
+        for name, labels in (("label", label), ("unlabel", unlabel)):
+            fields[name] = [labels] if isinstance(labels, str) else list(labels)
+        return (await self._service.replies.edit(Sender(person(by), key, seen), ticket, fields)).ticket
 
     # Policy
 

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field
 from schemas.attentions import Attention, Reply
 from schemas.inputs import Message
 from schemas.usage import Usage
-from schemas.values import JsonObject, Value
+from schemas.values import JsonObject, OneOrMany, Value
 from schemas.work import Diff
 
 Phase = Literal[
@@ -42,6 +42,9 @@ def _clean_name(text: str) -> str:
 Name = Annotated[str, Field(min_length=0), AfterValidator(_clean_name)]
 
 
+Priority = Annotated[int, Field(ge=-1_000_000, le=1_000_000)]
+
+
 class NewTicket(Value):
     """A ticket as it is submitted."""
 
@@ -50,7 +53,7 @@ class NewTicket(Value):
     data: JsonObject = Field(default_factory=dict)
     executor: str
     labels: Annotated[tuple[Name, ...], Field(max_length=100)] = ()
-    priority: Annotated[int, Field(ge=-1_000_000, le=1_000_000)] = 0
+    priority: Priority = 0
     key: Name | None = None
     after: Annotated[tuple[int, ...], Field(max_length=1000), AfterValidator(lambda ids: tuple(sorted({*ids})))] = ()
     """The tickets that this one depends on."""
@@ -58,6 +61,18 @@ class NewTicket(Value):
     """The branch to start from and to merge into. By default it is the one checked out when the ticket starts."""
     model: Name | None = None
     """The model for its agent to use, in place of the executor's own."""
+
+
+class TicketEdit(Value):
+    """The changes that a person makes to a ticket. What is left out stays as it is."""
+
+    title: Name | None = None
+    body: str | None = None
+    label: Annotated[tuple[Name, ...], OneOrMany] = ()
+    unlabel: Annotated[tuple[Name, ...], OneOrMany] = ()
+    priority: Priority | None = None
+    executor: str | None = None
+    base: Name | None = None
 
 
 def link_of(data: JsonObject) -> str | None:

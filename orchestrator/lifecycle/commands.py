@@ -10,7 +10,7 @@ from schemas.actors import Sender
 from schemas.inputs import Result
 from schemas.reports import Report
 from schemas.signals import Signal, Verdict
-from schemas.tickets import NewTicket
+from schemas.tickets import NewTicket, TicketEdit
 from schemas.usage import Limits, Usage
 from schemas.values import JsonObject
 from schemas.work import Changes, CheckResult, Diff
@@ -73,8 +73,9 @@ class Stop:
 
 
 @dataclass(frozen=True)
-class Retry:
-    sender: Sender
+class Restart:
+    """How a ticket is to be run again."""
+
     dependencies: tuple[Result, ...] = ()
     """How its dependencies ended, as it was first told. A ticket that starts over needs to be told again."""
     recap: str | None = None
@@ -83,6 +84,15 @@ class Retry:
     """Another executor to hand the ticket to."""
     has_a_sandbox: bool = False
     """Whether that one has a sandbox."""
+    keeps_its_conversation: bool = False
+    """Whether a ticket that has succeeded goes on from there, instead of starting over."""
+
+
+@dataclass(frozen=True)
+class Retry:
+    sender: Sender
+    restart: Restart = Restart()
+    message: str | None = None
 
 
 @dataclass(frozen=True)
@@ -95,7 +105,11 @@ class Recheck:
 @dataclass(frozen=True)
 class Edit:
     sender: Sender
-    base: str
+    changes: TicketEdit
+    restart: Restart | None = None
+    """It is given if the executor changes."""
+    judged: tuple[Signal, Verdict] | None = None
+    """The `submit` signal of the ticket as edited, and the verdict on it."""
 
 
 FromAPerson = Answer | Approve | Reject | Say | Note | Pause | Resume | Stop | Retry | Recheck | Edit

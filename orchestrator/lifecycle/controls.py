@@ -1,10 +1,11 @@
-"""Pause, resume, stop, retry, check and edit, which act on a whole ticket and name no Attention."""
+"""Pause, resume, stop, retry and check, which act on a whole ticket and name no Attention."""
 
 from orchestrator.lifecycle import hosts, messages, verdicts, work
-from orchestrator.lifecycle.commands import Edit, Pause, Recheck, Resume, Retry, Stop
+from orchestrator.lifecycle.commands import Pause, Recheck, Restart, Resume, Retry, Stop
 from orchestrator.lifecycle.draft import Draft, signal_of
 from orchestrator.lifecycle.phases import phase
 from orchestrator.lifecycle.reply_table import row_for
+from schemas.actors import Actor
 from schemas.errors import BideError
 from schemas.inputs import RecoveryNote
 
@@ -57,27 +58,35 @@ def stop(draft: Draft, command: Stop) -> None:
 
 
 def retry(draft: Draft, command: Retry) -> None:
-    """Run the ticket again in place. One that had succeeded starts over, with an empty journal."""
-    ticket, by = draft.ticket, command.sender.actor
-    how = "with a fresh conversation" if command.recap else ""
-    draft.log("retried", f"on the executor {command.executor}" if command.executor else how, by)
+    restart, by = command.restart, command.sender.actor
+    how = "with a fresh conversation" if restart.recap else ""
+    draft.log("retried", f"on the executor {restart.executor}" if restart.executor else how, by)
+    run_again(draft, restart, by)
+    if command.message:
+        messages.follow_up(draft, command.message, by)
+
+
+def run_again(draft: Draft, restart: Restart, by: Actor) -> None:
+    """Run the ticket again in place. One that had succeeded usually starts over, with an empty journal."""
+    ticket = draft.ticket
     draft.heard_from_a_person()
     draft.cancel_turn(f"{by} retried the ticket")
     if hosts.wait_for_host(ticket):
         hosts.leave_host(draft)
     for wait in ticket.pending.waits:
-        if wait.attention.on != "submit" or command.executor:
+        if wait.attention.on != "submit" or restart.executor:
             draft.close(wait, "withdrawn", by, "the ticket was retried")
-    if ticket.outcome == "succeeded":
+    starts_over = ticket.outcome == "succeeded" and not restart.keeps_its_conversation
+    if starts_over:
         ticket.run.reruns += 1
-    if ticket.outcome == "succeeded" or command.recap:
+    if starts_over or restart.recap:
         ticket.counts.journal_start = ticket.counts.journal
-        for result in command.dependencies:
+        for result in restart.dependencies:
             draft.give(result)
-    if command.recap:
-        draft.give(RecoveryNote(reason=command.recap))
-    if command.executor:
-        _hand_over(draft, command.executor, command.has_a_sandbox)
+    if restart.recap:
+        draft.give(RecoveryNote(reason=restart.recap))
+    if restart.executor:
+        _hand_over(draft, restart.executor, restart.has_a_sandbox)
     ticket.outcome = ticket.pending.signal = ticket.pending.idle = ticket.run.work = None
     ticket.run.stage, ticket.run.first_summary = "work", None
     ticket.unattended.failed_launches = 0
@@ -115,22 +124,3 @@ def recheck(draft: Draft, command: Recheck) -> None:
     ticket.pending.signal = ticket.pending.idle = None
     ticket.run.is_recheck = True
     work.begin_checking(draft)
-
-
-def edit(draft: Draft, command: Edit) -> None:
-    """Give the ticket another base. Work that has begun stays where it is, and only its own diff lands there."""
-    ticket, by = draft.ticket, command.sender.actor
-    draft.require_open()
-    if ticket.run.stage == "accept" and ticket.run.turn:
-        message = f"The work of ticket {ticket.id} is being accepted right now, so it is too late to change its base."
-        raise BideError("ticket_ended", message, remedy="show", ticket=ticket.id)
-    draft.log("edited", f"base: {command.base}", by, changes={"base": command.base})
-    ticket.spec = ticket.spec.model_copy(update={"base": command.base})
-    draft.update_worktree(into=command.base)
-    if ticket.waits_for_its_target():
-        ticket.pending.idle = None
-    if ticket.pending.signal and ticket.pending.signal.cause == "base":
-        ticket.pending.signal = None
-    for wait in ticket.pending.waits:
-        if wait.signal.cause == "base":
-            draft.close(wait, "withdrawn", by, f"its base is now {command.base}")

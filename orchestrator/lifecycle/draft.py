@@ -69,6 +69,8 @@ class Change:
     """The passwords to remove from the ticket's other rows."""
     text_is_only_noted: bool = False
     """Whether the sender's text was kept in history, but will not reach the executor."""
+    is_edit: bool = False
+    """Whether the ticket's title or labels may have changed."""
     is_repeat: bool = False
     """Whether nothing was done, because the command's key had been used before."""
     is_superseded: bool = False
@@ -87,6 +89,18 @@ def signal_of(ticket: TicketState, on: On, **facts: Any) -> Signal:
             "sandboxed": setup.sandboxed,
         }
     return Signal(on=on, ticket=ticket.id, executor=ticket.spec.executor, labels=ticket.spec.labels, **facts)
+
+
+def submit_signal(ticket: TicketState) -> Signal:
+    """Make the signal that asks whether a ticket may start. It has only what would be known of a new ticket."""
+    return Signal(
+        on="submit",
+        ticket=ticket.id,
+        executor=ticket.spec.executor,
+        labels=ticket.spec.labels,
+        text=ticket.spec.title,
+        cause="leaves_sandbox" if ticket.relatives.leaves_sandbox else None,
+    )
 
 
 class Draft:

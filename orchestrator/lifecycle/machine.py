@@ -7,6 +7,7 @@ from orchestrator.lifecycle import (
     accounts,
     commands,
     controls,
+    edits,
     hosts,
     messages,
     passwords,
@@ -16,7 +17,7 @@ from orchestrator.lifecycle import (
     verdicts,
     work,
 )
-from orchestrator.lifecycle.draft import Change, Draft, NotOpen, OutOfDate, Stale
+from orchestrator.lifecycle.draft import Change, Draft, NotOpen, OutOfDate, Stale, submit_signal
 from orchestrator.lifecycle.masking import Secrets, mask_text
 from orchestrator.lifecycle.state import Family, Relatives, TicketState
 from schemas.actors import Actor
@@ -66,8 +67,7 @@ def _ask_to_start(draft: Draft) -> None:
     """Raise the `submit` signal. It is raised again if its approval expired, or the ticket was stopped without one."""
     ticket, pending = draft.ticket, draft.ticket.pending
     if not (pending.admitted or ticket.outcome or pending.signal or pending.waits):
-        cause = "leaves_sandbox" if ticket.relatives.leaves_sandbox else None
-        draft.raise_signal("submit", ticket.spec.title, cause=cause)
+        pending.signal = submit_signal(ticket)
 
 
 def _apply_from_a_person(draft: Draft, command: commands.FromAPerson) -> None:
@@ -94,7 +94,7 @@ def _apply_from_a_person(draft: Draft, command: commands.FromAPerson) -> None:
         case commands.Recheck():
             controls.recheck(draft, command)
         case commands.Edit():
-            controls.edit(draft, command)
+            edits.edit(draft, command)
         case _:
             assert_never(command)
 

@@ -62,8 +62,8 @@ def place_in_queue(ticket: TicketState) -> int | None:
 
 
 def needs_verdict(ticket: TicketState) -> bool:
-    is_paused = any(wait.attention.on == "pause" for wait in ticket.pending.waits)
-    return ticket.pending.signal is not None and ticket.run.turn is None and not is_paused
+    is_held = any(wait.attention.on in ("pause", "submit") for wait in ticket.pending.waits)
+    return ticket.pending.signal is not None and ticket.run.turn is None and not is_held
 
 
 def due_at(ticket: TicketState) -> datetime | None:

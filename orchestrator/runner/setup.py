@@ -39,6 +39,7 @@ async def _open_worktree(turn: RunningTurn) -> None:
         turn.output.progress(f"Removed {lock}, which was left by a git that was killed")
     if not exists:
         await _create_worktree(turn, worktree, is_new)
+    await _catch_up_with_the_target(turn)
     await _merge_incoming(turn)
 
 
@@ -58,6 +59,22 @@ async def _create_worktree(turn: RunningTurn, worktree: Worktree, is_new: bool) 
             f"These submodules are empty, because your checkout does not have their commits: {', '.join(lacking)}. "
             "For later tickets, run `git submodule update --init --recursive` there."
         )
+
+
+async def _catch_up_with_the_target(turn: RunningTurn) -> None:
+    """A ticket that is run again after its merge starts from the branch as it is now, unless it has new work."""
+    run, worktree = turn.ticket.run, turn.workplace.worktree()
+    if not (worktree and turn.ticket.lands() and run.stage == "work" and run.accepted_commit == worktree.state.base):
+        return
+    state = worktree.state
+    tip = await tip_of_target(worktree.repository, state.into)
+    # It is already at the tip if a crash came between the two steps below.
+    if tip != state.base and await worktree.snapshot() in (state.base, tip):
+        await worktree.restore(tip)
+        await turn.writer.write(
+            SetWorktree(turn.writer.number, state.model_copy(update={"base": tip, "snapshot": tip}))
+        )
+        turn.output.progress(f"Brought its worktree up to date with {state.into}")
 
 
 async def _merge_incoming(turn: RunningTurn) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from evaluator.defaults import PERSONAL
 from orchestrator.lifecycle import commands
 from orchestrator.lifecycle.draft import TURNING_POINTS, NotOpen, OutOfDate
+from orchestrator.lifecycle.edits import signal_to_judge
 from orchestrator.lifecycle.gate import action_signal
 from orchestrator.lifecycle.masking import mask_text
 from orchestrator.lifecycle.replies import edited
@@ -14,17 +15,16 @@ from orchestrator.lifecycle.view import view
 from orchestrator.project import Project
 from orchestrator.service.actors import checked_text
 from orchestrator.service.attentions import find_attention, how_it_closed, why_not_open
-from orchestrator.service.recaps import recap_of
+from orchestrator.service.restarts import plan_restart
 from schemas import sizes
 from schemas.actions import Action
 from schemas.actors import Sender
 from schemas.attentions import split_id
 from schemas.errors import BideError
 from schemas.events import Event
-from schemas.inputs import Result
-from schemas.tickets import Ticket
+from schemas.tickets import Ticket, TicketEdit
 from schemas.typed import read_answer
-from schemas.values import JsonObject
+from schemas.values import JsonObject, parse
 
 _MOST_NEWS = 3
 
@@ -118,58 +118,35 @@ class Replies:
     async def stop(self, sender: Sender, ticket: int) -> Receipt:
         return await self._send(ticket, commands.Stop(sender, PERSONAL["stop"]), f"stop/{ticket}")
 
-    async def retry(self, sender: Sender, ticket: int, fresh: bool = False, executor: str | None = None) -> Receipt:
+    async def retry(
+        self, sender: Sender, ticket: int, fresh: bool = False, executor: str | None = None, say: str | None = None
+    ) -> Receipt:
         """With `fresh` its agent starts a new conversation from a recap. With `executor`, another one does."""
-        command = commands.Retry(sender, await self._dependencies(ticket))
-        if fresh or executor:
-            command = await self._with_a_fresh_start(command, ticket, executor)
-        return await self._send(ticket, command, f"retry/{ticket}")
-
-    async def _with_a_fresh_start(self, command: commands.Retry, number: int, wanted: str | None) -> commands.Retry:
-        config, ticket = self._project.config.current(), await self._store.reads.ticket(number)
-        name = config.choose_executor(wanted or ticket.spec.executor)
-        executor, setup = config.executors[name], ticket.run.setup
-        command = replace(command, recap=await recap_of(self._store, number))
-        if name == ticket.spec.executor:
-            if not executor.abilities.is_an_agent:
-                message = f"The executor {name} has no conversation to start afresh. Retry the ticket as it is."
-                raise BideError("invalid_input", message, remedy="retry", ticket=number)
-            return command
-        if setup and setup.workspace_kind != executor.workspace:
-            raise BideError(
-                "invalid_input",
-                f"Ticket {number} has its files in a {setup.workspace_kind}, and {name} has workspace = "
-                f'"{executor.workspace}", so it would not get them. Choose an executor with the same kind.',
-            )
-        return replace(command, executor=name, has_a_sandbox=executor.sandbox is not None)
+        message = None if say is None else checked_text(say, "The message")
+        restart = await plan_restart(self._project, ticket, fresh, executor, is_a_follow_up=message is not None)
+        return await self._send(ticket, commands.Retry(sender, restart, message), f"retry/{ticket}")
 
     async def check(self, sender: Sender, ticket: int) -> Receipt:
         return await self._send(ticket, commands.Recheck(sender), f"check/{ticket}")
 
-    async def edit(self, sender: Sender, ticket: int, base: str) -> Receipt:
-        from orchestrator.service.reviews import require_branch  # It needs git, which is slow to import.
-
+    async def edit(self, sender: Sender, ticket: int, fields: JsonObject) -> Receipt:
+        """`fields` are those of a `TicketEdit`."""
         sender.actor.require_person()
-        base, state = checked_text(base, "The base").strip(), await self._store.reads.ticket(ticket)
-        if self._store.queue.is_here(state.run.host):
-            await require_branch(self._project, base, f"Ticket {ticket}")
-        return await self._send(ticket, commands.Edit(sender, base), f"edit/{ticket}")
+        sizes.check_size(fields, "The edit", sizes.TEXT)
+        changes, state = parse(TicketEdit, fields, f"Ticket {ticket}"), await self._store.reads.ticket(ticket)
+        if changes == TicketEdit():
+            raise BideError("invalid_input", f"Say what to change: {', '.join(TicketEdit.model_fields)}.")
+        if changes.base and self._store.queue.is_here(state.run.host):
+            from orchestrator.service.reviews import require_branch  # It needs git, which is slow to import.
 
-    async def _dependencies(self, ticket: int) -> tuple[Result, ...]:
-        """Return the results of its dependencies, which a ticket that starts over must be given again.
-
-        A fork has its original's too.
-        """
-        results: dict[int, Result] = {}
-        while True:
-            state = await self._store.reads.ticket(ticket)
-            if state.spec.after:
-                inputs, _ = await self._store.reads.inputs_and_journal(state, 0, state.counts.journal)
-                own = {item.ticket: item for item in inputs if isinstance(item, Result) and item.type == "dependency"}
-                results = own | results
-            if state.relatives.forked is None:
-                return tuple(results.values())
-            ticket, _ = split_id(state.relatives.forked.attention)
+            await require_branch(self._project, changes.base, f"Ticket {ticket}")
+        command = commands.Edit(sender, changes)
+        if changes.executor:
+            restart = await plan_restart(self._project, ticket, executor=changes.executor)
+            command = commands.Edit(sender, changes.model_copy(update={"executor": restart.executor}), restart)
+        if signal := signal_to_judge(state, command, self._project.clock()):
+            command = replace(command, judged=(signal, await self._project.policy.judge(signal)))
+        return await self._send(ticket, command, f"edit/{ticket}")
 
     async def _send(self, ticket: int, command: commands.FromAPerson, scope: str) -> Receipt:
         """A key holds only within its `scope`, which names the kind of command and what it is sent to."""

@@ -19,6 +19,9 @@ from schemas.values import JsonObject
 _PHASES: tuple[Phase, ...] = get_args(Phase)
 _MOST_URGENT_FIRST = sorted(_PHASES, key=lambda phase: (phase.startswith("ended"), phase in ("idle", "working/queued")))
 
+_MOST_REVIEWERS = 1000
+"""The size of a family leaves out its reviewers."""
+
 
 @dataclass(frozen=True)
 class Submission:
@@ -129,6 +132,13 @@ class Tickets:
         """Return the whole tree that a ticket is in, or nothing if it has neither a parent nor children."""
         family = (await self._reads.ticket(ticket)).relatives.family
         return await views_of(self._project, await self._reads.family(family.root, limit)) if family else []
+
+    async def failed_children(self, ticket: int) -> list[int]:
+        """Return those of its children that failed or were stopped. Retrying the ticket does not run them again."""
+        family = (await self._reads.ticket(ticket)).relatives.family
+        members = await self._reads.family(family.root, family.size + _MOST_REVIEWERS) if family else []
+        children = [it for it in members if it.relatives.parent == ticket and not it.relatives.check]
+        return [child.id for child in children if child.outcome in ("failed", "cancelled")]
 
     async def counts(self) -> dict[str, int]:
         """Return how many tickets are in each phase."""

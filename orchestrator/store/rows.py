@@ -29,6 +29,8 @@ SET_HOLD = text("INSERT INTO holds VALUES (:executor, :body) ON CONFLICT (execut
 _TICKET_STATEMENTS: dict[str, ClauseElement] = {
     "new": insert(t.tickets),
     "changed": update(t.tickets).where(t.tickets.c.id == bindparam("of_ticket")),
+    "retitled": update(t.tickets).where(t.tickets.c.id == bindparam("of_ticket")),
+    "unlabelled": delete(t.labels).where(t.labels.c.ticket == bindparam("of_ticket")),
     "labels": insert(t.labels),
     "watchers": insert(t.watchers),
     "keys": insert(t.keys),
@@ -70,9 +72,13 @@ class Rows:
             family = ticket.relatives.family
             relatives = {"parent": ticket.relatives.parent, "root": family.root if family else None}
             rows["new"].append(row | fixed | relatives)
-            rows["labels"] += [{"label": label, "ticket": ticket.id} for label in _folded(ticket.spec.labels)]
         else:
             rows["changed"].append(row | {"of_ticket": ticket.id})
+        if change.is_edit:
+            rows["retitled"].append({"of_ticket": ticket.id, "title": ticket.shown_title()})
+            rows["unlabelled"].append({"of_ticket": ticket.id})
+        if ticket.revision == 1 or change.is_edit:
+            rows["labels"] += [{"label": label, "ticket": ticket.id} for label in _folded(ticket.spec.labels)]
         for table, items, last in (
             ("inputs", change.inputs, ticket.counts.inputs),
             ("journal", change.journal, ticket.counts.journal),

@@ -132,8 +132,10 @@ class Transaction:
         self._keys |= keys
         self._tickets |= changed
         for change in changes:
-            if change.forgotten:
+            # A second edit in this transaction must find the labels that the first one wrote.
+            if change.forgotten or change.is_edit:
                 await self.rows.write_tickets(self.connection)
+            if change.forgotten:
                 await forget(self.connection, change.ticket.id, change.forgotten)
 
     async def _next_number(self) -> int:

@@ -107,3 +107,12 @@ async def test_a_providers_key_is_not_sent_to_another_server(project, monkeypatc
     monkeypatch.setenv("DEEPSEEK_API_KEY", "deep")
     assert Llm(kind="llm", model="openai:m", base_url="http://127.0.0.1:1").connect().client.api_key == "none"
     assert Llm(kind="llm", model="deepseek:deepseek-chat").connect().client.api_key == "deep"
+
+
+async def test_a_follow_up_continues_the_conversation_of_a_ticket_that_succeeded(app, model):
+    model.script += ["I chose blue.", "Now green."]
+    await settle(app)
+    await app.approve("1.1")
+    await app.retry(1, say="Make it green")
+    assert (await settle(app)).summary == "Now green."
+    assert "I chose blue." in model.heard() and "Make it green" in model.heard()

@@ -206,3 +206,44 @@ async def test_the_transcript_is_under_the_card_and_on_a_page_of_its_own(app, co
         await person.presses("T", at="1.1")
         await person.sees("The transcript of ticket 1")
         await person.sees("I looked [bold]everywhere")
+
+
+TRACEBACK = 'Traceback (most recent call last):\n  File "a.py", line 1\n\nKeyError: 1'
+
+
+async def paste(person, text):
+    person.pilot.app.post_message(events.Paste(text.replace("\n", "\r")))
+    await person.pilot.pause()
+
+
+async def test_a_paste_of_many_lines_arrives_whole_in_a_message_an_answer_and_a_password(app, cockpit):
+    secret = form_of(key={"type": "string", "format": "password"})
+    await waiting(app, {"blocked": "No network"}, {"ask": "What broke?"}, {"ask": "Key?", "form": secret})
+    async with cockpit() as person:
+        await person.presses("m", at="1.1")
+        await paste(person, TRACEBACK)
+        await person.presses("ctrl+j", "!", "enter")
+        for card in ("2.1", "3.1"):
+            await person.presses("enter", at=card)
+            await paste(person, TRACEBACK)
+            await person.presses("enter")
+        await person.sees("Nothing is waiting")
+    message, answer, password = [(await settle(app, ticket)).result[0] for ticket in (1, 2, 3)]
+    assert message["text"] == f"{TRACEBACK}\n!"
+    assert (answer["values"], password["values"]) == ({"text": TRACEBACK}, {"key": TRACEBACK})
+
+
+async def test_a_ticket_is_submitted_with_its_options_edited_and_followed_up(app, cockpit):
+    await waiting(app, {"blocked": "No network"})
+    async with cockpit() as person:
+        await person.presses("s", *"New", "tab", "tab", "tab", *"a,b", "tab", "x", "enter")
+        await person.sees("'x' is not a whole number")
+        await person.presses("backspace", "5", "tab", "1", "enter")
+        await person.sees("Submitted ticket 2")
+        await person.presses("E", "!", "tab", "tab", "tab", "c", "enter", at="1.1")
+        await person.sees("Edited ticket 1")
+        await person.presses("F", *"Again", "enter", at="1.1")
+        await person.sees("Retrying ticket 1")
+    first, second = await app.ls()
+    assert (first.title, first.labels, (await app.log(1))[-1].text) == ("A ticket!", ["c"], "Again")
+    assert (second.labels, second.priority, second.after) == (["a", "b"], 5, [1])

@@ -53,7 +53,6 @@ async def test_following_it_prints_every_turn_and_ends_with_the_ticket(project, 
         turn.transcribe("text", f"Turn with {len(turn.inputs)} inputs\n\x1b[2J[bold]")
         return Ready()
 
-    project.write("bide.toml", "")
     app = await open_app(agent=script(talks))
     await app.submit("job")
     assert "No agent has said anything" in project.bide("transcript", 1).out

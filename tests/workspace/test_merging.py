@@ -1,5 +1,8 @@
 from pathlib import Path
 
+import pytest
+
+from bide import Ready
 from support.embedded import settle
 from support.repository import accept, commit, git, in_a_worktree, writes
 
@@ -105,3 +108,20 @@ async def test_rules_see_the_paths_and_size_of_the_diff(project, open_app):
         await app.submit("job")
     await settle(app)
     assert [t.phase for t in await app.ls(all=True)] == ["ended/succeeded", "person/review", "person/review"]
+
+
+@pytest.mark.parametrize("on_accept", ["merge", "squash"])
+async def test_a_follow_up_starts_from_the_branch_as_it_is_now(project, open_app, on_accept):
+    async def follows_up(turn):
+        (turn.workspace / "new").write_text((turn.workspace / "theirs").read_text())
+        return Ready()
+
+    commit(project, {"a": ""})
+    app = await open_app(w=(worker := in_a_worktree(writes({"new": "first"}), follows_up, on_accept=on_accept)))
+    await app.submit("job")
+    await accept(app)
+    commit(project, {"theirs": "later"})
+    await app.retry(1, say="Use their file")
+    assert (await settle(app)).attentions[0].work.changes.paths == ("new",)
+    assert (await accept(app)).phase == "ended/succeeded" and (project / "new").read_text() == "later"
+    assert [item["text"] for item in worker.seen[1]] == ["Use their file"]

@@ -14,6 +14,8 @@ class Quit(Exception):
 
 
 def ask(prompt: str, start_with: str = "", secret: bool = False) -> str:
+    # Otherwise each further line of a paste would be read as the reply to the next prompt.
+    readline.parse_and_bind("set enable-bracketed-paste on")
     readline.set_startup_hook(lambda: readline.insert_text(start_with))
     with _interruptible(), suppress(EOFError, KeyboardInterrupt):
         return getpass.getpass(visible(prompt)) if secret else input(visible(prompt))

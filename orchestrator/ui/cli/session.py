@@ -6,11 +6,12 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio
+import typer
 from pydantic_core import to_jsonable_python
 from rich.console import RenderableType
 from rich.table import Table
@@ -28,6 +29,8 @@ from schemas.errors import BideError
 from schemas.sizes import LINE, check_size
 from schemas.tickets import Ticket
 
+Id = TypeVar("Id")
+
 
 class Session:
     service: Service
@@ -38,6 +41,9 @@ class Session:
         self.out, self.err = make_console(), make_console(stderr=True)
         self.warnings: Callable[[str], None] | None = None
         """Where warnings go while something else has the screen."""
+        self._gathered: list[Any] | None = None
+        """The JSON values so far, while a command acts on several ids."""
+        self._has_missed_a_scheduler = False
 
     @property
     def interactive(self) -> bool:
@@ -45,7 +51,9 @@ class Session:
 
     def show(self, value: Any, *rendered: RenderableType | str) -> None:
         """Print `value` as JSON if that was asked for, and otherwise print `rendered` for a person."""
-        if self.json:
+        if self.json and self._gathered is not None:
+            self._gathered.append(value)
+        elif self.json:
             print(json.dumps(to_jsonable_python(value)), flush=True)
         else:
             self.say(*rendered)
@@ -89,6 +97,37 @@ class Session:
         if receipt.text_is_only_noted:
             self.warn(views.ONLY_NOTED)
 
+    async def send_each(self, ids: Sequence[Id], send: Callable[[Id], Awaitable[Receipt]], what: str) -> None:
+        """`what` may have `{}` in it, for the id."""
+
+        async def act(id: Id) -> None:
+            await self.sent(await send(id), what.format(id))
+
+        await self.for_each(ids, act)
+
+    async def for_each(self, ids: Sequence[Id], act: Callable[[Id], Awaitable[None]]) -> None:
+        """Act on each id alone. Of several, one that is refused does not stop the rest, and the JSON is a list."""
+        if len(ids) == 1:
+            return await act(ids[0])
+        values: list[Any] = []
+        self._gathered, has_failed = values, False
+        for id in dict.fromkeys(ids):
+            try:
+                await act(id)
+            except BideError as error:
+                self.show_refusal(await with_reply_commands(self.service, error))
+                has_failed = True
+        self._gathered = None
+        self.show(values)
+        if has_failed:
+            raise typer.Exit(1)
+
+    def show_refusal(self, error: BideError) -> None:
+        if self.json:
+            self.show({"error": {"code": error.code, "message": with_next_step(error)}})
+        else:
+            self.err.print(plain(with_next_step(error), "red"), soft_wrap=True)
+
     async def holds(self) -> list[str]:
         return [describe_hold(hold) for hold in await self.service.admin.holds()]
 
@@ -103,7 +142,9 @@ class Session:
         schedulers = await self.service.admin.schedulers()
         known = {*self.service.admin.executors(), *(name for scheduler in schedulers for name in scheduler.executors)}
         if not schedulers:
-            self.warn("No scheduler is running. Start one with `bide run`, or `bide run --detach`.")
+            if not self._has_missed_a_scheduler:
+                self.warn("No scheduler is running. Start one with `bide run`, or `bide run --detach`.")
+            self._has_missed_a_scheduler = True
         elif executor and executor not in known:
             self.warn(f"No running scheduler has the executor {executor!r}. Add it to bide.toml.")
 
@@ -160,8 +201,5 @@ def _refuse(session: Session, error: BaseException) -> None:
         error = BideError("store_error", f"{where}: {error.strerror}. Correct that, then try again.")
     if not isinstance(error, BideError):
         raise error
-    if session.json:
-        session.show({"error": {"code": error.code, "message": with_next_step(error)}})
-    else:
-        session.err.print(plain(with_next_step(error), "red"), soft_wrap=True)
+    session.show_refusal(error)
     sys.exit(1)

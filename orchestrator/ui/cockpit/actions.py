@@ -3,10 +3,12 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 
 from orchestrator.service.actors import person
 from orchestrator.service.replies import Receipt
 from orchestrator.service.service import Service
+from orchestrator.ui.cockpit import ticket_fields
 from orchestrator.ui.cockpit.dialogs import Confirm, Page, Prompt
 from orchestrator.ui.display import cards, terminal, views
 from orchestrator.ui.display.edits import editable, edits
@@ -145,7 +147,27 @@ class CardActions:
         async def send(_: object) -> None:
             await self._control(f"Retrying {self._whom}", self.service.replies.retry)
 
-        return Confirm(f"Run {self._whom} again?", "It keeps its state and its workspace.", send)
+        text = "It keeps its state and its workspace."
+        if children := await self.service.tickets.failed_children(self.ticket):
+            text += f"\nThese of its children did not succeed, and can be retried too: {', '.join(map(str, children))}"
+        return Confirm(f"Run {self._whom} again?", text, send)
+
+    async def follow_up(self) -> Prompt:
+        async def send(typed: dict[str, str]) -> None:
+            await self._control(f"Retrying {self._whom}", partial(self.service.replies.retry, say=typed["Message"]))
+
+        return Prompt(f"Run {self._whom} again, with a message", {"Message": ""}, send)
+
+    async def edit_ticket(self) -> Prompt:
+        if len(self._tickets) > 1:
+            raise BideError("invalid_input", "This card has several tickets. Take it apart with g, then edit one.")
+        ticket = await self.service.tickets.show(self.ticket)
+
+        async def send(typed: dict[str, str]) -> None:
+            edit = partial(self.service.replies.edit, fields=ticket_fields.changes(ticket, typed))
+            await self._control(f"Edited {self._whom}", edit)
+
+        return Prompt(f"Edit {self._whom}", ticket_fields.to_edit(ticket), send)
 
     async def fork(self) -> Prompt:
         async def send(typed: dict[str, str]) -> None:
@@ -179,10 +201,8 @@ class CardActions:
 
 def new_ticket(service: Service, done: Done) -> Prompt:
     async def send(typed: dict[str, str]) -> None:
-        labels = [label for label in typed["Labels"].split(",") if label.strip()]
-        fields = {"title": typed["Title"], "body": typed["Body"], "executor": typed["Executor"], "labels": labels}
-        ticket = await service.tickets.submit_one(fields, person())
+        ticket = await service.tickets.submit_one(ticket_fields.submission(typed), person())
         await done(f"Submitted ticket {ticket.id}.")
 
     executor = service.settings.default_executor or next(iter(service.admin.executors()), "")
-    return Prompt("Submit a ticket", {"Title": "", "Body": "\n", "Executor": executor, "Labels": ""}, send)
+    return Prompt("Submit a ticket", ticket_fields.to_submit(executor), send)

@@ -17,7 +17,7 @@ from textual.css.query import NoMatches
 from textual.widgets import Static
 
 from orchestrator.service.service import Service
-from orchestrator.ui.cockpit import keys
+from orchestrator.ui.cockpit import keys, text_box
 from orchestrator.ui.cockpit.actions import CardActions, new_ticket
 from orchestrator.ui.cockpit.board import Board
 from orchestrator.ui.cockpit.detail import Detail
@@ -192,7 +192,7 @@ class Cockpit(App[None], inherit_bindings=False):
         at = form.controls.index(self.focused) + 1 if self.focused in form.controls else 0
         if at < len(form.controls):
             self.screen.set_focus(form.controls[at])
-            self._hints.update(Text("enter goes on, and sends from the last field · esc leaves the form"))
+            self._hints.update(Text(f"enter goes on, then sends · {text_box.KEYS} · esc leaves"))
         else:
             await self._send_form()
 

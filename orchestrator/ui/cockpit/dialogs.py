@@ -8,8 +8,9 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import VerticalScroll
 from textual.screen import ModalScreen
-from textual.widgets import Input, Label, RichLog, TextArea
+from textual.widgets import Label, RichLog
 
+from orchestrator.ui.cockpit.text_box import KEYS, TextBox
 from orchestrator.ui.display.terminal import one_line, plain
 from schemas.errors import BideError
 
@@ -19,8 +20,7 @@ Submit = Callable[[dict[str, str]], Awaitable[object]]
 class Prompt(ModalScreen[None]):
     """Asks for some text and hands it to `submit`. If that refuses it, the dialog stays open and shows why.
 
-    `fields` has the initial text of each field, by its label. Text with a line break gets a box of several lines, and
-    a lone line break asks for an empty box.
+    `fields` has the initial text of each field, by its label.
     """
 
     BINDINGS: ClassVar[list[BindingType]] = [("escape", "dismiss"), ("ctrl+s", "send")]
@@ -28,13 +28,12 @@ class Prompt(ModalScreen[None]):
     def __init__(self, title: str, fields: dict[str, str], submit: Submit) -> None:
         super().__init__()
         self._heading, self._submit, self._is_sent = title, submit, False
-        self._controls = {name: _control(text) for name, text in fields.items()}
+        self._controls = {name: TextBox(text) for name, text in fields.items()}
 
     def compose(self) -> ComposeResult:
         with VerticalScroll(can_focus=False) as box:
             box.border_title = one_line(self._heading)
-            has_text_area = any(isinstance(control, TextArea) for control in self._controls.values())
-            box.border_subtitle = f"{'ctrl+s' if has_text_area else 'enter'} sends · esc gives up"
+            box.border_subtitle = f"enter sends · {KEYS} · esc gives up"
             for name, control in self._controls.items():
                 yield Label(plain(name, "cyan"))
                 yield control
@@ -43,29 +42,21 @@ class Prompt(ModalScreen[None]):
     def on_mount(self) -> None:
         self.set_focus(next(iter(self._controls.values()), None))
 
-    async def on_input_submitted(self) -> None:
+    async def on_text_box_entered(self) -> None:
         await self.action_send()
 
     async def action_send(self) -> None:
         if self._is_sent:
             return
         try:
-            await self._submit({name: _text_of(control) for name, control in self._controls.items()})
+            await self._submit({name: control.value for name, control in self._controls.items()})
         except BideError as error:
-            self.query_one("#refusal", Label).update(plain(error.message, "bold red"))
+            refusal = self.query_one("#refusal", Label)
+            refusal.update(plain(error.message, "bold red"))
+            self.call_after_refresh(refusal.scroll_visible, animate=False)
         else:
             self._is_sent = True
             self.dismiss()
-
-
-def _control(text: str) -> TextArea | Input:
-    if "\n" in text:
-        return TextArea("" if text == "\n" else text, compact=True)
-    return Input(text, compact=True, select_on_focus=False)
-
-
-def _text_of(control: TextArea | Input) -> str:
-    return control.text if isinstance(control, TextArea) else control.value
 
 
 class Confirm(Prompt):

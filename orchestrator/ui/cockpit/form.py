@@ -1,10 +1,12 @@
 """Shows a question's form as controls that a person can fill in, and reads the answer from them."""
 
+from textual import events
 from textual.app import ComposeResult
 from textual.containers import VerticalGroup
 from textual.widget import Widget
 from textual.widgets import Input, Label, OptionList, SelectionList
 
+from orchestrator.ui.cockpit.text_box import TextBox
 from orchestrator.ui.display.cards import describe_field
 from orchestrator.ui.display.terminal import one_line
 from orchestrator.ui.display.views import as_text
@@ -26,6 +28,13 @@ class Choice(OptionList):
         )
 
 
+class Password(Input):
+    def on_paste(self, event: events.Paste) -> None:
+        """A secret such as a private key has many lines, of which the usual control would keep only the first."""
+        event.prevent_default().stop()
+        self.insert_text_at_cursor("\n".join(event.text.splitlines()))
+
+
 class Form(VerticalGroup):
     def __init__(self, form: JsonObject | None) -> None:
         super().__init__()
@@ -44,7 +53,7 @@ class Form(VerticalGroup):
 
 
 def _entry(control: Widget) -> Entry:
-    if isinstance(control, Input):
+    if isinstance(control, Input | TextBox):
         return control.value
     if isinstance(control, SelectionList):
         return control.selected
@@ -61,5 +70,6 @@ def _control(field: FormField) -> Widget:
         return SelectionList(*offered, compact=True)
     if field.choices:
         return Choice(field)
-    hint = "" if field.default is None or field.secret else one_line(as_text(field.default)).plain
-    return Input(placeholder=hint, password=field.secret, compact=True, select_on_focus=False)
+    if field.secret:
+        return Password(password=True, compact=True, select_on_focus=False)
+    return TextBox(placeholder="" if field.default is None else one_line(as_text(field.default)).plain)

@@ -33,6 +33,8 @@ KEYS = (
     Key("w", "card('always')", "always", "Approve, and add the narrowest rule that allows it", "always"),
     Key("m", "card('message')", "message", "Write a message", "ticket"),
     Key("M", "card('interrupt')", "", "Interrupt its turn with a message", "ticket"),
+    Key("E", "card('edit_ticket')", "", "Edit the ticket", "ticket"),
+    Key("F", "card('follow_up')", "", "Retry with a message, to follow up on finished work", "ticket"),
     Key("p", "card('pause')", "", "Pause", "ticket"),
     Key("x", "card('stop')", "", "Stop", "ticket"),
     Key("R", "card('retry')", "", "Retry", "ticket"),

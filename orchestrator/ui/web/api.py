@@ -78,12 +78,19 @@ class Control(_Reply):
 
 
 class Retry(_Reply):
+    say: str | None = None
     fresh: bool = False
     executor: str | None = None
 
 
 class Edit(_Reply):
-    base: str
+    title: str | None = None
+    body: str | None = None
+    label: str | list[str] = Field(default_factory=list)
+    unlabel: str | list[str] = Field(default_factory=list)
+    priority: int | None = None
+    executor: str | None = None
+    base: str | None = None
 
 
 class Answer(_Reply):
@@ -207,7 +214,7 @@ async def retry(
 ) -> Ticket:
     """Run it again in place, even if it has ended."""
     given = given or Retry()
-    receipt = await service.replies.retry(given.sender(by, key), id, given.fresh, given.executor)
+    receipt = await service.replies.retry(given.sender(by, key), id, given.fresh, given.executor, given.say)
     return _marked_if_repeated(response, receipt.ticket)
 
 
@@ -225,7 +232,7 @@ async def edit(
     service: OpenService, by: Person, response: Response, id: TicketId, given: Edit, key: Key = None
 ) -> Ticket:
     """Change a ticket that has not ended."""
-    receipt = await service.replies.edit(given.sender(by, key), id, given.base)
+    receipt = await service.replies.edit(given.sender(by, key), id, given.model_dump(exclude={"key", "seen"}))
     return _marked_if_repeated(response, receipt.ticket)
 
 

@@ -3,7 +3,7 @@
 import gc
 import inspect
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -22,6 +22,12 @@ def _ticket_number(written: str) -> int:
 
 Body = Callable[..., Awaitable[None]]
 TicketId = Annotated[int, typer.Argument(metavar="ID", parser=_ticket_number, help="A ticket's number.")]
+TicketIds = Annotated[list[int], typer.Argument(metavar="ID", parser=_ticket_number, help="One ticket, or several.")]
+MaybeTickets = Annotated[
+    list[int] | None, typer.Argument(metavar="ID", parser=_ticket_number, help="One ticket, or several.")
+]
+AttentionIds = Annotated[list[str], typer.Argument(metavar="ATT", help="An Attention's id, such as 12.3, or several.")]
+BodyFile = Annotated[Path | None, typer.Option(metavar="FILE", help="The details, from a file. - is stdin.")]
 MaybeTicket = Annotated[int | None, typer.Argument(metavar="ID", parser=_ticket_number, help="A ticket's number.")]
 After = Annotated[
     list[int] | None,
@@ -66,6 +72,13 @@ def command(group: typer.Typer, *, opens_project: bool = True) -> Callable[[Body
     return register
 
 
-def one_or_all(id: int | None, all: bool) -> None:
+def only_for_one(ids: Sequence[object], **options: object) -> None:
+    """Refuse several ids together with an option that can be meant for only one of them."""
+    given = [name for name, value in options.items() if value is not None and value is not False]
+    if given and len(ids) > 1:
+        raise typer.BadParameter(f"--{given[0]} goes with one id.")
+
+
+def one_or_all(id: object, all: bool) -> None:
     if (id is None) != all:
         raise typer.BadParameter("Give either a ticket's number or --all.")

@@ -1,11 +1,22 @@
 """The commands that reply to Attentions and write to tickets."""
 
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from orchestrator.ui.cli.commands.declare import AttentionId, Key, Label, Limit, Seen, TicketId, command
+from orchestrator.ui.cli.commands.declare import (
+    AttentionId,
+    AttentionIds,
+    Key,
+    Label,
+    Limit,
+    Seen,
+    TicketId,
+    command,
+    only_for_one,
+)
 
 if TYPE_CHECKING:
     from orchestrator.ui.cli.session import Session
@@ -72,7 +83,7 @@ async def answer(
 @command(commands)
 async def approve(
     cli: "Session",
-    attention: AttentionId,
+    attentions: AttentionIds,
     note: Annotated[
         str | None, typer.Option(metavar="TEXT", help="For the executor. On a review it is only kept in history.")
     ] = None,
@@ -87,43 +98,52 @@ async def approve(
     """Approve an action, or accept a review."""
     from orchestrator.ui.cli.hand_edits import goes_on_without_hand_edits
     from schemas.actions import describe_similar
+    from schemas.errors import BideError
     from schemas.typed import read_edits
 
     if always and edit:
         raise typer.BadParameter("--always allows the action as it was asked for, so it cannot go with --edit.")
     if always and similar:
         raise typer.BadParameter("Choose one: --always adds a rule for this action, and --similar is for this ticket.")
-    sender, done = cli.sender(key, seen), f"Approved {attention}."
-    if always:
-        from orchestrator.ui.cli.policies import approve_always
+    only_for_one(attentions, edit=edit or None, seen=seen)
+    sender = cli.sender(key, seen)
 
-        return await cli.sent(await approve_always(cli, sender, attention, note), done)
-    asked = await cli.service.inbox.attention(attention)
-    if not await goes_on_without_hand_edits(cli, asked):
-        raise typer.Exit(1)
-    edits = read_edits(asked.action.args if asked.action else {}, edit or [])
-    if similar:
-        done = f"Approved {attention}, and for the rest of the ticket: {describe_similar(asked.similar)}."
-    await cli.sent(await cli.service.replies.approve(sender, attention, note, edits, similar), done)
+    async def approve_one(attention: str) -> None:
+        done = f"Approved {attention}."
+        if always:
+            from orchestrator.ui.cli.policies import approve_always
+
+            return await cli.sent(await approve_always(cli, sender, attention, note), done)
+        asked = await cli.service.inbox.attention(attention)
+        if not await goes_on_without_hand_edits(cli, asked):
+            raise BideError("invalid_input", f"{attention} was not approved.", remedy="reply", attention=asked.id)
+        edits = read_edits(asked.action.args if asked.action else {}, edit or [])
+        if similar:
+            done = f"Approved {attention}, and for the rest of the ticket: {describe_similar(asked.similar)}."
+        await cli.sent(await cli.service.replies.approve(sender, attention, note, edits, similar), done)
+
+    await cli.for_each(attentions, approve_one)
 
 
 @command(commands)
 async def reject(
     cli: "Session",
-    attention: AttentionId,
+    attentions: AttentionIds,
     note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why, or what should change.")] = None,
     key: Key = None,
     seen: Seen = None,
 ) -> None:
     """Refuse an action, or send a review back."""
-    await cli.sent(await cli.service.replies.reject(cli.sender(key, seen), attention, note), f"Rejected {attention}.")
+    only_for_one(attentions, seen=seen)
+    send = partial(cli.service.replies.reject, cli.sender(key, seen), note=note)
+    await cli.send_each(attentions, send, "Rejected {}.")
 
 
 @command(commands)
 async def say(
     cli: "Session",
     id: TicketId,
-    text: Annotated[str, typer.Argument(metavar="TEXT", help="The message.")],
+    text: Annotated[str | None, typer.Argument(metavar="TEXT", help="The message. With none, $EDITOR opens.")] = None,
     now: Annotated[bool, typer.Option("--now", help="Interrupt the turn, and resume with the message.")] = False,
     bot: Annotated[str | None, typer.Option(metavar="NAME", help="It is this machine's, not a person's.")] = None,
     key: Key = None,
@@ -131,9 +151,14 @@ async def say(
 ) -> None:
     """Send a ticket a message. It releases a blocked one."""
     from orchestrator.service.actors import bot_or_person
+    from orchestrator.ui.cli.writing import text_or_an_editor
     from schemas.actors import Sender
 
-    receipt = await cli.service.replies.say(Sender(bot_or_person(bot), key, seen), id, text, now)
+    if text is None and seen is None:
+        # Writing takes a while, and the message must not answer something that opens meanwhile.
+        seen = (await cli.service.tickets.show(id)).events
+    with text_or_an_editor(cli, text, f"message-{id}") as written:
+        receipt = await cli.service.replies.say(Sender(bot_or_person(bot), key, seen), id, written, now)
     await cli.changed(receipt.ticket, "Noted." if receipt.text_is_only_noted else "Sent.")
     if receipt.text_is_only_noted:
         cli.warn("Its executor cannot read a message, so your text was kept as a note.")
@@ -143,9 +168,12 @@ async def say(
 async def note(
     cli: "Session",
     id: TicketId,
-    text: Annotated[str, typer.Argument(metavar="TEXT", help="The note.")],
+    text: Annotated[str | None, typer.Argument(metavar="TEXT", help="The note. With none, $EDITOR opens.")] = None,
     key: Key = None,
 ) -> None:
     """Add to a ticket's history, waking nothing."""
-    ticket = (await cli.service.replies.note(cli.sender(key), id, text)).ticket
+    from orchestrator.ui.cli.writing import text_or_an_editor
+
+    with text_or_an_editor(cli, text, f"note-{id}") as written:
+        ticket = (await cli.service.replies.note(cli.sender(key), id, written)).ticket
     cli.show(ticket, "That key was used before, so nothing was added." if ticket.repeated else "Noted.")

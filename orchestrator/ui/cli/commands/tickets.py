@@ -1,12 +1,21 @@
 """The commands that submit tickets and look at them."""
 
-import os
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from orchestrator.ui.cli.commands.declare import After, Label, Limit, MaybeTicket, TicketId, command, one_or_all
+from orchestrator.ui.cli.commands.declare import (
+    After,
+    BodyFile,
+    Label,
+    Limit,
+    MaybeTicket,
+    TicketId,
+    command,
+    one_or_all,
+)
 
 if TYPE_CHECKING:
     from orchestrator.ui.cli.session import Session
@@ -22,6 +31,7 @@ async def submit(
         str | None, typer.Argument(metavar="TITLE", help="What is to be done. With none, $EDITOR opens.")
     ] = None,
     body: Annotated[str, typer.Option(metavar="TEXT", help="The details.")] = "",
+    body_file: BodyFile = None,
     data: Annotated[str, typer.Option(metavar="JSON", help="An object for the executor.")] = "{}",
     executor: Annotated[str | None, typer.Option(metavar="NAME", help="One of those in bide.toml.")] = None,
     label: Annotated[
@@ -44,11 +54,11 @@ async def submit(
     """Add a ticket."""
     from orchestrator.service.actors import person
     from orchestrator.ui.cli.importing import submit_file
-    from orchestrator.ui.cli.programs import compose
+    from orchestrator.ui.cli.writing import body_from, ticket_in_an_editor
     from schemas.errors import BideError
     from schemas.sizes import parse_json
 
-    values = parse_json(data, "--data")
+    body, values = body_from(body or None, body_file) or "", parse_json(data, "--data")
     if not isinstance(values, dict):
         raise BideError("invalid_input", '--data must be an object, such as {"size": 2}.')
     fields: dict[str, object] = {"body": body, "data": values, "executor": executor, "priority": priority}
@@ -57,16 +67,9 @@ async def submit(
         if title or key:
             raise typer.BadParameter("With --from, titles and keys come from the file.")
         return await submit_file(cli, file, fields)
-    by, draft = person(), None
-    if title is None:
-        if not (cli.interactive or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
-            raise typer.BadParameter("Give a title, or --from, or set EDITOR.")
-        draft = cli.service.admin.data_folder / "draft.md"
-        title, written = compose(draft)
-        fields["body"] = written or body
-    ticket = await cli.service.tickets.submit_one(fields | {"title": title, "key": key}, by)
-    if draft:
-        draft.unlink()
+    with ticket_in_an_editor(cli) if title is None else nullcontext((title, "")) as (title, written):
+        fields |= {"title": title, "body": written or body, "key": key}
+        ticket = await cli.service.tickets.submit_one(fields, person())
     await cli.changed(ticket, "Submitted.")
 
 

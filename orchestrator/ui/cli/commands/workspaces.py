@@ -39,7 +39,7 @@ async def open_(cli: "Session", id: TicketId) -> None:
     import os
 
     from orchestrator.service.actors import person
-    from orchestrator.ui.cli.programs import hand_over
+    from orchestrator.ui.display.programs import hand_over
 
     folder, was_sandboxed = await cli.service.workspaces.take_over(person(), id)
     ticket = await cli.service.tickets.show(id)

@@ -1,0 +1,56 @@
+"""Gathers what the lifecycle needs in order to run a ticket again, perhaps on another executor."""
+
+from dataclasses import replace
+
+from orchestrator.lifecycle.commands import Restart
+from orchestrator.project import Project
+from orchestrator.service.recaps import recap_of
+from orchestrator.store.store import Store
+from schemas.attentions import split_id
+from schemas.errors import BideError
+from schemas.inputs import Result
+
+
+async def plan_restart(
+    project: Project, number: int, fresh: bool = False, executor: str | None = None, is_a_follow_up: bool = False
+) -> Restart:
+    ticket = await project.store.reads.ticket(number)
+    restart = Restart(await _dependencies(project.store, number))
+    if not (fresh or executor or is_a_follow_up):
+        return restart
+    config, setup = project.config.current(), ticket.run.setup
+    name = config.choose_executor(executor) if executor else ticket.spec.executor
+    is_an_agent = name in config.executors and config.executors[name].abilities.is_an_agent
+    if name == ticket.spec.executor:
+        if not fresh:
+            return replace(restart, keeps_its_conversation=is_a_follow_up and is_an_agent)
+        if not is_an_agent:
+            message = f"The executor {name} has no conversation to start afresh. Retry the ticket as it is."
+            raise BideError("invalid_input", message, remedy="retry", ticket=number)
+    else:
+        other = config.executors[name]
+        if setup and setup.workspace_kind != other.workspace:
+            raise BideError(
+                "invalid_input",
+                f"Ticket {number} has its files in a {setup.workspace_kind}, and {name} has workspace = "
+                f'"{other.workspace}", so it would not get them. Choose an executor with the same kind.',
+            )
+        restart = replace(restart, executor=name, has_a_sandbox=other.sandbox is not None)
+    return replace(restart, recap=await recap_of(project.store, number)) if ticket.counts.turns else restart
+
+
+async def _dependencies(store: Store, ticket: int) -> tuple[Result, ...]:
+    """Return the results of its dependencies, which a ticket that starts over must be given again.
+
+    A fork has its original's too.
+    """
+    results: dict[int, Result] = {}
+    while True:
+        state = await store.reads.ticket(ticket)
+        if state.spec.after:
+            inputs, _ = await store.reads.inputs_and_journal(state, 0, state.counts.journal)
+            own = {item.ticket: item for item in inputs if isinstance(item, Result) and item.type == "dependency"}
+            results = own | results
+        if state.relatives.forked is None:
+            return tuple(results.values())
+        ticket, _ = split_id(state.relatives.forked.attention)

@@ -1,0 +1,69 @@
+"""Text that is too long for a command line, which comes from a file or from the person's editor."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import TextIOWrapper
+from pathlib import Path
+
+import typer
+
+from orchestrator.files import read_text
+from orchestrator.ui.cli.session import Session
+from orchestrator.ui.display.programs import chosen_editor, edit_file
+from schemas.errors import BideError
+from schemas.tickets import Ticket
+
+_HINT = "# The first line is the title, and the rest is the body. This line is left out. Save it empty to give up."
+
+
+def body_from(body: str | None, file: Path | None) -> str | None:
+    if file is None:
+        return body
+    if body is not None:
+        raise typer.BadParameter("Give either --body or --body-file.")
+    if str(file) != "-":
+        return read_text(file, "invalid_input")
+    try:
+        return TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig").read()
+    except UnicodeError:
+        raise BideError("invalid_input", "Standard input is not UTF-8 text. Convert it to that.") from None
+
+
+@contextmanager
+def _draft(cli: Session, name: str, text: str) -> Iterator[str]:
+    """Yield what the person writes. If that is then refused, it is kept, and opens again the next time."""
+    if not (cli.interactive or chosen_editor()):
+        raise typer.BadParameter("Give the text on the command line, or set EDITOR.")
+    file = cli.service.admin.data_folder / f"{name}.md"
+    if not file.exists():
+        file.write_text(text, encoding="utf-8")
+    written = edit_file(file).replace(_HINT, "").strip()
+    if not written:
+        file.unlink()
+        raise BideError("invalid_input", "The text is empty, so nothing was done.")
+    try:
+        yield written
+    except BideError as error:
+        raise error.reworded(
+            f"{error.message}\nYour text is kept in {file}, and the same command opens it again."
+        ) from None
+    file.unlink()
+
+
+@contextmanager
+def text_or_an_editor(cli: Session, text: str | None, name: str) -> Iterator[str]:
+    if text is not None:
+        yield text
+    else:
+        with _draft(cli, name, "") as written:
+            yield written
+
+
+@contextmanager
+def ticket_in_an_editor(cli: Session, ticket: Ticket | None = None) -> Iterator[tuple[str, str]]:
+    """Yield a title and a body, for a new ticket or for that one."""
+    name, text = (f"edit-{ticket.id}", f"{ticket.title}\n\n{ticket.body}") if ticket else ("draft", "")
+    with _draft(cli, name, f"{text}\n\n{_HINT}\n") as written:
+        title, _, body = written.partition("\n")
+        yield title, body.strip()

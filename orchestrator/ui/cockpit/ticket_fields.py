@@ -1,0 +1,58 @@
+"""The fields of the dialogs that submit and edit a ticket, and how their text is read."""
+
+import re
+
+from orchestrator.ui.display.terminal import visible
+from schemas.errors import BideError
+from schemas.sizes import parse_json
+from schemas.tickets import Ticket
+from schemas.values import JsonObject
+
+
+def to_submit(executor: str) -> dict[str, str]:
+    others = ("Labels", "Priority", "After", "Base", "Model", "Data", "Key")
+    return {"Title": "", "Body": "", "Executor": executor} | dict.fromkeys(others, "")
+
+
+def submission(typed: dict[str, str]) -> JsonObject:
+    fields: JsonObject = {"title": typed["Title"], "body": typed["Body"], "labels": _labels(typed["Labels"])}
+    fields |= {name.lower(): typed[name].strip() or None for name in ("Executor", "Base", "Model", "Key")}
+    return fields | {
+        "priority": _number("Priority", typed["Priority"].strip() or "0"),
+        "after": [_number("After", word) for word in re.findall(r"[^\s,#]+", typed["After"])],
+        "data": parse_json(typed["Data"].strip() or "{}", "Data"),
+    }
+
+
+def to_edit(ticket: Ticket) -> dict[str, str]:
+    fields = {"Title": ticket.title, "Body": ticket.body, "Executor": ticket.executor}
+    fields |= {"Labels": ", ".join(ticket.labels), "Priority": str(ticket.priority), "Base": ticket.base or ""}
+    return {name: visible(text) for name, text in fields.items()}
+
+
+def changes(ticket: Ticket, typed: dict[str, str]) -> JsonObject:
+    """Return the edit that the person has made, with only the fields whose text they changed."""
+    shown = to_edit(ticket)
+    changed: JsonObject = {name.lower(): text for name, text in typed.items() if text != shown[name]}
+    for name in ("title", "body"):
+        if name in changed and shown[name.title()] != getattr(ticket, name).replace("\r\n", "\n"):
+            message = f"Its {name} has characters that are shown here as escapes. Change it with: bide edit {ticket.id}"
+            raise BideError("invalid_input", message)
+    if "priority" in changed:
+        changed["priority"] = _number("Priority", changed["priority"].strip() or "0")
+    if "labels" in changed:
+        before, after = _labels(shown["Labels"]), _labels(changed.pop("labels"))
+        changed["label"] = [label for label in after if label not in before]
+        changed["unlabel"] = [label for label in before if label not in after]
+    return changed
+
+
+def _labels(text: str) -> list[str]:
+    return [label.strip() for label in re.split(r"[,\n]", text) if label.strip()]
+
+
+def _number(field: str, text: str) -> int:
+    try:
+        return int(text)
+    except ValueError:
+        raise BideError("invalid_input", f"{field}: {text!r} is not a whole number. Correct it.") from None
