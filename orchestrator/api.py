@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
+from datetime import datetime
 from os import PathLike
 from typing import Self
 
@@ -72,6 +73,7 @@ class Orchestrator:
         after: int | Iterable[int] = (),
         base: str | None = None,
         model: str | None = None,
+        at: datetime | str | None = None,
         by: str | None = None,
     ) -> Ticket:
         """Add a ticket, which starts once those in `after` have succeeded. The same `key` again returns the first."""
@@ -86,6 +88,7 @@ class Orchestrator:
             "after": [after] if isinstance(after, int) else after,
             "base": base,
             "model": model,
+            "at": at,
         }
         return await self._service.tickets.submit_one(fields, person(by))
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from schemas.errors import BideError
 
-ActorKind = Literal["person", "bot", "rule", "ticket", "executor", "bide"]
+ActorKind = Literal["person", "bot", "rule", "ticket", "executor", "schedule", "bide"]
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Actor:
 
     def __str__(self) -> str:
         """Return the name that history shows."""
-        return f"{self.kind} {self.name}" if self.kind in ("rule", "ticket") else self.name
+        return f"{self.kind} {self.name}" if self.kind in ("rule", "ticket", "schedule") else self.name
 
     @property
     def is_person(self) -> bool:

@@ -1,7 +1,7 @@
 """Reads and shows durations as people write them, such as `30s`, `4h`, `1h 30m` or `7 days`."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, PlainSerializer
@@ -72,3 +72,18 @@ def time_ago(written: str, where: str) -> datetime:
         except ValueError:
             raise BideError("invalid_input", f"{where}: {written!r} is no date. Write it as 2030-01-31.") from None
     return datetime.now(UTC) - read_duration(written, where)
+
+
+def time_ahead(written: str, now: datetime, where: str) -> datetime:
+    """Return the moment that the text names: a duration after now, a date and time, or the next such time of day."""
+    text = written.strip()
+    try:
+        if re.fullmatch(r"\d\d?:\d\d", text):
+            today = datetime.combine(now.astimezone().date(), time.fromisoformat(text.zfill(5)))
+            return (today if today.astimezone() > now else today + timedelta(days=1)).astimezone(UTC)
+        if re.match(r"\d{4}-", text):
+            return datetime.fromisoformat(text.upper()).astimezone(UTC)
+        return now + parse_duration(text.lower().removeprefix("in "))
+    except (ValueError, OverflowError):
+        forms = '"2h", "18:30" or "2030-01-31 18:30"'
+        raise BideError("invalid_input", f"{where}: {written!r} is not a time. Write one such as {forms}.") from None

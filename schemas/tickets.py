@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field
 from schemas.attentions import Attention, Reply
 from schemas.inputs import Message
 from schemas.usage import Usage
-from schemas.values import JsonObject, OneOrMany, Value
+from schemas.values import JsonObject, Moment, OneOrMany, Value
 from schemas.work import Diff
 
 Phase = Literal[
@@ -61,6 +61,8 @@ class NewTicket(Value):
     """The branch to start from and to merge into. By default it is the one checked out when the ticket starts."""
     model: Name | None = None
     """The model for its agent to use, in place of the executor's own."""
+    at: Moment | None = None
+    """The time before which it does not start."""
 
 
 class TicketEdit(Value):

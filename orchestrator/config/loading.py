@@ -35,6 +35,11 @@ def load_config(project: Path, given: Mapping[str, Executor]) -> Config:
                 config.choose_executor(name)
         except BideError as error:
             raise BideError("invalid_config", f"{FILE}: {key}: {error}") from None
+    for name, schedule in settings.schedules.items():
+        try:
+            config.new_ticket(schedule.ticket_fields(), f"schedules.{name}")
+        except BideError as error:
+            raise BideError("invalid_config", f"{FILE}: {error}") from None
     return config
 
 

@@ -62,6 +62,7 @@ def retry(draft: Draft, command: Retry) -> None:
     how = "with a fresh conversation" if restart.recap else ""
     draft.log("retried", f"on the executor {restart.executor}" if restart.executor else how, by)
     run_again(draft, restart, by)
+    draft.ticket.pending.starts_at = None
     if command.message:
         messages.follow_up(draft, command.message, by)
 

@@ -221,7 +221,7 @@ class Draft:
             self.close(wait, "withdrawn", by, "the ticket ended")
         self.cancel_turn("the ticket ended")
         ticket.outcome = outcome
-        pending.signal = pending.idle = pending.not_before = None
+        pending.signal = pending.idle = pending.not_before = pending.starts_at = None
         ticket.gate.grants = ticket.gate.similar = ()
         self.log("ended", f"{outcome}: {reason}" if reason else outcome, by, None, outcome=outcome, **data)
 

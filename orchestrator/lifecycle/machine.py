@@ -31,6 +31,8 @@ def submit(
     related = Relatives(awaits=spec.after, leaves_sandbox=leaves_sandbox)
     draft = Draft(TicketState(id=number, spec=spec, created_at=now, updated_at=now, relatives=related), now)
     draft.ticket.secrets = secrets
+    if spec.at and spec.at > now:
+        draft.ticket.pending.starts_at = spec.at
     for dependency in spec.after:
         draft.send(dependency, commands.AddWatcher(number))
     data = {"human": False} if by.kind == "bot" else {}

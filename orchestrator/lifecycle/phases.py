@@ -27,7 +27,7 @@ PHASES: list[tuple[Phase, str, Callable[[TicketState], object]]] = [
     (
         "idle",
         "it waits for something other than a person",
-        lambda ticket: ticket.pending.idle or ticket.relatives.awaits,
+        lambda ticket: ticket.pending.idle or ticket.pending.starts_at or ticket.relatives.awaits,
     ),
     ("working", "a turn is running", lambda ticket: ticket.run.turn and not ticket.run.turn.cancelled),
     ("working/queued", "it waits for a slot, a retry delay or a verdict", lambda _: True),
@@ -44,7 +44,7 @@ def is_runnable(ticket: TicketState) -> bool:
     pending = ticket.pending
     if ticket.outcome or ticket.run.turn or ticket.relatives.awaits or not pending.admitted:
         return False
-    if pending.signal or pending.idle or pending.not_before:
+    if pending.signal or pending.idle or pending.not_before or pending.starts_at:
         return False
     # Only a `delivery` Attention stays open during a turn, since it is closed by the executor's starting.
     return all(wait.attention.kind == "delivery" and pending.redeliver for wait in pending.waits)
@@ -72,5 +72,5 @@ def due_at(ticket: TicketState) -> datetime | None:
         return ticket.updated_at
     pending = ticket.pending
     timers = [wait.attention.deadline for wait in pending.waits]
-    timers += [pending.not_before, pending.idle.until if pending.idle else None]
+    timers += [pending.not_before, pending.starts_at, pending.idle.until if pending.idle else None]
     return min(filter(None, timers), default=None)

@@ -119,6 +119,8 @@ class Pending:
     """Whether to try to start the executor again, although a `delivery` Attention is open."""
     released: bool = False
     """Whether a person has just let it go on, which puts it at the front of the queue."""
+    starts_at: datetime | None = None
+    """The time that it was submitted for, until that has come. Unlike other waits, no message ends this one."""
     holds_its_executor: str | None = None
     """The executor whose other tickets wait while this one asks a person to mend its account."""
 

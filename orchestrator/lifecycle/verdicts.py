@@ -187,6 +187,9 @@ def fire_timers(draft: Draft, command: FireTimers) -> None:
         raise Stale
     if pending.not_before and pending.not_before <= draft.now:
         pending.not_before = None
+    if pending.starts_at and pending.starts_at <= draft.now:
+        pending.starts_at = None
+        draft.log("woken", "its time came")
     if pending.idle and pending.idle.until and pending.idle.until <= draft.now:
         pending.idle = None
         draft.log("woken", "its time came")

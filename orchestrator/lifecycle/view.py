@@ -64,6 +64,8 @@ def _waiting_for(ticket: TicketState, holds: Sequence[Hold]) -> str | None:
         return "its last turn to end" if ticket.run.turn.cancelled else None
     if relatives.awaits:
         return _tickets(relatives.awaits)
+    if pending.starts_at:
+        return f"its start, at {pending.starts_at.astimezone():%Y-%m-%d %H:%M:%S}"
     if idle := pending.idle:
         if idle.cause == "reviews":
             return f"a review by {_tickets(relatives.reviewers)}"

@@ -17,6 +17,7 @@ from orchestrator.scheduler.hosts import Hosts
 from orchestrator.scheduler.lease import Renewal
 from orchestrator.scheduler.monitor import Monitor
 from orchestrator.scheduler.recovery import Recovery
+from orchestrator.scheduler.schedules import Schedules
 from orchestrator.scheduler.targets import Targets
 from orchestrator.scheduler.timers import Timers
 from orchestrator.store import presence
@@ -75,18 +76,20 @@ class _Scheduler:
         self._recovery = Recovery(project, name, self._claims, tasks, stop.set)
         self._renewal = Renewal(project, name, self._claims.suspend)
         self._targets = Targets(project)
+        self._schedules = Schedules(project)
         self._changed = Alarm()
 
     async def run(self, until_idle: bool, companions: Sequence[Companion]) -> None:
         with self._project.store.listeners.listen(self._see):
             try:
                 await self._renewal.run_once()
-                # This comes before the first look at whether there is anything to do.
+                # These come before the first look at whether there is anything to do.
                 await self._targets.run_once()
+                await self._schedules.run_once()
                 for companion in companions:
                     await companion.start(self._tasks)
                 jobs: list[BackgroundJob] = [self._renewal, self._recovery, self._timers, self._claims]
-                jobs += [Monitor(self._claims), self._targets]
+                jobs += [Monitor(self._claims), self._targets, self._schedules]
                 if self._project.store.is_shared:
                     jobs.append(Hosts(self._project))
                 for job in jobs:

@@ -12,6 +12,7 @@ from orchestrator.project import Project
 from orchestrator.service.feed import wait_until
 from orchestrator.service.search import Search
 from schemas.actors import Actor
+from schemas.durations import time_ahead
 from schemas.errors import BideError, suggest
 from schemas.tickets import NewTicket, Phase, Ticket
 from schemas.values import JsonObject
@@ -45,9 +46,12 @@ class Tickets:
         config = self._project.config.current()
         only = submissions[0].fields.get("executor") if len(submissions) == 1 else None
         elsewhere = await self._project.executors_elsewhere(only)
-        specs = []
+        specs, now = [], self._project.clock()
         for submission in submissions:
-            specs.append(config.new_ticket(submission.fields, submission.where, elsewhere))
+            fields = submission.fields
+            if isinstance(fields.get("at"), str):
+                fields = fields | {"at": time_ahead(fields["at"], now, f"{submission.where}: at")}
+            specs.append(config.new_ticket(fields, submission.where, elsewhere))
             on_checked()
         _refuse_clashing_keys(submissions, specs)
         await self._refuse_unknown_dependencies(submissions, specs)

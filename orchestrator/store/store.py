@@ -21,6 +21,7 @@ from orchestrator.store.migrate import migrate, restore
 from orchestrator.store.overview import Overview
 from orchestrator.store.queue import Queue
 from orchestrator.store.reads import Reads
+from orchestrator.store.schedules import Schedules
 from orchestrator.store.sqlite import Sqlite
 from orchestrator.store.tokens import Tokens
 from orchestrator.store.transcripts import Transcripts
@@ -68,6 +69,7 @@ class Store:
         self.tokens = Tokens(self._database, self._writer)
         self.holds = Holds(self._database, self._writer)
         self.transcripts = Transcripts(self._database, self._writer)
+        self.schedules = Schedules(self._writer)
         self.leases = Leases(self._database, self._writer, data)
 
     async def open(self) -> None:

@@ -123,6 +123,14 @@ class Transcripts(_Row, table=True):
     body: str = Field(sa_type=Text)
 
 
+class Schedules(_Row, table=True):
+    name: str = Field(primary_key=True, sa_type=Text)
+    since: float = Field(sa_type=Double)
+    """Every run that was due by this time has been made or passed over."""
+    ticket: int | None = None
+    """The last ticket that it made."""
+
+
 class Holds(_Row, table=True):
     executor: str = Field(primary_key=True, sa_type=Text)
     """The executor's name, or an empty string for a hold on all work."""
@@ -171,4 +179,4 @@ def _table(row: Any) -> Table:
 tickets, labels, keys, inputs, journal = map(_table, (Tickets, Labels, Keys, Inputs, Journal))
 attentions, past_states, diffs, events = map(_table, (Attentions, PastStates, Diffs, Events))
 holds, spending, schedulers, watchers, cursors = map(_table, (Holds, Spending, Schedulers, Watchers, Cursors))
-tokens, transcripts = _table(Tokens), _table(Transcripts)
+tokens, transcripts, schedules = map(_table, (Tokens, Transcripts, Schedules))

@@ -167,7 +167,7 @@ class CardActions:
             edit = partial(self.service.replies.edit, fields=ticket_fields.changes(ticket, typed))
             await self._control(f"Edited {self._whom}", edit)
 
-        return Prompt(f"Edit {self._whom}", ticket_fields.to_edit(ticket), send)
+        return Prompt(f"Edit {self._whom}", ticket_fields.to_edit(ticket), send, long=["Body"])
 
     async def fork(self) -> Prompt:
         async def send(typed: dict[str, str]) -> None:
@@ -205,4 +205,4 @@ def new_ticket(service: Service, done: Done) -> Prompt:
         await done(f"Submitted ticket {ticket.id}.")
 
     executor = service.settings.default_executor or next(iter(service.admin.executors()), "")
-    return Prompt("Submit a ticket", ticket_fields.to_submit(executor), send)
+    return Prompt("Submit a ticket", ticket_fields.to_submit(executor), send, long=["Body"])

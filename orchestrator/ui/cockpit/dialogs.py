@@ -1,6 +1,6 @@
 """The dialogs that open over the cockpit: one for typing text, one for confirming, and one for reading."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from typing import ClassVar
 
 from rich.text import Text
@@ -20,20 +20,22 @@ Submit = Callable[[dict[str, str]], Awaitable[object]]
 class Prompt(ModalScreen[None]):
     """Asks for some text and hands it to `submit`. If that refuses it, the dialog stays open and shows why.
 
-    `fields` has the initial text of each field, by its label.
+    `fields` has the initial text of each field, by its label. Those in `long`, and those that start with several lines,
+    are for long text.
     """
 
     BINDINGS: ClassVar[list[BindingType]] = [("escape", "dismiss"), ("ctrl+s", "send")]
 
-    def __init__(self, title: str, fields: dict[str, str], submit: Submit) -> None:
+    def __init__(self, title: str, fields: dict[str, str], submit: Submit, long: Collection[str] = ()) -> None:
         super().__init__()
         self._heading, self._submit, self._is_sent = title, submit, False
-        self._controls = {name: TextBox(text) for name, text in fields.items()}
+        self._controls = {name: TextBox(text, is_long=name in long or "\n" in text) for name, text in fields.items()}
 
     def compose(self) -> ComposeResult:
         with VerticalScroll(can_focus=False) as box:
             box.border_title = one_line(self._heading)
-            box.border_subtitle = f"enter sends · {KEYS} · esc gives up"
+            sends = "ctrl+s" if any(control.is_long for control in self._controls.values()) else "enter"
+            box.border_subtitle = f"{sends} sends · {KEYS} · esc gives up"
             for name, control in self._controls.items():
                 yield Label(plain(name, "cyan"))
                 yield control

@@ -23,8 +23,10 @@ class TextBox(TextArea):
     class Entered(Message):
         """The person has pressed Enter."""
 
-    def __init__(self, text: str = "", placeholder: str = "") -> None:
+    def __init__(self, text: str = "", placeholder: str = "", is_long: bool = False) -> None:
+        """In a box for long text, Enter starts a new line."""
         super().__init__(text, compact=True, placeholder=placeholder, highlight_cursor_line=False)
+        self.is_long = is_long
         self._given, self._as_loaded = text, self.text
 
     def on_mount(self) -> None:
@@ -36,7 +38,7 @@ class TextBox(TextArea):
         return self._given if self.text == self._as_loaded else self.text
 
     def on_key(self, event: events.Key) -> None:
-        if event.key == "enter":
+        if event.key == "enter" and not self.is_long:
             event.prevent_default().stop()
             self.post_message(self.Entered())
 

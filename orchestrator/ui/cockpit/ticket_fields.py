@@ -10,13 +10,13 @@ from schemas.values import JsonObject
 
 
 def to_submit(executor: str) -> dict[str, str]:
-    others = ("Labels", "Priority", "After", "Base", "Model", "Data", "Key")
+    others = ("Labels", "Priority", "After", "At", "Base", "Model", "Data", "Key")
     return {"Title": "", "Body": "", "Executor": executor} | dict.fromkeys(others, "")
 
 
 def submission(typed: dict[str, str]) -> JsonObject:
     fields: JsonObject = {"title": typed["Title"], "body": typed["Body"], "labels": _labels(typed["Labels"])}
-    fields |= {name.lower(): typed[name].strip() or None for name in ("Executor", "Base", "Model", "Key")}
+    fields |= {name.lower(): typed[name].strip() or None for name in ("Executor", "At", "Base", "Model", "Key")}
     return fields | {
         "priority": _number("Priority", typed["Priority"].strip() or "0"),
         "after": [_number("After", word) for word in re.findall(r"[^\s,#]+", typed["After"])],

@@ -53,6 +53,7 @@ class Submission(_Body):
     after: int | list[int] = Field(default_factory=list)
     base: str | None = None
     model: str | None = None
+    at: str | None = None
 
 
 class _Reply(_Body):

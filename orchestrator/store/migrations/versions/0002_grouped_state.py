@@ -1,4 +1,4 @@
-"""Group the fields of a ticket's row, store as facts what format 0001 left in names and text, and add transcripts."""
+"""Group a ticket's fields, store as facts what format 0001 left in text, and add transcripts and schedules."""
 
 import json
 from collections.abc import Callable
@@ -34,6 +34,12 @@ def upgrade() -> None:
         sa.Column("ticket", sa.Integer, sa.ForeignKey("tickets.id"), primary_key=True),
         sa.Column("position", sa.BigInteger, primary_key=True),
         sa.Column("body", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "schedules",
+        sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("since", sa.Double, nullable=False),
+        sa.Column("ticket", sa.Integer),
     )
     _rewrite("tickets", ["id"], _upgrade_ticket)
     _rewrite("past_states", ["ticket", "number"], _upgrade_ticket)

@@ -47,6 +47,9 @@ async def submit(
         typer.Option(metavar="BRANCH", help="To start from and merge into. By default, the one checked out."),
     ] = None,
     model: Annotated[str | None, typer.Option(metavar="NAME", help="For its agent, in place of the usual one.")] = None,
+    at: Annotated[
+        str | None, typer.Option(metavar="WHEN", help="Start no sooner than 2h, 18:30 or 2030-01-31 18:30.")
+    ] = None,
     file: Annotated[
         Path | None, typer.Option("--from", metavar="FILE", help="Many, from JSON, JSON Lines or CSV. - is stdin.")
     ] = None,
@@ -62,7 +65,7 @@ async def submit(
     if not isinstance(values, dict):
         raise BideError("invalid_input", '--data must be an object, such as {"size": 2}.')
     fields: dict[str, object] = {"body": body, "data": values, "executor": executor, "priority": priority}
-    fields |= {"labels": label or [], "after": after or [], "base": base, "model": model}
+    fields |= {"labels": label or [], "after": after or [], "base": base, "model": model, "at": at}
     if file:
         if title or key:
             raise typer.BadParameter("With --from, titles and keys come from the file.")
