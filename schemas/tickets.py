@@ -1,7 +1,7 @@
 """Tickets as they are submitted, as executors see them, and as people see them."""
 
 import unicodedata
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -61,7 +61,7 @@ class NewTicket(Value):
     """The branch to start from and to merge into. By default it is the one checked out when the ticket starts."""
     model: Name | None = None
     """The model for its agent to use, in place of the executor's own."""
-    at: Moment | None = None
+    at: Annotated[Moment, Field(lt=datetime(3000, 1, 1, tzinfo=UTC))] | None = None
     """The time before which it does not start."""
 
 
@@ -73,7 +73,7 @@ class TicketEdit(Value):
     label: Annotated[tuple[Name, ...], OneOrMany] = ()
     unlabel: Annotated[tuple[Name, ...], OneOrMany] = ()
     priority: Priority | None = None
-    executor: str | None = None
+    executor: Name | None = None
     base: Name | None = None
 
 

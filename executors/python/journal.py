@@ -26,7 +26,8 @@ class JournalMismatch(BaseException):
     def __init__(self, recorded: str, found: str) -> None:
         super().__init__(
             f"The function has changed, and this ticket's journal no longer fits it: the journal has {recorded} "
-            f"where the function now {found}. Restore the function and retry, or submit a new ticket."
+            f"where the function now {found}. Restore the function, and the title and body if you have edited "
+            "those, and retry. Or submit a new ticket."
         )
 
 

@@ -23,7 +23,11 @@ def _five_fields(written: str) -> str:
         raise ValueError(f"{written!r}: {error}. {advice}") from None
     except StopIteration:
         raise ValueError(f"{written!r} never comes. {advice}") from None
-    return line
+    minute, hour, *rest = line.split()
+    if not hour.startswith("*"):
+        # The library allows for summer time only in a line whose minute does not start with a star.
+        minute = minute.replace("*", "0-59")
+    return " ".join([minute, hour, *rest])
 
 
 def _known_zone(written: str | None) -> str:
@@ -64,4 +68,4 @@ class Schedule(ConfigModel):
         assert self.timezone is not None
         times = (time.astimezone(UTC) for time in CronSim(self.cron, moment.astimezone(ZoneInfo(self.timezone))))
         # In the second of two equal hours, the library may give a time in the first.
-        return next(time for time in times if time > moment)
+        return next((time for time in times if time > moment), datetime.max.replace(tzinfo=UTC))

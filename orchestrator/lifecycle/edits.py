@@ -6,7 +6,7 @@ along, so that a turn is interrupted only if the policy now wants a person.
 
 from datetime import datetime
 
-from orchestrator.lifecycle import controls, messages, verdicts
+from orchestrator.lifecycle import controls, verdicts, work
 from orchestrator.lifecycle.commands import Edit
 from orchestrator.lifecycle.draft import Draft, submit_signal
 from orchestrator.lifecycle.state import TicketState, Wait
@@ -66,6 +66,10 @@ def _change(draft: Draft, command: Edit) -> set[str]:
         _retarget(draft, command.changes.base, by)
     if {"title", "body"} & changed.keys():
         _tell_the_executor(draft, "body" in changed, by)
+    if "labels" in changed and ticket.run.stage == "accept" and not ticket.run.accepted_by.is_person:
+        # The rule that accepted it saw other labels.
+        _take_the_work_back(draft, by, "its labels were changed")
+        work.begin_checking(draft)
     return set(changed)
 
 
@@ -118,21 +122,29 @@ def _retarget(draft: Draft, base: str, by: Actor) -> None:
 def _tell_the_executor(draft: Draft, has_a_new_body: bool, by: Actor) -> None:
     """A new body sends finished work back, and a new title does not. Neither answers a question or lifts a pause."""
     ticket, pending = draft.ticket, draft.ticket.pending
-    if not ((ticket.run.has_run or ticket.run.turn) and ticket.reads_inputs()) or ticket.run.is_handed_over:
+    if ticket.run.setup is None or ticket.run.is_handed_over or not ticket.reads_inputs():
         return
     text = f"I have edited the ticket. It now reads:\n\n# {ticket.spec.title}\n\n{ticket.spec.body}".strip()
     signals = [pending.signal, *(wait.signal for wait in pending.waits)]
     is_finished = ticket.run.stage != "work" or any(signal and signal.on == "ready" for signal in signals)
     if is_finished and not has_a_new_body:
         return
-    if is_finished and all(wait.attention.kind == "review" for wait in pending.waits):
-        messages.hear_a_person(draft, text, by)
-        return
     draft.give_message(text, by)
-    if ticket.run.stage == "accept":
-        ticket.run.stage = "work"
+    if is_finished:
+        _take_the_work_back(draft, by, "its body was changed")
+        draft.heard_from_a_person()
     if pending.idle and pending.idle.cause == "waiting":
         pending.idle = None
+
+
+def _take_the_work_back(draft: Draft, by: Actor, why: str) -> None:
+    """Finished work is no longer on offer or accepted. Only a pause, or the approval of a submit, stays open."""
+    ticket, pending = draft.ticket, draft.ticket.pending
+    for wait in pending.waits:
+        if wait.attention.on not in ("pause", "submit"):
+            draft.close(wait, "withdrawn", by, why)
+    draft.cancel_turn(why)
+    ticket.run.stage, pending.signal, pending.idle = "work", None, None
 
 
 def _admit(draft: Draft, signal: Signal, verdict: Verdict, by: Actor) -> None:
@@ -146,6 +158,10 @@ def _admit(draft: Draft, signal: Signal, verdict: Verdict, by: Actor) -> None:
     for wait in pending.waits:
         if wait.attention.on == "submit":
             draft.close(wait, "withdrawn", by, "the ticket was edited")
+        elif wait.attention.on == "ready" and verdict.waits:
+            # Accepting the work would end the ticket, so its review is opened again only after the approval.
+            draft.close(wait, "withdrawn", by, "the edit needs approval first")
+            pending.signal = wait.signal
     verdicts.record_verdict(draft, signal, verdict)
     pending.admitted = not verdict.waits
     if verdict.waits:

@@ -32,7 +32,7 @@ def say(draft: Draft, command: Say) -> None:
     if command.now:
         draft.cancel_turn(f"{by} interrupted it with a message")
     if by.is_person:
-        hear_a_person(draft, command.text, by)
+        _hear_a_person(draft, command.text, by)
     else:
         draft.give_message(command.text, by)
         ticket.pending.idle = None
@@ -40,9 +40,10 @@ def say(draft: Draft, command: Say) -> None:
 
 def follow_up(draft: Draft, text: str, by: Actor) -> None:
     """Give a message to a ticket that has just been retried."""
-    if draft.ticket.reads_inputs():
+    if draft.ticket.run.is_handed_over or draft.ticket.reads_inputs():
         draft.log("said", text, by, human=True)
-        hand_to_the_executor(draft, text, by)
+        draft.ticket.gate.grants, draft.ticket.gate.rejected = (), {}
+        draft.give_message(text, by)
     else:
         draft.log("noted", text, by, undelivered=True)
         draft.change.text_is_only_noted = True
@@ -62,7 +63,7 @@ def _would_only_run_it_twice(ticket: TicketState, by: Actor) -> bool:
     return is_running or ticket.pending.signal is not None or ticket.run.stage == "check"
 
 
-def hear_a_person(draft: Draft, text: str, by: Actor) -> None:
+def _hear_a_person(draft: Draft, text: str, by: Actor) -> None:
     pending = draft.ticket.pending
     _start_afresh(draft, text, after_a_wait=bool(pending.waits))
     was_an_answer = False

@@ -35,6 +35,10 @@ async def plan_restart(
                 f"Ticket {number} has its files in a {setup.workspace_kind}, and {name} has workspace = "
                 f'"{other.workspace}", so it would not get them. Choose an executor with the same kind.',
             )
+        if is_a_follow_up and not other.abilities.reads_inputs:
+            raise BideError(
+                "invalid_input", f"The executor {name} cannot read a message. Leave it out, or choose another."
+            )
         restart = replace(restart, executor=name, has_a_sandbox=other.sandbox is not None)
     return replace(restart, recap=await recap_of(project.store, number)) if ticket.counts.turns else restart
 

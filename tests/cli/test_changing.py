@@ -64,3 +64,9 @@ def test_a_body_comes_from_a_file_or_from_standard_input(project, asking):
     assert project.json("edit", 3, "--body-file", project.write("b.md", "From a file"))["body"] == "From a file"
     assert "not UTF-8" in project.refusal("edit", 3, "--body-file", "-", stdin=b"\xff")["message"]
     assert "cannot be read" in project.refusal("edit", 3, "--body-file", "missing")["message"]
+
+
+def test_a_draft_that_was_given_up_does_not_undo_a_later_edit(project, asking):
+    project.refusal("edit", 1, env={"VISUAL": "false"})
+    project.bide("edit", 1, "--body", "Second thoughts")
+    assert project.json("edit", 1, env={"VISUAL": "true"})["body"] == "Second thoughts"

@@ -72,6 +72,23 @@ def test_a_change_of_the_clocks_neither_doubles_nor_drops_a_run(day, minutes_bet
     assert runs == [(day + timedelta(days=number)).day for number in range(3)]
 
 
+def test_a_star_in_the_minute_is_no_exception():
+    schedule = Schedule(cron="*/30 2 * * *", timezone="Europe/Berlin", title="Twice")
+    assert schedule.next_after(datetime(2027, 3, 28, tzinfo=BERLIN)) == datetime(2027, 3, 28, 3, tzinfo=BERLIN)
+    assert schedule.next_after(datetime(2027, 10, 31, 0, 30, tzinfo=UTC)) == datetime(2027, 11, 1, 2, tzinfo=BERLIN)
+
+
+async def test_a_fork_waits_for_the_same_time_and_a_time_too_far_off_is_refused(project, open_app):
+    project.write("policy.toml", '[defaults.submit]\nstrength = "hard"')
+    app = await open_app(w=script(Ready()))
+    await app.submit("Later", at="2h")
+    await settle(app)
+    await app.fork("1.1")
+    assert (await app.approve("2.1")).phase == "idle"
+    with pytest.raises(BideError, match="at: "):
+        await app.submit("Never", at="9999-12-30")
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [

@@ -7,6 +7,7 @@ import pytest
 
 from bide import Ask, BideError, Ready
 from support.embedded import eventually, in_phase, running, script, settle
+from support.repository import commit, in_a_worktree, writes
 
 HOLD_PROD = 'rule = [{ name = "prod", on = "submit", label = "prod", strength = "hard" }]'
 
@@ -111,6 +112,7 @@ async def test_another_executor_takes_it_unless_a_rule_refuses(project, open_app
         ({"label": [str(number) for number in range(101)]}, "labels"),
         ({"priority": 10**9}, "priority"),
         ({"executor": "nobody"}, "nobody"),
+        ({"executor": ""}, "executor"),
         ({"body": "x" * 3_000_000}, "2 MB"),
     ],
 )
@@ -130,3 +132,53 @@ async def test_an_ended_ticket_takes_no_edit_except_a_repeat(open_app):
     assert (await app.edit(1, unlabel="a", key="k")).repeated
     with pytest.raises(BideError, match="has ended"):
         await app.edit(1, title="Late")
+
+
+async def test_a_review_waits_behind_the_approval_of_an_edit(project, open_app):
+    project.write("policy.toml", HOLD_PROD)
+    app = await open_app(w=(worker := script(Ready())))
+    await app.submit("Job")
+    await settle(app)
+    await app.edit(1, label="prod")
+    assert [attention.on for attention in (await settle(app)).attentions] == ["submit"]
+    await app.approve("1.2")
+    assert (await settle(app)).phase == "person/review" and len(worker.seen) == 1
+
+    await app.edit(1, title="Held again")
+    await app.edit(1, body="New", unlabel="prod")
+    assert (await settle(app)).phase == "person/review" and worker.seen[1][0]["text"].endswith("New")
+
+
+async def test_a_new_body_sends_a_forks_work_back_too(open_app):
+    app = await open_app(w=(worker := script(Ready())))
+    await app.submit("Job")
+    await settle(app)
+    await app.fork("1.1")
+    await app.edit(2, body="New")
+    assert (await settle(app, 2)).phase == "person/review" and worker.seen[1][-1]["text"].endswith("New")
+
+
+async def test_work_that_a_rule_accepted_is_judged_again_under_new_labels(project, open_app):
+    commit(project, {"a.txt": "a"})
+    rule = '[[rule]]\non = "ready"\nlabel = "prod"\nstrength = "hard"\n'
+    project.write("policy.toml", f'{rule}[defaults.ready]\nstrength = "none"')
+    app = await open_app(w=(worker := in_a_worktree(writes({"a.txt": "new"}))))
+    await app.submit("Job")
+    project.write("a.txt", "in the way")
+    assert (await settle(app)).phase in ("person/blocked", "person/failed")
+    await app.edit(1, label="prod")
+    project.write("a.txt", "a")
+    assert (await settle(app)).phase == "person/review"
+    assert (len(worker.seen), (project / "a.txt").read_text()) == (1, "a")
+
+
+async def test_a_follow_up_goes_by_what_the_new_executor_can_read(project, open_app):
+    project.write("bide.toml", '[executors.sh]\nkind = "shell"\ncommand = ["true"]')
+    app = await open_app(w=(worker := script(Ready())))
+    await app.submit("Job", executor="sh")
+    await settle(app)
+    await app.retry(1, executor="w", say="Go on")
+    await settle(app)
+    assert worker.seen[0][-1]["text"] == "Go on"
+    with pytest.raises(BideError, match="cannot read a message"):
+        await app.retry(1, executor="sh", say="Again")

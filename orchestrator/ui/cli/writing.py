@@ -1,6 +1,7 @@
 """Text that is too long for a command line, which comes from a file or from the person's editor."""
 
 import sys
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import TextIOWrapper
@@ -63,7 +64,9 @@ def text_or_an_editor(cli: Session, text: str | None, name: str) -> Iterator[str
 @contextmanager
 def ticket_in_an_editor(cli: Session, ticket: Ticket | None = None) -> Iterator[tuple[str, str]]:
     """Yield a title and a body, for a new ticket or for that one."""
-    name, text = (f"edit-{ticket.id}", f"{ticket.title}\n\n{ticket.body}") if ticket else ("draft", "")
+    text = f"{ticket.title}\n\n{ticket.body}" if ticket else ""
+    # A draft of what the ticket said earlier must not undo an edit that has been made since.
+    name = f"edit-{ticket.id}-{zlib.crc32(text.encode()):08x}" if ticket else "draft"
     with _draft(cli, name, f"{text}\n\n{_HINT}\n") as written:
         title, _, body = written.partition("\n")
         yield title, body.strip()
