@@ -23,8 +23,8 @@ def waiting(project):
 @pytest.mark.parametrize("agent", EVERY_AGENT)
 def test_from_a_ticket_to_a_merged_branch(project, model, use, tmp_path, agent):
     ran = tmp_path / "ran"
-    model.script += [shell(f"date >> {ran}"), call("ask_person", prompt="Which style?", form=FORM), FIX]
-    model.script += [call("report", summary="Fixed add.")]
+    model.script += [shell(f"date >> {ran}"), call("ask_person", prompt="Which style?", form=FORM)]
+    model.script += [call("read", path="calc.py"), FIX, call("report", summary="Fixed add.")]
     use(agent)
 
     scheduler = project.start("run")

@@ -42,7 +42,8 @@ def test_from_a_ticket_to_a_merge_it_is_asked_only_about_a_new_host(
 ):
     (secret := tmp_path / "secret").write_text("the-secret-text")
     model.script += [shell("python3 -c 'print(6 * 7111)' > $(mktemp) && echo $((6 * 7111))"), shell(f"cat {secret}")]
-    model.script += [FIX, shell("git commit -qam Draft && git commit -q --amend -m 'Make add add'")]
+    model.script += [call("read", path="calc.py"), FIX]
+    model.script += [shell("git commit -qam Draft && git commit -q --amend -m 'Make add add'")]
     model.script += [shell(FETCH), REPORT]
     use_sandboxed(agent)
     home_before = files_in(tmp_path / "home")
@@ -120,7 +121,7 @@ def test_a_login_that_is_refreshed_inside_works_outside_and_settings_stay_as_the
 
 
 def test_the_llms_edit_tool_is_confined_too(project, model, use_sandboxed):
-    model.script += [call("edit", path=".git", new="gitdir: elsewhere"), REPORT]
+    model.script += [call("edit", path=".git", new="gitdir: elsewhere", overwrite=True), REPORT]
     use_sandboxed("llm")
     project.bide("approve", only(project.settle())["id"])
     assert project.settle()["phase"] == "person/review" and "Read-only file system" in model.heard()

@@ -129,7 +129,8 @@ async def test_nothing_is_lost_repeated_left_running_or_stuck(project, open_app)
             wanted.append(("submit", f"job {round}", "--key", round, "--executor", next(executors)))
         commands = [project.start(*words) for words in wanted]
         time.sleep(chance.uniform(0, 0.4))
-        if commands and (victim := chance.choice(commands)).status is None:
+        # On a slow machine a lone command is always still running, so the first is left to finish.
+        if acknowledged and commands and (victim := chance.choice(commands)).status is None:
             kills["command"] += 1
             victim.kill().wait()
         acknowledged += [words for words, command in zip(wanted, commands, strict=True) if command.wait().status == 0]

@@ -219,7 +219,7 @@ class Promises(RuleBasedStateMachine):
                     ending, ticket.counts.inputs if well else ticket.counts.inputs_read, bool(ticket.pending.waits)
                 ),
                 "check": c.Checked((CheckResult(name="tests", passed=well),)),
-                "accept": c.Accepted("") if well else c.SentBack("It conflicts."),
+                "accept": c.Accepted("") if well else c.SentBack("It conflicts.", "tip"),
             }[ticket.run.stage]
         self.apply(ticket, c.EndTurn(ticket.run.turn.number, c.TurnOutput(), ending))
         if goes_on:

@@ -28,7 +28,9 @@ def _be_bide(arguments, folder, environment, streams, wrapper=()):
     from orchestrator.ui.cli.main import main
 
     os.setsid()
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # A suite run in the background inherits "ignore".
+    # A suite that is run in the background, or under nohup, inherits "ignore" for these.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
