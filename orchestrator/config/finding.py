@@ -15,7 +15,12 @@ def find_project(named: Path | None) -> Path:
     # A ticket's worktree has its own copy of the file, which marks no project.
     upward = [folder for folder in (start, *start.parents) if DATA not in folder.parts]
     for folder in [start] if chosen else upward:
-        # A program that embeds bide needs no `bide.toml`.
-        if (folder / FILE).is_file() or (folder / DATA / "bide.db").is_file():
+        if (folder / FILE).is_file() or _is_used_by_a_program(folder):
             return folder
     raise BideError("not_found", f"There is no {FILE} for {start}.", remedy="start_a_project")
+
+
+def _is_used_by_a_program(folder: Path) -> bool:
+    """A program that embeds bide needs no `bide.toml`."""
+    data = folder / DATA
+    return data.is_dir() if os.environ.get("BIDE_DATABASE") else (data / "bide.db").is_file()
