@@ -85,7 +85,8 @@ def test_a_spent_subscription_holds_the_executor(project, model, use):
 @for_each(EVERY_AGENT, usually=["llm"])
 def test_a_refused_login_is_one_card_and_the_other_tickets_wait_for_it(project, model, use, agent):
     model.script += [Error(401, "Incorrect API key provided.")] * 20
-    use(agent)
+    # The very first time that opencode runs, two of it cannot make its database at once.
+    use(agent, "slots = 1" if agent == "opencode" else "")
     project.bide("submit", "Another")
     project.bide("run", "--until-idle")
     (card,) = project.json("inbox")
