@@ -39,6 +39,10 @@ async def measure(folder: Path) -> None:
     async with Orchestrator.open(folder) as app, running(app):
         names = [f"{name} {sandbox}" for name in COMMANDS for sandbox in ("false", "true")]
         tickets = {name: await app.wait((await app.submit("Turns", executor=name)).id) for name in names}
+        # Git reads again every file that is as new as its index, which would slow some of the four by chance.
+        await anyio.sleep(1)
+        for workspace in (folder / ".bide/workspaces").glob("*/"):
+            await anyio.run_process(["git", "status"], cwd=workspace)
         for _ in range(TURNS):
             for name, ticket in tickets.items():
                 began = time.perf_counter()

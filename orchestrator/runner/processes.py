@@ -91,8 +91,10 @@ class Processes:
                 launch.abandon()
                 await confined.ended()
                 raise
-            is_up = await confined.started()
-            came_up.set()
+            try:
+                is_up = await confined.started()
+            finally:
+                came_up.set()
             if not is_up:
                 await process.wait()
                 raise SandboxError(f"{process.tail()}\n{sandbox.system.remedy(process.tail())}")

@@ -4,6 +4,7 @@ import os
 import shutil
 import socket
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -35,6 +36,7 @@ class Bubblewrap:
         )
     )
     can_mount = True
+    holds_the_command = True
 
     def wrap(self, confinement: Confinement, command: Sequence[str]) -> list[str]:
         program = shutil.which("bwrap")
@@ -82,6 +84,9 @@ class _Launch(Launch):
         with self.ours:
             await anyio.wait_readable(self.ours)
             _, descriptors, _, _ = socket.recv_fds(self.ours, 1, len(self.ports))
+            if descriptors:
+                with suppress(ConnectionError):
+                    self.ours.send(b".")
         listeners = [socket.socket(fileno=descriptor) for descriptor in descriptors]
         return dict(zip(self.ports, listeners, strict=True)) if listeners else None
 

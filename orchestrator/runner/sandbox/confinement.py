@@ -131,6 +131,8 @@ class System(Protocol):
     """The system's own files, which every sandbox can read."""
     can_mount: bool
     """Whether it can show one file in the place of another. If so, the private temporary folder is `/tmp`."""
+    holds_the_command: bool
+    """Whether a launched command waits in its sandbox until `Launch.started` is called."""
 
     def wrap(self, confinement: Confinement, command: Sequence[str]) -> list[str]:
         """The command, confined and with no network at all. Raises SandboxError if that cannot be done here."""

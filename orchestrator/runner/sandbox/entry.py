@@ -1,15 +1,16 @@
 """The first program inside a Linux sandbox. It opens the way out, and then becomes the real command.
 
 The sandbox has a network of its own. This listens on some of its loopback ports and hands the listening sockets
-to bide, which accepts the connections from outside. So nothing of bide's stays running inside.
+to bide, which accepts the connections from outside. So nothing of bide's stays running inside. The command starts
+only when bide says so, which lets bide get the workspace ready while the sandbox comes up.
 
 Its arguments are the descriptor that leads to bide, the ports, and the command.
 """
 
-# The modules behind `socket` and `signal`, which would take longer to import than the sandbox takes to start.
+# The modules behind `os`, `socket` and `signal`, which would take longer to import than the sandbox takes to start.
 import _signal  # type: ignore[import-not-found]
 import _socket
-import os
+import posix
 import sys
 
 
@@ -23,11 +24,17 @@ def main(descriptor: str, ports: str, *command: str) -> None:
     handed_over = b"".join(listener.fileno().to_bytes(4, sys.byteorder) for listener in listeners)
     to_bide = _socket.socket(fileno=int(descriptor))
     to_bide.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, handed_over)])
+    if not to_bide.recv(1):
+        sys.exit(1)
     to_bide.close()
     # Python ignores these, and the command would inherit that.
     for number in (_signal.SIGPIPE, _signal.SIGXFSZ):
         _signal.signal(number, _signal.SIG_DFL)
     try:
+        if "/" in command[0]:
+            posix.execv(command[0], command)
+        import os
+
         os.execvp(command[0], command)
     except OSError as error:
         print(f"{command[0]} could not be started in the sandbox: {error}", file=sys.stderr)

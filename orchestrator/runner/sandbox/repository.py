@@ -23,7 +23,7 @@ from orchestrator.runner.sandbox.confinement import Confinement, SandboxError, S
 from orchestrator.runner.sandbox.untrusted import UntrustedFolder
 from orchestrator.workspace.git import Setting
 from orchestrator.workspace.guarded import GuardedGit
-from orchestrator.workspace.layout import common_folder_of
+from orchestrator.workspace.layout import common_folder_of, git_folder_of
 from orchestrator.workspace.submodules import without_login
 from orchestrator.workspace.worktree import Worktree
 from schemas.errors import BideError
@@ -59,20 +59,35 @@ class OwnRepository:
         self._sandbox_folder = worktree.sandbox_folder
         self.path = self._sandbox_folder / "git"
         self._folder = UntrustedFolder(self.path)
+        self._common = common_folder_of(worktree.location.checkout)
+        self._pointer = f"gitdir: {self.path}\n"
         self._record = self._sandbox_folder / "git.json"
         """What bide knew when it last lent or took back the worktree. It outlasts a crash."""
 
-    async def lend(self) -> list[Path]:
-        """Make the ticket's git folder stand where its worktree does. Returns the folders that it borrows."""
-        worktree, git = self._worktree, self._worktree.git
+    def make(self) -> list[Path]:
+        """Make what a sandbox mounts, so that one can start during `lend`. Return the folders that it borrows."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        pointer = self._sandbox_folder / "git-pointer"
+        if _text_of(pointer) != self._pointer:
+            pointer.write_text(self._pointer)
+        # Git LFS looks for files beside the objects that a repository borrows.
+        return [*_object_folders(self._common / "objects"), self._common / "lfs/objects"]
+
+    async def lend(self) -> None:
+        """Make the ticket's git folder stand where its worktree does."""
+        worktree, git, common = self._worktree, self._worktree.git, self._common
         assert isinstance(git, GuardedGit)
-        settings, listed, refs = await asyncio.gather(
+        settings, listed = await asyncio.gather(
             git.users_settings(),
-            git("rev-parse", "--absolute-git-dir", "--git-common-dir", "HEAD"),
-            git("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes"),
+            git("for-each-ref", "--format=%(HEAD)%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes"),
         )
-        real_folder, common_folder, head = listed.split("\n")
-        real, common = Path(real_folder), (worktree.path / common_folder).resolve()
+        # Each line starts with a star if HEAD is on that branch, and otherwise with a space.
+        rows = listed.splitlines()
+        refs = "\n".join(row[1:] for row in rows)
+        head = next((row[1:].partition(" ")[0] for row in rows if row[0] == "*"), None) or await git(
+            "rev-parse", "HEAD"
+        )
+        real = git_folder_of(worktree.path)
         self._copy_settings(settings, common)
         self._folder.write("packed-refs", f"{refs}\n".encode() if refs else b"")
         position = [head, _text_of(real / "MERGE_HEAD")]
@@ -85,13 +100,9 @@ class OwnRepository:
         known = [head, *(line.partition(" ")[0] for line in refs.splitlines())]
         record = {"position": position, "known": known, "borrowed": list(map(str, borrowed)), "stamp": self._stamp()}
         replace_text(self._record, json.dumps(record))
-        pointer = f"gitdir: {self.path}\n"
-        (self._sandbox_folder / "git-pointer").write_text(pointer)
         replace_text(worktree.lent_mark, str(real))
         if not self._system.can_mount:
-            UntrustedFolder(worktree.path).write(".git", pointer.encode())
-        # Git LFS looks for files beside the objects that a repository borrows.
-        return [*borrowed, common / "lfs/objects"]
+            UntrustedFolder(worktree.path).write(".git", self._pointer.encode())
 
     def _copy_settings(self, settings: list[Setting], common: Path) -> None:
         # Filters run inside too, or a file that is kept in Git LFS would be committed whole.
@@ -137,8 +148,7 @@ class OwnRepository:
         # A trial's worktree has no branch, and nothing in it is kept.
         if worktree.state.branch and self._stamp() != record["stamp"]:
             try:
-                common = common_folder_of(worktree.location.checkout)
-                await anyio.to_thread.run_sync(lfs.take_objects, self._folder, common)
+                await anyio.to_thread.run_sync(lfs.take_objects, self._folder, self._common)
                 record["position"] = await self._take_commits(real, record)
             except (BideError, SandboxError, OSError) as error:
                 record["position"] = []
@@ -167,8 +177,9 @@ class OwnRepository:
         aside = [commit for commit in dict.fromkeys([tip_outside, *others]) if commit and commit not in kept_already]
         for commit in aside[:_MOST_SIDE_COMMITS]:
             await git("update-ref", worktree.ref(commit), commit)
-        await git("update-ref", "-m", "bide: from the sandbox", branch, head)
-        await git("read-tree", "--reset", head)
+        await asyncio.gather(
+            git("read-tree", "--reset", head), git("update-ref", "-m", "bide: from the sandbox", branch, head)
+        )
         if _text_of(real / "HEAD") != f"ref: {branch}\n":
             await git("symbolic-ref", "HEAD", branch)
         for name in _OF_A_MERGE:

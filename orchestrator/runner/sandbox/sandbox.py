@@ -44,10 +44,17 @@ class Confined:
     local_ports: Mapping[int, Destination]
     home: Home
     logins: Mapping[str, Path]
+    lending: asyncio.Task[None] | None
     _sharing: asyncio.Task[None] | None = None
 
     async def started(self) -> bool:
-        """Serve its connections. Returns False if the sandbox did not come up."""
+        """Let its command run, and serve its connections. Returns False if the sandbox did not come up."""
+        try:
+            if self.lending:
+                await self.lending
+        except (BideError, SandboxError):
+            self.launch.abandon()
+            raise
         listeners = await self.launch.started()
         for port, listener in (listeners or {}).items():
             await self.proxy.listen(listener, self.local_ports.get(port))
@@ -82,7 +89,7 @@ class Sandbox:
         self._users_home = Path(self._outside.get("HOME") or Path.home())
         self._home = Home(self._folder)
         self._named: list[Path] = []
-        self._borrowed: list[Path] | None = None
+        self._lending: asyncio.Task[None] | None = None
         self._latest: Confinement | None = None
         self._prepared_hosts = PreparedHosts(project, executor.prepare or ())
         self.system = this_system()
@@ -138,6 +145,8 @@ class Sandbox:
         listed = [*map(Destination.read, self._settings.network), *needs.destinations]
         local = [destination for destination in listed if destination.host in _LOOPBACK]
         local_ports = {it.port: it for it in local if it.port and it.port >= _LOWEST_ORDINARY_PORT}
+        if self._lending and not self.system.holds_the_command:
+            await self._lending
         launch = self.system.launch(confinement, command, list(local_ports))
         inside = {
             **environment,
@@ -147,7 +156,7 @@ class Sandbox:
             **variables.through_the_proxy(launch.proxy_port, any(it.port not in local_ports for it in local)),
         }
         proxy = Proxy(self.network, listed, self._outside, shlex.join(command))
-        return Confined(launch, inside, confinement, proxy, local_ports, self._home, needs.logins)
+        return Confined(launch, inside, confinement, proxy, local_ports, self._home, needs.logins, self._lending)
 
     async def _confinement(
         self, environment: Mapping[str, str], needs: Needs, worktree: Worktree | None
@@ -173,10 +182,10 @@ class Sandbox:
         if worktree is None:
             return Confinement(location.folder, temporary, writable, readable, hidden, needs.sockets)
         repository = OwnRepository(worktree, self.system)
-        if self._borrowed is None:
+        writable, readable = [*writable, repository.path], [*readable, *repository.make()]
+        if self._lending is None:
             await repository.take_back()
-            self._borrowed = await repository.lend()
-        writable, readable = [*writable, repository.path], [*readable, *self._borrowed]
+            self._lending = asyncio.create_task(_lend(repository))
         git = LentGit(worktree.path / ".git", repository.path)
         return Confinement(location.folder, temporary, writable, readable, hidden, needs.sockets, git)
 
@@ -194,10 +203,21 @@ class Sandbox:
 
     async def close(self, worktree: Worktree | None) -> list[str]:
         """Call it once its processes are gone. More can be confined afterwards. Returns what the log should say."""
-        if self._latest is None and self._borrowed is None:
+        if self._latest is None and self._lending is None:
             return []
-        self._latest = self._borrowed = None
+        if self._lending:
+            # If it failed, then the process that waited for it has reported that.
+            with suppress(BideError, SandboxError):
+                await self._lending
+        self._latest = self._lending = None
         return await _clear_up(self._location, worktree)
+
+
+async def _lend(repository: OwnRepository) -> None:
+    try:
+        await repository.lend()
+    except OSError as error:
+        raise SandboxError(f"{error}. Correct that.") from None
 
 
 async def clear_up_after_a_crash(project: Path, ticket: TicketState) -> list[str]:

@@ -57,6 +57,7 @@ class Seatbelt:
         )
     )
     can_mount = False
+    holds_the_command = False
 
     def wrap(self, confinement: Confinement, command: Sequence[str], ports: Sequence[int] = ()) -> list[str]:
         if not os.path.exists(_PROGRAM):

@@ -36,6 +36,9 @@ class UntrustedFolder:
 
     def write(self, name: str, content: bytes, modified: int | None = None) -> None:
         """`modified` is the time to give it, in nanoseconds."""
+        # Replacing a file makes some file systems write it to the disk at once, which is slow.
+        if not modified and len(content) < _LARGEST_FILE and self.read(name) == content:
+            return
         with self._parent_of(name) as (folder, last):
             _remove(folder, draft := f".{last}.new")
             with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb") as file:
