@@ -51,7 +51,9 @@ def default(signal: Signal, part: Part, places: Places) -> Verdict:
 
 
 def is_routine(part: Part, places: Places) -> bool:
-    """Say whether the part reads inside the workspace, or changes a file in a workspace that is the ticket's own."""
+    """Say whether the part reads in the workspace or an attachment, or changes a file in the ticket's own workspace."""
+    if part.tool == "read" and part.path and places.is_attached(part.path):
+        return True
     if part.tool not in FILE_TOOLS or part.path is None or not places.is_in_workspace(part.path):
         return False
     return part.tool == "read" or places.is_own

@@ -59,6 +59,7 @@ def _meets(conditions: Conditions, signal: Signal, part: Part, in_doubt: bool) -
     return (
         _any_name_matches(conditions.executor, [signal.executor])
         and _any_name_matches(conditions.label, signal.labels)
+        and _any_name_matches(conditions.repo, [signal.repo])
         and conditions.workspace in (None, signal.workspace_kind)
         and conditions.sandboxed in (None, signal.sandboxed)
         and _any_name_matches(conditions.tool, [part.tool])

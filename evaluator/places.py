@@ -15,7 +15,7 @@ class Places:
 
     def __init__(self, project: Path, signal: Signal, configuration: Iterable[str]) -> None:
         self.project = project
-        self._workspace = signal.workspace
+        self._workspace, self._ticket = signal.workspace, signal.ticket
         self.is_own = signal.workspace_kind != "project"
         self._configuration = tuple(configuration)
 
@@ -35,6 +35,10 @@ class Places:
     def is_in_workspace(self, path: Path) -> bool:
         """Say whether the path is in the workspace. bide's data never counts, even if the workspace is the project."""
         return path.is_relative_to(self.workspace) and not self.is_data(path)
+
+    def is_attached(self, path: Path) -> bool:
+        """Say whether the path is one of the ticket's own attachments, or their folder."""
+        return path.is_relative_to(self.resolve(DATA, self.project) / "attachments" / str(self._ticket))
 
     def is_data(self, path: Path) -> bool:
         """Say whether the path is in bide's data folder, other than in the ticket's own workspace there."""

@@ -115,6 +115,7 @@ class Conditions(ConfigModel):
 
     executor: Globs | None = None
     label: Globs | None = None
+    repo: Globs | None = None
     workspace: Annotated[WorkspaceKind, AnyCase] | None = None
     sandboxed: bool | None = None
     tool: Globs | None = None
@@ -177,6 +178,7 @@ class Sample(ConfigModel):
     executor: str | None = None
     label: Annotated[tuple[str, ...], OneOrMany] = ()
     labels: tuple[str, ...] = ()
+    repo: str | None = None
     sandboxed: bool = False
     tool: str | None = None
     command: str | None = None
@@ -220,6 +222,7 @@ class Sample(ConfigModel):
                     "on",
                     "ticket",
                     "executor",
+                    "repo",
                     "sandboxed",
                     "lines",
                     "text",

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Protocol, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from executors.sandbox import NO_NEEDS, MaybeSandbox, Needs
 from schemas.abilities import USUAL_ABILITIES, Abilities
@@ -38,6 +38,14 @@ def _parse_on_accept(setting: Any) -> Any:
     raise ValueError('give "keep", "merge", "squash", or a command as a list.')
 
 
+def _within_the_project(names: tuple[str, ...]) -> tuple[str, ...]:
+    if outside := [name for name in names if name.startswith("/") or ".." in name.split("/")]:
+        raise ValueError(f"{outside[0]!r} is outside the project. Name a path within it.")
+    return names
+
+
+Copies = Annotated[tuple[str, ...], OneOrMany, AfterValidator(_within_the_project)]
+OnAccept = Annotated[Literal["keep", "merge", "squash"] | tuple[str, ...], BeforeValidator(_parse_on_accept)]
 Argv = Annotated[tuple[str, ...], BeforeValidator(_refuse_a_string), Field(min_length=1)]
 Locate = Callable[[Sequence[str]], list[str]]
 """A function that makes the paths in a command absolute. It raises LaunchError if the program is missing."""
@@ -122,6 +130,8 @@ class Turn(Channel, Protocol):
 
     project: Path
     workspace: Path
+    attachments_folder: Path
+    """It is there only once the ticket has an attachment."""
     sandboxed: bool
     """Whether the processes that it starts are confined."""
     model: str | None
@@ -177,10 +187,8 @@ class Executor(ConfigModel):
     checks: Annotated[tuple[str, ...], OneOrMany] = ()
     limits: Limits = Limits.model_construct()
     prepare: Argv | None = None
-    copies: Annotated[tuple[str, ...], OneOrMany] = Field(default=(), alias="copy")
-    on_accept: Annotated[Literal["keep", "merge", "squash"] | tuple[str, ...], BeforeValidator(_parse_on_accept)] = (
-        "keep"
-    )
+    copies: Copies = Field(default=(), alias="copy")
+    on_accept: OnAccept = "keep"
     sandbox: MaybeSandbox = None
 
     @model_validator(mode="after")
@@ -194,8 +202,6 @@ class Executor(ConfigModel):
                 "sandbox: what is written in the project itself reaches you unreviewed, so no sandbox can hold it. "
                 'Set workspace = "worktree" or "directory".'
             )
-        if outside := [name for name in self.copies if name.startswith("/") or ".." in name.split("/")]:
-            raise ValueError(f"copy: {outside[0]!r} is outside the project. Name a path within it.")
         return self
 
     def check_setup(self, project: Path, locate: Locate) -> str:

@@ -38,7 +38,9 @@ class Shell(Executor):
             return Blocked(reason=f"The command was refused: {gate.reason}")
         if gate.args["command"] != configured:
             argv = ["sh", "-c", gate.args["command"]]
-        process = await turn.start_process(argv, env={"BIDE_TITLE": turn.ticket.title, "BIDE_DATA": data})
+        attachments = "\n".join(turn.ticket.attachments)
+        facts = {"BIDE_TITLE": turn.ticket.title, "BIDE_DATA": data, "BIDE_ATTACHMENTS": attachments}
+        process = await turn.start_process(argv, env=facts)
         status = await process.wait()
         output = process.tail()
         if status != 0:

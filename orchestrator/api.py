@@ -10,13 +10,15 @@ from executors.protocol import Executor
 from executors.python.flow import Flow
 from orchestrator.service.actors import bot_or_person, person
 from orchestrator.service.service import Service
+from orchestrator.service.uploads import Paths, read_uploads
 from orchestrator.sources import sources_for
 from schemas.actors import Sender
 from schemas.attentions import Attention
+from schemas.comments import read_comments
 from schemas.errors import BideError
 from schemas.events import Event
 from schemas.signals import Signal, Verdict
-from schemas.tickets import Ticket
+from schemas.tickets import Ticket, TicketFilter
 from schemas.transcripts import Entry
 from schemas.values import Clock, JsonObject
 
@@ -71,7 +73,9 @@ class Orchestrator:
         priority: int = 0,
         key: str | None = None,
         after: int | Iterable[int] = (),
+        repo: str | None = None,
         base: str | None = None,
+        attach: Paths = (),
         model: str | None = None,
         at: datetime | str | None = None,
         by: str | None = None,
@@ -86,11 +90,12 @@ class Orchestrator:
             "priority": priority,
             "key": key,
             "after": [after] if isinstance(after, int) else after,
+            "repo": repo,
             "base": base,
             "model": model,
             "at": at,
         }
-        return await self._service.tickets.submit_one(fields, person(by))
+        return await self._service.tickets.submit_one(fields, person(by), read_uploads(attach))
 
     async def fork(self, attention: str, *, by: str | None = None) -> Ticket:
         """Make a new ticket that stands at that Attention, open or not. The original is not changed."""
@@ -99,11 +104,24 @@ class Orchestrator:
     async def show(self, ticket: int) -> Ticket:
         return await self._service.tickets.show(ticket)
 
+    async def attachment(self, ticket: int, name: str) -> bytes:
+        """Return the content of one of a ticket's `attachments`."""
+        return await self._service.tickets.attachment(ticket, name)
+
     async def ls(
-        self, *, phase: str | None = None, label: str | None = None, all: bool = False, limit: int | None = None
+        self,
+        *,
+        phase: str | None = None,
+        label: str | None = None,
+        search: str | None = None,
+        executor: str | None = None,
+        repo: str | None = None,
+        all: bool = False,
+        limit: int | None = None,
     ) -> list[Ticket]:
         """List tickets, oldest first. `phase` is a prefix. Ended tickets are left out unless it or `all` asks."""
-        return await self._service.tickets.page(phase, label, all, limit)
+        wanted = TicketFilter(phase=phase, label=label, search=search, executor=executor, repo=repo, ended_too=all)
+        return await self._service.tickets.page(wanted, limit)
 
     async def log(self, ticket: int) -> list[Event]:
         return await self._service.feed.history(ticket)
@@ -158,12 +176,17 @@ class Orchestrator:
         attention: str,
         *,
         note: str | None = None,
+        comments: Iterable[JsonObject | str] = (),
         by: str | None = None,
         key: str | None = None,
         seen: int | None = None,
     ) -> Ticket:
-        """Refuse an action, send a review back, or leave a question to the executor."""
-        return (await self._service.replies.reject(Sender(person(by), key, seen), attention, note)).ticket
+        """Refuse an action, send a review back, or leave a question to the executor.
+
+        Each comment on a review is `{"path", "line", "text"}`, or the text `PATH:LINE: TEXT`.
+        """
+        sender = Sender(person(by), key, seen)
+        return (await self._service.replies.reject(sender, attention, note, read_comments(comments))).ticket
 
     # Messages and controls
 
@@ -173,13 +196,15 @@ class Orchestrator:
         text: str,
         *,
         now: bool = False,
+        attach: Paths = (),
         bot: str | None = None,
         by: str | None = None,
         key: str | None = None,
         seen: int | None = None,
     ) -> Ticket:
         """Send a message. With `now` it interrupts the turn. With `bot` it is that machine's, and releases nothing."""
-        return (await self._service.replies.say(Sender(bot_or_person(bot, by), key, seen), ticket, text, now)).ticket
+        sender = Sender(bot_or_person(bot, by), key, seen)
+        return (await self._service.replies.say(sender, ticket, text, now, read_uploads(attach))).ticket
 
     async def note(
         self, ticket: int, text: str, *, by: str | None = None, key: str | None = None, seen: int | None = None

@@ -21,6 +21,11 @@ def stamp_of(path: Path) -> Stamp:
     return status.st_mtime_ns, status.st_size, status.st_ino
 
 
+def folder_at(project: Path, written: str | None) -> Path:
+    """Return the folder that a path in `bide.toml` names. With no path, that is the project's own."""
+    return project if written is None else Path(os.path.realpath(project / os.path.expanduser(written)))
+
+
 def read_text(path: Path, code: Code) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")

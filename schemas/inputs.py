@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from schemas.actions import Action
+from schemas.comments import Comment
 from schemas.values import JsonObject, Value
 
 
@@ -15,6 +16,8 @@ class Message(Value):
     text: str
     by: str
     human: bool
+    attachments: list[str] = Field(default_factory=list)
+    """Their names are stored, and an executor is given their paths."""
 
 
 class FormAnswer(Value):
@@ -33,6 +36,8 @@ class Decision(Value):
     approved: bool
     note: str | None = None
     action: Action | None = None
+    comments: list[Comment] = Field(default_factory=list)
+    """Those on the lines of a review. The note has them too, each with its code."""
 
 
 class Refusal(Value):

@@ -34,6 +34,7 @@ class Signal(Value):
     executor_kind: str | None = None
     abilities: Abilities = USUAL_ABILITIES
     labels: tuple[str, ...] = ()
+    repo: str | None = None
     workspace: str | None = None
     """The path of the ticket's workspace. None means the project itself."""
     workspace_kind: WorkspaceKind = "project"

@@ -3,11 +3,13 @@
 import unicodedata
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, Field
 
 from schemas.attentions import Attention, Reply
+from schemas.comments import QuotedComment
+from schemas.errors import BideError, suggest
 from schemas.inputs import Message
 from schemas.usage import Usage
 from schemas.values import JsonObject, Moment, OneOrMany, Value
@@ -26,6 +28,7 @@ Phase = Literal[
     "working/queued",
     "working",
 ]
+PHASES: tuple[Phase, ...] = get_args(Phase)
 
 
 def _clean_name(text: str) -> str:
@@ -57,6 +60,8 @@ class NewTicket(Value):
     key: Name | None = None
     after: Annotated[tuple[int, ...], Field(max_length=1000), AfterValidator(lambda ids: tuple(sorted({*ids})))] = ()
     """The tickets that this one depends on."""
+    repo: Name | None = None
+    """The repository to work in, if it is not the project's own."""
     base: Name | None = None
     """The branch to start from and to merge into. By default it is the one checked out when the ticket starts."""
     model: Name | None = None
@@ -75,6 +80,29 @@ class TicketEdit(Value):
     priority: Priority | None = None
     executor: Name | None = None
     base: Name | None = None
+
+
+class TicketFilter(Value):
+    """Which tickets are wanted. A condition that is left out lets every ticket through."""
+
+    phase: str | None = None
+    """The beginning of the name of a phase."""
+    is_exact: bool = False
+    """Whether that is the whole name."""
+    ended_too: bool = False
+    """Whether ended tickets are wanted, when no phase is given."""
+    label: str | None = None
+    executor: str | None = None
+    repo: str | None = None
+    search: str | None = None
+    """Words that must all be in its title, body or summary."""
+
+    def phases(self) -> list[Phase]:
+        if self.phase is None:
+            return [phase for phase in PHASES if self.ended_too or not phase.startswith("ended")]
+        if phases := [phase for phase in PHASES if phase.startswith(self.phase.strip().lower())]:
+            return [phase for phase in phases if phase == self.phase or not self.is_exact]
+        raise BideError("invalid_input", f"No phase starts with {self.phase!r}. {suggest(self.phase, PHASES)}")
 
 
 def link_of(data: JsonObject) -> str | None:
@@ -101,6 +129,8 @@ class Brief(Value):
     title: str
     body: str
     data: JsonObject
+    attachments: list[str] = Field(default_factory=list)
+    """An executor is given their paths. Everyone else is given their names."""
 
 
 class Ticket(Brief):
@@ -108,6 +138,7 @@ class Ticket(Brief):
 
     key: str | None
     executor: str
+    repo: str | None = None
     model: str | None = None
     labels: list[str]
     priority: int
@@ -173,6 +204,8 @@ class Card(Value):
     ticket: Ticket
     unread: tuple[Message, ...] = ()
     diff: Diff | None = None
+    comments: tuple[QuotedComment, ...] = ()
+    """The comments with which its last review was sent back."""
     hand_edits: str = ""
     """The diff of what has been changed in the worktree since the work was offered. Approving leaves it out."""
     obstacle: str = ""

@@ -38,6 +38,8 @@ class Diff(Value):
     whole: str
     since_review: str | None = None
     """What changed since a person last replied to a review, if one has."""
+    generated: tuple[str, ...] = ()
+    """The files that the user's `.gitattributes` marks as generated."""
 
 
 class Work(Value):

@@ -24,6 +24,7 @@ from executors.acp.toolserver import add_relay_needs, tool_server
 from executors.acp.updates import Updates
 from executors.agents import prompts
 from executors.agents.errors import trouble_in
+from executors.agents.images import images_named_in
 from executors.agents.tools import ready_report
 from executors.protocol import AccountError, LaunchError, Process, ProtocolError, Turn
 from executors.sandbox import NO_NEEDS
@@ -123,7 +124,8 @@ class _Conversation:
         stop: Stop = prompts.join([catching_up, self._requests.prompt_for(self._turn.inputs)])
         while isinstance(stop, str):
             await self._save()
-            prompted = await self._prompter.prompt(self._session.id, stop or prompts.GO_ON)
+            images = images_named_in(stop, self._turn.attachments_folder) if self._session.takes_images else []
+            prompted = await self._prompter.prompt(self._session.id, stop or prompts.GO_ON, images)
             try:
                 stop = await self._what_follows(prompted)
             except AccountError:

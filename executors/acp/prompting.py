@@ -1,13 +1,15 @@
 """Sends the agent one prompt, and serves it until the prompt ends or has to be cancelled."""
 
 import asyncio
+from base64 import b64encode
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 import anyio
 from acp import RequestError
 from acp.core import ClientSideConnection
-from acp.schema import PromptResponse, TextContentBlock
+from acp.schema import ImageContentBlock, PromptResponse, TextContentBlock
 
 from executors.acp.calls import Call
 from executors.acp.client import Client, Incoming, Permission, Request, ToolUse, to_json_object
@@ -15,6 +17,7 @@ from executors.acp.failures import text_of
 from executors.acp.meter import Meter
 from executors.acp.requests import RequestHandler, Stop
 from executors.acp.updates import PAUSE_SECONDS, Updates
+from executors.agents.images import Image
 
 STOP_SECONDS = 5
 """How long the agent gets to end a cancelled prompt, or to exit."""
@@ -45,10 +48,14 @@ class Prompter:
         self._task: asyncio.Task[PromptResponse] | None = None
         """The prompt that is under way."""
 
-    async def prompt(self, session: str, text: str) -> Prompted:
+    async def prompt(self, session: str, text: str, images: Sequence[Image]) -> Prompted:
         self._updates.has_acted = False
+        pictures = [
+            ImageContentBlock(type="image", data=b64encode(image.content).decode(), mime_type=image.media_type)
+            for image in images
+        ]
         blocks = [TextContentBlock(type="text", text=text)]
-        task = self._task = asyncio.create_task(self._agent.prompt(session_id=session, prompt=[*blocks]))
+        task = self._task = asyncio.create_task(self._agent.prompt(session_id=session, prompt=[*blocks, *pictures]))
         task.add_done_callback(lambda _: self._client.incoming.put_nowait(None))
         held: list[Request] = []
         stop = await self._serve(task, held, None)

@@ -26,6 +26,10 @@ class Session:
         self._options: dict[str, Any] = {"cwd": str(turn.workspace), "mcp_servers": [tools], **preset.meta}
         self._capabilities: JsonObject = {}
 
+    @property
+    def takes_images(self) -> bool:
+        return bool(self._capabilities.get("promptCapabilities", {}).get("image"))
+
     async def initialize(self) -> None:
         ours = ClientCapabilities.model_validate({"elicitation": {"form": {}}})
         theirs = to_json_object(await self._agent.initialize(PROTOCOL_VERSION, ours))

@@ -26,6 +26,7 @@ commit on your own branch. The user's other files and credentials are hidden. Th
 proxy in $HTTPS_PROXY: a new host may wait for a person, and a 403 from the proxy means that it was refused. Do not \
 try to get around any of this. If you need more, say so in your report: a person can add it to the sandbox's read, \
 write, network or env key in bide.toml."""
+_ATTACHED = "These files are attached. You may read them, and they are not part of your work:"
 _LONGEST_NOTE = 4000
 LONGEST_RECAP = 60_000
 
@@ -45,8 +46,13 @@ def opening(turn: Turn, instructions: str) -> str:
             f"# Ticket {ticket.id}: {ticket.title}",
             ticket.body,
             data,
+            _attached(ticket.attachments),
         ]
     )
+
+
+def _attached(paths: Sequence[str]) -> str:
+    return "\n".join([_ATTACHED, *paths]) if paths else ""
 
 
 def join(parts: Iterable[str]) -> str:
@@ -57,6 +63,9 @@ def join(parts: Iterable[str]) -> str:
 def describe(item: Input) -> str:
     """Describe an input as a fact and not as an instruction, so that the same words can be used in a recap."""
     match item:
+        case Message() if item.attachments:
+            words = describe(item.model_copy(update={"attachments": []})) if item.text else ""
+            return join([words, _attached(item.attachments)])
         case Message(human=True):
             return f"{item.by} wrote: {item.text}" if item.text else f"{item.by} let the ticket go on."
         case Message():

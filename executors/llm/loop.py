@@ -4,7 +4,7 @@ import re
 from datetime import timedelta
 
 from pydantic_ai.direct import model_request
-from pydantic_ai.exceptions import ModelAPIError, UnexpectedModelBehavior
+from pydantic_ai.exceptions import ModelAPIError, ModelHTTPError, UnexpectedModelBehavior
 from pydantic_ai.messages import ModelResponse, TextPart, ThinkingPart, ToolCallPart
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
@@ -12,6 +12,7 @@ from pydantic_ai.tools import ToolDefinition
 from executors.agents import prompts
 from executors.agents.tools import OWN_TOOLS, OwnTool, Tool, ready_report
 from executors.llm.history import History
+from executors.llm.images import with_images
 from executors.llm.models import failure_report, is_too_long
 from executors.llm.responses import tidied, usage_of
 from executors.llm.tools import RESULT_LIMIT, WORK_TOOLS, WorkTool, truncate
@@ -62,13 +63,18 @@ def _is_reply(item: Input) -> bool:
     return isinstance(item, Decision)
 
 
+def _is_about_images(error: ModelHTTPError) -> bool:
+    """Nothing says beforehand whether a model takes images, and servers refuse them in many words."""
+    return error.status_code in (400, 413, 415, 422) or "image" in str(error.body).lower()
+
+
 class Loop:
     def __init__(self, turn: Turn, model: Model, instructions: str, timeout: timedelta) -> None:
         self._turn, self._model, self._timeout = turn, model, timeout
         self._history = History(turn.journal)
         self._tools = ModelRequestParameters(function_tools=[_definition(tool) for tool in _TOOLS.values()])
         self._mistakes = self._nudges = self._tokens = 0
-        self._cost = 0.0
+        self._cost, self._sends_images = 0.0, True
         self._opening = prompts.opening(turn, instructions)
         if not self._history.messages:
             self._history.add_prompt(self._opening)
@@ -132,11 +138,16 @@ class Loop:
         turn, history = self._turn, self._history
         if isinstance(history.messages[-1], ModelResponse):
             history.add_prompt(prompts.GO_ON)
+        messages = with_images(history.messages, turn.attachments_folder) if self._sends_images else history.messages
         try:
             raw = await model_request(
-                self._model, history.messages, model_settings={"cache": True}, model_request_parameters=self._tools
+                self._model, messages, model_settings={"cache": True}, model_request_parameters=self._tools
             )
         except ModelAPIError as error:
+            if messages != history.messages and isinstance(error, ModelHTTPError) and _is_about_images(error):
+                self._sends_images = False
+                await turn.progress("The model refused the attached images, so it is given only their paths.")
+                return None
             if not is_too_long(error):
                 return failure_report(error, turn.now())
             return await self._start_afresh(error.message)
@@ -206,7 +217,7 @@ class Loop:
         try:
             try:
                 tool = _tool_for(call)
-                action = tool.action(self._turn.workspace) if isinstance(tool, WorkTool) else None
+                action = tool.action(self._turn) if isinstance(tool, WorkTool) else None
             finally:
                 self._transcribe_call(call, action)
             if isinstance(tool, OwnTool):

@@ -31,7 +31,7 @@ class WorkTool(Tool):
     """A tool that goes through the gate. Its methods raise BideError, OSError or ValueError for a model's mistake."""
 
     @abstractmethod
-    def action(self, workspace: Path) -> Action: ...
+    def action(self, turn: Turn) -> Action: ...
 
     @abstractmethod
     async def run(self, turn: Turn, timeout: timedelta) -> str: ...
@@ -49,6 +49,12 @@ def _resolve_in_workspace(workspace: Path, path: str) -> Path:
     return resolved
 
 
+def _resolve_to_read(turn: Turn, path: str) -> Path:
+    resolved = (turn.workspace / path).resolve()
+    is_attached = resolved.is_relative_to(turn.attachments_folder.resolve())
+    return resolved if is_attached else _resolve_in_workspace(turn.workspace, path)
+
+
 def _read_text(file: Path) -> str:
     if not file.is_file() or file.stat().st_size > sizes.TEXT:
         raise BideError("invalid_input", f"{file.name} is not a file of up to 2 MB. Use the shell.")
@@ -63,12 +69,12 @@ class Read(WorkTool):
     start: int = Field(1, ge=1, description="The first line.")
     lines: int = Field(2000, ge=1)
 
-    def action(self, workspace: Path) -> Action:
-        _resolve_in_workspace(workspace, self.path)
+    def action(self, turn: Turn) -> Action:
+        _resolve_to_read(turn, self.path)
         return Action(tool="read", args={"path": self.path})
 
     async def run(self, turn: Turn, timeout: timedelta) -> str:
-        path = _resolve_in_workspace(turn.workspace, self.path)
+        path = _resolve_to_read(turn, self.path)
         if path.is_dir():
             entries = islice(path.iterdir(), 2000)
             return "\n".join(sorted(f"{entry.name}/" if entry.is_dir() else entry.name for entry in entries))
@@ -87,12 +93,14 @@ class Search(WorkTool):
     pattern: str
     path: str = "."
 
-    def action(self, workspace: Path) -> Action:
-        _resolve_in_workspace(workspace, self.path)
+    def action(self, turn: Turn) -> Action:
+        _resolve_to_read(turn, self.path)
         return Action(tool="read", args={"path": self.path, "pattern": self.pattern})
 
     async def run(self, turn: Turn, timeout: timedelta) -> str:
-        path = _resolve_in_workspace(turn.workspace, self.path).relative_to(turn.workspace.resolve())
+        path = _resolve_to_read(turn, self.path)
+        if path.is_relative_to(turn.workspace.resolve()):
+            path = path.relative_to(turn.workspace.resolve())
         skipped = [f"--exclude-dir={name}" for name in _NOT_SEARCHED]
         output, _ = await _run_command(turn, ["grep", "-rnIHE", *skipped, "-e", self.pattern, "--", str(path)], timeout)
         return output or "Nothing matches."
@@ -121,8 +129,8 @@ class Edit(WorkTool):
             raise BideError("invalid_input", f"`old` is in {self.path} {count} times, and must be there once.")
         return file, before, before.replace(self.old, self.new)
 
-    def action(self, workspace: Path) -> Action:
-        _, before, after = self._change(workspace)
+    def action(self, turn: Turn) -> Action:
+        _, before, after = self._change(turn.workspace)
         return Action(tool="edit", args={"path": self.path}, diff=unified_diff(self.path, before, after))
 
     async def run(self, turn: Turn, timeout: timedelta) -> str:
@@ -140,7 +148,7 @@ class Shell(WorkTool):
     command: str
     description: str = Field("", description="Optional: what it is for, in a few words, for a person who is asked.")
 
-    def action(self, workspace: Path) -> Action:
+    def action(self, turn: Turn) -> Action:
         return Action(tool="shell", args={"command": self.command}, description=self.description or None)
 
     async def run(self, turn: Turn, timeout: timedelta) -> str:

@@ -9,6 +9,7 @@ from orchestrator.config.settings import FILE, Settings
 from schemas import sizes
 from schemas.errors import BideError, suggest
 from schemas.tickets import NewTicket
+from schemas.typed import fold
 from schemas.usage import Limits
 from schemas.values import JsonObject, parse
 
@@ -33,11 +34,32 @@ class Config:
         sizes.check_size(fields.get("data", {}), f"{where}'s data", sizes.STATE)
         try:
             executor = self.choose_executor(str(fields.get("executor") or ""), elsewhere)
+            repo = self.choose_repository(str(fields["repo"])) if fields.get("repo") else None
         except BideError as error:
             raise error.reworded(f"{where}: {error}") from None
         if fields.get("model") and executor in self.executors and not self.executors[executor].abilities.is_an_agent:
             raise BideError("invalid_input", f"{where}: model: the executor {executor} uses no model. Leave it out.")
-        return parse(NewTicket, fields | {"executor": executor}, where)
+        return parse(NewTicket, fields | {"executor": executor, "repo": repo}, where)
+
+    def choose_repository(self, wanted: str) -> str:
+        known = self.settings.repositories
+        found = [wanted] if wanted in known else [name for name in known if fold(name) == fold(wanted)]
+        if len(found) != 1:
+            advice = suggest(wanted, known) if known else f"Add a [repositories.NAME] table to {FILE}."
+            raise BideError("invalid_input", f"There is no repository {wanted!r}. {advice}")
+        return found[0]
+
+    def executor_in(self, name: str, repo: str | None) -> Executor:
+        """Return that executor with the set-up, checks and `on_accept` of that repository."""
+        repository = self.settings.repositories.get(repo or "")
+        return repository.apply_to(self.executors[name]) if repository else self.executors[name]
+
+    def path_of(self, repo: str | None) -> str | None:
+        """Return where a repository is, as `bide.toml` has it. The project's own has no name and no path."""
+        return self.settings.repositories[repo].path if repo in self.settings.repositories else None
+
+    def base_of(self, repo: str | None) -> str | None:
+        return self.settings.repositories[repo].base if repo in self.settings.repositories else None
 
     def choose_executor(self, wanted: str, elsewhere: Collection[str] = ()) -> str:
         """Return the executor that a name means, or the default one. `elsewhere` are those of other hosts."""

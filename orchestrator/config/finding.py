@@ -3,8 +3,10 @@
 import os
 from pathlib import Path
 
-from orchestrator.config.settings import FILE
-from orchestrator.files import DATA
+from orchestrator.config.loading import load_settings
+from orchestrator.config.pointers import projects_that_have_used
+from orchestrator.config.settings import FILE, Settings
+from orchestrator.files import DATA, folder_at
 from schemas.errors import BideError
 
 
@@ -17,6 +19,8 @@ def find_project(named: Path | None) -> Path:
     for folder in [start] if chosen else upward:
         if (folder / FILE).is_file() or _is_used_by_a_program(folder):
             return folder
+        if not chosen and os.path.lexists(folder / ".git") and (project := _project_that_lists(start)):
+            return project
     raise BideError("not_found", f"There is no {FILE} for {start}.", remedy="start_a_project")
 
 
@@ -24,3 +28,21 @@ def _is_used_by_a_program(folder: Path) -> bool:
     """A program that embeds bide needs no `bide.toml`."""
     data = folder / DATA
     return data.is_dir() if os.environ.get("BIDE_DATABASE") else (data / "bide.db").is_file()
+
+
+def _project_that_lists(place: Path) -> Path | None:
+    """Return the project that has this place in one of its repositories."""
+    projects = [it for it in projects_that_have_used(place) if repository_around(it, load_settings(it), place)]
+    if len(projects) > 1:
+        listed = " and ".join(map(str, projects))
+        raise BideError("invalid_input", f"This repository belongs to {listed}. Choose one with --project.")
+    return projects[0] if projects else None
+
+
+def repository_around(project: Path, settings: Settings, place: Path) -> str | None:
+    """Return the name of the innermost repository that has this place, or None if that is the project's own."""
+    folders = {folder_at(project, repository.path): name for name, repository in settings.repositories.items()}
+    for folder in (place, *place.parents):
+        if folder in folders or folder == project:
+            return folders.get(folder)
+    return None

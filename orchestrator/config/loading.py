@@ -1,14 +1,15 @@
 """Reads `bide.toml`. The table of each executor is read by the class that is registered for its kind."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 
 from executors.protocol import ENTRY_POINTS, Executor
 from orchestrator.config.config import Config
+from orchestrator.config.pointers import point_to_the_project
 from orchestrator.config.settings import FILE, Settings
-from orchestrator.files import read_text
+from orchestrator.files import folder_at, read_text
 from orchestrator.reloader import Reloader
 from schemas.abilities import USUAL_ABILITIES, Abilities
 from schemas.errors import BideError, suggest
@@ -17,13 +18,23 @@ from schemas.values import JsonObject, parse
 
 
 def follow_config(project: Path, given: Mapping[str, Executor]) -> Reloader[Config]:
-    return Reloader("configuration", project / FILE, lambda: load_config(project, given))
+    def load() -> Config:
+        config = load_config(project, given)
+        for repository in config.settings.repositories.values():
+            point_to_the_project(folder_at(project, repository.path), project)
+        return config
+
+    return Reloader("configuration", project / FILE, load)
+
+
+def load_settings(project: Path) -> Settings:
+    text = read_text(project / FILE, "invalid_config") if (project / FILE).exists() else ""
+    return parse(Settings, parse_toml(text, FILE), FILE, "invalid_config")
 
 
 def load_config(project: Path, given: Mapping[str, Executor]) -> Config:
     """`given` are the executors that run in the caller's own process. With those, the file may be missing."""
-    text = read_text(project / FILE, "invalid_config") if (project / FILE).exists() else ""
-    settings = parse(Settings, parse_toml(text, FILE), FILE, "invalid_config")
+    settings = load_settings(project)
     kinds = _installed_kinds()
     executors = {name: _read_executor(name, table, settings, kinds) for name, table in settings.executors.items()}
     config = Config(settings, executors | dict(given))
@@ -35,6 +46,8 @@ def load_config(project: Path, given: Mapping[str, Executor]) -> Config:
                 config.choose_executor(name)
         except BideError as error:
             raise BideError("invalid_config", f"{FILE}: {key}: {error}") from None
+    for name, repository in settings.repositories.items():
+        _refuse_unknown_checks(f"{FILE}: repositories.{name}", repository.checks, settings)
     for name, schedule in settings.schedules.items():
         try:
             config.new_ticket(schedule.ticket_fields(), f"schedules.{name}")
@@ -68,10 +81,12 @@ def _read_executor(name: str, table: JsonObject, settings: Settings, kinds: Mapp
     except ImportError as error:
         raise BideError("invalid_config", f"{where}: kind: {kind} cannot be loaded ({error}). Reinstall it.") from None
     executor: Executor = parse(model, table, where, "invalid_config")
-    for check in executor.checks:
-        if check not in settings.checks:
-            raise BideError(
-                "invalid_config",
-                f"{where}: checks: there is no [checks.{check}]. {suggest(check, settings.checks)}",
-            )
+    _refuse_unknown_checks(where, executor.checks, settings)
     return executor
+
+
+def _refuse_unknown_checks(where: str, names: Iterable[str], settings: Settings) -> None:
+    for name in names:
+        if name not in settings.checks:
+            advice = suggest(name, settings.checks)
+            raise BideError("invalid_config", f"{where}: checks: there is no [checks.{name}]. {advice}")

@@ -56,6 +56,7 @@ class Schedule(ConfigModel):
     label: Annotated[tuple[str, ...], OneOrMany] = ()
     labels: Annotated[tuple[str, ...], OneOrMany] = ()
     priority: int = 0
+    repo: str | None = None
     base: str | None = None
     model: str | None = None
 

@@ -6,6 +6,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from executors.protocol import Argv
+from orchestrator.config.repositories import Repository
 from orchestrator.config.schedules import Schedule
 from schemas.durations import Duration
 from schemas.usage import Budget, Limits
@@ -54,6 +55,7 @@ class Settings(ConfigModel):
     default_executor: str | None = None
     executors: dict[str, JsonObject] = Field(default_factory=dict)
     checks: dict[str, Check] = Field(default_factory=dict)
+    repositories: dict[str, Repository] = Field(default_factory=dict)
     notify: dict[str, Target] = Field(default_factory=dict)
     schedules: dict[str, Schedule] = Field(default_factory=dict)
     web_url: Annotated[str, Field(pattern=r"^https?://[^/\s]+/?$")] | None = None

@@ -7,6 +7,8 @@ from typing import Any, Literal
 from orchestrator.lifecycle.state import NOTHING_USED, Family, Setup, TicketState, WorktreeState
 from schemas.actions import Action, Actions
 from schemas.actors import Sender
+from schemas.attachments import Upload
+from schemas.comments import QuotedComment
 from schemas.inputs import Result
 from schemas.reports import Report
 from schemas.signals import Signal, Verdict
@@ -39,6 +41,7 @@ class Reject:
     sender: Sender
     attention: int
     note: str | None = None
+    comments: tuple[QuotedComment, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class Say:
     text: str
     now: bool = False
     """Whether to interrupt the running turn, so that the next one reads the message at once."""
+    uploads: tuple[Upload, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -145,6 +149,8 @@ class Claim:
     """The limits of each executor, by its name."""
     has_other_hosts: bool
     """Whether the database is shared. If it is not, every workspace is here, even one from before a rename."""
+    in_repositories: Mapping[str, Setup] = field(default_factory=dict)
+    """What takes the place of `setup` for a ticket in each of the other repositories."""
 
 
 @dataclass(frozen=True)

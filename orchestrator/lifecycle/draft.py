@@ -1,5 +1,6 @@
 """The working copy of a ticket while one command is applied to it, and the small steps that commands share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, get_args
@@ -10,6 +11,7 @@ from orchestrator.lifecycle.state import NOTHING_USED, TicketOutcome, TicketStat
 from schemas import sizes
 from schemas.actions import Gate
 from schemas.actors import BIDE, Actor
+from schemas.attachments import Attachment, Upload, check_count, unused_name
 from schemas.attentions import Attention, Resolution, Status
 from schemas.errors import BideError
 from schemas.events import Event, EventType
@@ -71,6 +73,10 @@ class Change:
     """Whether the sender's text was kept in history, but will not reach the executor."""
     is_edit: bool = False
     """Whether the ticket's title or labels may have changed."""
+    has_new_words: bool = False
+    """Whether what a search looks in has changed."""
+    uploads: tuple[Upload, ...] = ()
+    """The files that have been attached."""
     is_repeat: bool = False
     """Whether nothing was done, because the command's key had been used before."""
     is_superseded: bool = False
@@ -88,7 +94,8 @@ def signal_of(ticket: TicketState, on: On, **facts: Any) -> Signal:
             "retries": setup.retries,
             "sandboxed": setup.sandboxed,
         }
-    return Signal(on=on, ticket=ticket.id, executor=ticket.spec.executor, labels=ticket.spec.labels, **facts)
+    spec = ticket.spec
+    return Signal(on=on, ticket=ticket.id, executor=spec.executor, labels=spec.labels, repo=spec.repo, **facts)
 
 
 def submit_signal(ticket: TicketState) -> Signal:
@@ -98,6 +105,7 @@ def submit_signal(ticket: TicketState) -> Signal:
         ticket=ticket.id,
         executor=ticket.spec.executor,
         labels=ticket.spec.labels,
+        repo=ticket.spec.repo,
         text=ticket.spec.title,
         cause="leaves_sandbox" if ticket.relatives.leaves_sandbox else None,
     )
@@ -156,8 +164,19 @@ class Draft:
         if asks_for_changes or (isinstance(item, Message) and item.human and item.text):
             self.ticket.run.first_summary = None
 
-    def give_message(self, text: str, by: Actor) -> None:
-        self.give(Message(text=text, by=str(by), human=by.is_person))
+    def give_message(self, text: str, by: Actor, attached: Sequence[str] = ()) -> None:
+        self.give(Message(text=text, by=str(by), human=by.is_person, attachments=list(attached)))
+
+    def attach(self, uploads: tuple[Upload, ...]) -> list[str]:
+        """Add those files to the ticket, and return the names that they get."""
+        ticket, names = self.ticket, [attachment.name for attachment in self.ticket.attachments]
+        earlier = len(names)
+        check_count(earlier + len(uploads))
+        for upload in uploads:
+            names.append(unused_name(upload.name, names))
+            ticket.attachments += (Attachment(name=names[-1], digest=upload.digest),)
+        self.change.uploads += uploads
+        return names[earlier:]
 
     def send(self, to: int | Group, command: FromAnotherTicket) -> None:
         self.change.sends.append((to, command))
@@ -208,7 +227,7 @@ class Draft:
         work = wait.attention.work
         if work and work.changes and status == "resolved" and by.is_person:
             base = self.ticket.run.worktree.base if self.ticket.run.worktree else None
-            self.update_worktree(reviewed=work.changes.snapshot, reviewed_base=work.changes.base or base)
+            self.update_worktree(reviewed=work.changes.snapshot, reviewed_base=work.changes.base or base, comments=())
 
     def cancel_turn(self, reason: str) -> None:
         turn = self.ticket.run.turn

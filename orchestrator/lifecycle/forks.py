@@ -61,6 +61,7 @@ def _carried_over(number: int, past: Past, now: datetime) -> TicketState:
         updated_at=now,
         state=old.state,
         secrets=old.secrets,
+        attachments=old.attachments,
         pending=Pending(admitted=old.pending.admitted, starts_at=old.pending.starts_at),
         relatives=Relatives(
             forked=past.origin,

@@ -21,12 +21,20 @@ from orchestrator.lifecycle.draft import Change, Draft, NotOpen, OutOfDate, Stal
 from orchestrator.lifecycle.masking import Secrets, mask_text
 from orchestrator.lifecycle.state import Family, Relatives, TicketState
 from schemas.actors import Actor
+from schemas.attachments import Upload
 from schemas.errors import BideError
 from schemas.tickets import NewTicket
+from schemas.values import JsonObject
 
 
 def submit(
-    number: int, spec: NewTicket, by: Actor, now: datetime, leaves_sandbox: bool = False, secrets: Secrets = ()
+    number: int,
+    spec: NewTicket,
+    by: Actor,
+    now: datetime,
+    leaves_sandbox: bool = False,
+    secrets: Secrets = (),
+    uploads: tuple[Upload, ...] = (),
 ) -> Change:
     related = Relatives(awaits=spec.after, leaves_sandbox=leaves_sandbox)
     draft = Draft(TicketState(id=number, spec=spec, created_at=now, updated_at=now, relatives=related), now)
@@ -35,7 +43,9 @@ def submit(
         draft.ticket.pending.starts_at = spec.at
     for dependency in spec.after:
         draft.send(dependency, commands.AddWatcher(number))
-    data = {"human": False} if by.kind == "bot" else {}
+    data: JsonObject = {"human": False} if by.kind == "bot" else {}
+    if uploads:
+        data["attachments"] = draft.attach(uploads)
     draft.log("submitted", spec.title, by, None, **data)
     _ask_to_start(draft)
     return draft.change
@@ -62,6 +72,7 @@ def apply(ticket: TicketState, command: commands.Command, now: datetime, family:
     relatives.follow_up(draft, ticket, family)
     if draft.ticket.secrets and draft.ticket.outcome == "succeeded" and not ticket.outcome:
         passwords.forget(draft)
+    draft.change.has_new_words = (draft.ticket.texts(), draft.ticket.secrets) != (ticket.texts(), ticket.secrets)
     return draft.change
 
 

@@ -24,26 +24,27 @@ def say(draft: Draft, command: Say) -> None:
             remedy="show",
             ticket=ticket.id,
         )
+    attached = draft.attach(command.uploads)
+    files = {"attachments": attached} if attached else {}
     if _would_only_run_it_twice(ticket, by):
-        draft.log("noted", command.text, by, undelivered=True)
+        draft.log("noted", command.text, by, None, undelivered=True, **files)
         draft.change.text_is_only_noted = True
         return
-    draft.log("said", command.text, by, human=by.is_person)
+    draft.log("said", command.text, by, None, human=by.is_person, **files)
     if command.now:
         draft.cancel_turn(f"{by} interrupted it with a message")
     if by.is_person:
-        _hear_a_person(draft, command.text, by)
+        _hear_a_person(draft, command.text, by, attached)
     else:
-        draft.give_message(command.text, by)
+        draft.give_message(command.text, by, attached)
         ticket.pending.idle = None
 
 
 def follow_up(draft: Draft, text: str, by: Actor) -> None:
     """Give a message to a ticket that has just been retried."""
-    if draft.ticket.run.is_handed_over or draft.ticket.reads_inputs():
+    if draft.ticket.reads_inputs():
         draft.log("said", text, by, human=True)
-        draft.ticket.gate.grants, draft.ticket.gate.rejected = (), {}
-        draft.give_message(text, by)
+        hand_to_the_executor(draft, text, by)
     else:
         draft.log("noted", text, by, undelivered=True)
         draft.change.text_is_only_noted = True
@@ -63,7 +64,7 @@ def _would_only_run_it_twice(ticket: TicketState, by: Actor) -> bool:
     return is_running or ticket.pending.signal is not None or ticket.run.stage == "check"
 
 
-def _hear_a_person(draft: Draft, text: str, by: Actor) -> None:
+def _hear_a_person(draft: Draft, text: str, by: Actor, attached: list[str]) -> None:
     pending = draft.ticket.pending
     _start_afresh(draft, text, after_a_wait=bool(pending.waits))
     was_an_answer = False
@@ -82,7 +83,9 @@ def _hear_a_person(draft: Draft, text: str, by: Actor) -> None:
             case "is stored":
                 pass
     if not was_an_answer:
-        draft.give_message(text, by)
+        draft.give_message(text, by, attached)
+    elif attached:
+        draft.give_message("", by, attached)
     if pending.signal and pending.signal.on in ("blocked", "failed", "ready", "limit"):
         pending.signal = None
 

@@ -60,5 +60,6 @@ def forget(draft: Draft) -> None:
     ticket.spec, ticket.state = mask_spec(ticket.spec, secrets), mask(ticket.state, secrets)
     ticket.gate = GateState(cut_off=ticket.gate.cut_off)
     ticket.relatives.findings, ticket.run.first_summary = (), None
+    draft.update_worktree(comments=())
     if work:
         ticket.run.work = mask_model(work, secrets).model_copy(update={"result": work.result})

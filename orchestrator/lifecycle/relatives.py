@@ -115,7 +115,7 @@ def _dependency_ended(draft: Draft, other: TicketState) -> None:
     draft.log("heard", f"ticket {other.id}, which it waits for, is {phase(other)}")
     if other.outcome == "succeeded":
         relatives.awaits = tuple(number for number in relatives.awaits if number != other.id)
-        _give_result(draft, other, "dependency", with_its_work=True)
+        _give_result(draft, other, "dependency", with_its_work=other.spec.repo == draft.ticket.spec.repo)
     else:
         relatives.failed_after = {**relatives.failed_after, other.id: phase(other)}
 

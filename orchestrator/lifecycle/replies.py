@@ -12,6 +12,7 @@ from orchestrator.lifecycle.state import Wait
 from schemas import forms
 from schemas.actions import Action, describe_similar
 from schemas.attentions import Attention, Reply
+from schemas.comments import Comment, with_comments
 from schemas.errors import BideError, suggest
 from schemas.inputs import Decision
 from schemas.values import JsonObject
@@ -80,17 +81,24 @@ def _check_similar(attention: Attention, command: Approve) -> None:
 
 
 def reject(draft: Draft, command: Reject) -> None:
-    wait, by, note = _take_up(draft, command.attention), command.sender.actor, command.note
-    attention = wait.attention
+    wait, by = _take_up(draft, command.attention), command.sender.actor
+    attention, note = wait.attention, with_comments(command.note, command.comments)
+    if command.comments and not (attention.work and attention.work.changes):
+        raise BideError("invalid_answer", f"{attention.id} has no diff to comment on. Put your comments in the note.")
     reply: Reply = "decline" if attention.kind == "question" else "reject"
     _require_fit(attention, reply, "a rejection")
     _record_fate_of_note(draft, attention, reply, note)
     draft.close(wait, "rejected", by, note or "")
+    if command.comments:
+        draft.update_worktree(comments=command.comments)
     reason = note or f"Rejected by {by}."
     if attention.action:
         verdicts.remember_rejection(draft, attention.action, reason)
     if attention.action or attention.kind == "review":
-        decision = Decision(attention=attention.id, approved=False, note=note, action=attention.action)
+        comments = [Comment(**comment.model_dump(exclude={"code"})) for comment in command.comments]
+        decision = Decision(
+            attention=attention.id, approved=False, note=note, action=attention.action, comments=comments
+        )
         verdicts.give_decision(draft, decision)
     else:
         verdicts.refuse(draft, wait.signal, attention, by, reason)

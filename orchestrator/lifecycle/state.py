@@ -8,7 +8,9 @@ from orchestrator.lifecycle.masking import mask_text
 from schemas.abilities import USUAL_ABILITIES, Abilities
 from schemas.actions import Action, Similar
 from schemas.actors import BIDE, Actor
+from schemas.attachments import Attachment
 from schemas.attentions import Attention
+from schemas.comments import QuotedComment
 from schemas.signals import Signal, WorkspaceKind
 from schemas.tickets import NewTicket, Origin
 from schemas.usage import Usage
@@ -31,6 +33,8 @@ class Setup(Value):
     on_accept: Literal["keep", "merge", "squash", "command"] = "keep"
     sandboxed: bool = False
     abilities: Abilities = USUAL_ABILITIES
+    repo_path: str | None = None
+    """Where its repository is, as `bide.toml` has it, unless that is the project's own."""
 
 
 class WorktreeState(Value):
@@ -47,6 +51,8 @@ class WorktreeState(Value):
     """The snapshot whose review a person last replied to."""
     reviewed_base: str | None = None
     """The commit that it was compared with."""
+    comments: tuple[QuotedComment, ...] = ()
+    """The comments on its lines."""
     conflicts: tuple[str, ...] = ()
     """The files in which a merge has left conflict markers."""
 
@@ -253,6 +259,7 @@ class TicketState:
     secrets: tuple[str, ...] = ()
     """The values of password fields, which are masked wherever people can read them."""
     usage: Usage = NOTHING_USED
+    attachments: tuple[Attachment, ...] = ()
 
     pending: Pending = field(default_factory=Pending)
     relatives: Relatives = field(default_factory=Relatives)
@@ -279,11 +286,15 @@ class TicketState:
 
     def reads_inputs(self) -> bool:
         """Say whether its executor can read messages. Before the first turn, that is assumed."""
-        return self.run.setup is None or self.run.setup.abilities.reads_inputs
+        return self.run.setup is None or self.run.is_handed_over or self.run.setup.abilities.reads_inputs
 
     def shown_title(self) -> str:
         """Return the title as people may read it, in a commit or a branch's name. A child's can have a password."""
         return mask_text(self.spec.title, self.secrets)
+
+    def texts(self) -> tuple[str, str, str]:
+        """Return what a search looks in."""
+        return self.spec.title, self.run.work.summary if self.run.work else "", self.spec.body
 
     def base(self) -> str | None:
         """Return the branch that it starts from and is merged into, if that is known yet."""

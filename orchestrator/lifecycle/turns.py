@@ -33,11 +33,15 @@ def claim(draft: Draft, command: Claim) -> None:
     if not is_runnable(ticket):
         raise Stale
     hosts.assign_host(ticket, command)
-    run.setup = command.setup
+    if ticket.spec.repo is None:
+        run.setup = command.setup
+    else:
+        # If its repository has gone from the configuration, the turn will say so. Its files stay where they were.
+        run.setup = command.in_repositories.get(ticket.spec.repo) or run.setup or command.setup
     if ticket.relatives.check:
         # A reviewer's work is its finding, which is neither checked nor merged.
-        run.setup = command.setup.model_copy(update={"has_checks": False, "on_accept": "keep"})
-    if command.setup.workspace_kind != "worktree":
+        run.setup = run.setup.model_copy(update={"has_checks": False, "on_accept": "keep"})
+    if run.setup.workspace_kind != "worktree":
         ticket.relatives.incoming = ()
     ticket.pending.released = ticket.pending.redeliver = False
     if run.stage == "check" and ticket.has_unread_message():

@@ -35,7 +35,7 @@ async def accept(turn: RunningTurn, checks: Mapping[str, Check]) -> Ending:
             return Accepted(f"handed to its parent, ticket {ticket.relatives.parent}")
         reviewed = Reviewed(changes.base or await base_of(worktree, changes.snapshot), changes.snapshot)
         if ticket.lands():
-            async with one_merge_at_a_time(turn.project.folder):
+            async with one_merge_at_a_time(turn.project.folder, worktree.location.checkout):
                 return await merge(turn, worktree, reviewed, checks)
         commit = await sign(worktree.repository, reviewed.snapshot, reviewed.base)
         if commit != reviewed.snapshot:

@@ -9,6 +9,7 @@ from typing import Any, Self
 from executors.protocol import Process
 from executors.sandbox import NO_NEEDS, Needs
 from orchestrator.lifecycle.commands import Checkpoint
+from orchestrator.runner.attachments import with_paths, write_out
 from orchestrator.runner.running import RunningTurn
 from schemas import sizes
 from schemas.actions import Action, Actions, Gate
@@ -21,11 +22,17 @@ from schemas.values import JsonObject
 
 class TurnHandle:
     def __init__(self, turn: RunningTurn, inputs: list[Input], journal: list[Any], inputs_given: int) -> None:
-        spec = turn.ticket.spec
+        spec, self.attachments_folder = turn.ticket.spec, turn.workplace.location.attachments_folder
         # These are copies, so that an executor in this process cannot alter the stored ticket.
-        self.ticket = Brief(id=turn.ticket.id, title=spec.title, body=spec.body, data=deepcopy(spec.data))
+        self.ticket = Brief(
+            id=turn.ticket.id,
+            title=spec.title,
+            body=spec.body,
+            data=deepcopy(spec.data),
+            attachments=[str(self.attachments_folder / it.name) for it in turn.ticket.attachments],
+        )
         self.state = deepcopy(turn.ticket.state)
-        self.inputs, self.journal = inputs, journal
+        self.inputs, self.journal = with_paths(inputs, self.attachments_folder), journal
         self.number = turn.writer.number
         self.project, self.workspace = turn.project.folder, turn.workplace.location.folder
         self.sandboxed = turn.executor.sandbox is not None
@@ -40,6 +47,7 @@ class TurnHandle:
         """Read the inputs that the executor has yet to see, and its journal."""
         ticket, reads = turn.ticket, turn.project.store.reads
         inputs, journal = await reads.inputs_and_journal(ticket, ticket.counts.inputs_read, ticket.counts.journal_start)
+        await write_out(turn.project.store, ticket, turn.workplace.location.attachments_folder)
         return cls(turn, inputs, journal, ticket.counts.inputs)
 
     def now(self) -> datetime:
@@ -53,8 +61,10 @@ class TurnHandle:
         if ticket.relatives.incoming and ticket.run.worktree:
             # A child's outcome waits for the next turn, which starts by merging its work.
             inputs = list(takewhile(lambda item: item.type != "child", inputs))
+        if inputs:
+            await from_the_store(write_out(self._turn.project.store, ticket, self.attachments_folder))
         self.inputs_given += len(inputs)
-        return inputs
+        return with_paths(inputs, self.attachments_folder)
 
     async def progress(self, text: str) -> None:
         self._writer.heard_from_the_executor()

@@ -12,6 +12,7 @@ import anyio
 from executors.protocol import LaunchError
 from executors.sandbox import NO_NEEDS, Needs
 from orchestrator.environment import variables_for_programs
+from orchestrator.files import DATA
 from orchestrator.reaper import Reaper
 from orchestrator.runner.output import OutputBuffer
 from orchestrator.runner.process import Afterwards, TurnProcess
@@ -51,7 +52,7 @@ class Processes:
         )
         env = {**inherited, "PWD": str(self._workspace), **self._env, **given}
         # So that a bare `pytest` tests this workspace's code, and not the checkout that the user has installed.
-        if self._workspace != self._project and (own := self._workspace / ".venv").is_dir():
+        if self._workspace.is_relative_to(self._project / DATA) and (own := self._workspace / ".venv").is_dir():
             env |= {"VIRTUAL_ENV": str(own), "PATH": f"{own}/bin{os.pathsep}{env.get('PATH', os.defpath)}"}
         return env
 

@@ -79,7 +79,7 @@ class RunningTurn:
         parent, config = self.ticket, self.project.config.current()
         executor = fields["executor"] or config.settings.default_executor or parent.spec.executor
         fields = fields | {"executor": executor, "labels": parent.spec.labels, "priority": parent.spec.priority}
-        fields["base"] = parent.base()
+        fields |= {"repo": parent.spec.repo, "base": parent.base()}
         elsewhere = await self.writer.from_the_store(self.project.executors_elsewhere(executor))
         spec = config.new_ticket(fields, "The child", elsewhere)
         has_a_sandbox = spec.executor in config.executors and config.executors[spec.executor].sandbox is not None

@@ -4,7 +4,7 @@ from orchestrator.lifecycle.commands import SetWorktree
 from orchestrator.runner.preparing import prepare_once
 from orchestrator.runner.running import RunningTurn
 from orchestrator.runner.sandbox.trial import try_sandbox
-from orchestrator.workspace.branches import plan_worktree, tip_of_target, unused_branch
+from orchestrator.workspace.branches import plan_worktree, require_folder, tip_of_target, unused_branch
 from orchestrator.workspace.preparation import Preparation
 from orchestrator.workspace.repair import clear_up_after_git
 from orchestrator.workspace.worktree import Worktree
@@ -13,6 +13,11 @@ from schemas.errors import BideError
 
 async def set_up(turn: RunningTurn) -> None:
     place = turn.workplace
+    if repo := turn.ticket.spec.repo:
+        if repo not in turn.project.config.current().settings.repositories:
+            message = f"bide.toml has no [repositories.{repo}] on this host. Add it, then resume the ticket."
+            raise BideError("invalid_config", message)
+        require_folder(place.location.source)
     if place.sandbox:
         await try_sandbox(place.sandbox.system)
     if turn.executor.workspace == "worktree":
@@ -29,7 +34,9 @@ async def _open_worktree(turn: RunningTurn) -> None:
     is_new = turn.ticket.run.worktree is None
     if is_new:
         # It is stored before it is made, so that a crash leaves no branch that the ticket does not know of.
-        await turn.writer.write(SetWorktree(turn.writer.number, await plan_worktree(turn.project.folder, turn.ticket)))
+        usual_base = turn.project.config.current().base_of(turn.ticket.spec.repo)
+        planned = await plan_worktree(turn.workplace.location.source, turn.ticket, usual_base)
+        await turn.writer.write(SetWorktree(turn.writer.number, planned))
     worktree = turn.workplace.worktree()
     assert worktree is not None
     if turn.ticket.lands() and not is_new:

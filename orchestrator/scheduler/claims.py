@@ -103,25 +103,31 @@ class Claims:
         lingering = {ticket for ticket, turn in self.turns.items() if turn.gate.is_lingering}
         return Counter(name for ticket, name in self.claimed.items() if ticket not in lingering)
 
-    async def _claim_and_run(self, config: Config, ticket: int, name: str) -> None:
-        project, executor = self._project, config.executors[name]
-        limits = config.limits
-        setup = Setup(
+    def _setup(self, config: Config, ticket: int, name: str, repo: str | None) -> Setup:
+        executor, path = config.executor_in(name, repo), config.path_of(repo)
+        return Setup(
             kind=executor.kind,
-            workspace=str(Location(project.folder, executor.workspace, str(ticket)).folder),
+            workspace=str(Location(self._project.folder, executor.workspace, str(ticket), path).folder),
             workspace_kind=executor.workspace,
             retries=executor.retries,
             has_checks=bool(executor.checks),
             on_accept=executor.on_accept if isinstance(executor.on_accept, str) else "command",
             sandboxed=executor.sandbox is not None,
             abilities=executor.abilities,
+            repo_path=path,
         )
-        claim = Claim(self._scheduler, project.store.host, setup, limits, project.store.is_shared)
+
+    async def _claim_and_run(self, config: Config, ticket: int, name: str) -> None:
+        project, limits = self._project, config.limits
+        setups = {repo: self._setup(config, ticket, name, repo) for repo in config.settings.repositories}
+        own = self._setup(config, ticket, name, None)
+        claim = Claim(self._scheduler, project.store.host, own, limits, project.store.is_shared, setups)
         try:
             # This is shielded, because a claim that commits must be followed by the end of its turn.
             with anyio.CancelScope(shield=True):
                 state = (await project.store.apply(ticket, claim)).ticket
             if state.run.turn:
+                executor = config.executor_in(name, state.spec.repo)
                 turn = self.turns[ticket] = RunningTurn(project, state, executor, limits, self.alarm.ring)
                 self.turn_began.ring()
                 if self.draining or self._suspended_for:

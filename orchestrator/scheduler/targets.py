@@ -2,14 +2,16 @@
 
 import time
 from contextlib import suppress
+from pathlib import Path
 
 from orchestrator.lifecycle.commands import TargetFree
 from orchestrator.lifecycle.draft import Change, Stale
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.project import Project
 from orchestrator.store.listeners import Alarm
-from orchestrator.workspace.layout import top_of
+from orchestrator.workspace.location import Location
 from orchestrator.workspace.target import operation_on
+from schemas.tickets import TicketFilter
 
 _SECONDS_BETWEEN_LOOKS = 1
 _SECONDS_BETWEEN_SEARCHES = 300
@@ -20,8 +22,8 @@ class Targets:
     def __init__(self, project: Project) -> None:
         self.alarm = Alarm()
         self._project, self._store = project, project.store
-        self._waiting: dict[int, str] = {}
-        """The branch that each ticket waits for."""
+        self._waiting: dict[int, tuple[Path, str]] = {}
+        """The checkout and the branch that each ticket waits for."""
         self._next_search = 0.0
 
     def see(self, change: Change) -> None:
@@ -31,7 +33,7 @@ class Targets:
     def _take_note(self, ticket: TicketState) -> bool:
         into = ticket.run.worktree.into if ticket.run.worktree else None
         if into and ticket.waits_for_its_target() and self._store.queue.is_here(ticket.run.host):
-            self._waiting[ticket.id] = into
+            self._waiting[ticket.id] = Location.of(self._project.folder, ticket).checkout, into
             return True
         self._waiting.pop(ticket.id, None)
         return False
@@ -39,11 +41,11 @@ class Targets:
     async def run_once(self) -> float:
         executors = self._project.config.current().executors.values()
         if time.monotonic() >= self._next_search and any(executor.workspace == "worktree" for executor in executors):
-            for ticket in await self._store.reads.tickets(["idle"]):
+            for ticket in await self._store.reads.tickets(TicketFilter(phase="idle")):
                 self._take_note(ticket)
             self._next_search = time.monotonic() + _SECONDS_BETWEEN_SEARCHES
-        for number, branch in list(self._waiting.items()):
-            if not operation_on(top_of(self._project.folder), branch):
+        for number, (checkout, branch) in list(self._waiting.items()):
+            if not operation_on(checkout, branch):
                 self._waiting.pop(number, None)
                 with suppress(Stale):
                     await self._store.apply(number, TargetFree())

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -9,12 +10,13 @@ from executors.protocol import Executor, LaunchError, Locate
 from orchestrator.config.config import Config
 from orchestrator.config.loading import load_config
 from orchestrator.config.settings import Settings
+from orchestrator.files import folder_at
 from orchestrator.runner.programs import locate
 from orchestrator.runner.sandbox.confinement import SandboxError
 from orchestrator.runner.sandbox.trial import this_system, try_sandbox
 from orchestrator.service.findings import Finding
 from orchestrator.service.git_doctor import examine_repository, examine_worktrees
-from orchestrator.service.rehearsal import has_something_to_run, rehearse
+from orchestrator.service.rehearsal import has_something_to_run, rehearse, repositories_in_use
 from orchestrator.service.service import Service
 from orchestrator.workspace.copying import matches
 from schemas.errors import BideError
@@ -43,9 +45,8 @@ async def examine(folder: Path, source_checks: Sequence[SourceCheck], run: bool)
             with_worktrees = await service.workspaces.open_tickets_with_worktrees()
     except BideError as error:
         yield Finding("database", "problem", error.message)
-    if any(executor.workspace == "worktree" for executor in config.executors.values()):
-        async for finding in examine_repository(folder, list(config.executors.values())):
-            yield finding
+    async for finding in _repositories(folder, config):
+        yield finding
     async for finding in examine_worktrees(folder, with_worktrees):
         yield finding
     if any(executor.sandbox for executor in config.executors.values()):
@@ -59,8 +60,23 @@ async def examine(folder: Path, source_checks: Sequence[SourceCheck], run: bool)
     if run:
         async for finding in rehearse(folder, config):
             yield finding
-    elif any(has_something_to_run(config, executor) for executor in config.executors.values()):
+    elif any(
+        has_something_to_run(config, config.executor_in(name, repo))
+        for name in config.executors
+        for repo in repositories_in_use(folder, config)
+    ):
         yield Finding("checks", "warning", "`prepare` and the checks have not been run. Add --run to try them.")
+
+
+async def _repositories(folder: Path, config: Config) -> AsyncIterator[Finding]:
+    if not any(executor.workspace == "worktree" for executor in config.executors.values()):
+        return
+    for repo in repositories_in_use(folder, config):
+        executors = [config.executor_in(name, repo) for name in config.executors]
+        async for finding in examine_repository(
+            folder_at(folder, config.path_of(repo)), config.base_of(repo), executors
+        ):
+            yield replace(finding, subject=f"repository {repo}") if repo else finding
 
 
 async def _policy(service: Service) -> Finding:

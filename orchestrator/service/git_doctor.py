@@ -6,12 +6,12 @@ from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
 from executors.protocol import Executor
+from orchestrator.git_folders import top_of
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.service.findings import Finding
 from orchestrator.workspace import repair
-from orchestrator.workspace.branches import starting_point, tip_of_target
+from orchestrator.workspace.branches import require_folder, starting_point, tip_of_target
 from orchestrator.workspace.git import Git
-from orchestrator.workspace.layout import top_of
 from orchestrator.workspace.submodules import submodules_of
 from orchestrator.workspace.target import operation_on
 from orchestrator.workspace.worktree import Worktree
@@ -20,14 +20,15 @@ from schemas.errors import BideError
 _OLDEST_GIT = (2, 27)
 
 
-async def examine_repository(folder: Path, executors: Sequence[Executor]) -> AsyncIterator[Finding]:
+async def examine_repository(folder: Path, base: str | None, executors: Sequence[Executor]) -> AsyncIterator[Finding]:
     git = Git(top_of(folder))
     try:
+        require_folder(folder)
         version = await git("version")
         if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
             yield Finding("git", "problem", f"This is {version}. Install 2.27 or later.")
             return
-        branch, commit = await starting_point(folder, None)
+        branch, commit = await starting_point(folder, base)
     except BideError as error:
         yield Finding("git", "problem", error.message)
         return

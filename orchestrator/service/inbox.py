@@ -10,7 +10,7 @@ from orchestrator.lifecycle.reply_table import replies_that_pass_a_note_on
 from orchestrator.lifecycle.view import with_replies
 from orchestrator.project import Project
 from orchestrator.service.attentions import find_attention, how_it_closed, why_not_open
-from orchestrator.service.search import Search
+from orchestrator.service.search import matcher
 from orchestrator.service.tickets import views_of
 from orchestrator.store.store import Store
 from schemas.attentions import Attention
@@ -88,6 +88,8 @@ class Inbox:
             if isinstance(item, Message) and item.text
         )
         has_changes = any(attention.work and attention.work.changes for attention in shown.attentions)
+        worktree = state.run.worktree
+        comments = tuple(mask_model(it, state.secrets) for it in worktree.comments) if worktree else ()
         diff, edits, obstacle = None, "", ""
         if has_changes:
             from orchestrator.service import reviews  # It needs git, which is slow to import.
@@ -103,6 +105,7 @@ class Inbox:
                 ticket=shown,
                 unread=unread,
                 diff=diff if attention.work else None,
+                comments=comments if attention.work else (),
                 hand_edits=edits if attention.work else "",
                 obstacle=obstacle if attention.work else "",
                 passes_note_on=replies_that_pass_a_note_on(state, attention),
@@ -117,7 +120,7 @@ class LiveInbox:
     def __init__(self, store: Store) -> None:
         self.open: dict[str, Attention] = {}
         """The open Attentions by their ids, oldest first, as of the last `refresh`."""
-        self._store, self._search = store, Search(store)
+        self._store = store
         self._likeness: dict[str, str] = {}
 
     async def refresh(self) -> bool:
@@ -139,7 +142,7 @@ class LiveInbox:
 
         The Attentions in `apart` each stand alone. `pinned` is on screen, so it keeps exactly its members.
         """
-        matches, backlog = await self._search.matcher(words), await _Backlog.read(self._store)
+        matches, backlog = await matcher(self._store, words), await _Backlog.read(self._store)
         taken = {attention.id for attention in pinned.attentions} if pinned else set()
         members: list[list[Attention]] = []
         filling: dict[str, list[Attention]] = {}

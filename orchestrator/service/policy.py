@@ -25,6 +25,7 @@ from schemas.actors import Actor, Sender
 from schemas.errors import BideError
 from schemas.forms import MASK
 from schemas.signals import Signal, Verdict
+from schemas.tickets import TicketFilter
 from schemas.values import JsonObject, parse
 
 
@@ -115,7 +116,7 @@ class Policies:
             )
         signals = {
             wait.attention.id: _without_allowances(wait.signal)
-            for ticket in await self._reads.tickets(["person/answer"])
+            for ticket in await self._reads.tickets(TicketFilter(phase="person/answer"))
             for wait in ticket.pending.waits
             if wait.attention.action
         }
@@ -168,12 +169,16 @@ class Policies:
         facts = signal.model_dump(exclude_defaults=True)
         if signal.ticket is not None:
             facts = signal_of(await self._reads.ticket(signal.ticket), signal.on).model_dump() | facts
-        if executor := self._project.config.current().executors.get(facts.get("executor", "")):
+        config = self._project.config.current()
+        if executor := config.executors.get(facts.get("executor", "")):
+            path = config.path_of(facts.get("repo"))
             facts |= {
                 "executor_kind": executor.kind,
                 "abilities": executor.abilities,
                 "retries": executor.retries,
-                "workspace": str(Location(self._project.folder, executor.workspace, str(signal.ticket or 0)).folder),
+                "workspace": str(
+                    Location(self._project.folder, executor.workspace, str(signal.ticket or 0), path).folder
+                ),
                 "workspace_kind": executor.workspace,
                 "sandboxed": signal.sandboxed or executor.sandbox is not None,
             }

@@ -9,6 +9,7 @@ from executors.protocol import Executor, LaunchError
 from orchestrator.config.config import Config
 from orchestrator.config.settings import Check
 from orchestrator.files import data_folder
+from orchestrator.git_folders import top_of
 from orchestrator.lifecycle.commands import CutShort
 from orchestrator.reaper import Reaper
 from orchestrator.runner.output import OutputBuffer
@@ -34,22 +35,34 @@ def _checks_to_try(config: Config, executor: Executor) -> dict[str, Check]:
     return {name: check for name, check in checks.items() if check.command}
 
 
+def repositories_in_use(folder: Path, config: Config) -> list[str | None]:
+    """None stands for the project's own. A project that only gathers other repositories need not be in one."""
+    names = config.settings.repositories
+    return [*names] if names and not (top_of(folder) / ".git").exists() else [None, *names]
+
+
 async def rehearse(folder: Path, config: Config) -> AsyncIterator[Finding]:
     """Executors that are set up alike are tried once, together."""
-    alike: dict[str, list[str]] = {}
-    for name, executor in config.executors.items():
-        if has_something_to_run(config, executor):
-            settings = executor.model_dump_json(include={"workspace", "prepare", "copies", "checks", "env", "sandbox"})
-            alike.setdefault(settings, []).append(name)
-    for names in alike.values():
-        for finding in await _try(folder, config, names):
-            yield finding
+    for repo in repositories_in_use(folder, config):
+        alike: dict[str, list[str]] = {}
+        for name in config.executors:
+            executor = config.executor_in(name, repo)
+            if has_something_to_run(config, executor):
+                settings = executor.model_dump_json(
+                    include={"workspace", "prepare", "copies", "checks", "env", "sandbox"}
+                )
+                alike.setdefault(settings, []).append(name)
+        for names in alike.values():
+            for finding in await _try(folder, config, names, repo):
+                yield finding
 
 
-async def _try(folder: Path, config: Config, names: list[str]) -> list[Finding]:
-    executor, whose, findings = config.executors[names[0]], ", ".join(names), []
+async def _try(folder: Path, config: Config, names: list[str], repo: str | None) -> list[Finding]:
+    executor, findings = config.executor_in(names[0], repo), []
+    whose = ", ".join(names) + (f" in {repo}" if repo else "")
+    location = Location(folder, executor.workspace, f"doctor-{os.getpid()}", config.path_of(repo))
     try:
-        place = await _workplace(folder, executor, names[0])
+        place = await _workplace(location, config.base_of(repo), executor, names[0])
         async with prepared_for_a_trial(place, is_users_own=True):
             if executor.prepare:
                 findings.append(Finding(f"prepare, for {whose}", "ok", "It ran in a new workspace."))
@@ -71,10 +84,10 @@ def _end_of(output: str) -> str:
     return "\n".join(output.splitlines()[-_LINES_OF_OUTPUT:])
 
 
-async def _workplace(folder: Path, executor: Executor, name: str) -> Workplace:
-    location, worktree = Location(folder, executor.workspace, f"doctor-{os.getpid()}"), None
+async def _workplace(location: Location, base: str | None, executor: Executor, name: str) -> Workplace:
+    worktree = None
     if executor.workspace == "worktree":
-        _, commit = await starting_point(folder, None)
+        _, commit = await starting_point(location.source, base)
         worktree = worktree_for_a_trial(location, commit, executor.sandbox is not None)
     return Workplace(
         location=location,
@@ -82,7 +95,7 @@ async def _workplace(folder: Path, executor: Executor, name: str) -> Workplace:
         executor_name=name,
         ticket=0,
         output=OutputBuffer(),
-        reaper=lambda: Reaper(data_folder(folder), 0, os.getpid()),
+        reaper=lambda: Reaper(data_folder(location.project), 0, os.getpid()),
         worktree=lambda: worktree,
         ask_about_connection=_refuse,
         stop=_fail,

@@ -19,7 +19,9 @@ from orchestrator.service.restarts import plan_restart
 from schemas import sizes
 from schemas.actions import Action
 from schemas.actors import Sender
+from schemas.attachments import Upload
 from schemas.attentions import split_id
+from schemas.comments import QuotedComment, with_comments
 from schemas.errors import BideError
 from schemas.events import Event
 from schemas.tickets import Ticket, TicketEdit
@@ -90,10 +92,19 @@ class Replies:
         if reason := await obstacle(self._project, ticket):
             raise BideError("workspace_error", f"{reason} The review stays open.")
 
-    async def reject(self, sender: Sender, attention: str, note: str | None = None) -> Receipt:
-        sizes.check_size(note, "The note", sizes.TEXT)
+    async def reject(
+        self, sender: Sender, attention: str, note: str | None = None, comments: tuple[QuotedComment, ...] = ()
+    ) -> Receipt:
+        sizes.check_size(with_comments(note, comments), "The note", sizes.TEXT)
         ticket, number = await self._split(attention)
-        return await self._send(ticket, commands.Reject(sender, number, note), f"reject/{ticket}.{number}")
+        if comments:
+            from orchestrator.service.comments import quote  # It needs git, which is slow to import.
+
+            state = await self._store.reads.ticket(ticket)
+            wait = state.wait(number)
+            if wait and wait.attention.work and wait.attention.work.changes:
+                comments = await quote(self._project, state, wait.attention.work.changes, comments)
+        return await self._send(ticket, commands.Reject(sender, number, note, comments), f"reject/{ticket}.{number}")
 
     async def _split(self, attention: str) -> tuple[int, int]:
         ticket, number = split_id(str(attention))
@@ -103,8 +114,11 @@ class Replies:
 
     # Messages and controls
 
-    async def say(self, sender: Sender, ticket: int, text: str, now: bool = False) -> Receipt:
-        return await self._send(ticket, commands.Say(sender, checked_text(text, "The message"), now), f"say/{ticket}")
+    async def say(
+        self, sender: Sender, ticket: int, text: str, now: bool = False, uploads: tuple[Upload, ...] = ()
+    ) -> Receipt:
+        command = commands.Say(sender, checked_text(text, "The message"), now, uploads)
+        return await self._send(ticket, command, f"say/{ticket}")
 
     async def note(self, sender: Sender, ticket: int, text: str) -> Receipt:
         return await self._send(ticket, commands.Note(sender, checked_text(text, "The note")), f"note/{ticket}")
@@ -139,7 +153,7 @@ class Replies:
         if changes.base and self._store.queue.is_here(state.run.host):
             from orchestrator.service.reviews import require_branch  # It needs git, which is slow to import.
 
-            await require_branch(self._project, changes.base, f"Ticket {ticket}")
+            await require_branch(self._project, state.spec.repo, changes.base, f"Ticket {ticket}")
         command = commands.Edit(sender, changes)
         if changes.executor:
             restart = await plan_restart(self._project, ticket, executor=changes.executor)

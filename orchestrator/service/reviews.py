@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from orchestrator.files import folder_at
 from orchestrator.lifecycle.masking import mask_text
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.project import Project
@@ -27,6 +28,15 @@ async def hand_edits(project: Project, ticket: TicketState) -> str:
     return ""
 
 
+async def lines_of(project: Project, ticket: TicketState, commit: str, path: str) -> list[str] | None:
+    """Return the lines of a file in one of the ticket's commits, or None if this host does not have its work."""
+    worktree = _worktree_here(project, ticket)
+    if worktree is None:
+        return None
+    content = (await worktree.repository.attempt("cat-file", "blob", f"{commit}:{path}")).stdout
+    return content.decode(errors="replace").removesuffix("\n").split("\n") if content else []
+
+
 async def obstacle(project: Project, ticket: TicketState) -> str:
     """Say why the ticket's work has no branch to be merged into, if that is so."""
     worktree = _worktree_here(project, ticket)
@@ -38,7 +48,7 @@ async def obstacle(project: Project, ticket: TicketState) -> str:
     return ""
 
 
-async def require_branch(project: Project, branch: str, where: str) -> None:
-    git = await repository_of(project.folder)
+async def require_branch(project: Project, repo: str | None, branch: str, where: str) -> None:
+    git = await repository_of(folder_at(project.folder, project.config.current().path_of(repo)))
     if not await git.tip_of(branch):
         raise BideError("invalid_input", f"{where}: base: {await no_such_branch(git, branch)}")

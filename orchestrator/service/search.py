@@ -1,30 +1,26 @@
-"""Finds tickets by the words in their titles, executors and labels."""
+"""Narrows a list on screen to the rows that have some words, wherever in a ticket those are."""
 
 from collections.abc import Callable
 
 from orchestrator.store.store import Store
+from schemas.tickets import TicketFilter
 from schemas.typed import fold
 
 Matcher = Callable[[int, str], bool]
 """Says whether a ticket, together with some more text about it, has all the words."""
 
 
-class Search:
-    """Each ticket's words are read once and kept, since they never change."""
+async def matcher(store: Store, typed: str) -> Matcher:
+    """A word counts if a search would find it, or if it is part of a label, an executor or a repository."""
+    finding = store.reads.finding
+    tickets_with = {
+        word: {*await finding.numbers(TicketFilter(search=word, ended_too=True)), *await finding.named_by(word)}
+        for word in fold(typed).split()
+    }
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._words: dict[int, str] = {}
+    def matches(ticket: int, more: str) -> bool:
+        return all(
+            ticket in found or word in f"#{ticket} {more[:500].casefold()}" for word, found in tickets_with.items()
+        )
 
-    async def matcher(self, typed: str) -> Matcher:
-        wanted = fold(typed).split()
-        if not wanted:
-            return lambda _ticket, _more: True
-        for ticket, text in await self._store.overview.words(after=max(self._words, default=0)):
-            self._words[ticket] = f"{self._words.get(ticket, f'#{ticket}')} {fold(text)}"
-
-        def matches(ticket: int, more: str) -> bool:
-            text = f"{self._words.get(ticket, '')} {more[:500].casefold()}"
-            return all(word in text for word in wanted)
-
-        return matches
+    return matches

@@ -13,6 +13,7 @@ import anyio
 from executors.protocol import Executor
 from executors.python.executor import Function
 from executors.python.flow import Flow
+from orchestrator.config.finding import repository_around
 from orchestrator.config.settings import Settings
 from orchestrator.project import Project
 from orchestrator.service.admin import Admin
@@ -65,6 +66,10 @@ class Service:
     def settings(self) -> Settings:
         """The settings in `bide.toml`, as they are now."""
         return self._project.config.current().settings
+
+    def repository_around(self, place: Path) -> str | None:
+        """Return the name of the repository that a folder is in, unless that is the project's own."""
+        return repository_around(self.folder, self.settings, place.resolve())
 
     # These two are slow to import, and most commands use neither.
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import get_args
 
 import anyio
 
@@ -10,15 +9,15 @@ from orchestrator.lifecycle.state import TicketState
 from orchestrator.lifecycle.view import view
 from orchestrator.project import Project
 from orchestrator.service.feed import wait_until
-from orchestrator.service.search import Search
+from orchestrator.service.search import matcher
 from schemas.actors import Actor
+from schemas.attachments import Upload
 from schemas.durations import time_ahead
 from schemas.errors import BideError, suggest
-from schemas.tickets import NewTicket, Phase, Ticket
+from schemas.tickets import PHASES, NewTicket, Ticket, TicketFilter
 from schemas.values import JsonObject
 
-_PHASES: tuple[Phase, ...] = get_args(Phase)
-_MOST_URGENT_FIRST = sorted(_PHASES, key=lambda phase: (phase.startswith("ended"), phase in ("idle", "working/queued")))
+_MOST_URGENT_FIRST = sorted(PHASES, key=lambda phase: (phase.startswith("ended"), phase in ("idle", "working/queued")))
 
 _MOST_REVIEWERS = 1000
 """The size of a family leaves out its reviewers."""
@@ -37,10 +36,13 @@ class Submission:
 class Tickets:
     def __init__(self, project: Project) -> None:
         self._project, self._reads = project, project.store.reads
-        self._search = Search(project.store)
 
     async def submit(
-        self, submissions: Sequence[Submission], by: Actor, on_checked: Callable[[], object] = lambda: None
+        self,
+        submissions: Sequence[Submission],
+        by: Actor,
+        on_checked: Callable[[], object] = lambda: None,
+        uploads: tuple[Upload, ...] = (),
     ) -> list[Ticket]:
         """Add all of these tickets, or none. For a key that is known, the first ticket is returned, as `repeated`."""
         config = self._project.config.current()
@@ -56,11 +58,11 @@ class Tickets:
         _refuse_clashing_keys(submissions, specs)
         await self._refuse_unknown_dependencies(submissions, specs)
         await self._refuse_unknown_bases(submissions, specs)
-        changes = await self._project.store.submit(specs, by)
+        changes = await self._project.store.submit(specs, by, uploads)
         return [view(change.ticket).as_repeated() if change.is_repeat else view(change.ticket) for change in changes]
 
-    async def submit_one(self, fields: JsonObject, by: Actor) -> Ticket:
-        (ticket,) = await self.submit([Submission(fields)], by)
+    async def submit_one(self, fields: JsonObject, by: Actor, uploads: tuple[Upload, ...] = ()) -> Ticket:
+        (ticket,) = await self.submit([Submission(fields)], by, uploads=uploads)
         return ticket
 
     async def _refuse_unknown_dependencies(self, submissions: Sequence[Submission], specs: list[NewTicket]) -> None:
@@ -75,18 +77,18 @@ class Tickets:
 
     async def _refuse_unknown_bases(self, submissions: Sequence[Submission], specs: list[NewTicket]) -> None:
         """An executor of another host is left to find out there."""
-        executors, known = self._project.config.current().executors, set[str]()
+        executors, known = self._project.config.current().executors, set[tuple[str | None, str]]()
         for submission, spec in zip(submissions, specs, strict=True):
             if spec.base is None or spec.executor not in executors:
                 continue
             if executors[spec.executor].workspace != "worktree":
                 cause = f'base: the executor {spec.executor} does not have workspace = "worktree". Leave the base out.'
                 raise BideError("invalid_input", f"{submission.where}: {cause}")
-            if spec.base not in known:
+            if (spec.repo, spec.base) not in known:
                 from orchestrator.service.reviews import require_branch  # It needs git, which is slow to import.
 
-                await require_branch(self._project, spec.base, submission.where)
-                known.add(spec.base)
+                await require_branch(self._project, spec.repo, spec.base, submission.where)
+                known.add((spec.repo, spec.base))
 
     async def fork(self, attention: str, by: Actor) -> Ticket:
         """Make a new ticket that stands at that Attention, open or not. The original is not changed."""
@@ -103,19 +105,19 @@ class Tickets:
         return await views_of(self._project, await self._reads.some(tickets))
 
     async def page(
-        self,
-        phase: str | None = None,
-        label: str | None = None,
-        ended_too: bool = False,
-        limit: int | None = None,
-        after: int = 0,
+        self, wanted: TicketFilter, limit: int | None = None, after: int = 0, newest_first: bool = False
     ) -> list[Ticket]:
-        """List tickets, oldest first. `phase` is a prefix, and `after` is the last ticket of the page before."""
-        found = await self._reads.tickets(phases_for(phase, ended_too), label, limit, after)
-        return await views_of(self._project, found)
+        """List tickets. `after` is the last ticket of the page before."""
+        return await views_of(self._project, await self._reads.tickets(wanted, limit, after, newest_first))
 
     async def running(self, limit: int) -> list[Ticket]:
-        return await views_of(self._project, await self._reads.tickets(["working"], limit=limit))
+        return await self.page(TicketFilter(phase="working", is_exact=True), limit)
+
+    async def attachment(self, ticket: int, name: str) -> bytes:
+        attached = {it.name: it for it in (await self._reads.ticket(ticket)).attachments}
+        if name not in attached:
+            raise BideError("not_found", f"Ticket {ticket} has no attachment {name!r}. {suggest(name, attached)}")
+        return await self._reads.attached_file(attached[name].digest)
 
     async def numbers_by_phase(self, words: str = "") -> list[int]:
         """Return the numbers of all tickets that have these words, with those that need a person first.
@@ -123,7 +125,7 @@ class Tickets:
         Within a phase the oldest comes first, but of those that have ended, the newest.
         """
         phases = await self._project.store.overview.phases()
-        matches = await self._search.matcher(words)
+        matches = await matcher(self._project.store, words)
         by_phase: dict[str, list[int]] = {phase: [] for phase in _MOST_URGENT_FIRST}
         for number, phase in phases:
             if matches(number, phase):
@@ -180,12 +182,3 @@ async def views_of(project: Project, tickets: list[TicketState]) -> list[Ticket]
     could_be_held = any(not ticket.outcome and not ticket.pending.waits for ticket in tickets)
     holds = await project.holds() if could_be_held else []
     return [view(ticket, holds) for ticket in tickets]
-
-
-def phases_for(prefix: str | None, ended_too: bool) -> list[Phase]:
-    """Return the phases that start with the prefix. With none, that is all but the ended ones, unless `ended_too`."""
-    if prefix is None:
-        return [phase for phase in _PHASES if ended_too or not phase.startswith("ended")]
-    if phases := [phase for phase in _PHASES if phase.startswith(prefix.strip().lower())]:
-        return phases
-    raise BideError("invalid_input", f"No phase starts with {prefix!r}. {suggest(prefix, _PHASES)}")

@@ -10,13 +10,13 @@ from orchestrator.project import Project
 from orchestrator.runner.sandbox.home import Home
 from orchestrator.service.feed import wait_until
 from orchestrator.service.replies import Replies
-from orchestrator.service.tickets import phases_for
 from orchestrator.workspace.diffs import base_of, diff_text
 from orchestrator.workspace.location import Location
 from orchestrator.workspace.pruning import Pruned, prune
 from orchestrator.workspace.worktree import Worktree
 from schemas.actors import Actor, Sender
 from schemas.errors import BideError
+from schemas.tickets import TicketFilter
 from schemas.work import Diff
 
 _SECONDS_FOR_A_TURN_TO_END = 60
@@ -39,7 +39,7 @@ class Workspaces:
 
     async def open_tickets_with_worktrees(self) -> list[TicketState]:
         """Return those whose worktree is on this host, and has no turn running in it."""
-        tickets = await self._store.reads.tickets(phases_for(None, False))
+        tickets = await self._store.reads.tickets(TicketFilter())
         is_here = self._store.queue.is_here
         return [
             ticket for ticket in tickets if ticket.run.worktree and is_here(ticket.run.host) and not ticket.run.turn
@@ -57,7 +57,7 @@ class Workspaces:
             base = await base_of(worktree, await git.commit_of("MERGE_HEAD") or await git("rev-parse", "HEAD"))
             return Diff(whole=mask_text(await diff_text(worktree, base, await worktree.files()), ticket.secrets))
         stored = await self._store.reads.diff(number) or Diff(whole="")
-        return Diff(whole=stored.whole) if ticket.outcome else stored
+        return stored.model_copy(update={"since_review": None}) if ticket.outcome else stored
 
     async def take_over(self, by: Actor, number: int) -> tuple[Path, bool]:
         """Pause the ticket and wait until nothing runs in its workspace. Return that, and whether it was sandboxed."""
@@ -109,7 +109,7 @@ class Workspaces:
                 raise BideError("invalid_input", f"Ticket {only} {cause}", remedy="show", ticket=only)
             return [await prune(self._project.folder, ticket, dry_run, force)]
         results = []
-        for listed in await self._store.reads.tickets(phases_for("ended", True)):
+        for listed in await self._store.reads.tickets(TicketFilter(phase="ended")):
             if self._why_not_prunable(listed):
                 continue
             # It may have been retried while the ones before it were being removed.

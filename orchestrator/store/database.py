@@ -121,6 +121,10 @@ class Database(ABC):
         """Do whatever must come before Alembic runs, in its transaction."""
 
     @abstractmethod
+    def has_words(self, ticket: ColumnElement[Any], beginnings: Sequence[str]) -> ColumnElement[bool]:
+        """Build the condition that a ticket has a word with each of those beginnings. They have no punctuation."""
+
+    @abstractmethod
     async def now(self) -> float:
         """Return the time by the clock that leases use, in seconds since the epoch."""
 

@@ -13,7 +13,7 @@ from orchestrator.store.leases import leases_in
 from orchestrator.store.sqlite import Sqlite
 from schemas.errors import BideError
 
-HEAD = "0002"
+HEAD = "0003"
 
 
 async def migrate(database: Database, data: Path) -> None:

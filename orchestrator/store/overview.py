@@ -7,7 +7,7 @@ from sqlalchemy import func, select, tuple_, union_all
 
 from orchestrator.store import tables as t
 from orchestrator.store.database import Database
-from orchestrator.store.reads import labelled
+from orchestrator.store.finding import labelled
 from orchestrator.store.rows import minute_of
 from schemas.attentions import Attention
 from schemas.usage import Usage
@@ -28,15 +28,6 @@ class Overview:
     async def phases(self) -> list[tuple[int, str]]:
         """Return the number and the phase of every ticket."""
         return [(row[0], row[1]) for row in await self._read(select(_ticket.id, _ticket.phase))]
-
-    async def words(self, after: int) -> list[tuple[int, str]]:
-        """Return the text to search in each ticket numbered above `after`: its title, executor and labels.
-
-        Each result is a ticket's number and some text, and a ticket may appear several times.
-        """
-        named = select(_ticket.id, _ticket.title + " " + _ticket.executor).where(_ticket.id > after)
-        labels = select(t.labels.c.ticket, t.labels.c.label).where(t.labels.c.ticket > after)
-        return [(ticket, text) for ticket, text in await self._read(union_all(named, labels))]
 
     async def open_ids(self, label: str | None = None) -> list[tuple[int, int]]:
         """Return the ticket and the number of each open Attention, oldest first."""

@@ -7,8 +7,9 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, get_args
 
 import asyncpg
+from sqlalchemy import ColumnElement, NullPool, Text, cast, column, inspect, select, text
 from sqlalchemy import Connection as SyncConnection
-from sqlalchemy import NullPool, inspect, text
+from sqlalchemy.dialects.postgresql import TSQUERY
 from sqlalchemy.dialects.postgresql.asyncpg import PGDialect_asyncpg
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
@@ -134,6 +135,11 @@ class Postgres(Database):
                 f"The database {self.name} has another program's table {min(taken)!r}, and bide needs that name. Give "
                 "bide a database of its own, or run `CREATE SCHEMA bide` and add search_path=bide to the URL's query.",
             )
+
+    def has_words(self, ticket: ColumnElement[Any], beginnings: Sequence[str]) -> ColumnElement[bool]:
+        # A cast takes the words as they are, whatever the server's locale and dictionaries.
+        query = cast(cast(" & ".join(f"'{beginning}':*" for beginning in beginnings), Text), TSQUERY)
+        return ticket.in_(select(tables.ticket_words.c.ticket).where(column("indexed").bool_op("@@")(query)))
 
     async def now(self) -> float:
         return float((await self.read(_NOW))[0][0])

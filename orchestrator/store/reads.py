@@ -8,13 +8,16 @@ from typing import Any, get_args
 from pydantic import TypeAdapter
 from sqlalchemy import Select, Table, bindparam, func, literal, select, tuple_, union_all
 
+from orchestrator.lifecycle.phases import phase
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.store import tables as t
 from orchestrator.store.database import Among, Database
 from orchestrator.store.decoding import TicketDecoder, could_exist, decode_each, state_adapter
+from orchestrator.store.finding import Finding, labelled
 from schemas.attentions import Attention, Resolution
 from schemas.events import Event, EventFilter, EventType
 from schemas.inputs import Input
+from schemas.tickets import TicketFilter
 from schemas.work import Diff
 
 _PAGE = 1000
@@ -42,14 +45,10 @@ def _input_adapter() -> TypeAdapter[Input]:
     return TypeAdapter(Input)
 
 
-def labelled(label: str) -> Select[Any]:
-    """Build a subquery for the numbers of the tickets that have that label."""
-    return select(t.labels.c.ticket).where(t.labels.c.label == label.strip().casefold().replace("\0", " "))
-
-
 class Reads:
     def __init__(self, database: Database, decoder: TicketDecoder) -> None:
         self._read, self._decoder = database.read, decoder
+        self.finding = Finding(database)
 
     async def ticket(self, number: int) -> TicketState:
         rows = await self._read(_TICKET, {"id": number}) if could_exist(number) else ()
@@ -68,20 +67,20 @@ class Reads:
         return found
 
     async def tickets(
-        self, phases: Collection[str], label: str | None = None, limit: int | None = None, after: int = 0
+        self, wanted: TicketFilter, limit: int | None = None, after: int = 0, newest_first: bool = False
     ) -> list[TicketState]:
-        """Return the tickets in those phases whose numbers are above `after`, lowest number first."""
-        column = t.tickets.c
-        first = select(column.id).where(column.phase.in_(phases), column.id > after).order_by(column.id).limit(limit)
-        if label:
-            first = first.where(column.id.in_(labelled(label)))
-        query = select(column.id, column.body).where(column.id.in_(first.correlate(None))).order_by(column.id)
-        rows = await self._read(query)
-        found = self._decoder.decode_all(rows)
-        # A short page would pass for the last one, so read further to replace the unreadable rows.
-        if len(rows) == limit and len(found) < limit:
-            found += await self.tickets(phases, label, limit - len(found), rows[-1][0])
+        """Return a page of tickets. `after` is the last ticket of the page before."""
+        numbers, phases = await self.finding.numbers(wanted, limit, after, newest_first), wanted.phases()
+        found = [ticket for ticket in await self.some(numbers) if phase(ticket) in phases]
+        found.sort(key=lambda ticket: ticket.id, reverse=newest_first)
+        # A short page would pass for the last one, so replace those that were unreadable or have just moved on.
+        if len(numbers) == limit and len(found) < limit:
+            found += await self.tickets(wanted, limit - len(found), numbers[-1], newest_first)
         return found
+
+    async def attached_file(self, digest: str) -> bytes:
+        files = t.attached_files.c
+        return bytes((await self._read(select(files.content).where(files.digest == digest)))[0][0])
 
     async def family(self, root: int, limit: int | None = None) -> list[TicketState]:
         """Return that ticket and all of its descendants, lowest number first."""

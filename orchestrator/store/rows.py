@@ -8,7 +8,7 @@ from pydantic_core import to_json
 from sqlalchemy import ClauseElement, bindparam, delete, insert, text, update
 
 from orchestrator.lifecycle.draft import Change
-from orchestrator.lifecycle.masking import Secrets, mask_model
+from orchestrator.lifecycle.masking import Secrets, mask_model, mask_text
 from orchestrator.lifecycle.phases import due_at, phase, place_in_queue
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.store import tables as t
@@ -32,6 +32,11 @@ _TICKET_STATEMENTS: dict[str, ClauseElement] = {
     "retitled": update(t.tickets).where(t.tickets.c.id == bindparam("of_ticket")),
     "unlabelled": delete(t.labels).where(t.labels.c.ticket == bindparam("of_ticket")),
     "labels": insert(t.labels),
+    "words": text(
+        "INSERT INTO ticket_words (ticket, words) VALUES (:ticket, :words) "
+        "ON CONFLICT (ticket) DO UPDATE SET words = excluded.words"
+    ),
+    "files": text("INSERT INTO attached_files VALUES (:digest, :content) ON CONFLICT DO NOTHING"),
     "watchers": insert(t.watchers),
     "keys": insert(t.keys),
     "inputs": insert(t.inputs),
@@ -68,7 +73,7 @@ class Rows:
         row, secrets = _ticket_row(ticket), change.forgotten or ticket.secrets
         if ticket.revision == 1:
             title = ticket.shown_title()
-            fixed = {"id": ticket.id, "title": title}
+            fixed = {"id": ticket.id, "title": title, "repo": ticket.spec.repo}
             family = ticket.relatives.family
             relatives = {"parent": ticket.relatives.parent, "root": family.root if family else None}
             rows["new"].append(row | fixed | relatives)
@@ -79,6 +84,10 @@ class Rows:
             rows["unlabelled"].append({"of_ticket": ticket.id})
         if ticket.revision == 1 or change.is_edit:
             rows["labels"] += [{"label": label, "ticket": ticket.id} for label in _folded(ticket.spec.labels)]
+        if ticket.revision == 1 or change.has_new_words:
+            rows["words"].append({"ticket": ticket.id, "words": _words_of(ticket)})
+        for upload in change.uploads:
+            rows["files"].append({"digest": upload.digest, "content": upload.content})
         for table, items, last in (
             ("inputs", change.inputs, ticket.counts.inputs),
             ("journal", change.journal, ticket.counts.journal),
@@ -131,6 +140,7 @@ class Rows:
         # If a ticket changed several times, only its last row needs writing.
         latest = {row["of_ticket"]: row for row in self._rows["changed"]}
         self._rows["changed"] = list(latest.values())
+        self._rows["files"] = list({row["digest"]: row for row in self._rows["files"]}.values())
         await self._write(connection, _TICKET_STATEMENTS)
 
     async def write(self, connection: Connection) -> None:
@@ -150,6 +160,12 @@ class Rows:
 
 def hold_row(hold: Hold) -> Row:
     return {"executor": hold.executor or "", "body": hold.model_dump_json()}
+
+
+def _words_of(ticket: TicketState) -> str:
+    from schemas.words import words_to_store  # Its patterns are slow to compile, and most commands need none.
+
+    return words_to_store(*(mask_text(text, ticket.secrets) for text in ticket.texts()))
 
 
 def _folded(labels: tuple[str, ...]) -> set[str]:

@@ -17,7 +17,8 @@ from orchestrator.store.sqlite import Sqlite
 from schemas.errors import BideError
 
 SCRIPTS = Path(__file__).with_name("migrations")
-_NOT_COPIED = ("alembic_version", "schedulers")
+_NOT_COPIED = ("alembic_version", "schedulers", "ticket_words_index")
+"""These are the beginnings of names. The last is an index, which fills itself."""
 
 
 @asynccontextmanager
@@ -52,7 +53,7 @@ async def copy(source: Database, target: Database) -> int:
         # A PostgreSQL database may have another program's tables too. The other side is a SQLite file of bide's own.
         sqlite_side = reading if target.is_shared else writing
         names = await sqlite_side.run_sync(lambda connection: inspect(connection).get_table_names())
-        to_copy = [name for name in names if name not in _NOT_COPIED]
+        to_copy = [name for name in names if not name.startswith(_NOT_COPIED)]
         await writing.run_sync(lambda connection: known.reflect(connection, only=to_copy))
         count_tickets = select(func.count()).select_from(known.tables["tickets"])
         if await writing.scalar(count_tickets):
@@ -60,7 +61,10 @@ async def copy(source: Database, target: Database) -> int:
         for table in known.sorted_tables:
             if table.name == "cursors":
                 await writing.execute(table.delete())
-            async for rows in (await reading.stream(select(table))).mappings().partitions(500):
+            stored = select(*(column for column in table.c if column.computed is None))
+            at_once = 1 if table.name == "attached_files" else 500
+            streamed = await reading.stream(stored, execution_options={"yield_per": at_once})
+            async for rows in streamed.mappings().partitions():
                 await writing.execute(insert(table), [dict(row) for row in rows])
         if target.is_shared:
             await writing.execute(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import aiosqlite
 import anyio
-from sqlalchemy import URL, NullPool, event, text
+from sqlalchemy import URL, ColumnElement, NullPool, column, event, select, table, text
 from sqlalchemy.dialects.sqlite.pysqlite import SQLiteDialect_pysqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
@@ -153,6 +153,11 @@ class Sqlite(Database):
 
     def prepare_upgrade(self, connection: object) -> None:
         """Do nothing, since the file is bide's alone."""
+
+    def has_words(self, ticket: ColumnElement[Any], beginnings: Sequence[str]) -> ColumnElement[bool]:
+        query = " ".join(f'"{beginning}"*' for beginning in beginnings)
+        index = table("ticket_words_index", column("rowid"), column("ticket_words_index"))
+        return ticket.in_(select(index.c.rowid).where(index.c.ticket_words_index.match(query)))
 
     async def now(self) -> float:
         return time.time()

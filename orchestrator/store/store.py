@@ -27,6 +27,7 @@ from orchestrator.store.tokens import Tokens
 from orchestrator.store.transcripts import Transcripts
 from orchestrator.store.writer import Writer
 from schemas.actors import Actor
+from schemas.attachments import Upload
 from schemas.errors import BideError
 from schemas.tickets import NewTicket
 from schemas.values import Clock
@@ -117,8 +118,10 @@ class Store:
             (self.data / _COPIED).write_text(self.name)
         return count
 
-    def submit(self, specs: Sequence[NewTicket], by: Actor) -> asyncio.Future[list[Change]]:
-        return self._writer.request(None, lambda transaction: transaction.submit(specs, by))
+    def submit(
+        self, specs: Sequence[NewTicket], by: Actor, uploads: tuple[Upload, ...] = ()
+    ) -> asyncio.Future[list[Change]]:
+        return self._writer.request(None, lambda transaction: transaction.submit(specs, by, uploads))
 
     def spawn(self, parent: int, command: Spawn) -> asyncio.Future[int]:
         return self._writer.request(parent, lambda transaction: transaction.spawn(parent, command))

@@ -5,7 +5,7 @@ Times are seconds since the epoch, which every database compares alike.
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Double, Index, Integer, MetaData, Table, Text, text
+from sqlalchemy import BigInteger, Double, Index, Integer, LargeBinary, MetaData, Table, Text, text
 from sqlalchemy.orm import registry
 from sqlmodel import Field, SQLModel
 
@@ -25,7 +25,7 @@ def _partial_index(name: str, condition: str, *columns: str) -> Index:
 class Tickets(_Row, table=True):
     # Waiting tickets are in none of the partial indexes, so they cost the scheduler nothing.
     __table_args__ = (
-        Index("tickets_by_phase", "phase", "id"),
+        Index("tickets_by_phase", "phase", "id", "executor", "repo"),
         _partial_index("tickets_to_claim", "place IS NOT NULL", "place", "id"),
         _partial_index("tickets_due", "due_at IS NOT NULL", "due_at"),
         _partial_index("tickets_running", "owner IS NOT NULL", "owner"),
@@ -45,12 +45,29 @@ class Tickets(_Row, table=True):
     host: str | None = Field(default=None, sa_type=Text)
     parent: int | None = None
     root: int | None = None
+    repo: str | None = Field(default=None, sa_type=Text)
     body: str = Field(sa_type=Text)
 
 
 class Labels(_Row, table=True):
     label: str = Field(primary_key=True, sa_type=Text)
     ticket: int = Field(primary_key=True, foreign_key="tickets.id")
+
+
+class TicketWords(_Row, table=True):
+    """The words by which each ticket is found. Each kind of database keeps its own full-text index of them."""
+
+    __tablename__ = "ticket_words"
+    ticket: int = Field(primary_key=True, foreign_key="tickets.id")
+    words: str = Field(sa_type=Text)
+
+
+class AttachedFiles(_Row, table=True):
+    """The content of every attachment. Tickets name one by its digest, so a fork shares its original's."""
+
+    __tablename__ = "attached_files"
+    digest: str = Field(primary_key=True, sa_type=Text)
+    content: bytes = Field(sa_type=LargeBinary)
 
 
 class Watchers(_Row, table=True):
@@ -180,3 +197,4 @@ tickets, labels, keys, inputs, journal = map(_table, (Tickets, Labels, Keys, Inp
 attentions, past_states, diffs, events = map(_table, (Attentions, PastStates, Diffs, Events))
 holds, spending, schedulers, watchers, cursors = map(_table, (Holds, Spending, Schedulers, Watchers, Cursors))
 tokens, transcripts, schedules = map(_table, (Tokens, Transcripts, Schedules))
+ticket_words, attached_files = map(_table, (TicketWords, AttachedFiles))

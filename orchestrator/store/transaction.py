@@ -18,6 +18,7 @@ from orchestrator.store.decoding import TicketDecoder, could_exist, no_ticket
 from orchestrator.store.forgetting import forget
 from orchestrator.store.rows import Rows
 from schemas.actors import Actor
+from schemas.attachments import Upload
 from schemas.errors import BideError
 from schemas.tickets import NewTicket
 from schemas.usage import Hold
@@ -30,6 +31,7 @@ _LOAD_IF_FREE = _BODIES.with_for_update(key_share=True, skip_locked=True)
 _FIND_KEYS = select(t.keys.c.key, t.keys.c.ticket).where(Among(t.keys.c.key, "keys"))
 _TICKETS_PER_SECOND = 100
 """A large transaction is allowed one more second for every so many tickets."""
+_SECONDS_PER_UPLOAD = 10
 _GROUPS: dict[Group, ClauseElement] = {
     "watchers": select(t.watchers.c.watcher).where(t.watchers.c.ticket == _OF),
     "children": select(_ticket.id).where(_ticket.parent == _OF, _ticket.phase.not_like("ended/%")),
@@ -124,6 +126,8 @@ class Transaction:
         for key, ticket in keys.items():
             rows.add_key(key, ticket)
         self.rows.extend(rows)
+        if uploads := max((len(change.uploads) for change in changes), default=0):
+            await self.connection.allow(uploads * _SECONDS_PER_UPLOAD)
         self.changes += changes
         for change in changes:
             if earlier := self._latest.get(change.ticket.id):
@@ -202,7 +206,7 @@ class Transaction:
         await self._record([forks.fork(number, past, by, self.now)], {})
         return self._tickets[number]
 
-    async def submit(self, specs: Sequence[NewTicket], by: Actor) -> list[Change]:
+    async def submit(self, specs: Sequence[NewTicket], by: Actor, uploads: tuple[Upload, ...] = ()) -> list[Change]:
         """Make all of these tickets, or none. For a key that is known, the result is the ticket that first had it."""
         first = await self._next_number()
         await self._allow_time_for(len(specs))
@@ -220,7 +224,7 @@ class Transaction:
             # Only an older ticket can be waited for, so there is never a cycle.
             if later := [other for other in spec.after if other >= first]:
                 raise no_ticket(later[0])
-            changes.append(machine.submit(number, spec, by, self.now))
+            changes.append(machine.submit(number, spec, by, self.now, uploads=uploads))
             if key:
                 keys[key] = number
         # These are read before anything is recorded, so that an unreadable one fails the whole request.

@@ -4,9 +4,9 @@ import re
 from itertools import count
 from pathlib import Path
 
+from orchestrator.git_folders import branch_being_rebased, git_folder_of, top_of
 from orchestrator.lifecycle.state import TicketState, WorktreeState
 from orchestrator.workspace.git import Git
-from orchestrator.workspace.layout import branch_being_rebased, git_folder_of, top_of
 from schemas.errors import BideError, suggest
 
 _CHOOSE_ANOTHER = "Give the ticket a base with `edit --base BRANCH`"
@@ -19,8 +19,14 @@ class NoBase(BideError):
         super().__init__("workspace_error", message)
 
 
+def require_folder(source: Path) -> None:
+    if not source.is_dir():
+        raise BideError("workspace_error", f"There is no folder {source}. Correct the repository's path in bide.toml.")
+
+
 async def repository_of(project: Path) -> Git:
     """Return git for the checkout that the project is in. Raise BideError if no worktree can be made of it."""
+    require_folder(project)
     git = Git(top_of(project))
     ran = await git.attempt("rev-parse", "--git-dir")
     if ran.returncode:
@@ -83,15 +89,15 @@ async def tip_of_target(git: Git, into: str | None) -> str:
     raise NoBase(f"The work is to be merged into {into}. {problem} {_CHOOSE_ANOTHER}, or restore that branch.")
 
 
-async def plan_worktree(project: Path, ticket: TicketState) -> WorktreeState:
-    into, commit = await starting_point(project, ticket.spec.base)
+async def plan_worktree(source: Path, ticket: TicketState, usual_base: str | None) -> WorktreeState:
+    into, commit = await starting_point(source, ticket.spec.base or usual_base)
     if into is None and ticket.lands():
         raise NoBase(
             "No branch is checked out (HEAD is detached), so the work would have none to be merged into. "
             f"{_CHOOSE_ANOTHER}, or check one out and resume."
         )
     start = ticket.relatives.starts_from or commit
-    branch = await unused_branch(Git(top_of(project)), ticket)
+    branch = await unused_branch(Git(top_of(source)), ticket)
     return WorktreeState(branch=branch, into=into, base=start, snapshot=start)
 
 

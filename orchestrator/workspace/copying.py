@@ -32,7 +32,7 @@ async def copy_in(location: Location, patterns: Sequence[str], git: Git | None) 
 
     `git` is the worktree's, if the copies must be files that it ignores.
     """
-    project, folder = location.project, location.folder
+    project, folder = location.source, location.folder
     found = {pattern: await anyio.to_thread.run_sync(matches, project, pattern) for pattern in patterns}
     named = {name for names in found.values() for name in names}
     missing = await anyio.to_thread.run_sync(lambda: [it for name in sorted(named) for it in _missing(location, name)])
@@ -59,7 +59,7 @@ async def copy_in(location: Location, patterns: Sequence[str], git: Git | None) 
 
 def _missing(location: Location, name: str) -> Iterator[str]:
     """Yield the name if the workspace lacks it. Of a folder that both have, yield what the workspace's lacks."""
-    source, target = location.project / name, location.folder / name
+    source, target = location.source / name, location.folder / name
     # A link in the workspace could lead the copy anywhere.
     if not target.resolve().is_relative_to(location.root.resolve()):
         return
@@ -74,7 +74,7 @@ async def _only_ignored(location: Location, names: list[str], named: set[str], g
     """Keep what git ignores. Anything else would be merged with the work, so it is an error to name it."""
     as_git_knows = {}
     for name in names:
-        is_a_folder = (location.project / name).is_dir() and not _stays_a_link(location, name, names)
+        is_a_folder = (location.source / name).is_dir() and not _stays_a_link(location, name, names)
         as_git_knows[name] = f"{location.subfolder / name}{'/' if is_a_folder else ''}"
     ignored = await git.ignored(list(as_git_knows.values()))
     for name in names:
@@ -89,20 +89,20 @@ async def _only_ignored(location: Location, names: list[str], named: set[str], g
 
 def _stays_a_link(location: Location, name: str, coming: Sequence[str] = ()) -> bool:
     """A link that `copy` names stays one if the workspace has what it leads to. Otherwise that is copied instead."""
-    source = location.project / name
+    source = location.source / name
     if not source.is_symlink() or not source.exists():
         return source.is_symlink()
-    led_to = Path(os.path.relpath(source.resolve(), location.project))
+    led_to = Path(os.path.relpath(source.resolve(), location.source))
     is_there = (location.folder / led_to).exists() or any(led_to.is_relative_to(other) for other in coming)
-    return source.resolve().is_relative_to(location.project) and is_there
+    return source.resolve().is_relative_to(location.source) and is_there
 
 
 def _copy_whole(location: Location, name: str, staged: Path, is_named: bool) -> None:
     """The copy is made outside the workspace and then moved in, so half of one is never taken for all of it."""
-    source, target = location.project / name, location.folder / name
+    source, target = location.source / name, location.folder / name
     if is_named and source.is_symlink() and not _stays_a_link(location, name):
         source = source.resolve()
-    _copy(source, staged, location.project if source.is_relative_to(location.project) else source)
+    _copy(source, staged, location.source if source.is_relative_to(location.source) else source)
     if os.path.lexists(staged):
         target.parent.mkdir(parents=True, exist_ok=True)
         staged.rename(target)

@@ -3,11 +3,14 @@
 import os
 import re
 
+import anyio
+
+from orchestrator.git_folders import git_folder_of, unfinished_operation
 from orchestrator.workspace import submodules
-from orchestrator.workspace.layout import git_folder_of, unfinished_operation
 from orchestrator.workspace.preparation import unsaved_work
 from orchestrator.workspace.worktree import Worktree
 from schemas import sizes
+from schemas.diffs import cut_to_fit
 from schemas.work import Changes, Diff
 
 _PLAIN = (
@@ -72,15 +75,22 @@ async def base_of(worktree: Worktree, commit: str) -> str:
 
 async def diff_of(worktree: Worktree, base: str, work: str) -> Diff:
     state, whole = worktree.state, await diff_text(worktree, base, work)
+    generated = await _marked_as_generated(worktree, await worktree.repository.names("diff", "--name-only", base, work))
     # On another base the same files are another change, such as one that undoes what the user has committed since.
     if state.reviewed is None or state.reviewed_base != base:
-        return Diff(whole=whole)
-    return Diff(whole=whole, since_review=await diff_text(worktree, state.reviewed, work))
+        return Diff(whole=whole, generated=generated)
+    return Diff(whole=whole, since_review=await diff_text(worktree, state.reviewed, work), generated=generated)
+
+
+async def _marked_as_generated(worktree: Worktree, paths: list[str]) -> tuple[str, ...]:
+    """The marks are those of the user's own checkout, so that the work cannot have its own files folded away."""
+    listed = "".join(f"{path}\0" for path in paths).encode()
+    found = (await worktree.repository("check-attr", "-z", "--stdin", "linguist-generated", stdin=listed)).split("\0")
+    return tuple(path for path, value in zip(found[::3], found[2::3], strict=False) if value in ("set", "true"))
 
 
 async def diff_text(worktree: Worktree, start: str, end: str) -> str:
     diff = await worktree.repository("diff", *_PLAIN, start, end, "--")
     if len(diff) <= sizes.TEXT:
         return diff
-    whole_lines = diff[: sizes.TEXT].rpartition("\n")[0]
-    return f"{whole_lines}\n[Cut short here. All of it: git diff {start[:12]} {end[:12]}]"
+    return await anyio.to_thread.run_sync(cut_to_fit, diff, sizes.TEXT, f"git diff {start[:12]} {end[:12]}")

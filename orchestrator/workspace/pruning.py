@@ -94,7 +94,7 @@ async def _in_other_repositories(location: Location, git: Git, files: str) -> li
 def remove_workspace(location: Location) -> None:
     """Remove a workspace, and all that bide keeps beside it."""
     assert location.kind != "project"
-    for folder in (location.root, location.sandbox_folder, location.beside("copying")):
+    for folder in (location.root, location.sandbox_folder, location.attachments_folder, location.beside("copying")):
         remove_folder(folder)
     if location.kind == "worktree":
         repair.forget_worktree(location)

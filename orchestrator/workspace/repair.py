@@ -14,9 +14,9 @@ import anyio
 import psutil
 
 from orchestrator.files import DATA, replace_text
+from orchestrator.git_folders import common_folder_of, git_folder_of, line_in, path_in
 from orchestrator.lifecycle.state import WorktreeState
 from orchestrator.workspace.git import Git
-from orchestrator.workspace.layout import common_folder_of, git_folder_of, line_in, path_in
 from orchestrator.workspace.location import Location, remove_folder
 from schemas.errors import BideError
 

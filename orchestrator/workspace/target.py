@@ -1,6 +1,8 @@
 """Moves the user's branch on to accepted work, one ticket at a time, around whatever they are doing."""
 
 import fcntl
+import hashlib
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -8,14 +10,14 @@ from pathlib import Path
 import anyio
 
 from orchestrator.files import DATA
-from orchestrator.workspace.git import Git, UsersGit
-from orchestrator.workspace.layout import (
+from orchestrator.git_folders import (
     branch_being_rebased,
     common_folder_of,
     git_folder_of,
     line_in,
     unfinished_operation,
 )
+from orchestrator.workspace.git import Git, UsersGit
 from schemas.errors import BideError
 
 _FAST_FORWARD = ("--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures")
@@ -23,8 +25,10 @@ _TRIES_WHILE_LOCKED = 10
 
 
 @asynccontextmanager
-async def one_merge_at_a_time(project: Path) -> AsyncIterator[None]:
-    with (project / DATA / "merge.lock").open("w") as lock:
+async def one_merge_at_a_time(project: Path, checkout: Path) -> AsyncIterator[None]:
+    """Each repository has a queue of its own."""
+    name = hashlib.sha256(os.fsencode(common_folder_of(checkout))).hexdigest()[:16]
+    with (project / DATA / f"merge-{name}.lock").open("w") as lock:
         while True:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

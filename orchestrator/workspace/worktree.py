@@ -36,7 +36,7 @@ class Worktree:
     def of(cls, project: Path, ticket: TicketState) -> Self:
         run = ticket.run
         assert run.setup is not None and run.worktree is not None
-        location = Location(project, "worktree", str(ticket.id))
+        location = Location(project, "worktree", str(ticket.id), run.setup.repo_path)
         return cls(location, run.worktree, ticket.shown_title(), run.setup.sandboxed)
 
     def at(self, state: WorktreeState) -> Self:

@@ -20,8 +20,7 @@ from orchestrator.lifecycle.phases import due_at, is_runnable, phase
 from orchestrator.lifecycle.state import Setup
 from orchestrator.lifecycle.view import with_replies
 from orchestrator.scheduler.timers import Timers
-from orchestrator.service.tickets import phases_for
-from schemas.tickets import NewTicket
+from schemas.tickets import NewTicket, TicketFilter
 from schemas.usage import Limits, Usage
 from schemas.work import CheckResult
 from support.embedded import Clock, script, service_of, store_of
@@ -65,7 +64,7 @@ class Promises(RuleBasedStateMachine):
         self.folder.cleanup()
 
     def read(self):
-        return self.do(self.store.reads.tickets(phases_for(None, True)))
+        return self.do(self.store.reads.tickets(TicketFilter(ended_too=True)))
 
     def apply(self, ticket, command):
         async def applying():

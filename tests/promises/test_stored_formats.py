@@ -27,6 +27,7 @@ async def test_it_opens_whole_and_every_ticket_finishes(database, project, open_
     tickets = await app.ls(all=True)
     assert {ticket.phase for ticket in tickets} == set(get_args(Phase))
     assert sum([len(await app.log(ticket.id)) for ticket in tickets]) == events
+    assert [ticket.title for ticket in await app.ls(search="Answer")] == ["person/answer"]
     assert (await app.submit("again", key="person/answer", executor="flow")).phase == "person/answer"
     for ticket in tickets:
         if ticket.phase in ("ended/failed", "ended/cancelled"):

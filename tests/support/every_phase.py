@@ -1,5 +1,6 @@
 """A ticket in each phase. `python -m support.every_phase`, in tests/, prints this format's database as SQL."""
 
+import re
 import sqlite3
 import tempfile
 from contextlib import closing
@@ -14,6 +15,9 @@ from schemas.tickets import Phase
 from support.embedded import eventually, in_phase, running, script, store_of
 
 MAKING = __name__ == "__main__"
+NOT_DUMPED = re.compile(
+    r"PRAGMA|(INSERT INTO|CREATE TABLE) ['\"]ticket_words_index|INSERT INTO (\"schedulers|sqlite_master)"
+)
 POLICY = """
 rule = [
   { on = "ready", label = "ended/succeeded", strength = "none" },
@@ -74,7 +78,10 @@ async def make(folder):
         await eventually(lambda: stored(app, queued.id, lambda state: state.pending.admitted))
         with closing(sqlite3.connect(folder / ".bide/bide.db", isolation_level=None)) as database:
             database.execute("BEGIN")
-            lines = [line for line in database.iterdump() if not line.startswith('INSERT INTO "schedulers"')]
+            lines = [line for line in database.iterdump() if not NOT_DUMPED.match(line)]
+            (index,) = database.execute("SELECT sql FROM sqlite_master WHERE name = 'ticket_words_index'").fetchone()
+    # Python's dump of a full-text index cannot be loaded, so the index is made afresh.
+    lines += [f"{index};", "INSERT INTO ticket_words_index (ticket_words_index) VALUES ('rebuild');"]
     return "\n".join(lines).replace(str(folder), "/project").replace(str(Path(__file__).parents[2]), "")
 
 

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import anyio
 
+from orchestrator.git_folders import git_folder_of, path_in
 from orchestrator.runner.sandbox import gitconfig
 from orchestrator.runner.sandbox.confinement import is_within
 from orchestrator.runner.sandbox.untrusted import UntrustedFolder
 from orchestrator.workspace.git import Git, read_settings
-from orchestrator.workspace.layout import git_folder_of, path_in
 from orchestrator.workspace.worktree import Worktree
 
 _DESCRIBE_THE_REPOSITORY = ("core.repositoryformatversion", "core.bare", "extensions.refstorage")

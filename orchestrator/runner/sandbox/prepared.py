@@ -10,10 +10,11 @@ from schemas.hosts import Destination
 
 
 class PreparedHosts:
-    """They are kept for the command and not for the ticket, so a child or a fork has them too."""
+    """They are kept for the command and the repository, and not for the ticket, so a child or a fork has them too."""
 
-    def __init__(self, project: Path, command: Sequence[str]) -> None:
-        name = hashlib.sha256(json.dumps(list(command)).encode()).hexdigest()[:16]
+    def __init__(self, project: Path, repo_path: str | None, command: Sequence[str]) -> None:
+        named = [repo_path, command] if repo_path else command
+        name = hashlib.sha256(json.dumps(named).encode()).hexdigest()[:16]
         self._file = project / DATA / "sandboxes" / f"prepare-{name}.hosts"
 
     def read(self) -> list[Destination]:

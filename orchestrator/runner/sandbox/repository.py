@@ -18,12 +18,12 @@ from typing import IO
 import anyio
 
 from orchestrator.files import replace_text
+from orchestrator.git_folders import common_folder_of, git_folder_of
 from orchestrator.runner.sandbox import gitconfig, lfs, toolchains
 from orchestrator.runner.sandbox.confinement import Confinement, SandboxError, System
 from orchestrator.runner.sandbox.untrusted import UntrustedFolder
 from orchestrator.workspace.git import Setting
 from orchestrator.workspace.guarded import GuardedGit
-from orchestrator.workspace.layout import common_folder_of, git_folder_of
 from orchestrator.workspace.submodules import without_login
 from orchestrator.workspace.worktree import Worktree
 from schemas.errors import BideError

@@ -91,7 +91,7 @@ class Sandbox:
         self._named: list[Path] = []
         self._lending: asyncio.Task[None] | None = None
         self._latest: Confinement | None = None
-        self._prepared_hosts = PreparedHosts(project, executor.prepare or ())
+        self._prepared_hosts = PreparedHosts(project, location.repo_path, executor.prepare or ())
         self.system = this_system()
         self.notes = Notes(executor_name, log, self._home.path, self._users_home)
         self.network = Network(ask, self.notes)
@@ -163,11 +163,17 @@ class Sandbox:
     ) -> Confinement:
         location, project, temporary = self._location, self._project, self._folder / "tmp"
         writable = [location.root, self._home.path, *map(self._place, self._settings.write)]
-        for folder in (temporary, *writable):
+        # The folder of attachments must be there from the start, to show one that comes during the turn.
+        for folder in (temporary, location.attachments_folder, *writable):
             if not os.path.lexists(folder):
                 folder.mkdir(parents=True)
         private = [self._users_home, project, location.checkout, Path("/tmp")]
-        readable = [*self.system.folders, *needs.read, *variables.certificates(environment)]
+        readable = [
+            *self.system.folders,
+            location.attachments_folder,
+            *needs.read,
+            *variables.certificates(environment),
+        ]
         readable += filter(is_linked, needs.settings.values())
         readable += map(self._place, self._settings.read)
         readable += toolchains.of_path(environment.get("PATH", os.defpath), [project / DATA], private)

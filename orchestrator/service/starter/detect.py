@@ -7,9 +7,9 @@ from pathlib import Path
 
 from executors.acp.presets import PRESETS
 from orchestrator.files import read_text
+from orchestrator.git_folders import top_of
 from orchestrator.service.starter import python
 from orchestrator.workspace.git import Git
-from orchestrator.workspace.layout import top_of
 from schemas.sizes import parse_json
 
 

@@ -8,12 +8,12 @@ from pathlib import Path
 import tomlkit
 
 from executors.acp.presets import PRESETS
+from orchestrator.git_folders import top_of
 from orchestrator.runner.sandbox.confinement import SandboxError
 from orchestrator.runner.sandbox.trial import this_system, try_sandbox
 from orchestrator.service.starter import detect
 from orchestrator.service.starter.indexes import find_indexes
 from orchestrator.workspace.git import Git
-from orchestrator.workspace.layout import top_of
 from schemas.actors import Actor
 from schemas.errors import BideError
 from schemas.values import JsonObject

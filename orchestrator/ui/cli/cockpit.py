@@ -27,6 +27,8 @@ async def open_cockpit(cli: Session) -> None:
             cli.warnings = None
             stop.set()
             watching.cancel_scope.cancel()
+    if unsent := cockpit.unsent_comments():
+        cli.warn(unsent)
     if cockpit.return_code:
         raise typer.Exit(cockpit.return_code)
 

@@ -14,6 +14,7 @@ from orchestrator.ui.cli.prompts import Quit, ask
 from orchestrator.ui.cli.session import Session
 from orchestrator.ui.display import views
 from orchestrator.ui.display.terminal import paragraph, plain
+from schemas.tickets import TicketFilter
 
 _TICKETS = {
     "migrate": "Split the material out of product names",
@@ -48,7 +49,10 @@ async def run_demo(cli: Session, folder: Path | None) -> None:
 
 
 async def _how_to_go_on(cli: Session, folder: Path, first: list[str]) -> None:
-    tickets, inbox = await cli.service.tickets.page(ended_too=True), await cli.service.inbox.oldest_first()
+    tickets, inbox = (
+        await cli.service.tickets.page(TicketFilter(ended_too=True)),
+        await cli.service.inbox.oldest_first(),
+    )
     cli.show(
         {"project": str(folder), "tickets": tickets, "inbox": inbox}, "", views.ticket_table(tickets, cli.out.width), ""
     )

@@ -2,7 +2,7 @@
 
 from orchestrator.ui.cli.prompts import ask
 from orchestrator.ui.cli.session import Session
-from orchestrator.ui.display import cards, terminal
+from orchestrator.ui.display import cards, diffs
 from schemas.attentions import Attention
 from schemas.typed import fold
 
@@ -12,7 +12,7 @@ async def goes_on_without_hand_edits(cli: Session, attention: Attention, shown: 
     edits = await cli.service.inbox.hand_edits(attention)
     if not edits or edits == shown:
         return True
-    cli.say(terminal.diff(edits))
+    cli.say(diffs.whole_diff(edits))
     if not cli.interactive:
         cli.warn("The worktree was changed by hand during the review. Those changes are left out.")
         return True

@@ -9,6 +9,7 @@ from rich.progress import Progress
 from orchestrator.service.actors import person
 from orchestrator.service.intake import TicketFile, read_tickets
 from orchestrator.ui.cli.session import Session
+from schemas.attachments import Upload
 from schemas.errors import BideError
 from schemas.tickets import Ticket
 from schemas.values import JsonObject
@@ -16,11 +17,11 @@ from schemas.values import JsonObject
 _MOST_NAMED = 10
 
 
-async def submit_file(cli: Session, path: Path, defaults: JsonObject) -> None:
+async def submit_file(cli: Session, path: Path, defaults: JsonObject, uploads: tuple[Upload, ...]) -> None:
     by, file = person(), _read(path, defaults)
     with Progress(console=cli.err, transient=True, disable=not cli.err.is_terminal) as bar:
         checking = bar.add_task("Checking", total=len(file.submissions))
-        tickets = await cli.service.tickets.submit(file.submissions, by, partial(bar.advance, checking))
+        tickets = await cli.service.tickets.submit(file.submissions, by, partial(bar.advance, checking), uploads)
     known = sum(ticket.repeated for ticket in tickets)
     left_out = f", and left out {known:,} whose keys were known" if known else ""
     cli.show(tickets, f"Submitted {len(tickets) - known:,} of {len(tickets):,}{left_out}.")

@@ -8,7 +8,7 @@ from rich.text import Text
 from orchestrator.service.replies import Receipt
 from orchestrator.ui.cli.hand_edits import goes_on_without_hand_edits
 from orchestrator.ui.cli.policies import approve_always
-from orchestrator.ui.cli.prompts import Quit, ask
+from orchestrator.ui.cli.prompts import Quit, ask, ask_for_text
 from orchestrator.ui.cli.session import Session
 from orchestrator.ui.display import views
 from orchestrator.ui.display.cards import card_panel, describe_field
@@ -24,6 +24,7 @@ from schemas.values import JsonObject
 _KEYS = {"always": "w", "similar": "l", "resume": "g", "stop": "x", "retry": "t"}
 """The key of any other choice is its first letter."""
 _SYNONYMS = {"y": "approve", "yes": "approve", "n": "reject", "no": "reject"}
+_EDITOR = Text("Type :e to write in your editor.", "dim")
 _CARD_IS_GONE = ("already_resolved", "expired", "ticket_ended", "out_of_date")
 
 
@@ -98,9 +99,12 @@ async def _send(cli: Session, card: Card, reply: Reply) -> Receipt | None:
             is_sure = fold(ask("Approve it with these arguments? (y/n) ")) in ("y", "yes")
             return await replies.approve(sender, attention.id, edit=edit) if is_sure else None
         case "reject" | "decline":
-            return await replies.reject(sender, attention.id, ask("Why, or what should change? ").strip() or None)
+            cli.say(_EDITOR)
+            note = ask_for_text("Why, or what should change? ").strip()
+            return await replies.reject(sender, attention.id, note or None)
         case "message":
-            return await replies.say(as_shown, attention.ticket, ask("Message: "))
+            cli.say(_EDITOR)
+            return await replies.say(as_shown, attention.ticket, ask_for_text("Message: "))
         case "resume":
             return await replies.resume(as_shown, attention.ticket)
         case "retry":
@@ -117,7 +121,8 @@ def _fill(cli: Session, form: JsonObject | None) -> JsonObject:
             cli.say(describe_field(field))
         while True:
             try:
-                values |= read_entry(form, field, ask(f"{field.name if form else 'Answer'}: ", secret=field.secret))
+                prompt = f"{field.name if form else 'Answer'}: "
+                values |= read_entry(form, field, ask(prompt, secret=True) if field.secret else ask_for_text(prompt))
                 break
             except BideError as error:
                 cli.warn(error.message)

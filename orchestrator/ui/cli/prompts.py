@@ -6,6 +6,7 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from orchestrator.ui.display.programs import edit_text
 from orchestrator.ui.display.terminal import visible
 
 
@@ -21,6 +22,15 @@ def ask(prompt: str, start_with: str = "", secret: bool = False) -> str:
         return getpass.getpass(visible(prompt)) if secret else input(visible(prompt))
     print()
     raise Quit
+
+
+def ask_for_text(prompt: str) -> str:
+    """For a long text, the person can ask for their editor."""
+    typed = ask(prompt)
+    if typed.strip() == ":e":
+        typed = edit_text("")
+        print(visible(typed))
+    return typed
 
 
 @contextmanager

@@ -3,11 +3,14 @@
 import shlex
 from pathlib import Path
 
+from orchestrator.config.finding import find_project
 from orchestrator.service.actors import person
 from orchestrator.service.starter.project import plan_project, write_project
+from orchestrator.service.starter.repositories import add_repository
 from orchestrator.ui.cli.prompts import Quit, ask
 from orchestrator.ui.cli.session import Session
 from orchestrator.ui.display.terminal import paragraph
+from schemas.errors import BideError
 from schemas.typed import fold
 
 _QUESTION = """\
@@ -34,6 +37,21 @@ async def start_project(cli: Session, folder: Path, unattended: bool | None) -> 
         *plan.notes,
         f"Wrote {', '.join(written)} in {folder.resolve()}. Try:",
         *(f"  {step}" for step in [*steps, "bide run --detach", "bide inbox"]),
+    )
+
+
+async def join_project(cli: Session, name: str, folder: Path) -> None:
+    try:
+        project = find_project(cli.named_project)
+    except BideError as error:
+        raise BideError(error.code, f"{error} Name the project to add it to, with --project FOLDER.") from None
+    notes = await add_repository(person(), project, name, folder)
+    cli.show(
+        {"project": str(project), "repo": name},
+        *notes,
+        f"Added [repositories.{name}] to {project / 'bide.toml'}. Commands run in {folder.resolve()} now use it. Try:",
+        "  bide doctor --run",
+        f'  bide submit "Fix the flaky test" --repo {shlex.quote(name)}',
     )
 
 

@@ -4,17 +4,20 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from orchestrator.service.actors import person
 from orchestrator.service.replies import Receipt
 from orchestrator.service.service import Service
 from orchestrator.ui.cockpit import ticket_fields
 from orchestrator.ui.cockpit.dialogs import Confirm, Page, Prompt
+from orchestrator.ui.cockpit.review import Drafts, ReviewScreen
 from orchestrator.ui.display import cards, terminal, views
 from orchestrator.ui.display.edits import editable, edits
 from orchestrator.ui.display.transcripts import entry_lines
 from schemas.actors import Sender
 from schemas.attentions import Attention
+from schemas.comments import with_comments
 from schemas.errors import BideError
 from schemas.values import JsonObject
 
@@ -34,6 +37,7 @@ class CardActions:
     seen: dict[int, int]
     """For each ticket on the card, how many events it had when the card was drawn."""
     done: Done
+    drafts: Drafts
 
     @property
     def _tickets(self) -> list[int]:
@@ -80,9 +84,13 @@ class CardActions:
     async def approve(self) -> Confirm | None:
         """The worktree may have been edited since the card was drawn, so it is looked at again."""
         found = [await self.service.inbox.hand_edits(attention) for attention in self.attentions]
+        unsent = with_comments("These comments are not sent. To send them: esc, then r.", [*self.drafts.values()])
         if any(found):
             text = "\n".join([f"{cards.HAND_EDITS} To include them: esc, then c.", "", *found])
+            text += f"\n\n{unsent}" if self.drafts else ""
             return Confirm("Approve without the edits made by hand?", text, lambda _: self._approve())
+        if self.drafts:
+            return Confirm("Approve, and drop your comments?", unsent or "", lambda _: self._approve())
         await self._approve()
         return None
 
@@ -92,6 +100,7 @@ class CardActions:
     async def _approve(self, edit: JsonObject | None = None) -> None:
         word = "Approved" if "approve" in self.attentions[0].replies else "Released"
         await self._reply(f"{word} {self._ids}", lambda sender, id: self.service.replies.approve(sender, id, edit=edit))
+        self.drafts.clear()
 
     async def similar(self) -> None:
         approve = self.service.replies.approve
@@ -108,10 +117,14 @@ class CardActions:
 
     async def reject(self) -> Prompt:
         async def send(typed: dict[str, str]) -> None:
-            note = typed[_WHY].strip() or None
-            await self._reply(f"Rejected {self._ids}", lambda sender, id: self.service.replies.reject(sender, id, note))
+            note, comments = typed[_WHY].strip() or None, tuple(self.drafts.values())
+            await self._reply(
+                f"Rejected {self._ids}", partial(self.service.replies.reject, note=note, comments=comments)
+            )
+            self.drafts.clear()
 
-        return Prompt(f"Reject {self._ids}", {_WHY: ""}, send)
+        count = f", with {len(self.drafts)} {'comment' if len(self.drafts) == 1 else 'comments'}" if self.drafts else ""
+        return Prompt(f"Reject {self._ids}{count}", {_WHY: ""}, send)
 
     async def edit(self) -> Prompt:
         args = self.attentions[0].action.args if self.attentions[0].action else {}
@@ -125,11 +138,18 @@ class CardActions:
         return Prompt(f"Edit and approve {self._ids}", editable(args), send)
 
     async def message(self, now: bool = False) -> Prompt:
-        async def send(typed: dict[str, str]) -> None:
-            say, text = self.service.replies.say, typed["Message"]
-            await self._control(f"Sent to {self._whom}", lambda sender, ticket: say(sender, ticket, text, now))
+        if self.drafts:
+            raise BideError("invalid_input", "A message would send the work back without your comments. Use r.")
 
-        return Prompt(f"{'Interrupt' if now else 'Write to'} {self._whom}", {"Message": ""}, send)
+        async def send(typed: dict[str, str]) -> None:
+            say = partial(
+                self.service.replies.say, text=typed["Message"], now=now, uploads=ticket_fields.attached(typed)
+            )
+            await self._control(f"Sent to {self._whom}", say)
+
+        return Prompt(
+            f"{'Interrupt' if now else 'Write to'} {self._whom}", {"Message": "", ticket_fields.ATTACH: ""}, send
+        )
 
     async def interrupt(self) -> Prompt:
         return await self.message(now=True)
@@ -177,9 +197,15 @@ class CardActions:
         last = await self.service.tickets.last_attention(self.ticket)
         return Prompt("Go back to an Attention, in a new ticket", {"Attention": last}, send)
 
-    async def diff(self) -> Page:
-        whole = (await self.service.workspaces.diff(self.ticket)).whole
-        return Page(f"All that ticket {self.ticket} changes", [terminal.diff(whole or "Nothing has changed.")])
+    async def diff(self) -> ReviewScreen:
+        _, open_cards = await self.service.inbox.cards(self.ticket)
+        shown = {attention.id for attention in self.attentions}
+        for card in open_cards:
+            if card.diff and card.attention.id in shown:
+                return ReviewScreen(f"Review {self._ids}", card.diff, card.comments, self.drafts, self.reject)
+        return ReviewScreen(
+            f"Ticket {self.ticket}", await self.service.workspaces.diff(self.ticket), (), self.drafts, None
+        )
 
     async def transcript(self) -> Page:
         lines = [entry_lines(entry) for entry in await self.service.feed.end_of_transcript(self.ticket, _MOST_EVENTS)]
@@ -201,8 +227,11 @@ class CardActions:
 
 def new_ticket(service: Service, done: Done) -> Prompt:
     async def send(typed: dict[str, str]) -> None:
-        ticket = await service.tickets.submit_one(ticket_fields.submission(typed), person())
+        ticket = await service.tickets.submit_one(
+            ticket_fields.submission(typed), person(), ticket_fields.attached(typed)
+        )
         await done(f"Submitted ticket {ticket.id}.")
 
     executor = service.settings.default_executor or next(iter(service.admin.executors()), "")
-    return Prompt("Submit a ticket", ticket_fields.to_submit(executor), send, long=["Body"])
+    fields = ticket_fields.to_submit(executor, service.repository_around(Path()))
+    return Prompt("Submit a ticket", fields, send, long=["Body"])

@@ -24,8 +24,10 @@ from orchestrator.ui.cockpit.detail import Detail
 from orchestrator.ui.cockpit.dialogs import Page, Prompt
 from orchestrator.ui.cockpit.form import Choice
 from orchestrator.ui.cockpit.listing import Listing
+from orchestrator.ui.cockpit.review import Drafts
 from orchestrator.ui.display import views
 from orchestrator.ui.display.terminal import one_line, plain
+from schemas.comments import with_comments
 from schemas.errors import BideError
 from schemas.events import Event, EventFilter
 from schemas.typed import fold
@@ -54,6 +56,7 @@ class Cockpit(App[None], inherit_bindings=False):
         self._status, self._said, self._hints = Static(id="status"), Static(id="said"), Static(id="hints")
         self._in_inbox, self._has_drawn, self._key_at = True, False, 0.0
         self._lock = asyncio.Lock()
+        self._drafts: dict[str, Drafts] = {}
 
     def compose(self) -> ComposeResult:
         yield from (self._status, self.listing, self.detail, self._said, self._hints)
@@ -171,7 +174,8 @@ class Cockpit(App[None], inherit_bindings=False):
         detail = self.detail
         if not detail.ticket or self._key_at < detail.shown_at + TO_SEE_A_CARD:
             return None
-        return CardActions(self._service, detail.ticket.id, detail.attentions, dict(detail.seen), self._done)
+        drafts = self._drafts.setdefault(detail.attentions[0].id, {}) if detail.attentions else {}
+        return CardActions(self._service, detail.ticket.id, detail.attentions, dict(detail.seen), self._done, drafts)
 
     async def action_card(self, name: str, *arguments: object) -> None:
         try:
@@ -264,6 +268,13 @@ class Cockpit(App[None], inherit_bindings=False):
 
     async def action_help(self) -> None:
         await self.push_screen(Page("Keys", keys.help_page()))
+
+    def unsent_comments(self) -> str:
+        """Return the comments that were written and never sent, so that the person can be given them back."""
+        unsent = {id: [*drafts.values()] for id, drafts in self._drafts.items() if drafts}
+        return "\n\n".join(
+            with_comments(f"Your comments on {id} were not sent:", it) or "" for id, it in unsent.items()
+        )
 
     def action_exit(self) -> None:
         self.exit()

@@ -128,7 +128,7 @@ def _title(ticket: Ticket, attentions: tuple[Attention, ...]) -> str:
     if len(attentions) > 1:
         return f"{attentions[0].kind} for {len(attentions)} tickets together (g takes them apart)"
     about = f"{attentions[0].id} {attentions[0].kind}" if attentions else f"{ticket.id} {ticket.phase}"
-    return f"{about} · {ticket.title} · {ticket.executor}"
+    return f"{about} · {ticket.title} · {ticket.executor}" + (f" in {ticket.repo}" if ticket.repo else "")
 
 
 def _cards(cards: list[Card]) -> Iterator[RenderableType]:

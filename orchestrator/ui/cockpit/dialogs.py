@@ -28,7 +28,7 @@ class Prompt(ModalScreen[None]):
 
     def __init__(self, title: str, fields: dict[str, str], submit: Submit, long: Collection[str] = ()) -> None:
         super().__init__()
-        self._heading, self._submit, self._is_sent = title, submit, False
+        self._heading, self._submit, self.is_sent = title, submit, False
         self._controls = {name: TextBox(text, is_long=name in long or "\n" in text) for name, text in fields.items()}
 
     def compose(self) -> ComposeResult:
@@ -48,7 +48,7 @@ class Prompt(ModalScreen[None]):
         await self.action_send()
 
     async def action_send(self) -> None:
-        if self._is_sent:
+        if self.is_sent:
             return
         try:
             await self._submit({name: control.value for name, control in self._controls.items()})
@@ -57,7 +57,7 @@ class Prompt(ModalScreen[None]):
             refusal.update(plain(error.message, "bold red"))
             self.call_after_refresh(refusal.scroll_visible, animate=False)
         else:
-            self._is_sent = True
+            self.is_sent = True
             self.dismiss()
 
 

@@ -40,7 +40,7 @@ KEYS = (
     Key("R", "card('retry')", "", "Retry", "ticket"),
     Key("R", "card('retry')", "retry", "Move a ticket whose host is lost", "retry"),
     Key("f", "card('fork')", "", "Fork from one of its Attentions", "ticket"),
-    Key("d", "card('diff')", "diff", "Page its whole diff", "diff"),
+    Key("d", "card('diff')", "diff", "Read its diff by file and hunk, and comment on its lines", "diff"),
     Key("c", "card('check')", "", "Run its checks again, with any edits made by hand", "ticket"),
     Key("h", "card('history')", "", "Page its history", "ticket"),
     Key("T", "card('transcript')", "", "Page what its agent has said and done", "ticket"),
@@ -53,7 +53,7 @@ KEYS = (
     Key("b,pageup", "scroll(-1)", "", "Scroll the card up"),
     Key("t", "switch", "tickets", "Switch between the inbox and the tickets"),
     Key("s", "submit", "submit", "Submit a ticket"),
-    Key("/", "filter", "", "Filter by title, label, executor, phase or prompt"),
+    Key("/", "filter", "", "Filter by title, body, summary, label, executor, repository or phase"),
     Key("?", "help", "help", "This page"),
     Key("q", "quit", "quit", "Quit. A scheduler that runs inside ends too"),
 )

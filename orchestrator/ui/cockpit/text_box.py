@@ -1,8 +1,6 @@
 """The control into which a person types. It starts as one line, and grows to hold whatever is typed or pasted."""
 
-import tempfile
 from contextlib import suppress
-from pathlib import Path
 from typing import ClassVar
 
 from textual import events
@@ -11,7 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.widgets import TextArea
 
-from orchestrator.ui.display.programs import edit_file
+from orchestrator.ui.display.programs import edit_text
 from schemas.errors import BideError
 
 KEYS = "ctrl+j new line · ctrl+g editor"
@@ -46,16 +44,13 @@ class TextBox(TextArea):
         self.insert("\n")
 
     def action_editor(self) -> None:
-        with tempfile.TemporaryDirectory() as folder:
-            file = Path(folder, "text.md")
-            file.write_text(self.text, encoding="utf-8")
-            problem = "This terminal cannot open an editor."
-            with suppress(SuspendNotSupported), self.app.suspend():
-                # An error must not leave this block, or the cockpit would not get the screen back.
-                try:
-                    self.text, problem = edit_file(file).removesuffix("\n"), ""
-                except BideError as error:
-                    problem = error.message
+        problem = "This terminal cannot open an editor."
+        with suppress(SuspendNotSupported), self.app.suspend():
+            # An error must not leave this block, or the cockpit would not get the screen back.
+            try:
+                self.text, problem = edit_text(self.text), ""
+            except BideError as error:
+                problem = error.message
         if problem:
             self.notify(problem, severity="warning", markup=False)
         self.move_cursor(self.document.end)

@@ -1,22 +1,39 @@
 """The fields of the dialogs that submit and edit a ticket, and how their text is read."""
 
+import os
 import re
+import shlex
 
+from orchestrator.service.uploads import read_uploads
 from orchestrator.ui.display.terminal import visible
+from schemas.attachments import Upload
 from schemas.errors import BideError
 from schemas.sizes import parse_json
 from schemas.tickets import Ticket
 from schemas.values import JsonObject
 
+ATTACH = "Files to attach"
 
-def to_submit(executor: str) -> dict[str, str]:
-    others = ("Labels", "Priority", "After", "At", "Base", "Model", "Data", "Key")
-    return {"Title": "", "Body": "", "Executor": executor} | dict.fromkeys(others, "")
+
+def to_submit(executor: str, repo: str | None) -> dict[str, str]:
+    others = (ATTACH, "Labels", "Priority", "After", "At", "Base", "Model", "Data", "Key")
+    return {"Title": "", "Body": "", "Executor": executor, "Repo": repo or ""} | dict.fromkeys(others, "")
+
+
+def attached(typed: dict[str, str]) -> tuple[Upload, ...]:
+    """A file that is dropped on a terminal arrives quoted as for a shell, and one that is typed may not be."""
+    paths = []
+    for line in filter(None, map(str.strip, typed[ATTACH].splitlines())):
+        try:
+            paths += [line] if os.path.exists(os.path.expanduser(line)) else shlex.split(line)
+        except ValueError:
+            paths.append(line)
+    return read_uploads(paths)
 
 
 def submission(typed: dict[str, str]) -> JsonObject:
     fields: JsonObject = {"title": typed["Title"], "body": typed["Body"], "labels": _labels(typed["Labels"])}
-    fields |= {name.lower(): typed[name].strip() or None for name in ("Executor", "At", "Base", "Model", "Key")}
+    fields |= {name.lower(): typed[name].strip() or None for name in ("Executor", "Repo", "At", "Base", "Model", "Key")}
     return fields | {
         "priority": _number("Priority", typed["Priority"].strip() or "0"),
         "after": [_number("After", word) for word in re.findall(r"[^\s,#]+", typed["After"])],

@@ -10,16 +10,20 @@ from rich.console import Group, RenderableType
 from rich.panel import Panel
 from rich.text import Text
 
-from orchestrator.ui.display.terminal import diff, one_line, output, plain
+from orchestrator.ui.display import diffs
+from orchestrator.ui.display.markdown import markdown
+from orchestrator.ui.display.review import Review
+from orchestrator.ui.display.terminal import one_line, output, plain
 from orchestrator.ui.display.views import ago, as_text, local
 from schemas import forms
 from schemas.actions import Action, describe_similar
 from schemas.attentions import Attention
+from schemas.text import CUT, beginning
 from schemas.tickets import Card
 from schemas.work import CheckResult, Diff, Work
 
 _AT_THE_DEADLINE = {"expire": "expires", "proceed": "proceeds", "refuse": "is refused"}
-_DIFF_LINES, _OUTPUT_LINES = 400, 20
+_DIFF_LINES, _OUTPUT_LINES, _BODY_LINES = 400, 20, 12
 HAND_EDITS = "These changes were made by hand after the work was offered, so approving leaves them out."
 RUNS_AGAIN = "Unless you reply while the connection is held, that is stopped, and may be run again from its start."
 
@@ -43,16 +47,19 @@ def card_body(card: Card, with_fields: bool) -> Iterator[RenderableType]:
         yield from (plain(as_text(part)) for part in (card.ticket.body, card.ticket.data) if part)
     elif attention.kind in ("failed", "delivery"):
         yield output(attention.prompt)
+    elif attention.work:
+        yield from _what_was_asked(card.ticket.body)
+        yield markdown(attention.prompt)
     else:
         yield plain(attention.prompt, "bold")
     if attention.work:
         yield from _work(attention.work)
     if card.diff:
-        yield from _changes(card.diff, attention.ticket)
+        yield from _changes(Review(card.diff, card.comments), attention.ticket)
     if card.hand_edits:
         yield Text()
         yield plain(f"{HAND_EDITS} To include them: bide check {attention.ticket}", "bold yellow")
-        yield from _first_lines(card.hand_edits, "git diff, in its workspace")
+        yield diffs.first_lines(Review(Diff(whole=card.hand_edits)), _DIFF_LINES, "git diff, in its workspace")
     if card.obstacle:
         yield plain(card.obstacle, "bold red")
     if attention.form and with_fields:
@@ -130,7 +137,7 @@ def _action(action: Action) -> Iterator[RenderableType]:
         yield plain(RUNS_AGAIN, "dim")
     if action.diff and action.diff not in action.args.values():
         yield Text()
-        yield diff(action.diff)
+        yield diffs.whole_diff(action.diff)
 
 
 def result_of(work: Work) -> str:
@@ -141,6 +148,14 @@ def result_of(work: Work) -> str:
     if result is None or result == work.summary:
         return ""
     return result if isinstance(result, str) else json.dumps(result, indent=2, ensure_ascii=False)
+
+
+def _what_was_asked(body: str) -> Iterator[RenderableType]:
+    lines = beginning(body.strip(), 2000).splitlines()
+    if lines:
+        shown = [*lines[:_BODY_LINES], CUT] if len(lines) > _BODY_LINES else lines
+        yield plain("Asked: " + "\n       ".join(shown), "dim")
+        yield Text()
 
 
 def _work(work: Work) -> Iterator[RenderableType]:
@@ -171,20 +186,14 @@ def warnings_about(work: Work) -> Iterator[str]:
         yield "A password is in these changes. It is masked here, but the files have it whole."
 
 
-def _changes(changes: Diff, ticket: int) -> Iterator[RenderableType]:
-    """Yield the diff to review. After an earlier review, that is only what has changed since."""
+def _changes(review: Review, ticket: int) -> Iterator[RenderableType]:
     yield Text()
-    text = changes.whole if changes.since_review is None else changes.since_review
-    if changes.since_review is not None:
+    if review.is_since_review:
         yield plain(f"Since your last review (the whole diff: bide diff {ticket} --all):", "cyan")
-    if text:
-        yield from _first_lines(text, f"bide diff {ticket}")
-    else:
+    if not review.files:
         yield plain("No file has changed.", "yellow")
-
-
-def _first_lines(text: str, way_to_the_rest: str) -> Iterator[RenderableType]:
-    lines = text.split("\n")
-    yield diff("\n".join(lines[:_DIFF_LINES]))
-    if len(lines) > _DIFF_LINES:
-        yield plain(f"{len(lines) - _DIFF_LINES:,} more lines are not shown here: {way_to_the_rest}", "bold yellow")
+    if len(review.files) > 1:
+        headings = [Text.assemble("  ", diffs.file_heading(review, file)) for file in review.files]
+        yield Text("\n").join([Text(review.totals(), "bold"), *headings, Text()])
+    if review.files or review.elsewhere:
+        yield diffs.first_lines(review, _DIFF_LINES, f"bide diff {ticket}", folds=True)

@@ -4,6 +4,7 @@ import os
 import shlex
 import signal
 import subprocess
+import tempfile
 from pathlib import Path
 
 from orchestrator.files import read_text
@@ -31,3 +32,10 @@ def edit_file(file: Path) -> str:
     if hand_over(["sh", "-c", f"{editor} {shlex.quote(str(file))}"], "EDITOR"):
         raise BideError("invalid_input", f"{editor} failed, so nothing was done. Set EDITOR to one that works.")
     return read_text(file, "invalid_input")
+
+
+def edit_text(text: str) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "text.md")
+        file.write_text(text, encoding="utf-8")
+        return edit_file(file).removesuffix("\n")

@@ -73,12 +73,3 @@ def output(text: str, style: str = "") -> Text:
 
 def uncoloured(text: str) -> str:
     return _COLOURS.sub("", text).replace("\r\n", "\n").rstrip("\r")
-
-
-def diff(text: str) -> Text:
-    return Text("\n").join(plain(line, _diff_style(line)) for line in text.rstrip("\n").split("\n"))
-
-
-def _diff_style(line: str) -> str:
-    styles = {"+++": "bold", "---": "bold", "diff ": "bold", "+": "green", "-": "red", "@@": "cyan"}
-    return next((style for start, style in styles.items() if line.startswith(start)), "")

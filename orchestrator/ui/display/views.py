@@ -89,16 +89,19 @@ def _fit_to_width(drawn: Table, width: int, *optional: str) -> Table:
 
 
 def ticket_table(tickets: Sequence[Ticket], width: int) -> Table:
-    drawn = table("ID", "PHASE", "EXECUTOR", "TITLE", "SINCE", "LATEST", wide=("TITLE", "LATEST"))
+    drawn = table("ID", "PHASE", "EXECUTOR", "REPO", "TITLE", "SINCE", "LATEST", wide=("TITLE", "LATEST"))
     for branches, ticket in as_a_tree(tickets):
         drawn.add_row(
             str(ticket.id),
             Text(ticket.phase, phase_style(ticket.phase)),
             one_line(ticket.executor),
+            one_line(ticket.repo or ""),
             Text.assemble((branches, "dim"), one_line(ticket.title), no_wrap=True, overflow="ellipsis"),
             ago(ticket.updated_at),
             one_line(latest(ticket), "dim"),
         )
+    if not any(ticket.repo for ticket in tickets):
+        drawn.columns = [column for column in drawn.columns if column.header != "REPO"]
     return _fit_to_width(drawn, width, "EXECUTOR", "SINCE")
 
 
@@ -182,6 +185,7 @@ def facts(ticket: Ticket) -> dict[str, str]:
         replies = "every input has reached the executor"
     known = {
         "Executor": ticket.executor,
+        "Repository": ticket.repo,
         "Model": ticket.model,
         "Labels": ", ".join(ticket.labels),
         "Priority": ticket.priority,
@@ -198,6 +202,7 @@ def facts(ticket: Ticket) -> dict[str, str]:
         "Turns": ticket.turns,
         "Usage": usage(ticket.usage),
         "Body": ticket.body,
+        "Attached": ", ".join(ticket.attachments),
         "Data": ticket.data,
         "State": ticket.state,
         "Result": ticket.result_for_people if ticket.phase.startswith("ended") else None,
@@ -236,6 +241,8 @@ def event_line(event: Event, console: Console, with_ticket: bool = False) -> Tex
     start = Text.assemble((f"{stamp} ", "dim"), f"#{event.ticket:<3} " if with_ticket else "")
     start.append(f"{event.type:<11} ", _EVENT_STYLES.get(event.type, ""))
     text = f"{event.attention} {event.text}" if event.attention and event.type != "judged" else event.text
+    if attached := event.data.get("attachments"):
+        text += f"\nAttached: {', '.join(attached)}"
     draw = output if event.type in _PROGRAM_OUTPUT else plain
     body = draw(text.strip(), "dim" if event.type in ("printed", "judged") else "")
     by = f" (by {author(event)})" if author(event) else ""

@@ -11,12 +11,13 @@ from fastapi.security import HTTPBearer
 from pydantic import ConfigDict, Field
 
 from orchestrator.ui.web.errors import STATUSES, Refusal
-from orchestrator.ui.web.sessions import Anyone, OpenService, Person
+from orchestrator.ui.web.sessions import Anyone, OpenService, Person, Uploads
 from schemas.actors import Actor, Sender
 from schemas.attentions import Attention
+from schemas.comments import Comment, read_comments
 from schemas.errors import BideError
 from schemas.events import Event, EventFilter
-from schemas.tickets import Ticket
+from schemas.tickets import Ticket, TicketFilter
 from schemas.transcripts import Entry
 from schemas.values import JsonObject, Value
 from schemas.work import Diff
@@ -51,6 +52,7 @@ class Submission(_Body):
     priority: int = 0
     key: str | None = None
     after: int | list[int] = Field(default_factory=list)
+    repo: str | None = None
     base: str | None = None
     model: str | None = None
     at: str | None = None
@@ -100,9 +102,11 @@ class Answer(_Reply):
 
 class Rejection(_Reply):
     note: str | None = None
+    comments: list[Comment] = Field(default_factory=list)
 
 
-class Approval(Rejection):
+class Approval(_Reply):
+    note: str | None = None
     edit: JsonObject | None = None
     similar: bool = False
 
@@ -129,14 +133,19 @@ def _link(request: Request, response: Response, after: object) -> None:
 
 
 @router.post("/tickets")
-async def submit(service: OpenService, by: Anyone, response: Response, given: Submission, key: Key = None) -> Ticket:
-    """Add a ticket. The same key again returns the first."""
+async def submit(
+    service: OpenService, by: Anyone, response: Response, given: Submission, uploads: Uploads, key: Key = None
+) -> Ticket:
+    """Add a ticket. The same key again returns the first.
+
+    To attach files, send them as `multipart/form-data`, with this body in a field called `json`.
+    """
     fields = {
         "labels": [*_listed(given.label), *given.labels],
         "after": _listed(given.after),
         "key": _one(given.key, key),
     }
-    ticket = await service.tickets.submit_one(given.model_dump(exclude={"label"}) | fields, by)
+    ticket = await service.tickets.submit_one(given.model_dump(exclude={"label"}) | fields, by, uploads)
     return _marked_if_repeated(response, ticket)
 
 
@@ -147,12 +156,16 @@ async def ls(
     response: Response,
     phase: str | None = None,
     label: str | None = None,
+    search: str | None = None,
+    executor: str | None = None,
+    repo: str | None = None,
     all: bool = False,
     limit: Limit = 100,
     after: Annotated[int, Query(ge=0, lt=2**31)] = 0,
 ) -> list[Ticket]:
     """Oldest first. A `Link` header leads to the next page."""
-    tickets = await service.tickets.page(phase, label, all, limit + 1, after)
+    wanted = TicketFilter(phase=phase, label=label, search=search, executor=executor, repo=repo, ended_too=all)
+    tickets = await service.tickets.page(wanted, limit + 1, after)
     if len(tickets) > limit:
         _link(request, response, tickets[limit - 1].id)
     return tickets[:limit]
@@ -195,6 +208,15 @@ async def transcript(
     return StreamingResponse(stream(after if last_event_id is None else last_event_id), media_type="text/event-stream")
 
 
+@router.get(
+    "/tickets/{id}/attachments/{name}",
+    response_class=Response,
+    responses={200: {"content": {"application/octet-stream": {}}}},
+)
+async def attachment(service: OpenService, id: TicketId, name: str) -> Response:
+    return Response(await service.tickets.attachment(id, name), media_type="application/octet-stream")
+
+
 @router.get("/tickets/{id}/diff")
 async def diff(service: OpenService, id: TicketId) -> Diff:
     return await service.workspaces.diff(id)
@@ -202,10 +224,16 @@ async def diff(service: OpenService, id: TicketId) -> Diff:
 
 @router.post("/tickets/{id}/messages")
 async def say(
-    service: OpenService, by: Anyone, response: Response, id: TicketId, given: Message, key: Key = None
+    service: OpenService,
+    by: Anyone,
+    response: Response,
+    id: TicketId,
+    given: Message,
+    uploads: Uploads,
+    key: Key = None,
 ) -> Ticket:
-    """A bot's is a machine's message, which releases nothing."""
-    receipt = await service.replies.say(given.sender(by, key), id, given.text, given.now)
+    """A bot's is a machine's message, which releases nothing. Files are attached as to a ticket."""
+    receipt = await service.replies.say(given.sender(by, key), id, given.text, given.now, uploads)
     return _marked_if_repeated(response, receipt.ticket)
 
 
@@ -290,7 +318,8 @@ async def reject(
     key: Key = None,
 ) -> Ticket:
     given = given or Rejection()
-    receipt = await service.replies.reject(given.sender(by, key), id, given.note)
+    comments = read_comments(comment.model_dump() for comment in given.comments)
+    receipt = await service.replies.reject(given.sender(by, key), id, given.note, comments)
     return _marked_if_repeated(response, receipt.ticket)
 
 

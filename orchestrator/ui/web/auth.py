@@ -11,6 +11,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from orchestrator.service.service import Service
+from orchestrator.ui.web.bodies import Multipart, is_multipart, read_multipart, read_plain
 from orchestrator.ui.web.errors import is_for_a_program, respond
 from orchestrator.ui.web.render import CONTENT_POLICY
 from orchestrator.ui.web.sessions import cookie_name
@@ -74,15 +75,13 @@ class AuthMiddleware:
         request.state.holder, request.state.token = holder, token.strip()
 
     async def _body(self, request: Request) -> bytes:
-        most = _LARGEST_LOGIN if request.scope["path"] == "/login" else _LARGEST
-        too_large = BideError("too_large", f"The request is over the limit of {most:,} bytes. Send less.")
-        if int(request.headers.get("content-length", 0)) > most:
-            raise too_large
-        body = bytearray()
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > most:
-                raise too_large
+        is_login, request.state.multipart = request.scope["path"] == "/login", Multipart()
+        most = _LARGEST_LOGIN if is_login else _LARGEST
+        if is_multipart(request) and not is_login:
+            request.state.multipart = await read_multipart(request)
+            body = request.state.multipart.fields.get("json", [""])[0].encode()
+        else:
+            body = await read_plain(request, most)
         if request.method not in _CHANGES or not is_for_a_program(request):
             return bytes(body)
         # The API takes nothing but JSON, so `curl -d` need not say so.

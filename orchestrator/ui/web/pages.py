@@ -17,6 +17,7 @@ from orchestrator.ui.web.sessions import OpenService, Person, cookie_name
 from schemas.actors import Sender
 from schemas.attentions import Attention
 from schemas.errors import BideError
+from schemas.tickets import TicketFilter
 
 router = APIRouter(include_in_schema=False)
 _ROWS, _EVENTS = 100, 200
@@ -61,7 +62,7 @@ async def inbox(
 
 @router.get("/tickets")
 async def tickets(service: OpenService, request: Request, phase: str | None = None, after: Position = 0) -> Response:
-    found = await service.tickets.page(phase or None, limit=_ROWS + 1, after=min(after, 2**31 - 1))
+    found = await service.tickets.page(TicketFilter(phase=phase or None), limit=_ROWS + 1, after=min(after, 2**31 - 1))
     return render(request, "tickets", tickets=found[:_ROWS], more=len(found) > _ROWS, phase=phase)
 
 

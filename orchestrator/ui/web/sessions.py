@@ -6,7 +6,9 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from orchestrator.service.service import Service
+from orchestrator.ui.web.bodies import Multipart
 from schemas.actors import Actor
+from schemas.attachments import Upload
 from schemas.tokens import TokenHolder
 
 
@@ -36,6 +38,12 @@ async def _person(request: Request) -> Actor:
     return actor
 
 
+async def _uploads(request: Request) -> tuple[Upload, ...]:
+    multipart: Multipart = request.state.multipart
+    return multipart.uploads()
+
+
+Uploads = Annotated[tuple[Upload, ...], Depends(_uploads)]
 OpenService = Annotated[Service, Depends(_service)]
 Anyone = Annotated[Actor, Depends(_anyone)]
 Person = Annotated[Actor, Depends(_person)]

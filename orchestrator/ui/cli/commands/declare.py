@@ -28,6 +28,9 @@ MaybeTickets = Annotated[
 ]
 AttentionIds = Annotated[list[str], typer.Argument(metavar="ATT", help="An Attention's id, such as 12.3, or several.")]
 BodyFile = Annotated[Path | None, typer.Option(metavar="FILE", help="The details, from a file. - is stdin.")]
+Attach = Annotated[
+    list[Path] | None, typer.Option(metavar="FILE", help="A screenshot or a log, of up to 25 MB. Repeat it for more.")
+]
 MaybeTicket = Annotated[int | None, typer.Argument(metavar="ID", parser=_ticket_number, help="A ticket's number.")]
 After = Annotated[
     list[int] | None,

@@ -36,6 +36,7 @@ async def eval_(
     arg: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="An argument, as JSON or text.")] = None,
     lines: Annotated[int | None, typer.Option(help="The size of its diff.")] = None,
     executor: Annotated[str | None, typer.Option(help="As if from this executor.")] = None,
+    repo: Annotated[str | None, typer.Option(help="As if in this repository.")] = None,
     ticket: Annotated[int | None, typer.Option(help="As if from this ticket.")] = None,
     label: Annotated[list[str] | None, typer.Option(help="A label of the ticket.")] = None,
     file: Annotated[Path | None, typer.Option(help="Another file than policy.toml.")] = None,
@@ -43,7 +44,7 @@ async def eval_(
     """Judge one signal, and explain the verdict."""
     from orchestrator.ui.cli import policies
 
-    flags = {"on": on, "tool": tool, "command": command, "path": path, "lines": lines}
+    flags = {"on": on, "tool": tool, "command": command, "path": path, "lines": lines, "repo": repo}
     flags |= {"executor": executor, "ticket": ticket, "label": label, "host": host, "sandboxed": sandboxed or None}
     await policies.evaluate(cli, policies.spelled(signal, flags, arg or []), file)
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from orchestrator.ui.cli.commands.declare import (
+    Attach,
     AttentionId,
     AttentionIds,
     Key,
@@ -130,12 +131,17 @@ async def reject(
     cli: "Session",
     attentions: AttentionIds,
     note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why, or what should change.")] = None,
+    comment: Annotated[
+        list[str] | None, typer.Option(metavar='"PATH:LINE: TEXT"', help="On a line of the diff. Repeat it for more.")
+    ] = None,
     key: Key = None,
     seen: Seen = None,
 ) -> None:
     """Refuse an action, or send a review back."""
-    only_for_one(attentions, seen=seen)
-    send = partial(cli.service.replies.reject, cli.sender(key, seen), note=note)
+    from schemas.comments import read_comments
+
+    only_for_one(attentions, comment=comment or None, seen=seen)
+    send = partial(cli.service.replies.reject, cli.sender(key, seen), note=note, comments=read_comments(comment or ()))
     await cli.send_each(attentions, send, "Rejected {}.")
 
 
@@ -145,20 +151,23 @@ async def say(
     id: TicketId,
     text: Annotated[str | None, typer.Argument(metavar="TEXT", help="The message. With none, $EDITOR opens.")] = None,
     now: Annotated[bool, typer.Option("--now", help="Interrupt the turn, and resume with the message.")] = False,
+    attach: Attach = None,
     bot: Annotated[str | None, typer.Option(metavar="NAME", help="It is this machine's, not a person's.")] = None,
     key: Key = None,
     seen: Seen = None,
 ) -> None:
     """Send a ticket a message. It releases a blocked one."""
     from orchestrator.service.actors import bot_or_person
+    from orchestrator.service.uploads import read_uploads
     from orchestrator.ui.cli.writing import text_or_an_editor
     from schemas.actors import Sender
 
+    uploads = read_uploads(attach or ())
     if text is None and seen is None:
         # Writing takes a while, and the message must not answer something that opens meanwhile.
         seen = (await cli.service.tickets.show(id)).events
     with text_or_an_editor(cli, text, f"message-{id}") as written:
-        receipt = await cli.service.replies.say(Sender(bot_or_person(bot), key, seen), id, written, now)
+        receipt = await cli.service.replies.say(Sender(bot_or_person(bot), key, seen), id, written, now, uploads)
     await cli.changed(receipt.ticket, "Noted." if receipt.text_is_only_noted else "Sent.")
     if receipt.text_is_only_noted:
         cli.warn("Its executor cannot read a message, so your text was kept as a note.")

@@ -21,11 +21,17 @@ async def init(
         bool | None,
         typer.Option("--unattended/--no-unattended", help="Whether tests and read-only commands run without asking."),
     ] = None,
+    repo: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Add FOLDER to the project, as a repository with this name.")
+    ] = None,
 ) -> None:
-    """Write a working project."""
-    from orchestrator.ui.cli.starter import start_project
+    """Write a working project, or add a repository to one."""
+    from orchestrator.ui.cli.starter import join_project, start_project
 
-    await start_project(cli, folder or cli.named_project or Path(), unattended)
+    if repo is None:
+        await start_project(cli, folder or cli.named_project or Path(), unattended)
+    else:
+        await join_project(cli, repo, folder or Path())
 
 
 @command(commands, opens_project=False)

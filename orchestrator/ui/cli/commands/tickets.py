@@ -8,6 +8,7 @@ import typer
 
 from orchestrator.ui.cli.commands.declare import (
     After,
+    Attach,
     BodyFile,
     Label,
     Limit,
@@ -42,6 +43,10 @@ async def submit(
         str | None, typer.Option(metavar="TEXT", help="The same key again returns the first ticket.")
     ] = None,
     after: After = None,
+    attach: Attach = None,
+    repo: Annotated[
+        str | None, typer.Option(metavar="NAME", help="One of those in bide.toml. By default, the one you are in.")
+    ] = None,
     base: Annotated[
         str | None,
         typer.Option(metavar="BRANCH", help="To start from and merge into. By default, the one checked out."),
@@ -56,6 +61,7 @@ async def submit(
 ) -> None:
     """Add a ticket."""
     from orchestrator.service.actors import person
+    from orchestrator.service.uploads import read_uploads
     from orchestrator.ui.cli.importing import submit_file
     from orchestrator.ui.cli.writing import body_from, ticket_in_an_editor
     from schemas.errors import BideError
@@ -66,13 +72,15 @@ async def submit(
         raise BideError("invalid_input", '--data must be an object, such as {"size": 2}.')
     fields: dict[str, object] = {"body": body, "data": values, "executor": executor, "priority": priority}
     fields |= {"labels": label or [], "after": after or [], "base": base, "model": model, "at": at}
+    fields["repo"] = repo or cli.service.repository_around(Path())
+    uploads = read_uploads(attach or ())
     if file:
         if title or key:
             raise typer.BadParameter("With --from, titles and keys come from the file.")
-        return await submit_file(cli, file, fields)
+        return await submit_file(cli, file, fields, uploads)
     with ticket_in_an_editor(cli) if title is None else nullcontext((title, "")) as (title, written):
         fields |= {"title": title, "body": written or body, "key": key}
-        ticket = await cli.service.tickets.submit_one(fields, person())
+        ticket = await cli.service.tickets.submit_one(fields, person(), uploads)
     await cli.changed(ticket, "Submitted.")
 
 
@@ -81,24 +89,37 @@ async def ls(
     cli: "Session",
     phase: Annotated[str | None, typer.Option(metavar="PREFIX", help="Such as person, or ended/failed.")] = None,
     label: Label = None,
+    search: Annotated[
+        str | None, typer.Option(metavar="WORDS", help="Only tickets with all these in their title, body or summary.")
+    ] = None,
+    executor: Annotated[str | None, typer.Option(metavar="NAME", help="Only tickets of this executor.")] = None,
+    repo: Annotated[str | None, typer.Option(metavar="NAME", help="Only tickets in this repository.")] = None,
     all: Annotated[bool, typer.Option("--all", help="Ended tickets too.")] = False,
     limit: Limit = None,
 ) -> None:
     """List tickets."""
     from orchestrator.ui.display import views
+    from schemas.tickets import TicketFilter
 
+    wanted = TicketFilter(phase=phase, label=label, search=search, executor=executor, repo=repo, ended_too=all)
     if cli.json:
-        return cli.show(await cli.service.tickets.page(phase, label, all, limit))
+        return cli.show(await cli.service.tickets.page(wanted, limit))
     most = limit or _ROWS
-    tickets = await cli.service.tickets.page(phase, label, all, most + 1)
+    tickets = await cli.service.tickets.page(wanted, most + 1)
     if tickets:
         cli.say(views.ticket_table(tickets[:most], cli.out.width))
-    elif phase or label or all:
+    elif wanted != TicketFilter():
         cli.say("No tickets match.")
     else:
         cli.say("No open tickets. Add one with `bide submit`, or see ended ones with --all.")
     if len(tickets) > most:
-        cli.say(f"Only the first {most} are shown. Raise --limit, or narrow it with --phase or --label.")
+        cli.say(f"Only the first {most} are shown. Raise --limit, or narrow it with --phase, --label or --search.")
+    if (
+        search
+        and not (all or phase)
+        and await cli.service.tickets.page(wanted.model_copy(update={"phase": "ended"}), 1)
+    ):
+        cli.say("Some tickets that have ended match. To see those too, add --all.")
     cli.say(*await cli.holds())
     if any(ticket.phase.startswith("working") for ticket in tickets):
         await cli.warn_if_nothing_runs()
@@ -128,6 +149,25 @@ async def show(
         cli.say(f"Next: {views.next_step(ticket)}")
     if ticket.phase.startswith("working") and not cli.json:
         await cli.warn_if_nothing_runs(ticket.executor)
+
+
+@command(commands)
+async def attachment(
+    cli: "Session",
+    id: TicketId,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="As `bide show` lists it.")],
+    file: Annotated[Path | None, typer.Argument(metavar="FILE", help="Where to save it. By default, NAME.")] = None,
+) -> None:
+    """Save one of a ticket's attachments in a new file."""
+    from schemas.errors import BideError
+
+    content, file = await cli.service.tickets.attachment(id, name), file or Path(name)
+    try:
+        with file.open("xb") as saved:
+            saved.write(content)
+    except OSError as error:
+        raise BideError("invalid_input", f"{file} cannot be made: {error.strerror}. Name another FILE.") from None
+    cli.show({"file": str(file.resolve())}, f"Saved {file}.")
 
 
 @command(commands)

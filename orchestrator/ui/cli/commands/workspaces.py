@@ -19,7 +19,8 @@ async def diff(
     all: Annotated[bool, typer.Option("--all", help="The whole diff, even after an earlier review.")] = False,
 ) -> None:
     """Page what a ticket has changed in its worktree."""
-    from orchestrator.ui.display import terminal
+    from orchestrator.ui.display import diffs
+    from orchestrator.ui.display.terminal import plain
 
     found = await cli.service.workspaces.diff(id)
     text = found.whole if all or found.since_review is None else found.since_review
@@ -28,7 +29,8 @@ async def diff(
     if text is not found.whole:
         cli.warn(f"This is what changed since the last review. The whole diff: bide diff {id} --all")
     if text:
-        cli.page(terminal.diff(text))
+        # A pipe gets git's own text, which a program can apply.
+        cli.page(diffs.whole_diff(text) if cli.out.is_terminal else plain(text))
     else:
         cli.warn("Nothing has changed.")
 

@@ -1,0 +1,64 @@
+"""Finds tickets by their phase, label, executor, repository and words, without reading their bodies."""
+
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, false, func, select
+
+from orchestrator.store import tables as t
+from orchestrator.store.database import Database
+from schemas.errors import BideError
+from schemas.tickets import TicketFilter
+
+_ticket = t.tickets.c
+_LONGEST_SEARCH = 500
+
+
+def labelled(label: str) -> Select[Any]:
+    """Build a subquery for the numbers of the tickets that have that label."""
+    return select(t.labels.c.ticket).where(t.labels.c.label == _as_a_parameter(label).casefold())
+
+
+def _as_a_parameter(typed: str) -> str:
+    return typed.strip().replace("\0", " ")
+
+
+class Finding:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def _conditions(self, wanted: TicketFilter) -> list[ColumnElement[bool]]:
+        conditions: list[ColumnElement[bool]] = [_ticket.phase.in_(wanted.phases())]
+        if wanted.label:
+            conditions.append(_ticket.id.in_(labelled(wanted.label)))
+        for column, name in ((_ticket.executor, wanted.executor), (_ticket.repo, wanted.repo)):
+            if name:
+                conditions.append(func.lower(column) == func.lower(_as_a_parameter(name)))
+        if wanted.search and wanted.search.strip():
+            conditions.append(self._has_words(wanted.search))
+        return conditions
+
+    def _has_words(self, typed: str) -> ColumnElement[bool]:
+        from schemas.words import words_to_find  # Its patterns are slow to compile, and most commands need none.
+
+        if len(typed) > _LONGEST_SEARCH:
+            raise BideError("too_large", f"A search can have {_LONGEST_SEARCH} characters. Use fewer words.")
+        words = words_to_find(typed)
+        return self._database.has_words(_ticket.id, words) if words else false()
+
+    async def numbers(
+        self, wanted: TicketFilter, limit: int | None = None, after: int = 0, newest_first: bool = False
+    ) -> list[int]:
+        """`after` is the last ticket of the page before."""
+        query = select(_ticket.id).where(*self._conditions(wanted)).limit(limit)
+        if after:
+            query = query.where(_ticket.id < after if newest_first else _ticket.id > after)
+        rows = await self._database.read(query.order_by(_ticket.id.desc() if newest_first else _ticket.id))
+        return [number for (number,) in rows]
+
+    async def named_by(self, word: str) -> list[int]:
+        """Return the tickets that have that text in the name of their executor, their repository or a label."""
+        text = _as_a_parameter(word)
+        in_a_label = select(t.labels.c.ticket).where(t.labels.c.label.contains(text, autoescape=True))
+        named = [column.icontains(text, autoescape=True) for column in (_ticket.executor, _ticket.repo)]
+        query = select(_ticket.id).where(_ticket.id.in_(in_a_label) | named[0] | named[1])
+        return [number for (number,) in await self._database.read(query)]

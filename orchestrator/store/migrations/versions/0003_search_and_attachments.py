@@ -1,0 +1,60 @@
+"""Add each ticket's repository, the words by which it is found, and the contents of attachments."""
+
+import json
+
+import sqlalchemy as sa
+from alembic import op
+
+from orchestrator.lifecycle.masking import mask_text
+from schemas.words import words_to_store
+
+revision = "0003"
+down_revision = "0002"
+
+_ADD = "INSERT INTO ticket_words_index (rowid, words) VALUES (new.ticket, new.words);"
+_REMOVE = "INSERT INTO ticket_words_index (ticket_words_index, rowid, words) VALUES ('delete', old.ticket, old.words);"
+_FULL_TEXT_INDEX = {
+    "sqlite": [
+        "CREATE VIRTUAL TABLE ticket_words_index USING fts5"
+        "(words, content=ticket_words, content_rowid=ticket, tokenize=ascii, detail=none, columnsize=0, prefix='1 2')",
+        f"CREATE TRIGGER ticket_words_added AFTER INSERT ON ticket_words BEGIN {_ADD} END",
+        f"CREATE TRIGGER ticket_words_changed AFTER UPDATE ON ticket_words BEGIN {_REMOVE} {_ADD} END",
+    ],
+    "postgresql": [
+        "ALTER TABLE ticket_words ADD COLUMN indexed tsvector "
+        "GENERATED ALWAYS AS (array_to_tsvector(string_to_array(words, ' '))) STORED",
+        "CREATE INDEX ticket_words_index ON ticket_words USING gin (indexed) WITH (gin_pending_list_limit = 256)",
+    ],
+}
+
+
+def upgrade() -> None:
+    op.add_column("tickets", sa.Column("repo", sa.Text))
+    op.drop_index("tickets_by_phase")
+    op.create_index("tickets_by_phase", "tickets", ["phase", "id", "executor", "repo"])
+    op.create_table(
+        "attached_files",
+        sa.Column("digest", sa.Text, primary_key=True),
+        sa.Column("content", sa.LargeBinary, nullable=False),
+    )
+    words = op.create_table(
+        "ticket_words",
+        sa.Column("ticket", sa.Integer, sa.ForeignKey("tickets.id"), primary_key=True),
+        sa.Column("words", sa.Text, nullable=False),
+    )
+    for statement in _FULL_TEXT_INDEX[op.get_bind().dialect.name]:
+        op.execute(statement)
+    page, last = sa.text("SELECT id, body FROM tickets WHERE id > :last ORDER BY id LIMIT 500"), 0
+    while rows := op.get_bind().execute(page, {"last": last}).all():
+        last = rows[-1][0]
+        op.bulk_insert(words, [{"ticket": number, "words": _words_of(body)} for number, body in rows])
+
+
+def _words_of(body: str) -> str:
+    """A row that is damaged has none."""
+    try:
+        ticket = json.loads(body)
+        texts = ticket["spec"]["title"], (ticket["run"]["work"] or {}).get("summary", ""), ticket["spec"]["body"]
+        return words_to_store(*(mask_text(text, tuple(ticket["secrets"])) for text in texts))
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return ""

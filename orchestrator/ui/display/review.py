@@ -1,0 +1,64 @@
+"""Arranges a diff for review, in the same way for every front end: what is folded, and where comments stand."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from schemas.comments import QuotedComment
+from schemas.diffs import FileDiff, Line, read_diff
+from schemas.work import Diff
+
+_GENERATED = (
+    *("*.lock", "*-lock.json", "*-lock.yaml", "*.lockb", "npm-shrinkwrap.json", "go.sum"),
+    *("*.min.js", "*.min.css", "*.js.map", "*.css.map", "*_pb2.py", "*_pb2_grpc.py", "*.pb.go", "*.snap"),
+)
+
+
+class Review:
+    """After an earlier review, this shows only what has changed since, unless the `whole` diff is asked for."""
+
+    def __init__(self, diff: Diff, earlier: Sequence[QuotedComment] = (), whole: bool = False) -> None:
+        self.is_since_review = diff.since_review is not None and not whole
+        self.files = read_diff(diff.since_review or "" if self.is_since_review else diff.whole)
+        self._generated = set(diff.generated)
+        self._beside: dict[tuple[FileDiff, int | None], list[QuotedComment]] = {}
+        self.elsewhere: list[tuple[QuotedComment, str]] = []
+        """The earlier comments that have no line here to stand beside, each with what became of its line."""
+        for comment in earlier:
+            self._place(comment)
+
+    def _place(self, comment: QuotedComment) -> None:
+        """The work that was reviewed is the old side of the diff since, so the comment's number is an old one."""
+        file = next((file for file in self.files if (file.old_path or file.path) == comment.path), None)
+        if not self.is_since_review or comment.removed or (file and file.cut):
+            self.elsewhere.append((comment, ""))
+        elif file and any(line.old == comment.line for hunk in file.hunks for line in hunk.lines):
+            self._beside.setdefault((file, comment.line), []).append(comment)
+        else:
+            self.elsewhere.append((comment, "That line has not changed." if file else "That file has not changed."))
+
+    def beside(self, file: FileDiff, line: Line) -> Sequence[QuotedComment]:
+        return self._beside.get((file, line.old), ())
+
+    def is_generated(self, file: FileDiff) -> bool:
+        name = file.path.rpartition("/")[2]
+        return file.path in self._generated or any(fnmatchcase(name, pattern) for pattern in _GENERATED)
+
+    def starts_folded(self, file: FileDiff) -> bool:
+        return self.is_generated(file) and not any(commented is file for commented, _ in self._beside)
+
+    def facts(self, file: FileDiff) -> str:
+        facts = [f"from {file.old_path}" if file.old_path else "", *file.facts]
+        facts += ["generated" if self.is_generated(file) else "", "too large to show" if file.cut else ""]
+        return ", ".join(filter(None, facts))
+
+    def totals(self) -> str:
+        added, removed = sum(file.added for file in self.files), sum(file.removed for file in self.files)
+        return f"{len(self.files):,} {'file' if len(self.files) == 1 else 'files'}, +{added:,} -{removed:,}"
+
+
+def comment_on(file: FileDiff, line: Line, text: str) -> QuotedComment | None:
+    """Return a comment on that line, or None if it is no line of the file."""
+    number = line.new or line.old
+    if number is None:
+        return None
+    return QuotedComment(path=file.path, line=number, text=text, removed=line.new is None, code=line.text)
