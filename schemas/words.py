@@ -23,7 +23,8 @@ _MOST_BYTES = 900_000
 def _runs(text: str) -> Iterator[tuple[str, str]]:
     """Yield each run of letters, as the first of the pair if its script has no spaces and otherwise as the second."""
     plain = unicodedata.normalize("NFC", _IGNORED.sub("", unicodedata.normalize("NFD", fold(text))))
-    yield from dict.fromkeys(_RUNS.findall(plain))
+    for piece in dict.fromkeys(plain.split()):
+        yield from [("", piece)] if piece.isascii() and piece.isalnum() else _RUNS.findall(piece)
 
 
 def words_to_store(*texts: str) -> str:

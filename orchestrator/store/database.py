@@ -121,8 +121,8 @@ class Database(ABC):
         """Do whatever must come before Alembic runs, in its transaction."""
 
     @abstractmethod
-    def has_words(self, ticket: ColumnElement[Any], beginnings: Sequence[str]) -> ColumnElement[bool]:
-        """Build the condition that a ticket has a word with each of those beginnings. They have no punctuation."""
+    def has_words(self, ticket: ColumnElement[Any], beginnings: Sequence[str], within: range) -> ColumnElement[bool]:
+        """Build the condition that a ticket is in that range, and has a word with each of those beginnings."""
 
     @abstractmethod
     async def now(self) -> float:

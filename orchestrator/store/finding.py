@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, false, func, select
+from sqlalchemy import ColumnElement, Select, false, func, select, true
 
 from orchestrator.store import tables as t
 from orchestrator.store.database import Database
@@ -10,7 +10,8 @@ from schemas.errors import BideError
 from schemas.tickets import TicketFilter
 
 _ticket = t.tickets.c
-_LONGEST_SEARCH = 500
+_LONGEST_SEARCH, _FIRST_FEW = 500, 3000
+_ALL = range(1, 2**31 - 1)
 
 
 def labelled(label: str) -> Select[Any]:
@@ -33,27 +34,39 @@ class Finding:
         for column, name in ((_ticket.executor, wanted.executor), (_ticket.repo, wanted.repo)):
             if name:
                 conditions.append(func.lower(column) == func.lower(_as_a_parameter(name)))
-        if wanted.search and wanted.search.strip():
-            conditions.append(self._has_words(wanted.search))
         return conditions
 
-    def _has_words(self, typed: str) -> ColumnElement[bool]:
+    def _has_words(self, typed: str | None, within: range) -> ColumnElement[bool]:
+        if not (typed and typed.strip()):
+            return true()
         from schemas.words import words_to_find  # Its patterns are slow to compile, and most commands need none.
 
         if len(typed) > _LONGEST_SEARCH:
             raise BideError("too_large", f"A search can have {_LONGEST_SEARCH} characters. Use fewer words.")
         words = words_to_find(typed)
-        return self._database.has_words(_ticket.id, words) if words else false()
+        return self._database.has_words(_ticket.id, words, within) if words else false()
 
     async def numbers(
         self, wanted: TicketFilter, limit: int | None = None, after: int = 0, newest_first: bool = False
     ) -> list[int]:
         """`after` is the last ticket of the page before."""
-        query = select(_ticket.id).where(*self._conditions(wanted)).limit(limit)
-        if after:
-            query = query.where(_ticket.id < after if newest_first else _ticket.id > after)
-        rows = await self._database.read(query.order_by(_ticket.id.desc() if newest_first else _ticket.id))
-        return [number for (number,) in rows]
+
+        async def read(within: range, search: str | None, most: int | None, skip: int = 0) -> list[int]:
+            query = select(_ticket.id).where(*self._conditions(wanted), self._has_words(search, within))
+            query = query.where(_ticket.id.between(within.start, within.stop - 1)).limit(most).offset(skip)
+            rows = await self._database.read(query.order_by(_ticket.id.desc() if newest_first else _ticket.id))
+            return [number for (number,) in rows]
+
+        within = range(1, after or _ALL.stop) if newest_first else range(after + 1, _ALL.stop)
+        # Listing every ticket that has a common word is slow, and such a word fills a page from the first few.
+        edge = await read(within, None, 1, skip=_FIRST_FEW) if wanted.search and limit else []
+        if not (edge and limit):
+            return await read(within, wanted.search, limit)
+        lower, upper = range(within.start, edge[0]), range(edge[0], within.stop)
+        found = await read(upper if newest_first else lower, wanted.search, limit)
+        if len(found) < limit:
+            found += await read(lower if newest_first else upper, wanted.search, limit - len(found))
+        return found
 
     async def named_by(self, word: str) -> list[int]:
         """Return the tickets that have that text in the name of their executor, their repository or a label."""

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, get_args
 
 import asyncpg
-from sqlalchemy import ColumnElement, NullPool, Text, cast, column, inspect, select, text
+from sqlalchemy import ColumnElement, NullPool, Text, any_, cast, column, func, inspect, select, text
 from sqlalchemy import Connection as SyncConnection
 from sqlalchemy.dialects.postgresql import TSQUERY
 from sqlalchemy.dialects.postgresql.asyncpg import PGDialect_asyncpg
@@ -136,10 +136,15 @@ class Postgres(Database):
                 "bide a database of its own, or run `CREATE SCHEMA bide` and add search_path=bide to the URL's query.",
             )
 
-    def has_words(self, ticket: ColumnElement[Any], beginnings: Sequence[str]) -> ColumnElement[bool]:
+    def has_words(self, ticket: ColumnElement[Any], beginnings: Sequence[str], within: range) -> ColumnElement[bool]:
         # A cast takes the words as they are, whatever the server's locale and dictionaries.
         query = cast(cast(" & ".join(f"'{beginning}':*" for beginning in beginnings), Text), TSQUERY)
-        return ticket.in_(select(tables.ticket_words.c.ticket).where(column("indexed").bool_op("@@")(query)))
+        number = tables.ticket_words.c.ticket
+        found = select(number).where(
+            column("indexed").bool_op("@@")(query), number.between(within.start, within.stop - 1)
+        )
+        # As an array it is worked out first. As a join, a rare word would be looked for in one ticket after another.
+        return ticket == any_(func.array(found.scalar_subquery()))
 
     async def now(self) -> float:
         return float((await self.read(_NOW))[0][0])

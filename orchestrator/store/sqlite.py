@@ -154,10 +154,12 @@ class Sqlite(Database):
     def prepare_upgrade(self, connection: object) -> None:
         """Do nothing, since the file is bide's alone."""
 
-    def has_words(self, ticket: ColumnElement[Any], beginnings: Sequence[str]) -> ColumnElement[bool]:
+    def has_words(self, ticket: ColumnElement[Any], beginnings: Sequence[str], within: range) -> ColumnElement[bool]:
         query = " ".join(f'"{beginning}"*' for beginning in beginnings)
         index = table("ticket_words_index", column("rowid"), column("ticket_words_index"))
-        return ticket.in_(select(index.c.rowid).where(index.c.ticket_words_index.match(query)))
+        found = select(index.c.rowid).where(index.c.ticket_words_index.match(query))
+        # Adding nothing keeps SQLite from looking each one up in the table, which is slower than reading an index.
+        return (ticket + 0).in_(found.where(index.c.rowid.between(within.start, within.stop - 1)))
 
     async def now(self) -> float:
         return time.time()

@@ -1,7 +1,8 @@
 import pytest
 
 from bide import BideError, Ready
-from support.embedded import script, settle
+from schemas.tickets import TicketFilter
+from support.embedded import script, service_of, settle
 
 TICKETS = [
     ("Fix the flaky LOGIN test", "It times out in auth_service.py, 100% of the time."),
@@ -54,3 +55,15 @@ async def test_a_search_follows_edits_and_summaries_and_combines_with_filters(da
     assert [await found(app, search=words) for words in ("old", "new", "timeout title w999")] == [[], [1, 2], [1]]
     assert await found(app, search="new", executor="Other") == [2]
     assert await found(app, search="new", label="bug") == await found(app, search="new", limit=1) == [1]
+
+
+async def test_pages_have_every_match_once_in_either_order(database, open_app, monkeypatch):
+    monkeypatch.setattr("orchestrator.store.finding._FIRST_FEW", 4)
+    app = await open_app(agent=script(Ready()))
+    for number in range(1, 21):
+        await app.submit("match" if number % 3 != 1 else "other")
+    for newest_first in (False, True):
+        seen, page = [], service_of(app).tickets.page
+        while more := await page(TicketFilter(search="match"), 5, seen[-1] if seen else 0, newest_first):
+            seen += [ticket.id for ticket in more]
+        assert seen == sorted((number for number in range(1, 21) if number % 3 != 1), reverse=newest_first)

@@ -16,7 +16,8 @@ _REMOVE = "INSERT INTO ticket_words_index (ticket_words_index, rowid, words) VAL
 _FULL_TEXT_INDEX = {
     "sqlite": [
         "CREATE VIRTUAL TABLE ticket_words_index USING fts5"
-        "(words, content=ticket_words, content_rowid=ticket, tokenize=ascii, detail=none, columnsize=0, prefix='1 2')",
+        "(words, content=ticket_words, content_rowid=ticket, "
+        "tokenize=ascii, detail=none, columnsize=0, prefix='1 2 3')",
         f"CREATE TRIGGER ticket_words_added AFTER INSERT ON ticket_words BEGIN {_ADD} END",
         f"CREATE TRIGGER ticket_words_changed AFTER UPDATE ON ticket_words BEGIN {_REMOVE} {_ADD} END",
     ],
