@@ -53,6 +53,7 @@ bench: .venv/dev
 	$(BIN)/python -m pip install -q --disable-pip-version-check -e '.[peers]'
 	$(BIN)/python -m benchmarks
 	$(BIN)/python -m benchmarks.sandbox
+	$(BIN)/python -m benchmarks.search
 
 try-install: .venv/dev
 	$(BIN)/python -m build --wheel --outdir dist
