@@ -34,6 +34,8 @@ class Attention(Value):
     action: Action | None = None
     similar: tuple[Similar, ...] = ()
     """What `approve --similar` would allow. It is not offered if this is empty."""
+    may_have_run: bool = False
+    """Whether the action was begun before and cut off, so that approving it could do it twice."""
     work: Work | None = None
     snapshot: str | None = None
     """The commit that records the worktree as it was when the wait began."""

@@ -1,6 +1,7 @@
 """Reads a form that a person has filled in field by field. Every front end uses this, so they all agree."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from schemas import forms
@@ -19,6 +20,16 @@ def read_entries(form: JsonObject | None, entries: Sequence[Entry]) -> JsonObjec
     for field, entry in zip(forms.fields(form), entries, strict=True):
         values |= read_entry(form, field, entry)
     return values
+
+
+def read_cleared(form: JsonObject | None, field: FormField) -> JsonObject:
+    """Return the value of a field whose default was shown in its control, and was then taken out."""
+    if field.nullable:
+        return {field.name: None}
+    if field.type == "string" and not field.options and not field.required:
+        with suppress(BideError):
+            return {field.name: forms.check_value(form, field, "")}
+    raise BideError("invalid_answer", f"{field.name} cannot be left empty. Give {forms.expected(field)}.")
 
 
 def read_entry(form: JsonObject | None, field: FormField, entry: Entry) -> JsonObject:

@@ -1,6 +1,7 @@
 """Tickets as they are submitted, as executors see them, and as people see them."""
 
 import unicodedata
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Annotated, Any, Literal, get_args
@@ -28,6 +29,7 @@ Phase = Literal[
     "working/queued",
     "working",
 ]
+Facet = Literal["phase", "label", "executor", "repo"]
 PHASES: tuple[Phase, ...] = get_args(Phase)
 
 
@@ -82,6 +84,21 @@ class TicketEdit(Value):
     base: Name | None = None
 
 
+class Scope(Value):
+    """The tickets that somebody may see: those with any of these labels, in any of these repositories."""
+
+    labels: tuple[Name, ...] = ()
+    repos: tuple[Name, ...] = ()
+
+    def covers(self, labels: Iterable[str], repo: str | None) -> bool:
+        has_a_label = any(label.casefold() in map(str.casefold, self.labels) for label in labels)
+        return (has_a_label or not self.labels) and (repo in self.repos or not self.repos)
+
+    def describe(self) -> str:
+        labelled = f" labelled {' or '.join(self.labels)}" if self.labels else ""
+        return f"tickets{labelled}" + (f" in {' or '.join(self.repos)}" if self.repos else "")
+
+
 class TicketFilter(Value):
     """Which tickets are wanted. A condition that is left out lets every ticket through."""
 
@@ -96,6 +113,7 @@ class TicketFilter(Value):
     repo: str | None = None
     search: str | None = None
     """Words that must all be in its title, body or summary."""
+    scope: Scope | None = None
 
     def phases(self) -> list[Phase]:
         if self.phase is None:
@@ -210,5 +228,7 @@ class Card(Value):
     """The diff of what has been changed in the worktree since the work was offered. Approving leaves it out."""
     obstacle: str = ""
     """Why the work could not be merged if it were approved now."""
+    message_effect: str = ""
+    """A sentence that says what a person's message would do to the Attention."""
     passes_note_on: tuple[Reply, ...] = ()
     """The replies whose note reaches the executor. With any other, a note is only kept in history."""

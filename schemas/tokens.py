@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from schemas.actors import Actor
-from schemas.tickets import Name
+from schemas.tickets import Name, Scope
 from schemas.values import Value
 
 
@@ -11,6 +11,8 @@ class TokenHolder(Value):
     name: Name
     bot: bool
     created_at: datetime
+    read_only: bool = False
+    scope: Scope | None = None
 
     @property
     def actor(self) -> Actor:

@@ -70,3 +70,21 @@ def replies_that_pass_a_note_on(ticket: TicketState, attention: Attention) -> tu
     if not ticket.reads_inputs() or is_not_the_executors:
         return ()
     return row_for(attention).passes_note_on
+
+
+def effect_of_a_message(ticket: TicketState, attention: Attention) -> str:
+    """Tell a person what their message would do, since "go ahead" is easily taken for an approval."""
+    what = (
+        "approve the action. It withdraws the request"
+        if attention.action
+        else "fill in the form. It withdraws the question"
+    )
+    effects: dict[MessageEffect, str] = {
+        "answers": "A message is taken as your answer.",
+        "withdraws": f"A message does not {what}, and the executor reads your words instead.",
+        "asks for changes": "A message does not accept the work. It sends the work back for changes.",
+        "releases": "A message lets the ticket go on.",
+        "is stored": "A message does not let the ticket start. It is kept for the executor.",
+    }
+    unread = "" if ticket.reads_inputs() else " This executor cannot read it."
+    return effects[row_for(attention).message] + unread

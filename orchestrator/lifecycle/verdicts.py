@@ -89,6 +89,7 @@ def wait_for_a_person(draft: Draft, signal: Signal, verdict: Verdict, action: Ac
         form=signal.form,
         action=action,
         similar=verdict.similar,
+        may_have_run=signal.cause == "cut_off",
         work=run.work if signal.on == "ready" else None,
         snapshot=run.worktree.snapshot if run.worktree else None,
         opened_at=draft.now,

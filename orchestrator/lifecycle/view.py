@@ -54,7 +54,9 @@ def view(ticket: TicketState, holds: Sequence[Hold] = ()) -> Ticket:
 
 
 def with_replies(attention: Attention) -> Attention:
-    return attention.model_copy(update={"replies": replies_to(attention)})
+    # Before format 0003, only the rule's name said that.
+    may_have_run = attention.may_have_run or attention.rule == "guard:cut-off"
+    return attention.model_copy(update={"replies": replies_to(attention), "may_have_run": may_have_run})
 
 
 def _waiting_for(ticket: TicketState, holds: Sequence[Hold]) -> str | None:
@@ -78,7 +80,7 @@ def _waiting_for(ticket: TicketState, holds: Sequence[Hold]) -> str | None:
         what = f"{relatives.open_children} of its children" if relatives.open_children else "a message"
         return f"{what}, or {idle.until.astimezone():%Y-%m-%d %H:%M:%S}" if idle.until else what
     if pending.not_before:
-        return f"a retry at {pending.not_before.astimezone():%H:%M:%S}"
+        return f"a retry at {pending.not_before.astimezone():%Y-%m-%d %H:%M:%S}"
     for hold in holds:
         if hold.executor in (None, ticket.spec.executor):
             return f"a hold to lift. {hold.describe()}"

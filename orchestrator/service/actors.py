@@ -1,6 +1,7 @@
 """Says who is acting in this process. Nothing that an executor does counts as a person's."""
 
 import getpass
+import hashlib
 import os
 from functools import cache
 
@@ -38,3 +39,8 @@ def checked_text(text: str, what: str) -> str:
         raise BideError("invalid_input", f"{what} is empty. Write some text.")
     sizes.check_size(text, what, sizes.TEXT)
     return text
+
+
+def stored_key(scope: str, key: str | None) -> str | None:
+    """A sender's key holds only within its `scope`, which names the kind of command and what it is sent to."""
+    return f"{scope}/{hashlib.sha256(checked_text(key, 'The key').encode()).hexdigest()}" if key else None

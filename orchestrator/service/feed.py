@@ -66,10 +66,22 @@ class Feed:
                     yield batch
                 await alarm.sleep()
 
-    async def history(self, ticket: int, last: int | None = None) -> list[Event]:
-        """Return one ticket's events, or only the `last` so many."""
+    async def follow_tickets(self, after: int) -> AsyncGenerator[dict[int, int]]:
+        """As `follow`, but yield only the tickets that have changed, each with the position of its latest event."""
+        alarm = Alarm()
+        with self._store.listeners.listen(alarm.ring):
+            while True:
+                changed = await self._reads.changed_after(after)
+                after = max(changed.values(), default=after)
+                yield changed
+                await alarm.sleep()
+
+    async def history(self, ticket: int, last: int | None = None, before: int | None = None) -> list[Event]:
+        """Return one ticket's events, or only the `last` so many of those whose numbers are below `before`."""
         total = (await self._reads.ticket(ticket)).counts.events
-        return await self._reads.history(ticket, total - last if last else 0)
+        end = total if before is None else min(total, before - 1)
+        start = max(end - last, 0) if last else 0
+        return await self._reads.history(ticket, start, most=end - start)
 
     async def of_ticket(self, ticket: int, until_it_ends: bool) -> AsyncIterator[Event]:
         """Yield a ticket's history, and with `until_it_ends`, each further event as it comes."""
@@ -118,8 +130,8 @@ class Feed:
             else:
                 await anyio.sleep(_SECONDS_BETWEEN_READS)
 
-    async def end_of_transcript(self, ticket: int, most: int) -> list[Entry]:
-        return await self._store.transcripts.last(ticket, most)
+    async def end_of_transcript(self, ticket: int, most: int, before: int | None = None) -> list[Entry]:
+        return await self._store.transcripts.last(ticket, most, before)
 
     def cursor(self, reader: str, scheduler: str) -> "Cursor":
         return Cursor(self._store, reader, scheduler)

@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
+from orchestrator.lifecycle.draft import Change
 from orchestrator.lifecycle.forks import Past
 from orchestrator.lifecycle.masking import mask_text
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.project import Project
+from orchestrator.service.actors import stored_key
 from orchestrator.service.attentions import why_not_open
 from orchestrator.workspace.branches import branch_prefix
 from orchestrator.workspace.diffs import base_of, diff_of
@@ -21,11 +23,12 @@ from schemas.work import Diff
 _MOST_LISTED = 50
 
 
-async def fork(project: Project, attention: str, by: Actor) -> TicketState:
-    ticket = await project.store.fork(await _read_past(project, attention), by)
-    if ticket.run.worktree:
-        await Worktree.of(project.folder, ticket).create()
-    return ticket
+async def fork(project: Project, attention: str, by: Actor, key: str | None) -> Change:
+    past = await _read_past(project, attention)
+    change = await project.store.fork(past, by, stored_key(f"fork/{past.wait.attention.id}", key))
+    if change.ticket.run.worktree and not change.is_repeat:
+        await Worktree.of(project.folder, change.ticket).create()
+    return change
 
 
 async def _read_past(project: Project, written: str) -> Past:

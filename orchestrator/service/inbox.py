@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from orchestrator.lifecycle.masking import mask_model, mask_text
-from orchestrator.lifecycle.reply_table import replies_that_pass_a_note_on
+from orchestrator.lifecycle.reply_table import effect_of_a_message, replies_that_pass_a_note_on
 from orchestrator.lifecycle.view import with_replies
 from orchestrator.project import Project
 from orchestrator.service.attentions import find_attention, how_it_closed, why_not_open
@@ -15,7 +15,7 @@ from orchestrator.service.tickets import views_of
 from orchestrator.store.store import Store
 from schemas.attentions import Attention
 from schemas.inputs import Message
-from schemas.tickets import Card, Ticket
+from schemas.tickets import Card, Scope, Ticket, TicketFilter
 
 _LARGEST_GROUP = 25
 """A group is no larger than this, so that its card can list every ticket."""
@@ -35,20 +35,19 @@ class Inbox:
         self._project, self._store = project, project.store
 
     async def oldest_first(
-        self, label: str | None = None, limit: int | None = None, after: str | None = None
+        self, label: str | None = None, limit: int | None = None, after: str | None = None, scope: Scope | None = None
     ) -> list[Attention]:
         """List them for a program. This order never changes, so `after`, the last of the page before, is safe."""
         last = await self.attention(after) if after else None
-        return [with_replies(attention) for attention in await self._store.reads.open_attentions(label, limit, last)]
+        found = await self._store.reads.open_attentions(label, limit, last, scope)
+        return [with_replies(attention) for attention in found]
 
-    async def most_urgent_first(
-        self, label: str | None, limit: int, skip: Collection[str] = (), start: int = 0
-    ) -> list[Attention]:
+    async def most_urgent_first(self, label: str | None, limit: int, skip: Collection[str] = ()) -> list[Attention]:
         """List them for a person: what holds up most tickets comes first, and then the oldest."""
         backlog = await _Backlog.read(self._store)
         ids = [(ticket, f"{ticket}.{number}") for ticket, number in await self._store.overview.open_ids(label)]
         ids.sort(key=lambda pair: -backlog.behind([pair[0]]))
-        page = [(ticket, id) for ticket, id in ids if id not in skip][start : start + limit]
+        page = [(ticket, id) for ticket, id in ids if id not in skip][:limit]
         tickets = await views_of(self._project, await self._store.reads.some({ticket for ticket, _ in page}))
         found = {attention.id: attention for ticket in tickets for attention in ticket.attentions}
         return [found[id] for _, id in page if id in found]
@@ -108,6 +107,7 @@ class Inbox:
                 comments=comments if attention.work else (),
                 hand_edits=edits if attention.work else "",
                 obstacle=obstacle if attention.work else "",
+                message_effect=effect_of_a_message(state, attention),
                 passes_note_on=replies_that_pass_a_note_on(state, attention),
             )
             for attention in shown.attentions
@@ -137,17 +137,22 @@ class LiveInbox:
         self._likeness = {id: likeness[id] for id in self.open}
         return has_news
 
-    async def groups(self, words: str = "", apart: Collection[str] = (), pinned: Group | None = None) -> list[Group]:
+    async def groups(
+        self, words: str = "", apart: Collection[str] = (), pinned: Group | None = None, scope: Scope | None = None
+    ) -> list[Group]:
         """Return the groups that have these words, with what holds up most tickets first, and then the oldest.
 
         The Attentions in `apart` each stand alone. `pinned` is on screen, so it keeps exactly its members.
         """
         matches, backlog = await matcher(self._store, words), await _Backlog.read(self._store)
+        visible = set(await self._store.reads.finding.numbers(TicketFilter(scope=scope))) if scope else None
         taken = {attention.id for attention in pinned.attentions} if pinned else set()
         members: list[list[Attention]] = []
         filling: dict[str, list[Attention]] = {}
         for id, attention in self.open.items():
-            if id in taken or not matches(attention.ticket, f"{id} {attention.kind} {attention.prompt}"):
+            if id in taken or (visible is not None and attention.ticket not in visible):
+                continue
+            if words and not matches(attention.ticket, f"{id} {attention.kind} {attention.prompt}"):
                 continue
             likeness = id if id in apart else self._likeness[id]
             if likeness not in filling or len(filling[likeness]) == _LARGEST_GROUP:
@@ -163,7 +168,8 @@ class LiveInbox:
 def _likeness(attention: Attention) -> str:
     """Return text that is equal for the Attentions that one reply could decide together."""
     if attention.action:
-        return f"{attention.action.digest()} {attention.rule} {attention.action.during} {attention.similar}"
+        action = attention.action
+        return f"{action.digest()} {attention.rule} {action.during} {attention.similar} {attention.may_have_run}"
     if attention.kind == "question":
         return json.dumps(attention.form or attention.prompt, sort_keys=True)
     return attention.id

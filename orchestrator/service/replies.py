@@ -1,6 +1,5 @@
 """Sends replies, messages and controls to the lifecycle, which decides in the transaction whether each one fits."""
 
-import hashlib
 from dataclasses import dataclass, replace
 
 from evaluator.defaults import PERSONAL
@@ -13,7 +12,7 @@ from orchestrator.lifecycle.replies import edited
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.lifecycle.view import view
 from orchestrator.project import Project
-from orchestrator.service.actors import checked_text
+from orchestrator.service.actors import checked_text, stored_key
 from orchestrator.service.attentions import find_attention, how_it_closed, why_not_open
 from orchestrator.service.restarts import plan_restart
 from schemas import sizes
@@ -163,10 +162,7 @@ class Replies:
         return await self._send(ticket, command, f"edit/{ticket}")
 
     async def _send(self, ticket: int, command: commands.FromAPerson, scope: str) -> Receipt:
-        """A key holds only within its `scope`, which names the kind of command and what it is sent to."""
-        sender, key = command.sender, None
-        if sender.key:
-            key = f"{scope}/{hashlib.sha256(checked_text(sender.key, 'The key').encode()).hexdigest()}"
+        sender, key = command.sender, stored_key(scope, command.sender.key)
         try:
             change = await self._store.apply(ticket, command, key)
         except NotOpen as closed:

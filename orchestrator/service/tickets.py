@@ -14,13 +14,10 @@ from schemas.actors import Actor
 from schemas.attachments import Upload
 from schemas.durations import time_ahead
 from schemas.errors import BideError, suggest
-from schemas.tickets import PHASES, NewTicket, Ticket, TicketFilter
+from schemas.tickets import PHASES, Facet, NewTicket, Ticket, TicketFilter
 from schemas.values import JsonObject
 
 _MOST_URGENT_FIRST = sorted(PHASES, key=lambda phase: (phase.startswith("ended"), phase in ("idle", "working/queued")))
-
-_MOST_REVIEWERS = 1000
-"""The size of a family leaves out its reviewers."""
 
 
 @dataclass(frozen=True)
@@ -90,12 +87,13 @@ class Tickets:
                 await require_branch(self._project, spec.repo, spec.base, submission.where)
                 known.add((spec.repo, spec.base))
 
-    async def fork(self, attention: str, by: Actor) -> Ticket:
+    async def fork(self, attention: str, by: Actor, key: str | None = None) -> Ticket:
         """Make a new ticket that stands at that Attention, open or not. The original is not changed."""
         from orchestrator.service.forks import fork  # It needs git, which is slow to import.
 
         by.require_person()
-        return view(await fork(self._project, attention, by))
+        change = await fork(self._project, attention, by, key)
+        return view(change.ticket).as_repeated() if change.is_repeat else view(change.ticket)
 
     async def show(self, ticket: int) -> Ticket:
         (shown,) = await views_of(self._project, [await self._reads.ticket(ticket)])
@@ -139,16 +137,20 @@ class Tickets:
         family = (await self._reads.ticket(ticket)).relatives.family
         return await views_of(self._project, await self._reads.family(family.root, limit)) if family else []
 
+    async def children(self, ticket: int, limit: int) -> list[Ticket]:
+        return await views_of(self._project, await self._reads.children(ticket, limit))
+
     async def failed_children(self, ticket: int) -> list[int]:
         """Return those of its children that failed or were stopped. Retrying the ticket does not run them again."""
-        family = (await self._reads.ticket(ticket)).relatives.family
-        members = await self._reads.family(family.root, family.size + _MOST_REVIEWERS) if family else []
-        children = [it for it in members if it.relatives.parent == ticket and not it.relatives.check]
+        children = [child for child in await self._reads.children(ticket) if not child.relatives.check]
         return [child.id for child in children if child.outcome in ("failed", "cancelled")]
 
     async def counts(self) -> dict[str, int]:
         """Return how many tickets are in each phase."""
         return await self._reads.counts()
+
+    async def counts_by(self, facet: Facet, wanted: TicketFilter) -> dict[str, int]:
+        return await self._reads.finding.counts(wanted, facet)
 
     async def last_attention(self, ticket: int) -> str:
         """Return the id of the last Attention that a ticket opened, or of its first if it has had none."""

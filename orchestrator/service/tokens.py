@@ -1,5 +1,8 @@
 """Makes, checks and revokes the tokens with which people and bots use the HTTP API and the web pages."""
 
+from collections.abc import Sequence
+from datetime import timedelta
+
 from orchestrator.project import Project
 from schemas.actors import Actor
 from schemas.errors import BideError, suggest
@@ -7,6 +10,7 @@ from schemas.tokens import TokenHolder
 from schemas.typed import fold
 from schemas.values import parse
 
+SESSION_LENGTH = timedelta(days=30)
 _NAMES_IN_HISTORY = ("rule ", "ticket ")
 """History shows a rule as `rule NAME` and a ticket as `ticket 12`. Nobody else may be named like that."""
 
@@ -14,11 +18,22 @@ _NAMES_IN_HISTORY = ("rule ", "ticket ")
 class Tokens:
     def __init__(self, project: Project) -> None:
         self._tokens, self._clock = project.store.tokens, project.clock
+        self._config = project.config
 
-    async def add(self, by: Actor, name: str, bot: bool) -> tuple[TokenHolder, str]:
+    async def add(
+        self,
+        by: Actor,
+        name: str,
+        bot: bool,
+        read_only: bool = False,
+        labels: Sequence[str] = (),
+        repos: Sequence[str] = (),
+    ) -> tuple[TokenHolder, str]:
         """Return the new token with its holder. Only its hash is stored, so it cannot be shown again."""
         by.require_person()
-        holder = parse(TokenHolder, {"name": name, "bot": bot, "created_at": self._clock()}, "The token")
+        known = [self._config.current().choose_repository(repo) for repo in repos]
+        limits = {"read_only": read_only, "scope": {"labels": labels, "repos": known} if labels or repos else None}
+        holder = parse(TokenHolder, {"name": name, "bot": bot, "created_at": self._clock(), **limits}, "The token")
         if fold(name) == "bide" or fold(name).startswith(_NAMES_IN_HISTORY):
             raise BideError(
                 "invalid_input", f"In history, {name!r} would pass for bide's own doing. Choose another name."
@@ -34,6 +49,19 @@ class Tokens:
 
     async def holder_of(self, token: str) -> TokenHolder | None:
         return await self._tokens.holder(token)
+
+    async def sign_in(self, token: str) -> str:
+        """Start a session for a browser, and return its secret."""
+        holder = await self.holder_of(token)
+        if holder is None or holder.bot:
+            raise BideError("unauthorized", "That is not a person's token, or it has been revoked.")
+        return await self._tokens.start_session(token, self._clock(), self._clock() + SESSION_LENGTH)
+
+    async def holder_of_session(self, secret: str) -> TokenHolder | None:
+        return await self._tokens.holder_of_session(secret, self._clock())
+
+    async def sign_out(self, secret: str) -> None:
+        await self._tokens.end_session(secret)
 
     async def revoke(self, by: Actor, name: str) -> int:
         """End every token of that name, and return how many there were."""

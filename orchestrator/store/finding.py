@@ -2,21 +2,34 @@
 
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, false, func, select, true
+from sqlalchemy import ColumnElement, Select, and_, false, func, select, true
 
 from orchestrator.store import tables as t
 from orchestrator.store.database import Database
 from schemas.errors import BideError
-from schemas.tickets import TicketFilter
+from schemas.tickets import Facet, Scope, TicketFilter
 
 _ticket = t.tickets.c
 _LONGEST_SEARCH, _FIRST_FEW = 500, 3000
+_MOST_COUNTED = 30
 _ALL = range(1, 2**31 - 1)
 
 
 def labelled(label: str) -> Select[Any]:
     """Build a subquery for the numbers of the tickets that have that label."""
     return select(t.labels.c.ticket).where(t.labels.c.label == _as_a_parameter(label).casefold())
+
+
+def in_scope(ticket: ColumnElement[Any], scope: Scope | None) -> ColumnElement[bool]:
+    """Build the condition that the ticket of that number is one that the scope covers."""
+    conditions = []
+    if scope and scope.labels:
+        labels = [label.casefold() for label in scope.labels]
+        conditions.append(ticket.in_(select(t.labels.c.ticket).where(t.labels.c.label.in_(labels))))
+    if scope and scope.repos:
+        other = t.tickets.alias().c
+        conditions.append(ticket.in_(select(other.id).where(other.repo.in_(scope.repos))))
+    return and_(true(), *conditions)
 
 
 def _as_a_parameter(typed: str) -> str:
@@ -28,7 +41,7 @@ class Finding:
         self._database = database
 
     def _conditions(self, wanted: TicketFilter) -> list[ColumnElement[bool]]:
-        conditions: list[ColumnElement[bool]] = [_ticket.phase.in_(wanted.phases())]
+        conditions: list[ColumnElement[bool]] = [_ticket.phase.in_(wanted.phases()), in_scope(_ticket.id, wanted.scope)]
         if wanted.label:
             conditions.append(_ticket.id.in_(labelled(wanted.label)))
         for column, name in ((_ticket.executor, wanted.executor), (_ticket.repo, wanted.repo)):
@@ -67,6 +80,15 @@ class Finding:
         if len(found) < limit:
             found += await read(lower if newest_first else upper, wanted.search, limit - len(found))
         return found
+
+    async def counts(self, wanted: TicketFilter, by: Facet) -> dict[str, int]:
+        """Count the wanted tickets that have each phase, executor, repository or label, with the most usual first."""
+        column = t.labels.c.label if by == "label" else _ticket[by]
+        query = select(column, func.count()).where(*self._conditions(wanted), self._has_words(wanted.search, _ALL))
+        if by == "label":
+            query = query.where(t.labels.c.ticket == _ticket.id)
+        query = query.where(column.is_not(None)).group_by(column).order_by(func.count().desc(), column)
+        return {row[0]: row[1] for row in await self._database.read(query.limit(_MOST_COUNTED))}
 
     async def named_by(self, word: str) -> list[int]:
         """Return the tickets that have that text in the name of their executor, their repository or a label."""

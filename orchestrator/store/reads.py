@@ -13,11 +13,11 @@ from orchestrator.lifecycle.state import TicketState
 from orchestrator.store import tables as t
 from orchestrator.store.database import Among, Database
 from orchestrator.store.decoding import TicketDecoder, could_exist, decode_each, state_adapter
-from orchestrator.store.finding import Finding, labelled
+from orchestrator.store.finding import Finding, in_scope, labelled
 from schemas.attentions import Attention, Resolution
 from schemas.events import Event, EventFilter, EventType
 from schemas.inputs import Input
-from schemas.tickets import TicketFilter
+from schemas.tickets import Scope, TicketFilter
 from schemas.work import Diff
 
 _PAGE = 1000
@@ -25,6 +25,11 @@ _TICKETS_PER_READ = 200
 """This many tickets can be decoded at once without holding up a screen."""
 _TICKET = select(t.tickets.c.id, t.tickets.c.body).where(t.tickets.c.id == bindparam("id"))
 _TICKETS = select(t.tickets.c.id, t.tickets.c.body).where(Among(t.tickets.c.id, "ids"))
+_CHANGED_AFTER = (
+    select(t.events.c.ticket, t.events.c.position)
+    .where(t.events.c.position > bindparam("after"))
+    .order_by(t.events.c.position)
+)
 _LAST_POSITION = select(func.max(t.events.c.position))
 
 
@@ -88,6 +93,11 @@ class Reads:
         query = select(column.id, column.body).where((column.root == root) | (column.id == root)).order_by(column.id)
         return self._decoder.decode_all(await self._read(query.limit(limit)))
 
+    async def children(self, parent: int, limit: int | None = None) -> list[TicketState]:
+        column = t.tickets.c
+        query = select(column.id, column.body).where(column.parent == parent).order_by(column.id)
+        return self._decoder.decode_all(await self._read(query.limit(limit)))
+
     async def past_state(self, ticket: int, attention: int) -> TicketState | None:
         """Return the ticket as it stood when that Attention opened."""
         column = t.past_states.c
@@ -130,10 +140,10 @@ class Reads:
         return Event.model_validate_json(rows[0][0]) if rows else None
 
     async def open_attentions(
-        self, label: str | None, limit: int | None, after: Attention | None = None
+        self, label: str | None, limit: int | None, after: Attention | None = None, scope: Scope | None = None
     ) -> list[Attention]:
         column = t.attentions.c
-        query = select(column.body).where(column.closed_at.is_(None))
+        query = select(column.body).where(column.closed_at.is_(None), in_scope(column.ticket, scope))
         if after:
             last = tuple_(literal(after.opened_at.timestamp()), literal(after.ticket), literal(after.number))
             query = query.where(tuple_(column.opened_at, column.ticket, column.number) > last)
@@ -142,18 +152,25 @@ class Reads:
         rows = await self._read(query.order_by(column.opened_at, column.ticket, column.number).limit(limit))
         return decode_each(Attention, (body for (body,) in rows))
 
-    async def history(self, ticket: int, after: int = 0, types: Collection[EventType] = ()) -> list[Event]:
+    async def history(
+        self, ticket: int, after: int = 0, types: Collection[EventType] = (), most: int | None = None
+    ) -> list[Event]:
         column = t.events.c
         query = select(column.body).where(column.ticket == ticket, column.number > after).order_by(column.number)
         if types:
             query = query.where(column.type.in_(types))
-        return decode_each(Event, (body for (body,) in await self._read(query)))
+        return decode_each(Event, (body for (body,) in await self._read(query.limit(most))))
 
     async def last_ticket(self) -> int:
         return int((await self._read(select(func.max(t.tickets.c.id))))[0][0] or 0)
 
     async def last_position(self) -> int:
         return int((await self._read(_LAST_POSITION))[0][0] or 0)
+
+    async def changed_after(self, position: int) -> dict[int, int]:
+        """Return the position of the latest event of each ticket that has one after that position."""
+        rows = await self._read(_CHANGED_AFTER, {"after": position})
+        return {row[0]: row[1] for row in rows}
 
     async def events(self, after: int, wanted: EventFilter) -> tuple[list[tuple[int, Event]], int | None]:
         """Return a page of events in the order of their commits, each with its position in that order.

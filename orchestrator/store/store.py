@@ -9,7 +9,6 @@ from pathlib import Path
 from orchestrator.lifecycle.commands import ApplyVerdict, Claim, Command, EndTurn, Spawn
 from orchestrator.lifecycle.draft import Change
 from orchestrator.lifecycle.forks import Past
-from orchestrator.lifecycle.state import TicketState
 from orchestrator.store import presence
 from orchestrator.store.cursors import Cursors
 from orchestrator.store.database import Database
@@ -129,8 +128,8 @@ class Store:
     def end_turn(self, ticket: int, command: EndTurn, verdict: ApplyVerdict | None) -> asyncio.Future[None]:
         return self._writer.request(ticket, lambda transaction: transaction.end_turn(ticket, command, verdict))
 
-    def fork(self, past: Past, by: Actor) -> asyncio.Future[TicketState]:
-        return self._writer.request(None, lambda transaction: transaction.fork(past, by))
+    def fork(self, past: Past, by: Actor, key: str | None) -> asyncio.Future[Change]:
+        return self._writer.request(None, lambda transaction: transaction.fork(past, by, key))
 
     def apply(self, ticket: int, command: Command, key: str | None = None) -> asyncio.Future[Change]:
         """Apply a command to a ticket. If the `key` has been used before, nothing changes."""

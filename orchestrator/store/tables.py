@@ -189,6 +189,16 @@ class Tokens(_Row, table=True):
     body: str = Field(sa_type=Text)
 
 
+class WebSessions(_Row, table=True):
+    """The browsers that are signed in. Each has a secret of its own, which is stored as its digest."""
+
+    __tablename__ = "bide_sessions"
+    digest: str = Field(primary_key=True, sa_type=Text)
+    token: str = Field(sa_type=Text)
+    """The digest of the token that it signed in with."""
+    ends_at: float = Field(sa_type=Double)
+
+
 def _table(row: Any) -> Table:
     return metadata.tables[str(row.__tablename__)]
 
@@ -197,4 +207,4 @@ tickets, labels, keys, inputs, journal = map(_table, (Tickets, Labels, Keys, Inp
 attentions, past_states, diffs, events = map(_table, (Attentions, PastStates, Diffs, Events))
 holds, spending, schedulers, watchers, cursors = map(_table, (Holds, Spending, Schedulers, Watchers, Cursors))
 tokens, transcripts, schedules = map(_table, (Tokens, Transcripts, Schedules))
-ticket_words, attached_files = map(_table, (TicketWords, AttachedFiles))
+ticket_words, attached_files, sessions = map(_table, (TicketWords, AttachedFiles, WebSessions))

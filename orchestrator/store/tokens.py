@@ -1,9 +1,10 @@
-"""Tokens for `bide serve`. Only their digests are stored."""
+"""Tokens for `bide serve`, and the sessions of browsers. Only their digests are stored."""
 
 import hashlib
 import secrets
+from datetime import datetime
 
-from sqlalchemy import bindparam, delete, insert, select
+from sqlalchemy import Double, bindparam, delete, insert, select
 
 from orchestrator.store import tables as t
 from orchestrator.store.database import Database
@@ -11,6 +12,12 @@ from orchestrator.store.writer import Writer
 from schemas.tokens import TokenHolder
 
 _FIND = select(t.tokens.c.body).where(t.tokens.c.digest == bindparam("digest"))
+_session = t.sessions.c
+_FIND_BY_SESSION = select(t.tokens.c.body).where(
+    t.tokens.c.digest == _session.token,
+    _session.digest == bindparam("digest"),
+    _session.ends_at > bindparam("now", type_=Double),
+)
 
 
 def _digest(token: str) -> str:
@@ -42,3 +49,18 @@ class Tokens:
 
     async def revoke(self, digests: list[str]) -> None:
         await self._writer.execute(delete(t.tokens).where(t.tokens.c.digest.in_(digests)))
+
+    async def start_session(self, token: str, now: datetime, ends_at: datetime) -> str:
+        """Return the secret of a new session, which lasts no longer than its token."""
+        secret = secrets.token_urlsafe(32)
+        row = {"digest": _digest(secret), "token": _digest(token), "ends_at": ends_at.timestamp()}
+        await self._writer.execute(delete(t.sessions).where(_session.ends_at <= now.timestamp()), announce=False)
+        await self._writer.execute(insert(t.sessions).values(row), announce=False)
+        return secret
+
+    async def holder_of_session(self, secret: str, now: datetime) -> TokenHolder | None:
+        rows = await self._database.read(_FIND_BY_SESSION, {"digest": _digest(secret), "now": now.timestamp()})
+        return TokenHolder.model_validate_json(rows[0][0]) if rows else None
+
+    async def end_session(self, secret: str) -> None:
+        await self._writer.execute(delete(t.sessions).where(_session.digest == _digest(secret)))

@@ -201,10 +201,12 @@ class Transaction:
         await self._record([change, change.child], {key: change.child.ticket.id})
         return change.child.ticket.id
 
-    async def fork(self, past: Past, by: Actor) -> TicketState:
+    async def fork(self, past: Past, by: Actor, key: str | None) -> Change:
         number = await self._next_number()
-        await self._record([forks.fork(number, past, by, self.now)], {})
-        return self._tickets[number]
+        if key and (known := await self._ticket_for_key(key)):
+            return Change(await self._require(known, {}), is_repeat=True)
+        await self._record([forks.fork(number, past, by, self.now)], {key: number} if key else {})
+        return Change(self._tickets[number])
 
     async def submit(self, specs: Sequence[NewTicket], by: Actor, uploads: tuple[Upload, ...] = ()) -> list[Change]:
         """Make all of these tickets, or none. For a key that is known, the result is the ticket that first had it."""

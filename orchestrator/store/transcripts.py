@@ -21,7 +21,11 @@ _OF_A_TICKET = select(_entry.body).where(_entry.ticket == _OF)
 _AFTER = (
     _OF_A_TICKET.where(_entry.position > bindparam("after", type_=BigInteger)).order_by(_entry.position).limit(PAGE)
 )
-_LAST = _OF_A_TICKET.order_by(_entry.position.desc()).limit(bindparam("most", type_=Integer))
+_LAST = (
+    _OF_A_TICKET.where(_entry.position < bindparam("before", type_=BigInteger))
+    .order_by(_entry.position.desc())
+    .limit(bindparam("most", type_=Integer))
+)
 _STANDING = select(t.tickets.c.phase, t.tickets.c.owner).where(t.tickets.c.id == _OF)
 
 
@@ -43,8 +47,8 @@ class Transcripts:
         rows = await self._database.read(_AFTER, {"of": ticket, "after": position})
         return [Entry.model_validate_json(body) for (body,) in rows]
 
-    async def last(self, ticket: int, most: int) -> list[Entry]:
-        rows = await self._database.read(_LAST, {"of": ticket, "most": most})
+    async def last(self, ticket: int, most: int, before: int | None) -> list[Entry]:
+        rows = await self._database.read(_LAST, {"of": ticket, "most": most, "before": before or 2**63 - 1})
         return [Entry.model_validate_json(body) for (body,) in reversed(rows)]
 
     async def is_complete(self, ticket: int) -> bool:

@@ -23,7 +23,7 @@ def test_a_persons_message_releases_the_ticket_in_place(phase):
     assert life.phase == phase
     life.say("go on")
     assert (life.open, life.ticket.state) == ([], {"kept": 1})
-    assert life.claim() == [{"type": "message", "text": "go on", "by": "ops", "human": True}]
+    assert life.claim() == [{"type": "message", "text": "go on", "by": "ops", "human": True, "attachments": []}]
 
 
 @pytest.mark.parametrize("phase", WAITS)

@@ -1,13 +1,17 @@
 import asyncio
 import json
+import shutil
 
 import httpx2
 import pytest
+from playwright.async_api import async_playwright, expect
 
 from bide import Orchestrator
 from orchestrator.service.actors import person
 from orchestrator.ui.web.server import serving
+from support.agents import require
 from support.embedded import service_of
+from support.pages import press
 from support.waits import AsTold
 
 
@@ -46,3 +50,35 @@ async def site(app):
     yield Site(await ready, tokens)
     done.set()
     await task
+
+
+_OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+@pytest.fixture
+async def browser():
+    require(program := shutil.which("chromium"), "Chromium", "apt-get install chromium")
+    async with async_playwright() as playwright:
+        launched = await playwright.chromium.launch(executable_path=program, args=_OFFLINE)
+        yield launched
+        await launched.close()
+
+
+@pytest.fixture
+async def visit(site, browser):
+    """Opens a page in a new browser window, at a phone's size, by way of the sign-in page."""
+    faults = []
+
+    async def visit(path, who="reviewer", **options):
+        defaults = {"viewport": {"width": 390, "height": 800}, "base_url": site.url}
+        page = await browser.new_page(**defaults | options)
+        page.on("console", lambda said: "Content Security" in said.text and faults.append(said.text))
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        await page.goto(path)
+        await page.get_by_label("Token").fill(site.tokens[who])
+        await press(page, "Sign in")
+        return page
+
+    expect.set_options(timeout=20_000)
+    yield visit
+    assert faults == []

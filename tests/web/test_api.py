@@ -73,7 +73,7 @@ async def test_every_route_needs_a_token_that_has_not_been_revoked(project, app,
     await service_of(app).tokens.revoke(person(), "Reviewer")
     for path, methods in [*paths.items(), ("/openapi.json", ["get"])]:
         for method, who in ((method, who) for method in methods for who in (None, "reviewer")):
-            response = await site(path.replace("{id}", "1"), b"{" if method == "post" else None, who)
+            response = await site(path.format(id=1, name="a"), b"{" if method == "post" else None, who)
             assert refusal(response) == (401, "unauthorized")
 
 
@@ -134,7 +134,7 @@ async def test_schemathesis_finds_no_fault(app, site, tmp_path):
     command += ["--exclude-path", "/api/tickets/{id}/transcript"]  # Both can be streams that do not end.
     command += ["--seed", "1", "-n", "15", "--phases", "examples,coverage,fuzzing"]
     ran = await anyio.run_process(command, cwd=tmp_path, check=False)
-    assert ran.returncode == 0 and b"Tested: 15" in ran.stdout, (ran.stdout + ran.stderr).decode()
+    assert ran.returncode == 0 and b"Tested: 20" in ran.stdout, (ran.stdout + ran.stderr).decode()
 
 
 def test_serve_runs_a_scheduler_and_drains_on_a_signal(project):
@@ -173,3 +173,40 @@ async def test_a_person_changes_the_base_and_has_the_work_checked_again(project,
         assert (await person.patch("/api/tickets/1", content='{"base": "release"}')).json()["base"] == "release"
     assert (await site("/api/tickets/1/check", {})).json()["attentions"] == []
     assert (await settle(app)).attentions[0].id == "1.2"
+
+
+async def test_each_control_is_a_route_that_honours_a_key(app, site):
+    await waiting(app, {"run": "make"})
+    await app.submit("Queued")
+    steps = {
+        "tickets/2/pause": "person/blocked",
+        "tickets/2/resume": "working/queued",
+        "tickets/2/stop": "ended/cancelled",
+        "attentions/1.1/fork": "person/answer",
+    }
+    for path, phase in steps.items():
+        first, second = [await site(f"/api/{path}", b"", headers={"Idempotency-Key": "k"}) for _ in range(2)]
+        assert (first.json()["phase"], second.json(), second.headers["Idempotent-Replayed"]) == (
+            phase,
+            first.json(),
+            "true",
+        )
+        assert refusal(await site(f"/api/{path}", b"", "ci")) == (403, "not_a_person")
+    assert [ticket["id"] for ticket in (await site("/api/tickets?search=TICKET&executor=agent")).json()] == [1, 3]
+
+
+async def test_files_and_comments_are_sent_by_a_program(project, app, site):
+    await under_review(project, app)
+    await site("/api/attentions/1.1/reject", {"comments": [{"path": "a.txt", "line": 1, "text": "Why?"}]})
+    assert (await app.log(1))[-1].text == "a.txt:1: Why?\n> new"
+    async with site.client("ci") as client:
+        fields = {"json": '{"title": "Look", "executor": "agent"}'}
+        ticket = (await client.post("/api/tickets", data=fields, files={"attach": ("a b.png", b"\0\xff")})).json()
+        large = {"attach": ("large", b"x" * 27_000_000)}
+        assert refusal(await client.post("/api/tickets/2/messages", data={"json": '{"text": "a"}'}, files=large)) == (
+            413,
+            "too_large",
+        )
+    assert (
+        ticket["attachments"] == ["a b.png"] and (await site("/api/tickets/2/attachments/a b.png")).content == b"\0\xff"
+    )

@@ -57,7 +57,7 @@ async def test_diff_shows_work_in_progress(project, start):
 
 async def test_a_long_diff_says_that_the_card_leaves_some_out(project, start):
     await start(writes({"long": "x\n" * 1000}))
-    assert "more lines are not shown here: bide diff 1" in project.bide("show", 1).out
+    assert "is not shown here: bide diff 1" in project.bide("show", 1).out
 
 
 async def test_a_person_takes_over_and_hands_back(project, start):

@@ -32,7 +32,7 @@ def notice_of(event: Event, ticket: Ticket, web_url: str | None) -> Notice | Non
         ticket=ticket.id,
         title=ticket.title,
         kind=asked.kind if asked else "notify",
-        text=event.text,
+        text=f"MAY HAVE RUN: {event.text}" if asked and asked.may_have_run else event.text,
         attention=event.attention,
         reply=asked.reply_commands() if asked else [f"bide show {ticket.id}"],
         link=f"{web_url.rstrip('/')}/{page}" if web_url else None,

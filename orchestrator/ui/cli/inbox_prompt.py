@@ -103,7 +103,7 @@ async def _send(cli: Session, card: Card, reply: Reply) -> Receipt | None:
             note = ask_for_text("Why, or what should change? ").strip()
             return await replies.reject(sender, attention.id, note or None)
         case "message":
-            cli.say(_EDITOR)
+            cli.say(card.message_effect, _EDITOR)
             return await replies.say(as_shown, attention.ticket, ask_for_text("Message: "))
         case "resume":
             return await replies.resume(as_shown, attention.ticket)

@@ -9,11 +9,10 @@ from pathlib import Path
 from orchestrator.service.actors import person
 from orchestrator.service.replies import Receipt
 from orchestrator.service.service import Service
-from orchestrator.ui.cockpit import ticket_fields
 from orchestrator.ui.cockpit.dialogs import Confirm, Page, Prompt
 from orchestrator.ui.cockpit.review import Drafts, ReviewScreen
-from orchestrator.ui.display import cards, terminal, views
-from orchestrator.ui.display.edits import editable, edits
+from orchestrator.ui.display import cards, terminal, ticket_fields, views
+from orchestrator.ui.display.edits import editable, edits, hint_for
 from orchestrator.ui.display.transcripts import entry_lines
 from schemas.actors import Sender
 from schemas.attentions import Attention
@@ -135,7 +134,7 @@ class CardActions:
                 raise BideError("invalid_answer", "Nothing is changed. To approve it as it is: esc, then a.")
             await self._approve(edit)
 
-        return Prompt(f"Edit and approve {self._ids}", editable(args), send)
+        return Prompt(f"Edit and approve {self._ids}", editable(args), send, text=hint_for(args))
 
     async def message(self, now: bool = False) -> Prompt:
         if self.drafts:
@@ -147,9 +146,9 @@ class CardActions:
             )
             await self._control(f"Sent to {self._whom}", say)
 
-        return Prompt(
-            f"{'Interrupt' if now else 'Write to'} {self._whom}", {"Message": "", ticket_fields.ATTACH: ""}, send
-        )
+        _, open_cards = await self.service.inbox.cards(self.ticket)
+        title, effect = f"{'Interrupt' if now else 'Write to'} {self._whom}", cards.effect_of_a_message(open_cards)
+        return Prompt(title, {"Message": "", ticket_fields.ATTACH: ""}, send, text=effect)
 
     async def interrupt(self) -> Prompt:
         return await self.message(now=True)
@@ -181,13 +180,14 @@ class CardActions:
     async def edit_ticket(self) -> Prompt:
         if len(self._tickets) > 1:
             raise BideError("invalid_input", "This card has several tickets. Take it apart with g, then edit one.")
-        ticket = await self.service.tickets.show(self.ticket)
+        fields = ticket_fields.to_edit(await self.service.tickets.show(self.ticket))
 
         async def send(typed: dict[str, str]) -> None:
-            edit = partial(self.service.replies.edit, fields=ticket_fields.changes(ticket, typed))
+            edit = partial(self.service.replies.edit, fields=ticket_fields.changes(fields, typed))
             await self._control(f"Edited {self._whom}", edit)
 
-        return Prompt(f"Edit {self._whom}", ticket_fields.to_edit(ticket), send, long=["Body"])
+        hints = "\n".join(f"{name}: {field.hint}" for name, field in fields.items() if field.hint)
+        return Prompt(f"Edit {self._whom}", {name: it.shown for name, it in fields.items()}, send, ["Body"], hints)
 
     async def fork(self) -> Prompt:
         async def send(typed: dict[str, str]) -> None:

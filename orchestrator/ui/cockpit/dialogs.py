@@ -26,16 +26,21 @@ class Prompt(ModalScreen[None]):
 
     BINDINGS: ClassVar[list[BindingType]] = [("escape", "dismiss"), ("ctrl+s", "send")]
 
-    def __init__(self, title: str, fields: dict[str, str], submit: Submit, long: Collection[str] = ()) -> None:
+    def __init__(
+        self, title: str, fields: dict[str, str], submit: Submit, long: Collection[str] = (), text: str = ""
+    ) -> None:
         super().__init__()
         self._heading, self._submit, self.is_sent = title, submit, False
-        self._controls = {name: TextBox(text, is_long=name in long or "\n" in text) for name, text in fields.items()}
+        self._text = text
+        self._controls = {name: TextBox(it, is_long=name in long or "\n" in it) for name, it in fields.items()}
 
     def compose(self) -> ComposeResult:
         with VerticalScroll(can_focus=False) as box:
             box.border_title = one_line(self._heading)
             sends = "ctrl+s" if any(control.is_long for control in self._controls.values()) else "enter"
             box.border_subtitle = f"{sends} sends · {KEYS} · esc gives up"
+            if self._text:
+                yield Label(plain(self._text, "yellow"))
             for name, control in self._controls.items():
                 yield Label(plain(name, "cyan"))
                 yield control
@@ -67,8 +72,7 @@ class Confirm(Prompt):
     BINDINGS: ClassVar[list[BindingType]] = [("y", "send"), ("n", "dismiss")]
 
     def __init__(self, title: str, text: str, submit: Submit) -> None:
-        super().__init__(title, {}, submit)
-        self._text = text
+        super().__init__(title, {}, submit, text=text)
 
     def compose(self) -> ComposeResult:
         with VerticalScroll() as box:

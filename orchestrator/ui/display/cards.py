@@ -4,7 +4,7 @@ If any of what is being approved is left out, the card says so.
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rich.console import Group, RenderableType
 from rich.panel import Panel
@@ -14,7 +14,7 @@ from orchestrator.ui.display import diffs
 from orchestrator.ui.display.markdown import markdown
 from orchestrator.ui.display.review import Review
 from orchestrator.ui.display.terminal import one_line, output, plain
-from orchestrator.ui.display.views import ago, as_text, local
+from orchestrator.ui.display.views import MAY_HAVE_RUN, ago, as_text, local
 from schemas import forms
 from schemas.actions import Action, describe_similar
 from schemas.attentions import Attention
@@ -38,6 +38,8 @@ def card_panel(card: Card, with_fields: bool = True) -> Panel:
 def card_body(card: Card, with_fields: bool) -> Iterator[RenderableType]:
     """Yield the parts of a card. Without `with_fields`, leave the form's fields for the caller to draw."""
     attention = card.attention
+    if attention.may_have_run:
+        yield plain(MAY_HAVE_RUN, "bold red")
     if attention.action:
         yield from _action(attention.action)
         if attention.similar:
@@ -62,6 +64,7 @@ def card_body(card: Card, with_fields: bool) -> Iterator[RenderableType]:
         yield diffs.first_lines(Review(Diff(whole=card.hand_edits)), _DIFF_LINES, "git diff, in its workspace")
     if card.obstacle:
         yield plain(card.obstacle, "bold red")
+    yield from (plain(text) for text in about_the_form(attention))
     if attention.form and with_fields:
         yield from (Text.assemble("  ", describe_field(field)) for field in forms.fields(attention.form))
     for message in card.unread:
@@ -70,9 +73,19 @@ def card_body(card: Card, with_fields: bool) -> Iterator[RenderableType]:
     yield plain(why(attention), "dim")
 
 
+def about_the_form(attention: Attention) -> list[str]:
+    """Return the title and the description of its form, where it has them."""
+    texts = [str((attention.form or {}).get(key, "")) for key in ("title", "description")]
+    return [text for text in texts if text and text != attention.prompt]
+
+
 def offer(attention: Attention) -> str:
     """Say what else a person allows by approving similar actions."""
     return f"Approving similar also allows, for the rest of this ticket: {describe_similar(attention.similar)}."
+
+
+def effect_of_a_message(open_cards: Sequence[Card]) -> str:
+    return " ".join(dict.fromkeys(card.message_effect for card in open_cards))
 
 
 def fate_of_a_note(card: Card) -> str:

@@ -18,7 +18,8 @@ class Review:
 
     def __init__(self, diff: Diff, earlier: Sequence[QuotedComment] = (), whole: bool = False) -> None:
         self.is_since_review = diff.since_review is not None and not whole
-        self.files = read_diff(diff.since_review or "" if self.is_since_review else diff.whole)
+        self.text = (diff.since_review or "") if self.is_since_review else diff.whole
+        self.files = read_diff(self.text)
         self._generated = set(diff.generated)
         self._beside: dict[tuple[FileDiff, int | None], list[QuotedComment]] = {}
         self.elsewhere: list[tuple[QuotedComment, str]] = []

@@ -11,6 +11,7 @@ from rich.text import Text
 from schemas.actions import on_one_line
 
 _UNUSUAL = re.compile(r"[^\n -~]")
+_IN_PROSE = re.compile(r"(\xa0|(?<=[^\x00-\x7f])[\u200c\u200d](?=[^\x00-\x7f]))")
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[mK]")
 _BLANK_LETTERS = "\u034f\u115f\u1160\u2800\u3164\uffa0"
 
@@ -38,6 +39,12 @@ def make_plain_console(width: int) -> Console:
 def visible(text: str) -> str:
     """Write as escapes the control characters, and the characters that draw nothing or reorder a line."""
     return _UNUSUAL.sub(_escape, text)
+
+
+def readable(text: str) -> str:
+    """As `visible`, but leave what ordinary prose has: no-break spaces, and the joiners of Persian and of emoji."""
+    pieces = _IN_PROSE.split(text)
+    return "".join(piece if index % 2 else visible(piece) for index, piece in enumerate(pieces))
 
 
 def _escape(match: re.Match[str]) -> str:

@@ -27,6 +27,7 @@ _PHASE_STYLES = {
 _EVENT_STYLES = {"asked": "bold yellow", "notified": "bold magenta", "refused": "red", "ended": "bold", "judged": "dim"}
 _PROGRAM_OUTPUT = ("printed", "progressed", "reported", "checked")
 _NARROW_BELOW = 72
+MAY_HAVE_RUN = "This may already have run. It was cut off midway, so approving could do it twice."
 ONLY_NOTED = "Your text is kept in the ticket's history. The executor does not get it."
 
 
@@ -138,14 +139,19 @@ def origin(ticket: Ticket) -> Iterator[Text]:
 def latest(ticket: Ticket) -> str:
     """Return the ticket's latest news: its first open Attention, what it waits for, or its last activity."""
     if ticket.attentions:
-        return f"{ticket.attentions[0].id} {ticket.attentions[0].prompt}"
+        return f"{ticket.attentions[0].id} {gist(ticket.attentions[0])}"
     return f"waits for {ticket.waiting_for}" if ticket.waiting_for else ticket.activity
+
+
+def gist(attention: Attention) -> str:
+    """Return what to show of an Attention in a row."""
+    return f"MAY HAVE RUN: {attention.prompt}" if attention.may_have_run else attention.prompt
 
 
 def kind_of(attention: Attention) -> Text:
     if attention.work and not all(check.passed for check in attention.work.checks):
         return Text("failing review", "red")
-    return Text(attention.kind, "yellow")
+    return Text(attention.kind, "bold red" if attention.may_have_run else "yellow")
 
 
 def inbox_table(attentions: Sequence[Attention], width: int) -> Table:
@@ -153,7 +159,7 @@ def inbox_table(attentions: Sequence[Attention], width: int) -> Table:
     for attention in attentions:
         kind = kind_of(attention)
         drawn.add_row(
-            attention.id, kind, ago(attention.opened_at), one_line(attention.title), one_line(attention.prompt)
+            attention.id, kind, ago(attention.opened_at), one_line(attention.title), one_line(gist(attention))
         )
     return _fit_to_width(drawn, width, "WAITING")
 
@@ -234,15 +240,23 @@ def author(event: Event) -> str:
     return f"{event.by}, a bot" if event.data.get("human") is False else event.by
 
 
+def told(event: Event) -> str:
+    """Return an event's text, with what was edited or attached."""
+    lines = [event.text]
+    if edit := event.data.get("edit"):
+        lines += [f"Edited first, so that {name} is: {as_text(value)}" for name, value in edit.items()]
+    if attached := event.data.get("attachments"):
+        lines.append(f"Attached: {', '.join(attached)}")
+    return "\n".join(filter(None, lines))
+
+
 def event_line(event: Event, console: Console, with_ticket: bool = False) -> Text:
     """Draw one event of history, with its time, its type, its text and its author."""
     today = event.at.astimezone().date() == datetime.now().date()
     stamp = f"{event.at.astimezone():%H:%M:%S}" if today else local(event.at)
     start = Text.assemble((f"{stamp} ", "dim"), f"#{event.ticket:<3} " if with_ticket else "")
     start.append(f"{event.type:<11} ", _EVENT_STYLES.get(event.type, ""))
-    text = f"{event.attention} {event.text}" if event.attention and event.type != "judged" else event.text
-    if attached := event.data.get("attachments"):
-        text += f"\nAttached: {', '.join(attached)}"
+    text = f"{event.attention} {told(event)}" if event.attention and event.type != "judged" else told(event)
     draw = output if event.type in _PROGRAM_OUTPUT else plain
     body = draw(text.strip(), "dim" if event.type in ("printed", "judged") else "")
     by = f" (by {author(event)})" if author(event) else ""

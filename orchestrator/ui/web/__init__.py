@@ -1,5 +1,6 @@
-"""`bide serve`: the HTTP API (`api.py`) and the pages (`pages.py`).
+"""`bide serve`: the HTTP API for programs, and the pages for people, both over the service.
 
-`server.py` puts them together. Every request first passes `auth.py`, and `sessions.py` then tells a route who sent
-it. `posted.py` reads a browser's form, `render.py` draws a page, and `errors.py` turns a refusal into a response.
+Every request passes `auth.py`, which finds out who sent it, and `access.py`, which keeps a limited token to its own
+tickets. `api/` and `pages/` have the routes. Pages are drawn on the server from `templates/`, and work without the
+scripts in `static/`, which add live updates (with `live.py`), drafts, keys and comments on lines.
 """

@@ -1,4 +1,4 @@
-"""Checks every request before a route sees it: its Host, its token, its origin and its size."""
+"""Checks every request before a route sees it: its Host, its token or session, its origin and its size."""
 
 import ipaddress
 from collections.abc import Collection
@@ -11,20 +11,21 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from orchestrator.service.service import Service
-from orchestrator.ui.web.bodies import Multipart, is_multipart, read_multipart, read_plain
+from orchestrator.ui.web.bodies import LARGEST_WITH_FILES, Body, read_body
 from orchestrator.ui.web.errors import is_for_a_program, respond
-from orchestrator.ui.web.render import CONTENT_POLICY
-from orchestrator.ui.web.sessions import cookie_name
+from orchestrator.ui.web.sessions import cookie_name, current_holder
 from schemas import sizes
 from schemas.errors import BideError
 
 _CHANGES = ("POST", "PATCH")
-_LARGEST, _LARGEST_LOGIN = sizes.LINE, 4096
+_LARGEST, _LARGEST_LOGIN = sizes.LINE, 8192
 _HEADERS = {
-    "Content-Security-Policy": CONTENT_POLICY,
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; "
+    "img-src 'self' data:; form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
+    "X-Accel-Buffering": "no",  # Otherwise nginx holds a stream back.
 }
 
 
@@ -35,14 +36,17 @@ class AuthMiddleware:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
             await send(message)
 
         request = Request(scope, receive)
+        request.state.body = Body()
         try:
             self._check_site(request)
-            await self._identify(request)
-            unread = [{"type": "http.request", "body": await self._body(request)}]
+            await self._admit(request)
+            unread = [{"type": "http.request", "body": _content_for_the_route(request)}]
         except BideError as error:
             return await (await respond(request, error))(scope, receive, send_with_headers)
         except ClientDisconnect:
@@ -60,34 +64,43 @@ class AuthMiddleware:
             raise BideError("forbidden", f"This server is not {host:.200}. If it should be, set web_url in bide.toml.")
         own_origins = (None, site, f"http://{host}", f"https://{host}")
         if request.method in _CHANGES and request.headers.get("origin") not in own_origins:
-            raise BideError("forbidden", "That request came from another site. Open the page here, and try again.")
+            raise BideError(
+                "forbidden",
+                "That request came from another site. Open the page here, and try again. "
+                "Behind a proxy, set web_url in bide.toml.",
+            )
 
-    async def _identify(self, request: Request) -> None:
-        if request.scope["path"] == "/login":
+    async def _admit(self, request: Request) -> None:
+        """Find out who sent the request, and read as much of its body as they may send."""
+        state, path = request.state, request.scope["path"]
+        if path == "/login" or path.startswith("/static/"):
+            state.body = await read_body(request, _LARGEST_LOGIN, _LARGEST_LOGIN)
             return
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer":
-            # The API never takes the cookie, because its requests have no CSRF field to check.
-            token = "" if is_for_a_program(request) else request.cookies.get(cookie_name(self._service), "")
-        holder = await self._service.tokens.holder_of(token.strip())
-        if holder is None:
+        # The API never takes the cookie, because its requests have no CSRF field to check.
+        state.has_a_session = scheme.lower() != "bearer" and not is_for_a_program(request)
+        cookie = request.cookies.get(cookie_name(self._service), "")
+        state.secret = cookie if state.has_a_session else token.strip() if scheme.lower() == "bearer" else ""
+        state.holder = await current_holder(request)
+        if state.holder is None:
+            # What was typed into a page is read all the same, so that it can be given back.
+            with suppress(BideError):
+                state.body = await read_body(request, _LARGEST, _LARGEST) if state.has_a_session else Body()
             raise BideError("unauthorized", "Send `Authorization: Bearer TOKEN`. Make one with: bide token add NAME")
-        request.state.holder, request.state.token = holder, token.strip()
+        state.body = await read_body(request, _LARGEST, LARGEST_WITH_FILES)
+        if state.holder.read_only and request.method in _CHANGES and path != "/logout":
+            raise BideError("forbidden", "This token is read-only. Ask for one that can make changes.")
 
-    async def _body(self, request: Request) -> bytes:
-        is_login, request.state.multipart = request.scope["path"] == "/login", Multipart()
-        most = _LARGEST_LOGIN if is_login else _LARGEST
-        if is_multipart(request) and not is_login:
-            request.state.multipart = await read_multipart(request)
-            body = request.state.multipart.fields.get("json", [""])[0].encode()
-        else:
-            body = await read_plain(request, most)
-        if request.method not in _CHANGES or not is_for_a_program(request):
-            return bytes(body)
-        # The API takes nothing but JSON, so `curl -d` need not say so.
-        MutableHeaders(scope=request.scope)["content-type"] = "application/json"
-        sizes.check_size(sizes.parse_json(content := bytes(body or b"{}"), "The request"), "The request", most)
-        return content
+
+def _content_for_the_route(request: Request) -> bytes:
+    body: Body = request.state.body
+    if request.method not in _CHANGES or not is_for_a_program(request):
+        return body.content
+    # The API takes nothing but JSON, so `curl -d` need not say so.
+    MutableHeaders(scope=request.scope)["content-type"] = "application/json"
+    content = body.content or body.fields.get("json", [""])[0].encode() or b"{}"
+    sizes.check_size(sizes.parse_json(content, "The request"), "The request", _LARGEST)
+    return content
 
 
 def _is_ours(host: str, names: Collection[str]) -> bool:

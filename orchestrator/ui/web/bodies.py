@@ -11,12 +11,15 @@ from schemas import attachments, sizes
 from schemas.attachments import Upload
 from schemas.errors import BideError
 
-_LARGEST_WITH_FILES = attachments.MOST * attachments.LARGEST + sizes.LINE
+LARGEST_WITH_FILES = attachments.MOST * attachments.LARGEST + sizes.LINE
 _MOST_FIELDS = 10_000
 
 
 @dataclass
-class Multipart:
+class Body:
+    """What was sent: plain content, or else the fields and files of a form."""
+
+    content: bytes = b""
     fields: dict[str, list[str]] = field(default_factory=dict)
     files: list[tuple[str, bytes]] = field(default_factory=list)
     """Each is read only one byte past the limit. Refusing it is left to the route, which can give the fields back."""
@@ -40,12 +43,14 @@ async def _chunks(request: Request, most: int) -> AsyncGenerator[bytes]:
         yield chunk
 
 
-async def read_plain(request: Request, most: int) -> bytes:
-    return b"".join([chunk async for chunk in _chunks(request, most)])
+async def read_body(request: Request, most: int, most_with_files: int) -> Body:
+    if is_multipart(request):
+        return await _read_multipart(request, most_with_files)
+    return Body(b"".join([chunk async for chunk in _chunks(request, most)]))
 
 
-async def read_multipart(request: Request) -> Multipart:
-    chunks, read = _chunks(request, _LARGEST_WITH_FILES), Multipart()
+async def _read_multipart(request: Request, most: int) -> Body:
+    chunks, read = _chunks(request, most), Body()
     try:
         form = await MultiPartParser(request.headers, chunks, max_fields=_MOST_FIELDS, max_part_size=sizes.LINE).parse()
     except (MultiPartException, ValueError) as error:

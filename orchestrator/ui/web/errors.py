@@ -1,10 +1,13 @@
 """Refusals as HTTP responses, with the command line's codes."""
 
+from urllib.parse import quote
+
 from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, Response
 from starlette.exceptions import HTTPException
 
+from orchestrator.ui.web.posted import Posted
 from orchestrator.ui.web.render import render
 from schemas.errors import BideError, Code
 from schemas.values import Value, explain_problem
@@ -48,9 +51,13 @@ async def respond(request: Request, error: Exception) -> Response:
     if is_for_a_program(request):
         message = refusal.message.encode(errors="replace").decode()
         return JSONResponse({"error": {"code": refusal.code, "message": message}}, status, headers)
+    unsent = Posted(request.state.body).typed_texts() if request.scope["path"] != "/logout" else []
     if refusal.code == "unauthorized":
-        return render(request, "login", status, next=request.scope["path"])
-    return render(request, "page", status, error=refusal.message)
+        query = request.scope["query_string"].decode("latin-1")
+        page = quote(request.scope["path"]) + (f"?{query}" if query else "")
+        ended = "Your session has ended, so nothing was done." if request.method == "POST" else None
+        return render(request, "login", status, next=page, error=ended, unsent=unsent)
+    return render(request, "page", status, error=refusal.message, unsent=unsent)
 
 
 def _as_a_refusal(request: Request, error: Exception) -> BideError:

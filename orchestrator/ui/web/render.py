@@ -1,33 +1,33 @@
-"""Pages. Everything in one is escaped and has its hidden characters shown, and none has a script."""
+"""Draws pages. All text in one is escaped, and has its hidden characters shown."""
 
-import base64
 import hashlib
+import json
 import secrets
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, urlencode
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from orchestrator.ui.display import cards, terminal, views
-from orchestrator.ui.display.edits import editable
+from orchestrator.ui.display.edits import Editable
+from orchestrator.ui.display.markdown import PARSER, read_markdown
+from orchestrator.ui.display.review import Review
+from orchestrator.ui.web import diffs, times
+from orchestrator.ui.web.controls import controls_of
+from orchestrator.ui.web.posted import Posted, place_in_words
 from orchestrator.ui.web.sessions import csrf_of
-from schemas import forms
+from schemas import attachments, forms
+from schemas.actions import on_one_line
 from schemas.tickets import link_of
+from schemas.work import Diff
 
-_TEMPLATES = Path(__file__).with_name("templates")
-_STYLE = (_TEMPLATES / "style.css").read_text(encoding="utf-8")
-_STYLE_DIGEST = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
-CONTENT_POLICY = (
-    f"default-src 'none'; style-src 'sha256-{_STYLE_DIGEST}'; img-src data:; form-action 'self'; "
-    "frame-ancestors 'none'; base-uri 'none'"
-)
-
-
-def _shown(value: Any) -> Any:
-    return "" if value is None else terminal.visible(value) if type(value) is str else value
+STATIC = {file.name: file.read_bytes() for file in Path(__file__).with_name("static").iterdir()}
+_STATIC_VERSION = hashlib.sha256(b"".join(STATIC[name] for name in sorted(STATIC))).hexdigest()[:12]
+_LONGEST_MARKDOWN = 200_000
 
 
 def fingerprint(text: str) -> str:
@@ -35,20 +35,62 @@ def fingerprint(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
+def _shown(value: Any) -> Any:
+    return "" if value is None else terminal.readable(value) if type(value) is str else value
+
+
+def _markdown(text: str) -> Markup:
+    if len(text) > _LONGEST_MARKDOWN:
+        return Markup('<div class="text">{}</div>').format(terminal.readable(text))
+    tokens = read_markdown(text)
+    for token in tokens:
+        token.attrs.pop("style", None)
+        if token.type.startswith("heading"):
+            # The page's own headings stand above these.
+            token.attrs, token.tag = {"class": f"heading {token.tag}"} if token.nesting > 0 else {}, "p"
+    return Markup('<div class="markdown">{}</div>').format(Markup(PARSER.renderer.render(tokens, PARSER.options, {})))
+
+
+def _link(path: str, query: dict[str, Any], **changes: Any) -> str:
+    given = urlencode({name: value for name, value in (query | changes).items() if value})
+    return f"{path}?{given}" if given else path
+
+
 _pages = Environment(
-    loader=FileSystemLoader(_TEMPLATES), autoescape=True, finalize=_shown, trim_blocks=True, lstrip_blocks=True
+    loader=FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    finalize=_shown,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
 )
-_pages.globals |= {"style": Markup(_STYLE), "views": views, "cards": cards, "forms": forms}
-_pages.globals |= {
-    "editable": editable,
+_pages.globals |= {"views": views, "cards": cards, "forms": forms, "diffs": diffs, "attachments": attachments}
+_pages.globals |= {"Editable": Editable, "Review": Review, "Diff": Diff, "controls_of": controls_of}
+_pages.globals |= {"link": _link, "link_of": link_of, "static_version": _STATIC_VERSION}
+_pages.filters |= {
+    "age": times.age_of,
+    "time": times.time_of,
+    "with_times": times.with_times,
+    "markdown": _markdown,
+    "as_json": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
     "fingerprint": fingerprint,
-    "link_of": link_of,
-    "one_line": terminal.one_line,
+    "place_in_words": place_in_words,
+    "in_a_path": lambda name: quote(name, safe=""),
+    "one_line": lambda text: on_one_line(text[:300]),
     "uncoloured": terminal.uncoloured,
+    # For what is being approved, in which even a no-break space must be seen.
+    "exactly": terminal.visible,
+    # For the text in a control, which must come back as it was.
+    "unchanged": escape,
 }
 
 
+def draw(page: str, **values: Any) -> str:
+    return _pages.get_template(f"{page}.html").render({"posted": Posted()} | values)
+
+
 def render(request: Request, page: str, status: int = 200, **values: Any) -> HTMLResponse:
-    known: dict[str, Any] = {"holder": getattr(request.state, "holder", None), "csrf": csrf_of(request), "typed": {}}
-    known["page_id"] = secrets.token_hex(8)
-    return HTMLResponse(_pages.get_template(f"{page}.html").render(known | values), status)
+    holder = getattr(request.state, "holder", None)
+    known: dict[str, Any] = {"holder": holder, "csrf": csrf_of(request), "page_id": secrets.token_hex(8)}
+    known |= {"path": request.scope["path"], "can_act": holder and not (holder.read_only or holder.bot)}
+    return HTMLResponse(draw(page, **known | values), status)

@@ -7,14 +7,18 @@ from importlib.metadata import version
 
 import anyio
 import uvicorn
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from orchestrator.service.service import Service
-from orchestrator.ui.web import api, pages
+from orchestrator.ui.web.access import guard_the_path
+from orchestrator.ui.web.api import replies, streams, tickets
+from orchestrator.ui.web.api.common import BEARER, REFUSALS
 from orchestrator.ui.web.auth import AuthMiddleware
 from orchestrator.ui.web.errors import respond
+from orchestrator.ui.web.live import Live
+from orchestrator.ui.web.pages import acting, lists, signing_in, ticket, writing
 from schemas.errors import BideError
 
 
@@ -34,9 +38,13 @@ def _application(service: Service, host: str) -> FastAPI:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.service, app.state.is_closing = service, False
-    app.include_router(api.router)
-    app.include_router(pages.router)
+    app.state.service, app.state.live, app.state.is_closing = service, Live(service), False
+    guard = Depends(guard_the_path)
+    for routes in (tickets, replies, streams):
+        app.include_router(routes.router, prefix="/api", dependencies=[BEARER, guard], responses=REFUSALS)
+    # `/tickets/new` must come before `/tickets/{id}`.
+    for pages in (signing_in, lists, writing, ticket, acting):
+        app.include_router(pages.router, dependencies=[guard], include_in_schema=False)
     app.add_middleware(AuthMiddleware, service=service, names=[host.lower()])
     for kind in (BideError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, respond)
@@ -60,7 +68,10 @@ async def serving(service: Service, host: str, port: int) -> AsyncIterator[str]:
 
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(serve)
+        tasks.start_soon(app.state.live.follow)
         try:
             yield f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         finally:
             app.state.is_closing = server.should_exit = True
+            app.state.live.wake()
+            tasks.cancel_scope.cancel()

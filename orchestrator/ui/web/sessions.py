@@ -1,4 +1,4 @@
-"""Who a request is from. A browser keeps its token in a cookie, so revoking the token signs it out."""
+"""What a route can ask for: the service, who is acting, and the files that they have sent."""
 
 import hmac
 from typing import Annotated
@@ -6,9 +6,10 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from orchestrator.service.service import Service
-from orchestrator.ui.web.bodies import Multipart
+from orchestrator.ui.web.bodies import Body
 from schemas.actors import Actor
 from schemas.attachments import Upload
+from schemas.tickets import Scope
 from schemas.tokens import TokenHolder
 
 
@@ -18,12 +19,27 @@ def cookie_name(service: Service) -> str:
 
 
 def csrf_of(request: Request) -> str:
-    return hmac.new(getattr(request.state, "token", "").encode(), b"csrf", "sha256").hexdigest()
+    return hmac.new(getattr(request.state, "secret", "").encode(), b"csrf", "sha256").hexdigest()
+
+
+def service_of(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+def scope_of(request: Request) -> Scope | None:
+    holder: TokenHolder = request.state.holder
+    return holder.scope
+
+
+async def current_holder(request: Request) -> TokenHolder | None:
+    """Look up the request's token or session. A long request asks again, since either can end at any time."""
+    tokens, state = service_of(request).tokens, request.state
+    return await (tokens.holder_of_session if state.has_a_session else tokens.holder_of)(state.secret)
 
 
 async def _service(request: Request) -> Service:
-    service: Service = request.app.state.service
-    return service
+    return service_of(request)
 
 
 async def _anyone(request: Request) -> Actor:
@@ -39,8 +55,8 @@ async def _person(request: Request) -> Actor:
 
 
 async def _uploads(request: Request) -> tuple[Upload, ...]:
-    multipart: Multipart = request.state.multipart
-    return multipart.uploads()
+    body: Body = request.state.body
+    return body.uploads()
 
 
 Uploads = Annotated[tuple[Upload, ...], Depends(_uploads)]

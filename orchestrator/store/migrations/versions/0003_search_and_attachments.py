@@ -1,4 +1,4 @@
-"""Add each ticket's repository, the words by which it is found, and the contents of attachments."""
+"""Add each ticket's repository, the words by which it is found, the contents of attachments, and web sessions."""
 
 import json
 
@@ -37,6 +37,12 @@ def upgrade() -> None:
         "attached_files",
         sa.Column("digest", sa.Text, primary_key=True),
         sa.Column("content", sa.LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "bide_sessions",
+        sa.Column("digest", sa.Text, primary_key=True),
+        sa.Column("token", sa.Text, nullable=False),
+        sa.Column("ends_at", sa.Double, nullable=False),
     )
     words = op.create_table(
         "ticket_words",

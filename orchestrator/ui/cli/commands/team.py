@@ -24,7 +24,7 @@ async def serve(
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="Loopback by default.")] = "127.0.0.1",
     scheduler: Annotated[bool, typer.Option("--scheduler/--no-scheduler", help="Whether one runs inside.")] = True,
 ) -> None:
-    """Serve the HTTP API and the web inbox."""
+    """Serve the HTTP API and the web app."""
     from orchestrator.service.actors import person
     from orchestrator.ui.cli.foreground import run_scheduler, until_told_to_stop
     from schemas.errors import BideError
@@ -58,11 +58,18 @@ async def add(
     cli: "Session",
     name: _Name,
     bot: Annotated[bool, typer.Option("--bot", help="It can submit and send messages, and never reply.")] = False,
+    read_only: Annotated[bool, typer.Option("--read-only", help="It can change nothing.")] = False,
+    label: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="It sees only tickets with this label. Repeat it for more.")
+    ] = None,
+    repo: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="It sees only this repository's. Repeat it for more.")
+    ] = None,
 ) -> None:
     """Make a token. It is shown only now."""
     from orchestrator.service.actors import person
 
-    holder, token = await cli.service.tokens.add(person(), name, bot)
+    holder, token = await cli.service.tokens.add(person(), name, bot, read_only, label or (), repo or ())
     cli.show({"token": token, **dict(holder)}, token)
     if not cli.json:
         cli.warn("Keep it now: only its hash is stored.")
@@ -74,7 +81,12 @@ async def ls(cli: "Session") -> None:
     from orchestrator.ui.display.views import local
 
     holders = await cli.service.tokens.holders()
-    lines = [f"{local(holder.created_at)}  {holder.actor.kind:<6}  {holder.name}" for holder in holders]
+    lines = []
+    for holder in holders:
+        limits = ["read-only" if holder.read_only else "", holder.scope.describe() if holder.scope else ""]
+        lines.append(
+            "  ".join(filter(None, [local(holder.created_at), f"{holder.actor.kind:<6}", holder.name, *limits]))
+        )
     cli.show(holders, *lines or ["Nobody has a token. Make one with: bide token add NAME"])
 
 

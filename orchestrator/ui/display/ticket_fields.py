@@ -1,10 +1,12 @@
-"""The fields of the dialogs that submit and edit a ticket, and how their text is read."""
+"""The fields with which a person submits or edits a ticket, and how their text is read."""
 
 import os
 import re
 import shlex
+from collections.abc import Callable
 
 from orchestrator.service.uploads import read_uploads
+from orchestrator.ui.display.edits import Editable
 from orchestrator.ui.display.terminal import visible
 from schemas.attachments import Upload
 from schemas.errors import BideError
@@ -41,24 +43,21 @@ def submission(typed: dict[str, str]) -> JsonObject:
     }
 
 
-def to_edit(ticket: Ticket) -> dict[str, str]:
+def to_edit(ticket: Ticket, escape: Callable[[str], str] = visible) -> dict[str, Editable]:
     fields = {"Title": ticket.title, "Body": ticket.body, "Executor": ticket.executor}
     fields |= {"Labels": ", ".join(ticket.labels), "Priority": str(ticket.priority), "Base": ticket.base or ""}
-    return {name: visible(text) for name, text in fields.items()}
+    return {name: Editable(text, escape) for name, text in fields.items()}
 
 
-def changes(ticket: Ticket, typed: dict[str, str]) -> JsonObject:
+def changes(fields: dict[str, Editable], typed: dict[str, str]) -> JsonObject:
     """Return the edit that the person has made, with only the fields whose text they changed."""
-    shown = to_edit(ticket)
-    changed: JsonObject = {name.lower(): text for name, text in typed.items() if text != shown[name]}
-    for name in ("title", "body"):
-        if name in changed and shown[name.title()] != getattr(ticket, name).replace("\r\n", "\n"):
-            message = f"Its {name} has characters that are shown here as escapes. Change it with: bide edit {ticket.id}"
-            raise BideError("invalid_input", message)
+    changed: JsonObject = {
+        name.lower(): fields[name].read(text) for name, text in typed.items() if text != fields[name].shown
+    }
     if "priority" in changed:
         changed["priority"] = _number("Priority", changed["priority"].strip() or "0")
     if "labels" in changed:
-        before, after = _labels(shown["Labels"]), _labels(changed.pop("labels"))
+        before, after = _labels(fields["Labels"].original), _labels(changed.pop("labels"))
         changed["label"] = [label for label in after if label not in before]
         changed["unlabel"] = [label for label in before if label not in after]
     return changed

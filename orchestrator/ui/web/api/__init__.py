@@ -1,0 +1,1 @@
+"""The routes under /api. None of them waits for a person."""

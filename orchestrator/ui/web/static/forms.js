@@ -1,0 +1,31 @@
+// Small helps for forms. The other scripts set up each new part of a page when they hear `bide:drawn`.
+"use strict";
+document.documentElement.classList.add("has-script");
+document.addEventListener("DOMContentLoaded", () => document.dispatchEvent(new Event("bide:drawn")));
+
+// A second press would only be told that it had been done already.
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (form.method === "post" && Date.now() - (form.sentAt ?? 0) < 1000) event.preventDefault();
+  form.sentAt = Date.now();
+});
+
+document.addEventListener("change", ({ target }) => {
+  if (target.type !== "file") return;
+  const large = [...target.files].find((file) => file.size > target.dataset.largest);
+  target.setCustomValidity(large ? `${large.name} is over 25 MB. Compress it, or attach only a part.` : "");
+  target.reportValidity();
+});
+
+// A password control would join the lines of a secret such as a private key.
+document.addEventListener("paste", (event) => {
+  const { target } = event;
+  const text = event.clipboardData.getData("text");
+  if (!target.name?.startsWith("secret") || target.type !== "password" || !text.trim().includes("\n")) return;
+  event.preventDefault();
+  const box = Object.assign(document.createElement("textarea"), { name: target.name, className: "password" });
+  box.value = target.value.slice(0, target.selectionStart) + text + target.value.slice(target.selectionEnd);
+  box.spellcheck = false;
+  target.replaceWith(box);
+  box.focus();
+});

@@ -1,0 +1,144 @@
+"""Pages that follow the tickets, in real Chromium."""
+
+import shutil
+import socket
+import subprocess
+
+import pytest
+from playwright.async_api import expect
+
+from bide import Orchestrator, Ready
+from support.agents import require
+from support.embedded import eventually, running, script, settle
+from support.pages import press
+from support.waits import waiting
+
+NGINX = """
+daemon off; master_process off; pid nginx.pid; error_log stderr;
+events {}
+http {
+  access_log off;
+  %(folders)s
+  server {
+    listen 127.0.0.1:%(port)d ssl;
+    ssl_certificate certificate.pem; ssl_certificate_key key.pem;
+    location / { proxy_pass %(upstream)s; client_max_body_size 520m; }
+  }
+}
+"""
+
+
+async def test_nothing_in_the_inbox_moves_under_the_person(app, visit):
+    await waiting(app, *({"run": f"make {number}"} for number in range(3)))
+    page = await visit("/")
+    last = page.locator("#row-3\\.1")
+    await last.focus()
+    before = await last.bounding_box()
+    await app.stop(1)
+    await waiting(app, {"blocked": "Urgent"})
+    await app.submit("Makes that one come first", after=4)
+    await expect(page.locator(".row").last).to_contain_text("holds up 1")
+    await expect(page.locator(".row").first).to_have_class("row gone")
+    await expect(last).to_be_focused()
+    assert await last.bounding_box() == before and await page.title() == "(3) Inbox · bide"
+    await page.goto("/?start=100")
+    await expect(page.locator(".row").first).to_contain_text("4.1")
+    await expect(page.get_by_role("heading", level=1)).to_have_text("Inbox 3")
+
+
+async def test_the_board_and_a_tickets_page_follow_it_and_keep_what_is_typed(database, project, app, visit):
+    await app.submit("Talk", data={"says": ["**First** words"], "blocked": "Stuck"})
+    await app.submit("Later", after=1)
+    board, page, later = await visit("/board"), await visit("/tickets/1"), await visit("/tickets/2")
+    await expect(page.locator("#warnings")).to_contain_text("No scheduler is running")
+    async with running(app):
+        await expect(board.get_by_role("region", name="Needs you")).to_contain_text("Talk")
+        await expect(page.locator("#warnings")).to_be_empty()
+        await expect(page.get_by_role("button", name="Resume")).to_be_enabled()
+        await expect(page.locator("#entries strong")).to_have_text("First")
+        await expect(later.locator("#details li")).to_contain_text("person/blocked")
+        await page.get_by_label("Message").fill("Half a thought")
+        await app.resume(1, by="another")
+        await expect(page.locator("#standing")).to_contain_text("It waits for your review")
+    await expect(page.locator("#stale")).to_be_visible()
+    await press(page, "Send")
+    await expect(page.get_by_role("alert")).to_contain_text("1.2 (review) has opened")
+    await expect(page.get_by_label("Message")).to_have_value("Half a thought")
+
+
+async def test_search_filters_and_counts_newest_first(database, app, visit):
+    for title, label in (("数据库 one", "bug"), ("数据库 two", "docs"), ("数据库 three", "bug"), ("other", "bug")):
+        await app.submit(title, labels=label)
+    await app.stop(1)
+    page = await visit("/tickets")
+    await page.get_by_role("searchbox").fill("数据")
+    await press(page, "Search")
+    await page.get_by_role("link", name="bug 2").click()
+    await expect(page.locator(".row b")).to_have_text(["数据库 three", "数据库 one"])
+    await expect(page.locator(".chip")).to_have_text(
+        ["ended/cancelled 1", "working/queued 1", "bug 2", "docs 1", "agent 2"]
+    )
+
+
+async def test_long_output_is_paged_from_its_end(project, app, visit):
+    async def talks(turn):
+        for number in range(120):
+            turn.transcribe("call", f"call {number}.")
+        return Ready()
+
+    async with Orchestrator.open(project.folder, executors={"talker": script(talks)}) as other:
+        await other.submit("Talk")
+        await settle(other)
+    for number in range(60):
+        await app.note(1, f"note {number}.")
+    page = await visit("/tickets/1")
+    await expect(page.locator("#history .event").last).to_contain_text("note 59.")
+    await page.locator("#history").get_by_role("link", name="Earlier").click()
+    await expect(page.locator(".event").last).to_contain_text("note 9.")
+    await page.goto("/tickets/1/transcript")
+    for last in (119, 69):
+        await expect(page.locator(".event").last).to_contain_text(f"call {last}.")
+        await page.get_by_role("link", name="Earlier").click()
+    await expect(page.locator(".event")).to_have_count(20)
+
+
+@pytest.fixture
+async def proxy(project, site, tmp_path):
+    """nginx with TLS, and otherwise as it comes: it buffers responses, and does not pass the Host on."""
+    require(
+        program := shutil.which("nginx", path="/usr/sbin") or shutil.which("nginx"), "nginx", "apt-get install nginx"
+    )
+    certify = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out certificate.pem -subj /CN=localhost"
+    subprocess.run(certify.split(), cwd=tmp_path, check=True, capture_output=True)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    folders = "".join(f"{name}_temp_path {name};" for name in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    (tmp_path / "nginx.conf").write_text(NGINX % {"port": port, "upstream": site.url, "folders": folders})
+    project.write("bide.toml", f'web_url = "https://localhost:{port}"')
+
+    def is_listening():
+        with socket.socket() as client:
+            return client.connect_ex(("127.0.0.1", port)) == 0
+
+    with subprocess.Popen([program, "-p", tmp_path, "-c", "nginx.conf"]) as server:
+        try:
+            await eventually(is_listening)
+            yield f"https://localhost:{port}"
+        finally:
+            server.terminate()
+
+
+async def test_behind_a_real_tls_proxy(database, app, site, visit, proxy, tmp_path):
+    page = await visit("/tickets/new", base_url=proxy, ignore_https_errors=True)
+    assert (await page.context.cookies())[0]["secure"]
+    (file := tmp_path / "large.log").write_bytes(b"x" * 20_000_000)
+    await page.get_by_label("Title").fill("Through the proxy")
+    await page.get_by_label("Attach files").set_input_files(file)
+    await press(page, "Submit")
+    await settle(app)
+    await press(page, "Approve")
+    assert page.url.startswith(proxy) and (await app.show(1)).phase == "ended/succeeded"
+    assert await app.attachment(1, "large.log") == file.read_bytes()
+    first_event = """token => fetch("/api/events", {headers: {Authorization: `Bearer ${token}`}})
+        .then(response => response.body.getReader().read()).then(read => new TextDecoder().decode(read.value))"""
+    assert "submitted" in await page.evaluate(first_event, site.tokens["ci"])
