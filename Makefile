@@ -54,6 +54,7 @@ bench: .venv/dev
 	$(BIN)/python -m benchmarks
 	$(BIN)/python -m benchmarks.sandbox
 	$(BIN)/python -m benchmarks.search
+	$(BIN)/python -m benchmarks.pages
 
 try-install: .venv/dev
 	$(BIN)/python -m build --wheel --outdir dist

@@ -236,7 +236,7 @@ async def test_a_paste_of_many_lines_arrives_whole_in_a_message_an_answer_and_a_
 async def test_a_ticket_is_submitted_with_its_options_edited_and_followed_up(app, cockpit):
     await waiting(app, {"blocked": "No network"})
     async with cockpit() as person:
-        await person.presses("s", *"New", "tab", "tab", "tab", *"a,b", "tab", "x", "enter")
+        await person.presses("s", *"New", *["tab"] * 5, *"a,b", "tab", "x", "enter")
         await person.sees("'x' is not a whole number")
         await person.presses("backspace", "5", "tab", "1", "enter")
         await person.sees("Submitted ticket 2")

@@ -7,6 +7,7 @@ from axe_playwright_python.async_playwright import Axe
 from support.pages import press
 from support.showcase import fill
 
+PICTURES = os.environ.get("BIDE_TEST_PICTURES")
 PAGES = {
     "inbox": "/",
     "board": "/board",
@@ -36,11 +37,11 @@ async def test_every_page_fits_runs_nothing_of_a_tickets_and_passes_an_accessibi
             await page.emulate_media(color_scheme=scheme)
             if await page.evaluate("document.documentElement.scrollWidth") > width:
                 problems.append(f"{name} is wider than {width}")
-            if (width, scheme) in ((390, "dark"), (1440, "light")):
+            if (width, scheme) in ((390, "dark"), (1440, "light")) or PICTURES:
                 for found in (await Axe().run(page)).response["violations"]:
                     problems.append(f"{name}, {scheme}: {found['help']}: {found['nodes'][0]['html'][:200]}")
-            if folder := os.environ.get("BIDE_TEST_PICTURES"):
-                await page.screenshot(path=f"{folder}/{name}-{width}-{scheme}.png", full_page=True)
+            if PICTURES:
+                await page.screenshot(path=f"{PICTURES}/{name}-{width}-{scheme}.png", full_page=True)
         assert await page.locator("body img, body script, a[href^=javascript]").count() == 0
 
     for name, path in PAGES.items():

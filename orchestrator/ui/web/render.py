@@ -13,7 +13,7 @@ from jinja2 import Environment, FileSystemLoader
 from markupsafe import Markup, escape
 
 from orchestrator.ui.display import cards, terminal, views
-from orchestrator.ui.display.edits import Editable
+from orchestrator.ui.display.edits import Editable, editable
 from orchestrator.ui.display.markdown import PARSER, read_markdown
 from orchestrator.ui.display.review import Review
 from orchestrator.ui.web import diffs, times
@@ -66,7 +66,7 @@ _pages = Environment(
 )
 _pages.globals |= {"views": views, "cards": cards, "forms": forms, "diffs": diffs, "attachments": attachments}
 _pages.globals |= {"Editable": Editable, "Review": Review, "Diff": Diff, "controls_of": controls_of}
-_pages.globals |= {"link": _link, "link_of": link_of, "static_version": _STATIC_VERSION}
+_pages.globals |= {"editable": editable, "link": _link, "link_of": link_of, "static_version": _STATIC_VERSION}
 _pages.filters |= {
     "age": times.age_of,
     "time": times.time_of,

@@ -68,7 +68,7 @@ async def ticket_page(
     only = await service.inbox.attention(only.id) if only else None
     chosen = [card for card in open_cards if only is None or card.attention.id == only.id]
     # A link to a card that has closed never shows another in its place, which could be approved by mistake.
-    values |= {"ticket": shown, "open_cards": open_cards, "card": chosen[0] if chosen else None}
+    values |= {"only": only, "ticket": shown, "open_cards": open_cards, "card": chosen[0] if chosen else None}
     values |= {"closed": decided(only) if only and only.resolution else None, "form_version": _form_version(shown)}
     values["needs_form"] = request.headers.get("Bide-Form") != values["form_version"]
     values |= {"others": await _open_cards(request, others) if chosen else [], "whole": "whole" in request.query_params}
