@@ -3,7 +3,7 @@ BIN := .venv/bin
 PINNED := -c constraints.txt
 REAL_MODEL ?= HuggingFaceTB/SmolLM2-1.7B-Instruct
 
-.PHONY: demo test agents every-agent lint kills interleavings lowest published-projects real-model bench try-install pins
+.PHONY: demo test agents services every-agent lint kills interleavings lowest published-projects real-model bench try-install pins
 
 demo: .venv/core
 	$(BIN)/bide demo
@@ -15,6 +15,12 @@ test: .venv/dev
 agents:
 	npm install --prefix .agents --ignore-scripts --no-audit --no-fund --loglevel error opencode-ai@1.19.5 \
 		@agentclientprotocol/claude-agent-acp@0.101.0 @agentclientprotocol/codex-acp@2.13.0 @google/gemini-cli@0.72.0
+
+# This needs micromamba. emulate does not run on Node 20.
+services:
+	micromamba create -q -y -p $(CURDIR)/.services -c conda-forge gitea=1.25.5 nodejs=24
+	PATH=$(CURDIR)/.services/bin:$$PATH npm install --prefix .services/npm --ignore-scripts --no-audit --no-fund \
+		--loglevel error emulate@0.12.2 @octokit/openapi@24
 
 every-agent: .venv/dev
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 3 --dist worksteal -rfEs -m "" tests/agents
@@ -35,6 +41,7 @@ interleavings: .venv/dev
 lowest: .venv/dev
 	$(BIN)/uv venv -q --clear --python $(BIN)/python .venv/lowest
 	$(BIN)/uv pip compile -q --python .venv/lowest --resolution lowest-direct --extra llm --extra postgres --extra web \
+		--extra feishu --extra github --extra slack \
 		--no-header --no-annotate pyproject.toml -o .venv/lowest/constraints.txt
 	$(BIN)/uv pip install -q --python .venv/lowest -c .venv/lowest/constraints.txt -e '.[dev]'
 	PYTHONDONTWRITEBYTECODE= .venv/lowest/bin/pytest -n 4 --dist worksteal -rfEs

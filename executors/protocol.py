@@ -22,6 +22,8 @@ from schemas.usage import Limits
 from schemas.values import AnyCase, ConfigModel, JsonObject, OneOrMany
 
 ENTRY_POINTS = "bide.executors"
+NEED_A_BRANCH = ("merge", "squash", "pull-request")
+"""The values of `on_accept` that only a worktree can have."""
 
 
 def _refuse_a_string(command: Any) -> Any:
@@ -31,11 +33,11 @@ def _refuse_a_string(command: Any) -> Any:
 
 
 def _parse_on_accept(setting: Any) -> Any:
-    if isinstance(setting, str) and setting.strip().lower() in ("keep", "merge", "squash"):
+    if isinstance(setting, str) and setting.strip().lower() in ("keep", *NEED_A_BRANCH):
         return setting.strip().lower()
     if isinstance(setting, list | tuple) and setting and all(isinstance(word, str) for word in setting):
         return setting
-    raise ValueError('give "keep", "merge", "squash", or a command as a list.')
+    raise ValueError('give "keep", "merge", "squash", "pull-request", or a command as a list.')
 
 
 def _within_the_project(names: tuple[str, ...]) -> tuple[str, ...]:
@@ -45,7 +47,9 @@ def _within_the_project(names: tuple[str, ...]) -> tuple[str, ...]:
 
 
 Copies = Annotated[tuple[str, ...], OneOrMany, AfterValidator(_within_the_project)]
-OnAccept = Annotated[Literal["keep", "merge", "squash"] | tuple[str, ...], BeforeValidator(_parse_on_accept)]
+OnAccept = Annotated[
+    Literal["keep", "merge", "squash", "pull-request"] | tuple[str, ...], BeforeValidator(_parse_on_accept)
+]
 Argv = Annotated[tuple[str, ...], BeforeValidator(_refuse_a_string), Field(min_length=1)]
 Locate = Callable[[Sequence[str]], list[str]]
 """A function that makes the paths in a command absolute. It raises LaunchError if the program is missing."""
@@ -193,7 +197,7 @@ class Executor(ConfigModel):
 
     @model_validator(mode="after")
     def _fits_its_workspace(self) -> Self:
-        if self.on_accept in ("merge", "squash") and self.workspace != "worktree":
+        if self.on_accept in NEED_A_BRANCH and self.workspace != "worktree":
             raise ValueError('on_accept: only a branch can be merged. Set workspace = "worktree".')
         if (self.prepare or self.copies) and self.workspace == "project":
             raise ValueError("prepare and copy are for a new workspace, and the project is not one. Remove them.")

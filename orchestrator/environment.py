@@ -2,7 +2,7 @@
 
 import os
 
-_SECRET_VARIABLES = ("BIDE_DATABASE", "BIDE_TOKEN", "BIDE_NOTIFY")
+_SECRET_VARIABLES = ("BIDE_DATABASE", "BIDE_TOKEN", "BIDE_NOTIFY", "BIDE_SOURCE")
 """Variables that start with these are bide's own."""
 
 

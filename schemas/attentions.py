@@ -18,6 +18,7 @@ Reply = Literal[
     "answer", "decline", "approve", "reject", "similar", "edit", "always", "message", "resume", "retry", "stop"
 ]
 """A way to reply. `decline` is a rejection of a question, and `similar`, `edit` and `always` are approvals."""
+MAY_HAVE_RUN = "This may already have run. It was cut off midway, so approving could do it twice."
 
 
 class Attention(Value):

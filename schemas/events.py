@@ -35,6 +35,7 @@ EventType = Literal[
     "spawned",
     "heard",
     "forked",
+    "pushed",
     "ended",
 ]
 

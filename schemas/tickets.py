@@ -14,7 +14,7 @@ from schemas.errors import BideError, suggest
 from schemas.inputs import Message
 from schemas.usage import Usage
 from schemas.values import JsonObject, Moment, OneOrMany, Value
-from schemas.work import Diff
+from schemas.work import Diff, PullRequest
 
 Phase = Literal[
     "ended/succeeded",
@@ -187,6 +187,7 @@ class Ticket(Brief):
     branch: str | None
     base: str | None = None
     """The branch that it starts from and is merged into, once that is known."""
+    pull_request: PullRequest | None = None
     created_at: datetime
     updated_at: datetime
 

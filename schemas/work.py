@@ -49,3 +49,12 @@ class Work(Value):
     result: Any = None
     checks: tuple[CheckResult, ...] = ()
     changes: Changes | None = None
+
+
+class PullRequest(Value):
+    """Accepted work that has been pushed, and waits to be merged elsewhere."""
+
+    commit: str
+    """The commit that was last pushed."""
+    url: str | None = None
+    """It has none until it has been opened."""

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from executors.protocol import Executor
 from orchestrator.config.settings import FILE, Settings
+from orchestrator.config.sources import SourceSettings
 from schemas import sizes
 from schemas.errors import BideError, suggest
 from schemas.tickets import NewTicket
@@ -18,6 +19,7 @@ from schemas.values import JsonObject, parse
 class Config:
     settings: Settings
     executors: Mapping[str, Executor]
+    sources: Mapping[str, SourceSettings]
 
     @cached_property
     def limits(self) -> Mapping[str, Limits]:
@@ -57,6 +59,10 @@ class Config:
     def path_of(self, repo: str | None) -> str | None:
         """Return where a repository is, as `bide.toml` has it. The project's own has no name and no path."""
         return self.settings.repositories[repo].path if repo in self.settings.repositories else None
+
+    def remote_for(self, repo: str | None) -> str | None:
+        """Return the git remote for that repository's pull requests, if a source opens them."""
+        return next(filter(None, (source.remote_for(repo) for source in self.sources.values())), None)
 
     def base_of(self, repo: str | None) -> str | None:
         return self.settings.repositories[repo].base if repo in self.settings.repositories else None

@@ -1,11 +1,13 @@
-"""Reads `bide.toml`. The table of each executor is read by the class that is registered for its kind."""
+"""Reads `bide.toml`. The table of each executor and source is read by the class that is registered for its kind."""
 
 from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
+from typing import Any
 
 from executors.protocol import ENTRY_POINTS, Executor
+from orchestrator.config import sources
 from orchestrator.config.config import Config
 from orchestrator.config.pointers import point_to_the_project
 from orchestrator.config.settings import FILE, Settings
@@ -35,15 +37,17 @@ def load_settings(project: Path) -> Settings:
 def load_config(project: Path, given: Mapping[str, Executor]) -> Config:
     """`given` are the executors that run in the caller's own process. With those, the file may be missing."""
     settings = load_settings(project)
-    kinds = _installed_kinds()
-    executors = {name: _read_executor(name, table, settings, kinds) for name, table in settings.executors.items()}
-    config = Config(settings, executors | dict(given))
+    kinds, executors = _installed_kinds(), dict[str, Executor]()
+    for name, table in settings.executors.items():
+        executors[name] = _read_table(f"{FILE}: executors.{name}", table, kinds)
+        _refuse_unknown_checks(f"{FILE}: executors.{name}", executors[name].checks, settings)
+    config = Config(settings, executors | dict(given), _read_sources(settings))
     references = {f"checks.{name}: executor": check.executor for name, check in settings.checks.items()}
     references["default_executor"] = settings.default_executor
-    for key, name in references.items():
+    for key, executor in references.items():
         try:
-            if name:
-                config.choose_executor(name)
+            if executor:
+                config.choose_executor(executor)
         except BideError as error:
             raise BideError("invalid_config", f"{FILE}: {key}: {error}") from None
     for name, repository in settings.repositories.items():
@@ -56,8 +60,13 @@ def load_config(project: Path, given: Mapping[str, Executor]) -> Config:
     return config
 
 
-def _installed_kinds() -> dict[str, EntryPoint]:
-    return {entry.name: entry for entry in entry_points(group=ENTRY_POINTS)}
+def _read_sources(settings: Settings) -> dict[str, sources.SourceSettings]:
+    kinds = _installed_kinds(sources.ENTRY_POINTS) if settings.sources else {}
+    return {name: _read_table(f"{FILE}: sources.{name}", table, kinds) for name, table in settings.sources.items()}
+
+
+def _installed_kinds(group: str = ENTRY_POINTS) -> dict[str, EntryPoint]:
+    return {entry.name: entry for entry in entry_points(group=group)}
 
 
 @cache
@@ -70,8 +79,7 @@ def abilities_of(kind: str) -> Abilities:
     return abilities
 
 
-def _read_executor(name: str, table: JsonObject, settings: Settings, kinds: Mapping[str, EntryPoint]) -> Executor:
-    where = f"{FILE}: executors.{name}"
+def _read_table(where: str, table: JsonObject, kinds: Mapping[str, EntryPoint]) -> Any:
     kind = next((str(value).strip().lower() for key, value in table.items() if key.lower() == "kind"), "")
     if kind not in kinds:
         problem = f"there is no kind {kind!r}" if kind else "this is required"
@@ -80,9 +88,7 @@ def _read_executor(name: str, table: JsonObject, settings: Settings, kinds: Mapp
         model = kinds[kind].load()
     except ImportError as error:
         raise BideError("invalid_config", f"{where}: kind: {kind} cannot be loaded ({error}). Reinstall it.") from None
-    executor: Executor = parse(model, table, where, "invalid_config")
-    _refuse_unknown_checks(where, executor.checks, settings)
-    return executor
+    return parse(model, table, where, "invalid_config")
 
 
 def _refuse_unknown_checks(where: str, names: Iterable[str], settings: Settings) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from executors.protocol import Argv, Copies, Executor, OnAccept
+from executors.protocol import NEED_A_BRANCH, Argv, Copies, Executor, OnAccept
 from schemas.tickets import Name
 from schemas.values import ConfigModel, OneOrMany
 
@@ -28,6 +28,6 @@ class Repository(ConfigModel):
         keys = self.model_fields_set - {"path", "base"}
         if executor.workspace == "project":
             keys -= {"copies", "prepare"}
-        if executor.workspace != "worktree" and self.on_accept in ("merge", "squash"):
+        if executor.workspace != "worktree" and self.on_accept in NEED_A_BRANCH:
             keys -= {"on_accept"}
         return executor.model_copy(update={key: getattr(self, key) for key in keys})

@@ -57,6 +57,7 @@ class Settings(ConfigModel):
     checks: dict[str, Check] = Field(default_factory=dict)
     repositories: dict[str, Repository] = Field(default_factory=dict)
     notify: dict[str, Target] = Field(default_factory=dict)
+    sources: dict[str, JsonObject] = Field(default_factory=dict)
     schedules: dict[str, Schedule] = Field(default_factory=dict)
     web_url: Annotated[str, Field(pattern=r"^https?://[^/\s]+/?$")] | None = None
     limits: Limits = Limits.model_construct()

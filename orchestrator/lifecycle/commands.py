@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from orchestrator.lifecycle.state import NOTHING_USED, Family, Setup, TicketState, WorktreeState
 from schemas.actions import Action, Actions
-from schemas.actors import Sender
+from schemas.actors import BIDE, Actor, Sender
 from schemas.attachments import Upload
 from schemas.comments import QuotedComment
 from schemas.inputs import Result
@@ -117,6 +117,19 @@ class Edit:
 
 
 FromAPerson = Answer | Approve | Reject | Say | Note | Pause | Resume | Stop | Retry | Recheck | Edit
+
+# From a source.
+
+
+@dataclass(frozen=True)
+class PullRequestNews:
+    what: Literal["opened", "refused", "merged", "closed"]
+    text: str
+    """Its URL, or why it could not be opened."""
+    by: Actor = BIDE
+    commit: str | None = None
+    """The commit that merged it."""
+
 
 # From the scheduler.
 
@@ -273,6 +286,13 @@ class Accepted:
 
 
 @dataclass(frozen=True)
+class Pushed:
+    """The accepted work is on the remote, for a source to open or update its pull request."""
+
+    commit: str
+
+
+@dataclass(frozen=True)
 class SentBack:
     """The work was accepted, but it cannot be merged as it is."""
 
@@ -299,7 +319,7 @@ class CutShort:
     """For a limit, whether it is the one that its whole tree shares. For an account, whether it is held already."""
 
 
-Ending = Reported | Checked | Accepted | SentBack | TargetBusy | CutShort
+Ending = Reported | Checked | Accepted | Pushed | SentBack | TargetBusy | CutShort
 
 
 @dataclass(frozen=True)
@@ -372,4 +392,4 @@ FromTheScheduler = (
     | RequestAction
     | EndTurn
 )
-Command = FromAPerson | FromTheScheduler | FromAnotherTicket
+Command = FromAPerson | PullRequestNews | FromTheScheduler | FromAnotherTicket

@@ -11,6 +11,7 @@ from orchestrator.lifecycle import (
     hosts,
     messages,
     passwords,
+    pull_requests,
     relatives,
     replies,
     turns,
@@ -63,6 +64,8 @@ def apply(ticket: TicketState, command: commands.Command, now: datetime, family:
             _apply_from_a_person(draft, command)
         except BideError as error:
             raise error.reworded(mask_text(error.message, ticket.secrets)) from None
+    elif isinstance(command, commands.PullRequestNews):
+        pull_requests.hear(draft, command)
     elif isinstance(command, commands.FromAnotherTicket):
         relatives.receive(draft, command)
     else:

@@ -57,6 +57,8 @@ def _would_only_run_it_twice(ticket: TicketState, by: Actor) -> bool:
     """
     if ticket.reads_inputs() or ticket.pending.waits:
         return False
+    if ticket.waits_for_its_pull_request():
+        return True
     if ticket.run.stage == "accept":
         # A person who writes between the approval and its effect may well be taking the approval back.
         return not by.is_person

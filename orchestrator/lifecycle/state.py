@@ -15,7 +15,7 @@ from schemas.signals import Signal, WorkspaceKind
 from schemas.tickets import NewTicket, Origin
 from schemas.usage import Usage
 from schemas.values import JsonObject, Value
-from schemas.work import CheckResult, Work
+from schemas.work import CheckResult, PullRequest, Work
 
 TicketOutcome = Literal["succeeded", "failed", "cancelled"]
 Stage = Literal["work", "check", "accept"]
@@ -30,7 +30,7 @@ class Setup(Value):
     workspace_kind: WorkspaceKind
     retries: int
     has_checks: bool = False
-    on_accept: Literal["keep", "merge", "squash", "command"] = "keep"
+    on_accept: Literal["keep", "merge", "squash", "pull-request", "command"] = "keep"
     sandboxed: bool = False
     abilities: Abilities = USUAL_ABILITIES
     repo_path: str | None = None
@@ -89,9 +89,9 @@ class Idle(Value):
     until: datetime | None = None
     outcomes: int = 0
     """How many more children must end before that wakes the ticket."""
-    cause: Literal["waiting", "limit", "reviews", "target"] = "waiting"
-    """Its executor reported `waiting`, its tree has used up its allowance, its reviewers are at work, or the user is
-    in the middle of changing the branch that it is to be merged into."""
+    cause: Literal["waiting", "limit", "reviews", "target", "pull_request"] = "waiting"
+    """Its executor reported `waiting`, its tree has used up its allowance, its reviewers are at work, the user is in
+    the middle of changing the branch that it is to be merged into, or its pull request is open."""
     reason: str = ""
     """With the cause `target`, this finishes the sentence "It waits for ..."."""
 
@@ -183,6 +183,7 @@ class Run:
     accepted_by: Actor = BIDE
     accepted_commit: str | None = None
     """The commit that has its accepted work, if merging or signing made one other than the snapshot."""
+    pull_request: PullRequest | None = None
     has_run: bool = False
     """Whether its executor has ever started."""
     offers: int = 0
@@ -300,16 +301,20 @@ class TicketState:
         """Return the branch that it starts from and is merged into, if that is known yet."""
         return self.run.worktree.into if self.run.worktree else self.spec.base
 
-    def _merges(self) -> bool:
-        return self.run.setup is not None and self.run.setup.on_accept in ("merge", "squash")
+    def _on_accept(self) -> str:
+        return self.run.setup.on_accept if self.run.setup else "keep"
 
     def hands_work_back(self) -> bool:
         """Say whether its accepted work is merged into its parent's worktree."""
-        return self._merges() and bool(self.relatives.parent and self.relatives.starts_from)
+        is_a_child = bool(self.relatives.parent and self.relatives.starts_from)
+        return is_a_child and self._on_accept() in ("merge", "squash", "pull-request")
 
     def lands(self) -> bool:
         """Say whether its accepted work is merged into a branch of the user's."""
-        return self._merges() and not self.hands_work_back()
+        return self._on_accept() in ("merge", "squash") and not self.hands_work_back()
+
+    def waits_for_its_pull_request(self) -> bool:
+        return self.pending.idle is not None and self.pending.idle.cause == "pull_request"
 
     def waits_for_its_target(self) -> bool:
         return self.pending.idle is not None and self.pending.idle.cause == "target"

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import assert_never
 
-from orchestrator.lifecycle import gate, hosts, limits, reports, work
+from orchestrator.lifecycle import gate, hosts, limits, pull_requests, reports, work
 from orchestrator.lifecycle.commands import (
     Accepted,
     Checked,
@@ -13,6 +13,7 @@ from orchestrator.lifecycle.commands import (
     Ending,
     EndTurn,
     Progress,
+    Pushed,
     Reported,
     RequestAction,
     SentBack,
@@ -131,6 +132,8 @@ def end(draft: Draft, command: EndTurn) -> None:
             work.checked(draft, ending)
         case Accepted():
             work.accepted(draft, ending)
+        case Pushed():
+            pull_requests.pushed(draft, ending)
         case SentBack():
             work.sent_back(draft, ending)
         case TargetBusy():
@@ -142,7 +145,7 @@ def end(draft: Draft, command: EndTurn) -> None:
 def _ending_that_counts(ticket: TicketState, turn: LiveTurn, ending: Ending) -> Ending:
     """Return the turn's own ending, or the interruption that takes its place."""
     # What `on_accept` has done cannot be taken back, so it counts even in a turn that was being cancelled.
-    was_accepted = isinstance(ending, Accepted) and ticket.run.stage == "accept" and not ticket.outcome
+    was_accepted = isinstance(ending, Accepted | Pushed) and ticket.run.stage == "accept" and not ticket.outcome
     has_crashed = isinstance(ending, CutShort) and ending.how == "crashed"
     if turn.cancelled and not was_accepted and not has_crashed:
         return CutShort("interrupted", turn.cancelled)

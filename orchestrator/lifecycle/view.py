@@ -36,7 +36,7 @@ def view(ticket: TicketState, holds: Sequence[Hold] = ()) -> Ticket:
         summary=mask_text(run.work.summary, secrets) if run.work else "",
         attentions=[with_replies(mask_model(wait.attention, secrets)) for wait in ticket.pending.waits],
         waiting_for=_waiting_for(ticket, holds),
-        wakes_on_message=idle is not None and idle.cause == "waiting",
+        wakes_on_message=idle is not None and idle.cause in ("waiting", "pull_request"),
         inputs=counts.inputs,
         unread=counts.inputs - counts.inputs_read,
         activity=ticket.activity,
@@ -47,6 +47,7 @@ def view(ticket: TicketState, holds: Sequence[Hold] = ()) -> Ticket:
         host=run.host,
         branch=run.worktree.branch if run.worktree else None,
         base=ticket.base(),
+        pull_request=run.pull_request,
         created_at=ticket.created_at,
         updated_at=ticket.updated_at,
     )
@@ -75,6 +76,9 @@ def _waiting_for(ticket: TicketState, holds: Sequence[Hold]) -> str | None:
             return f"a review by {_tickets(relatives.reviewers)}"
         if idle.cause == "target":
             return idle.reason
+        if idle.cause == "pull_request":
+            url = ticket.run.pull_request.url if ticket.run.pull_request else None
+            return f"{url} to be merged" if url else "its pull request to be opened"
         if idle.cause == "limit":
             return "a reply to its tree's limit"
         what = f"{relatives.open_children} of its children" if relatives.open_children else "a message"

@@ -10,6 +10,7 @@ from orchestrator.config.settings import Check
 from orchestrator.lifecycle.commands import Accepted, Ending
 from orchestrator.runner.merging import merge
 from orchestrator.runner.preparing import finish_step
+from orchestrator.runner.pushing import push
 from orchestrator.runner.running import RunningTurn
 from orchestrator.workspace.copying import copy_in
 from orchestrator.workspace.diffs import base_of
@@ -40,6 +41,8 @@ async def accept(turn: RunningTurn, checks: Mapping[str, Check]) -> Ending:
         commit = await sign(worktree.repository, reviewed.snapshot, reviewed.base)
         if commit != reviewed.snapshot:
             await worktree.restore(commit)
+        if on_accept == "pull-request":
+            return await push(turn, worktree, commit, reviewed.base)
     branch = worktree.state.branch if worktree else ""
     if isinstance(on_accept, tuple):
         summary = turn.summary()[:_LONGEST_SUMMARY]

@@ -4,6 +4,7 @@ from orchestrator.lifecycle.commands import SetWorktree
 from orchestrator.runner.preparing import prepare_once
 from orchestrator.runner.running import RunningTurn
 from orchestrator.runner.sandbox.trial import try_sandbox
+from orchestrator.workspace import remotes
 from orchestrator.workspace.branches import plan_worktree, require_folder, tip_of_target, unused_branch
 from orchestrator.workspace.preparation import Preparation
 from orchestrator.workspace.repair import clear_up_after_git
@@ -90,6 +91,10 @@ async def _merge_incoming(turn: RunningTurn) -> None:
         ticket, commits, worktree = turn.ticket, turn.ticket.relatives.incoming, turn.workplace.worktree()
         if worktree is None:
             return
+        if remote := turn.project.config.current().remote_for(ticket.spec.repo):
+            # A dependency's pull request was merged there.
+            for commit in commits:
+                await remotes.fetch(worktree.location.checkout, remote, commit)
         if missing := [commit for commit in commits if not await worktree.repository.commit_of(commit)]:
             raise BideError(
                 "workspace_error",

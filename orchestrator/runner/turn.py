@@ -9,7 +9,7 @@ import anyio
 from executors.protocol import AccountError, LaunchError, ProtocolError
 from executors.python.loading import describe
 from orchestrator.lifecycle import machine
-from orchestrator.lifecycle.commands import Accepted, ApplyVerdict, CutShort, Ending, EndTurn, Reported
+from orchestrator.lifecycle.commands import Accepted, ApplyVerdict, CutShort, Ending, EndTurn, Pushed, Reported
 from orchestrator.lifecycle.draft import Stale
 from orchestrator.runner.accept import accept
 from orchestrator.runner.checks import run_checks
@@ -100,7 +100,7 @@ async def _finish(turn: RunningTurn, ending: Ending | None) -> None:
     turn.output.use(turn.allowance.elapsed())
     turn.transcript.close()
     # Work that has been merged is accepted, however late its turn was cut.
-    if not isinstance(ending, Accepted):
+    if not isinstance(ending, Accepted | Pushed):
         ending = turn.writer.cut_short or ending or STOPPED
     snapshot = await turn.workplace.snapshot()
     ending = await _with_changes(turn, ending, snapshot)

@@ -40,6 +40,9 @@ class Companion(Protocol):
     async def start(self, tasks: TaskGroup) -> None:
         """Start its tasks. The scheduler has its lease by now, and claims nothing until this has returned."""
 
+    async def catch_up(self) -> None:
+        """Do all that is due, for a scheduler that will stop if it then has nothing to run."""
+
     async def finish(self) -> None:
         """Do what is left, once the turns have had their grace. Its tasks are cancelled afterwards."""
 
@@ -95,7 +98,7 @@ class _Scheduler:
                 for job in jobs:
                     self._tasks.start_soon(_repeat, job)
                 if until_idle:
-                    self._tasks.start_soon(self._stop_when_idle)
+                    self._tasks.start_soon(self._stop_when_idle, companions)
                 await self._stop.wait()
                 await self._drain()
                 for companion in companions:
@@ -117,14 +120,22 @@ class _Scheduler:
             self._timers.see(change)
             self._targets.see(change)
 
-    async def _stop_when_idle(self) -> None:
+    async def _is_busy(self) -> bool:
+        return await self._project.store.queue.is_busy(await self._claims.executors_not_held(), self._project.clock())
+
+    async def _stop_when_idle(self, companions: Sequence[Companion]) -> None:
         project, claims = self._project, self._claims
         while True:
             while claims.claimed:
                 await claims.turn_ended.sleep()
-            if not await project.store.queue.is_busy(await claims.executors_not_held(), project.clock()):
+            if await self._is_busy():
+                await self._changed.sleep()
+                continue
+            position = await project.store.reads.last_position()
+            for companion in companions:
+                await companion.catch_up()
+            if await project.store.reads.last_position() == position or not project.config.current().sources:
                 break
-            await self._changed.sleep()
         for name in await project.store.queue.queued_executors() - set(project.config.current().executors):
             log.warning("Tickets are queued for the executor %r, which is not in bide.toml.", name)
         self._stop.set()

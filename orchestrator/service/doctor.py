@@ -23,9 +23,12 @@ from schemas.errors import BideError
 
 SourceCheck = Callable[[Settings, Locate], Iterable[Finding]]
 """A source's check of its own settings."""
+TrySources = Callable[[Service], AsyncIterator[Finding]]
 
 
-async def examine(folder: Path, source_checks: Sequence[SourceCheck], run: bool) -> AsyncIterator[Finding]:
+async def examine(
+    folder: Path, source_checks: Sequence[SourceCheck], try_sources: TrySources, run: bool
+) -> AsyncIterator[Finding]:
     """With `run`, `prepare` and the checks are run for real, which can take minutes."""
     try:
         config = load_config(folder, {})
@@ -43,6 +46,8 @@ async def examine(folder: Path, source_checks: Sequence[SourceCheck], run: bool)
             name = await service.admin.verify_database()
             yield Finding("database", "ok", f"{sum((await service.tickets.counts()).values()):,} tickets in {name}")
             with_worktrees = await service.workspaces.open_tickets_with_worktrees()
+            async for finding in try_sources(service):
+                yield finding
     except BideError as error:
         yield Finding("database", "problem", error.message)
     async for finding in _repositories(folder, config):
@@ -73,6 +78,9 @@ async def _repositories(folder: Path, config: Config) -> AsyncIterator[Finding]:
         return
     for repo in repositories_in_use(folder, config):
         executors = [config.executor_in(name, repo) for name in config.executors]
+        if any(executor.on_accept == "pull-request" for executor in executors) and not config.remote_for(repo):
+            text = f"No source opens them for {repo or 'this repository'}. Add one of the kind github."
+            yield Finding("pull requests", "problem", text)
         async for finding in examine_repository(
             folder_at(folder, config.path_of(repo)), config.base_of(repo), executors
         ):

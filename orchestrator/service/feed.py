@@ -153,8 +153,11 @@ class Cursor:
         others = set(await self._store.leases.alive()) - {self._scheduler}
         return position if await self._store.cursors.take(self._reader, position, self._scheduler, others) else None
 
+    async def advance(self, position: int) -> None:
+        await self._store.cursors.move(self._reader, position, self._scheduler, keep=True)
+
     async def release(self, position: int) -> None:
-        await self._store.cursors.release(self._reader, position, self._scheduler)
+        await self._store.cursors.move(self._reader, position, self._scheduler, keep=False)
 
 
 async def wait_until(store: Store, ticket: int, condition: Callable[[TicketState], bool]) -> TicketState:

@@ -97,7 +97,7 @@ def _already_ran(then: TicketState, history: list[Event]) -> tuple[str, ...]:
 def _has_a_lasting_effect(event: Event, then: TicketState) -> bool:
     """A read has none, and a worktree's snapshot undoes its edits, unless a person had to be asked about them."""
     if event.type == "ended":
-        return event.data.get("on_accept") in ("merge", "squash", "command")
+        return event.data.get("on_accept") in ("merge", "squash", "pull-request", "command")
     undone = ("read", "edit", "delete") if then.run.worktree else ("read",)
     return event.type == "allowed" and (event.data["tool"] not in undone or event.attention is not None)
 

@@ -20,6 +20,7 @@ from orchestrator.service.admin import Admin
 from orchestrator.service.feed import Feed
 from orchestrator.service.inbox import Inbox
 from orchestrator.service.replies import Replies
+from orchestrator.service.sources import Sources
 from orchestrator.service.tickets import Tickets
 from orchestrator.service.tokens import Tokens
 from schemas.values import Clock
@@ -38,6 +39,7 @@ class Service:
         self.inbox = Inbox(project)
         self.replies = Replies(project)
         self.admin = Admin(project)
+        self.sources = Sources(project)
         self.tokens = Tokens(project)
 
     @classmethod

@@ -108,6 +108,9 @@ class Tickets:
         """List tickets. `after` is the last ticket of the page before."""
         return await views_of(self._project, await self._reads.tickets(wanted, limit, after, newest_first))
 
+    async def numbers(self, wanted: TicketFilter) -> list[int]:
+        return await self._reads.finding.numbers(wanted)
+
     async def running(self, limit: int) -> list[Ticket]:
         return await self.page(TicketFilter(phase="working", is_exact=True), limit)
 
@@ -136,6 +139,11 @@ class Tickets:
         """Return the whole tree that a ticket is in, or nothing if it has neither a parent nor children."""
         family = (await self._reads.ticket(ticket)).relatives.family
         return await views_of(self._project, await self._reads.family(family.root, limit)) if family else []
+
+    async def line_of(self, ticket: int) -> list[int]:
+        """Return the ticket's number, its parent's, and so on up to the root."""
+        parent = (await self._reads.ticket(ticket)).relatives.parent
+        return [ticket, *(await self.line_of(parent) if parent else [])]
 
     async def children(self, ticket: int, limit: int) -> list[Ticket]:
         return await views_of(self._project, await self._reads.children(ticket, limit))

@@ -1,4 +1,4 @@
-"""How far each notification target has got through the events, and which scheduler is sending to it."""
+"""How far each notification target and source has got through the events, and which scheduler is sending to it."""
 
 from collections.abc import Collection
 
@@ -35,10 +35,14 @@ class Cursors:
         """
         is_free = _cursor.sender.is_(None) | _cursor.sender.not_in(["", *others])
         unmoved = (_cursor.target == target) & (_cursor.position == position)
-        await self._writer.execute(update(t.cursors).where(unmoved, is_free).values(sender=sender), announce=False)
-        return bool(await self._database.read(select(_cursor.target).where(unmoved, _cursor.sender == sender)))
+        has_it = select(_cursor.target).where(unmoved, _cursor.sender == sender)
+        if not await self._database.read(has_it):
+            await self._writer.execute(update(t.cursors).where(unmoved, is_free).values(sender=sender), announce=False)
+        return bool(await self._database.read(has_it))
 
-    async def release(self, target: str, position: int, sender: str) -> None:
-        """Move the cursor to `position` and free it, provided that `sender` still has it."""
+    async def move(self, target: str, position: int, sender: str, keep: bool) -> None:
+        """Move the cursor to `position`, provided that `sender` still has it. Unless it is to `keep` it, free it."""
         own_cursor = update(t.cursors).where(_cursor.target == target, _cursor.sender == sender)
-        await self._writer.execute(own_cursor.values(position=position, sender=None), announce=False)
+        await self._writer.execute(
+            own_cursor.values(position=position, sender=sender if keep else None), announce=False
+        )

@@ -20,6 +20,7 @@ from orchestrator.store.migrate import migrate, restore
 from orchestrator.store.overview import Overview
 from orchestrator.store.queue import Queue
 from orchestrator.store.reads import Reads
+from orchestrator.store.records import Records
 from orchestrator.store.schedules import Schedules
 from orchestrator.store.sqlite import Sqlite
 from orchestrator.store.tokens import Tokens
@@ -91,6 +92,9 @@ class Store:
         await self._writer.close()
         await self._database.aclose()
         self.listeners.close()
+
+    def records_of(self, source: str) -> Records:
+        return Records(self._database, self._writer, source)
 
     async def verify(self) -> None:
         await self._database.verify()

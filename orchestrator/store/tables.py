@@ -189,6 +189,15 @@ class Tokens(_Row, table=True):
     body: str = Field(sa_type=Text)
 
 
+class SourceRecords(_Row, table=True):
+    """What each source remembers, such as which issue a ticket came from and what it has posted."""
+
+    __tablename__ = "source_records"
+    source: str = Field(primary_key=True, sa_type=Text)
+    key: str = Field(primary_key=True, sa_type=Text)
+    body: str = Field(sa_type=Text)
+
+
 class WebSessions(_Row, table=True):
     """The browsers that are signed in. Each has a secret of its own, which is stored as its digest."""
 
@@ -208,3 +217,4 @@ attentions, past_states, diffs, events = map(_table, (Attentions, PastStates, Di
 holds, spending, schedulers, watchers, cursors = map(_table, (Holds, Spending, Schedulers, Watchers, Cursors))
 tokens, transcripts, schedules = map(_table, (Tokens, Transcripts, Schedules))
 ticket_words, attached_files, sessions = map(_table, (TicketWords, AttachedFiles, WebSessions))
+source_records = _table(SourceRecords)

@@ -12,7 +12,7 @@ from orchestrator.config.settings import Target
 from orchestrator.service.feed import Cursor
 from orchestrator.service.service import Service
 from orchestrator.sources.notifications.sending import Undelivered, send
-from orchestrator.sources.notifications.wording import Notice, message, notice_of
+from orchestrator.sources.notifications.wording import Notice, notice_of
 from schemas.durations import roughly
 from schemas.errors import BideError
 from schemas.events import Event, EventFilter
@@ -70,6 +70,9 @@ class Notifier:
                 progress.is_sending = True
                 tasks.start_soon(self._tell, name, target, progress)
 
+    async def catch_up(self) -> None:
+        """Do nothing, since a notification makes no work. `finish` sends the last ones."""
+
     async def finish(self) -> None:
         """Send what is left, without waiting for more. What fails now is sent by the next scheduler."""
         self._leaving.set()
@@ -116,7 +119,7 @@ class Notifier:
             # Another scheduler may have sent some of it meanwhile.
             reached, events = await self._news_after(max(progress.scanned, position))
             if notices := await self._notices(events):
-                await send(target, message(notices), self._service.folder)
+                await send(target, notices, self._service.folder)
             position = progress.scanned = reached
         finally:
             with anyio.CancelScope(shield=True):

@@ -13,7 +13,8 @@ import anyio
 
 from orchestrator.config.settings import Target
 from orchestrator.reaper import end_helper
-from orchestrator.sources.notifications.wording import shortened
+from orchestrator.sources.inert import inert
+from orchestrator.sources.notifications.wording import Notice, message, shortened
 from schemas.values import JsonObject
 
 if TYPE_CHECKING:
@@ -26,16 +27,16 @@ class Undelivered(Exception):
     """The target could not be told. The message never has its URL, which is a secret."""
 
 
-async def send(target: Target, content: JsonObject, project: Path) -> None:
+async def send(target: Target, notices: Sequence[Notice], project: Path) -> None:
     if target.command:
         with tempfile.TemporaryFile() as errors:
             try:
-                await _run(target.command, content, project, errors)
+                await _run(target.command, message(notices), project, errors)
             except Undelivered as error:
                 errors.seek(0)
                 said = shortened(errors.read(1000).decode(errors="replace"), 200)
                 raise Undelivered(f"{error} ({said})" if said else str(error)) from None
-    elif not await anyio.to_thread.run_sync(_notify, target, content, abandon_on_cancel=True):
+    elif not await anyio.to_thread.run_sync(_notify, target, notices, abandon_on_cancel=True):
         raise Undelivered("the service could not be reached, or refused it")
 
 
@@ -51,8 +52,13 @@ def apprise_for(target: Target) -> "Apprise":
     return found
 
 
-def _notify(target: Target, content: JsonObject) -> bool:
-    return bool(apprise_for(target).notify(body=content["body"], title=content["title"], body_format="text"))
+def _notify(target: Target, notices: Sequence[Notice]) -> bool:
+    apprise = apprise_for(target)
+    harmless = [
+        notice.model_copy(update={"title": inert(notice.title), "text": inert(notice.text)}) for notice in notices
+    ]
+    content = message(harmless, min(service.body_maxlen for service in apprise))
+    return bool(apprise.notify(body=content["body"], title=content["title"], body_format="text"))
 
 
 async def _run(command: Sequence[str], content: JsonObject, project: Path, errors: IO[bytes]) -> None:

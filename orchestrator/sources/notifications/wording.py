@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
+from orchestrator.sources.inert import BREAK
 from schemas.actions import on_one_line
 from schemas.events import Event
 from schemas.tickets import Ticket
 from schemas.values import JsonObject, Value
 
-_MOST_LISTED = 10
+_MOST_LISTED, _BETWEEN_TITLE_AND_BODY = 10, 8
 
 
 class Notice(Value):
@@ -39,16 +40,22 @@ def notice_of(event: Event, ticket: Ticket, web_url: str | None) -> Notice | Non
     )
 
 
-def message(notices: Sequence[Notice]) -> JsonObject:
+def message(notices: Sequence[Notice], room: int | None = None) -> JsonObject:
+    """With `room`, fewer are listed until the title and the body together have no more characters than that."""
+    title = f"bide: {_heading(notices[0]) if len(notices) == 1 else _counts(notices)}"
+    bodies = [_body(notices, listed, text) for listed in range(_MOST_LISTED, 0, -1) for text in (1000, 200, 60)]
+    fitting = (body for body in bodies if room is None or len(title) + len(body) + _BETWEEN_TITLE_AND_BODY <= room)
+    body = next(fitting, "See: bide inbox")
+    return {"title": title, "body": body, "notifications": [notice.model_dump() for notice in notices]}
+
+
+def _body(notices: Sequence[Notice], listed: int, longest_text: int) -> str:
     if len(notices) == 1:
-        title, paragraphs = _heading(notices[0]), [_lines(notices[0], room=1000)]
-    else:
-        title = _counts(notices)
-        paragraphs = [[_heading(notice), *_lines(notice, room=200)] for notice in notices[:_MOST_LISTED]]
-    if len(notices) > _MOST_LISTED:
-        paragraphs.append([f"And {len(notices) - _MOST_LISTED} more: bide inbox"])
-    body = "\n\n".join("\n".join(lines) for lines in paragraphs)
-    return {"title": f"bide: {title}", "body": body, "notifications": [notice.model_dump() for notice in notices]}
+        return "\n".join(_lines(notices[0], longest_text))
+    paragraphs = [[_heading(notice), *_lines(notice, min(longest_text, 200))] for notice in notices[:listed]]
+    if len(notices) > listed:
+        paragraphs.append([f"And {len(notices) - listed} more: bide inbox"])
+    return "\n\n".join("\n".join(lines) for lines in paragraphs)
 
 
 def _counts(notices: Sequence[Notice]) -> str:
@@ -71,5 +78,8 @@ def _lines(notice: Notice, room: int) -> list[str]:
 
 def shortened(text: str, room: int) -> str:
     """Put the text on one line, so that none of it can pass for the command to reply."""
-    line = "".join(character if character.isprintable() else " " for character in on_one_line(text[: 2 * room]))
+    line = "".join(
+        character if character.isprintable() or character == BREAK else " "
+        for character in on_one_line(text[: 2 * room])
+    )
     return line if len(line) <= room and len(text) <= 2 * room else f"{line[:room]}…"

@@ -12,9 +12,9 @@ from orchestrator.ui.cli.prompts import Quit, ask, ask_for_text
 from orchestrator.ui.cli.session import Session
 from orchestrator.ui.display import views
 from orchestrator.ui.display.cards import card_panel, describe_field
-from orchestrator.ui.display.edits import editable, edits
 from schemas import forms
 from schemas.attentions import Attention, Reply
+from schemas.edits import editable, edits
 from schemas.entries import read_entry
 from schemas.errors import BideError
 from schemas.tickets import Card

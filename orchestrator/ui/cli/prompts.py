@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from orchestrator.ui.display.programs import edit_text
-from orchestrator.ui.display.terminal import visible
+from schemas.escapes import visible
 
 
 class Quit(Exception):

@@ -12,11 +12,11 @@ from orchestrator.service.service import Service
 from orchestrator.ui.cockpit.dialogs import Confirm, Page, Prompt
 from orchestrator.ui.cockpit.review import Drafts, ReviewScreen
 from orchestrator.ui.display import cards, terminal, ticket_fields, views
-from orchestrator.ui.display.edits import editable, edits, hint_for
 from orchestrator.ui.display.transcripts import entry_lines
 from schemas.actors import Sender
 from schemas.attentions import Attention
 from schemas.comments import with_comments
+from schemas.edits import editable, edits, hint_for
 from schemas.errors import BideError
 from schemas.values import JsonObject
 

@@ -132,6 +132,7 @@ class Cockpit(App[None], inherit_bindings=False):
         }
         work = f"  {views.at_work(counts)}"
         notes = [f"  {hold.describe()}" for hold in holds]
+        notes += [f"  {problem}" for problem in await self._service.sources.problems()]
         if self.board.filter:
             notes.insert(0, f"  filter: {self.board.filter}")
         drawn = [(name, "bold reverse" if is_shown else "") for name, is_shown in tabs.items()]

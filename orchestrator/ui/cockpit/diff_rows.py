@@ -9,9 +9,10 @@ from rich.text import Text
 
 from orchestrator.ui.display import diffs
 from orchestrator.ui.display.review import Review
-from orchestrator.ui.display.terminal import plain, visible
+from orchestrator.ui.display.terminal import plain
 from schemas.comments import QuotedComment
 from schemas.diffs import FileDiff, Hunk, Line
+from schemas.escapes import visible
 
 Place = tuple[str, int | None, bool]
 """A path, the number of a line, and whether that line is a removed one."""

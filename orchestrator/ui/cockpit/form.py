@@ -9,9 +9,9 @@ from textual.widgets import Input, Label, OptionList, SelectionList
 from orchestrator.ui.cockpit.text_box import TextBox
 from orchestrator.ui.display.cards import describe_field
 from orchestrator.ui.display.terminal import one_line
-from orchestrator.ui.display.views import as_text
 from schemas import forms
 from schemas.entries import Entry, read_entries
+from schemas.escapes import as_text
 from schemas.forms import FormField
 from schemas.values import JsonObject
 

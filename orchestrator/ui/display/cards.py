@@ -14,10 +14,11 @@ from orchestrator.ui.display import diffs
 from orchestrator.ui.display.markdown import markdown
 from orchestrator.ui.display.review import Review
 from orchestrator.ui.display.terminal import one_line, output, plain
-from orchestrator.ui.display.views import MAY_HAVE_RUN, ago, as_text, local
+from orchestrator.ui.display.views import ago, local
 from schemas import forms
 from schemas.actions import Action, describe_similar
-from schemas.attentions import Attention
+from schemas.attentions import MAY_HAVE_RUN, Attention
+from schemas.escapes import as_text
 from schemas.text import CUT, beginning
 from schemas.tickets import Card
 from schemas.work import CheckResult, Diff, Work

@@ -6,7 +6,7 @@ from rich.cells import cell_len
 from rich.constrain import Constrain
 from rich.markdown import Markdown
 
-from orchestrator.ui.display.terminal import readable
+from schemas.escapes import readable
 
 _ROOM_FOR_MARGINS = 8
 PARSER = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])

@@ -6,10 +6,10 @@ import shlex
 from collections.abc import Callable
 
 from orchestrator.service.uploads import read_uploads
-from orchestrator.ui.display.edits import Editable
-from orchestrator.ui.display.terminal import visible
 from schemas.attachments import Upload
+from schemas.edits import Editable
 from schemas.errors import BideError
+from schemas.escapes import visible
 from schemas.sizes import parse_json
 from schemas.tickets import Ticket
 from schemas.values import JsonObject

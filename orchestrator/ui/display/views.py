@@ -1,6 +1,5 @@
 """Draws tickets, the inbox and history for a terminal."""
 
-import json
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
@@ -12,6 +11,7 @@ from orchestrator.ui.display.terminal import one_line, output, plain
 from schemas.actors import BIDE
 from schemas.attentions import Attention
 from schemas.durations import roughly
+from schemas.escapes import as_text
 from schemas.events import Event
 from schemas.tickets import Ticket, link_of
 from schemas.usage import Usage
@@ -27,7 +27,6 @@ _PHASE_STYLES = {
 _EVENT_STYLES = {"asked": "bold yellow", "notified": "bold magenta", "refused": "red", "ended": "bold", "judged": "dim"}
 _PROGRAM_OUTPUT = ("printed", "progressed", "reported", "checked")
 _NARROW_BELOW = 72
-MAY_HAVE_RUN = "This may already have run. It was cut off midway, so approving could do it twice."
 ONLY_NOTED = "Your text is kept in the ticket's history. The executor does not get it."
 
 
@@ -170,10 +169,6 @@ def usage(used: Usage) -> str:
     return ", ".join(filter(None, counts))
 
 
-def as_text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
 def details(ticket: Ticket) -> Iterator[RenderableType]:
     yield Text.assemble(
         (f"Ticket {ticket.id}: ", "bold"), plain(ticket.title, "bold"), "  ", (ticket.phase, phase_style(ticket.phase))
@@ -205,6 +200,7 @@ def facts(ticket: Ticket) -> dict[str, str]:
         "Host": ticket.host,
         "Branch": ticket.branch,
         "Base": ticket.base,
+        "Pull": ticket.pull_request and ticket.pull_request.url,
         "Turns": ticket.turns,
         "Usage": usage(ticket.usage),
         "Body": ticket.body,

@@ -3,13 +3,13 @@
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from orchestrator.ui.display.edits import Editable, only_controls
-from orchestrator.ui.display.views import as_text
 from orchestrator.ui.web.posted import Posted
 from orchestrator.ui.web.times import read_local_time
 from schemas import forms
+from schemas.edits import Editable, only_controls
 from schemas.entries import read_cleared, read_entry
 from schemas.errors import BideError
+from schemas.escapes import as_text
 from schemas.values import JsonObject
 
 _INPUTS = {"date": "date", "date-time": "datetime-local", "time": "time", "email": "email", "uri": "url"}

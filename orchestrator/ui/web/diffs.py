@@ -4,8 +4,8 @@ from markupsafe import Markup
 
 from orchestrator.ui.display.review import Review
 from orchestrator.ui.display.syntax import pieces_of
-from orchestrator.ui.display.terminal import visible
 from schemas.diffs import FileDiff, Hunk
+from schemas.escapes import visible
 
 LINES_AT_FIRST = 2000
 _KINDS = {"+": "added", "-": "removed", " ": "same", "": "remark"}

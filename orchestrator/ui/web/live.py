@@ -54,6 +54,7 @@ class Live:
 
     async def look_for_warnings(self) -> None:
         warnings = [hold.describe() for hold in await self._service.admin.holds()]
+        warnings += await self._service.sources.problems()
         if not await self._service.admin.schedulers():
             warnings.insert(0, "No scheduler is running, so no ticket will go on until one is started.")
         if warnings != self.warnings:

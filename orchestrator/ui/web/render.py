@@ -13,7 +13,6 @@ from jinja2 import Environment, FileSystemLoader
 from markupsafe import Markup, escape
 
 from orchestrator.ui.display import cards, terminal, views
-from orchestrator.ui.display.edits import Editable, editable
 from orchestrator.ui.display.markdown import PARSER, read_markdown
 from orchestrator.ui.display.review import Review
 from orchestrator.ui.web import diffs, times
@@ -22,6 +21,9 @@ from orchestrator.ui.web.posted import Posted, place_in_words
 from orchestrator.ui.web.sessions import csrf_of
 from schemas import attachments, forms
 from schemas.actions import on_one_line
+from schemas.attentions import MAY_HAVE_RUN
+from schemas.edits import Editable, editable
+from schemas.escapes import readable, visible
 from schemas.tickets import link_of
 from schemas.work import Diff
 
@@ -36,12 +38,12 @@ def fingerprint(text: str) -> str:
 
 
 def _shown(value: Any) -> Any:
-    return "" if value is None else terminal.readable(value) if type(value) is str else value
+    return "" if value is None else readable(value) if type(value) is str else value
 
 
 def _markdown(text: str) -> Markup:
     if len(text) > _LONGEST_MARKDOWN:
-        return Markup('<div class="text">{}</div>').format(terminal.readable(text))
+        return Markup('<div class="text">{}</div>').format(readable(text))
     tokens = read_markdown(text)
     for token in tokens:
         token.attrs.pop("style", None)
@@ -66,7 +68,13 @@ _pages = Environment(
 )
 _pages.globals |= {"views": views, "cards": cards, "forms": forms, "diffs": diffs, "attachments": attachments}
 _pages.globals |= {"Editable": Editable, "Review": Review, "Diff": Diff, "controls_of": controls_of}
-_pages.globals |= {"editable": editable, "link": _link, "link_of": link_of, "static_version": _STATIC_VERSION}
+_pages.globals |= {
+    "MAY_HAVE_RUN": MAY_HAVE_RUN,
+    "editable": editable,
+    "link": _link,
+    "link_of": link_of,
+    "static_version": _STATIC_VERSION,
+}
 _pages.filters |= {
     "age": times.age_of,
     "time": times.time_of,
@@ -79,7 +87,7 @@ _pages.filters |= {
     "one_line": lambda text: on_one_line(text[:300]),
     "uncoloured": terminal.uncoloured,
     # For what is being approved, in which even a no-break space must be seen.
-    "exactly": terminal.visible,
+    "exactly": visible,
     # For the text in a control, which must come back as it was.
     "unchanged": escape,
 }

@@ -1,4 +1,4 @@
-"""Add each ticket's repository, the words by which it is found, the contents of attachments, and web sessions."""
+"""Add each ticket's repository and its words for a search, attachments, web sessions, and what sources remember."""
 
 import json
 
@@ -43,6 +43,12 @@ def upgrade() -> None:
         sa.Column("digest", sa.Text, primary_key=True),
         sa.Column("token", sa.Text, nullable=False),
         sa.Column("ends_at", sa.Double, nullable=False),
+    )
+    op.create_table(
+        "source_records",
+        sa.Column("source", sa.Text, primary_key=True),
+        sa.Column("key", sa.Text, primary_key=True),
+        sa.Column("body", sa.Text, nullable=False),
     )
     words = op.create_table(
         "ticket_words",

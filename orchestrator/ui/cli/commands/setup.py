@@ -55,12 +55,13 @@ async def doctor(
 
     from orchestrator.config.finding import find_project
     from orchestrator.service.doctor import examine
+    from orchestrator.sources.checks import check_sources
     from orchestrator.sources.notifications.checks import check_targets
     from orchestrator.ui.display.terminal import plain
 
     marks = {"ok": ("✓", "green"), "warning": ("!", "bold yellow"), "problem": ("✗", "bold red")}
     findings = []
-    async for finding in examine(find_project(cli.named_project), [check_targets], run):
+    async for finding in examine(find_project(cli.named_project), [check_targets], check_sources, run):
         findings.append(finding)
         cli.say(Text.assemble(marks[finding.status], plain(f" {finding.subject}: ", "bold"), plain(finding.text)))
     is_well = all(finding.status != "problem" for finding in findings)

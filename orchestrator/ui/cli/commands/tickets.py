@@ -102,7 +102,10 @@ async def ls(
     from schemas.tickets import TicketFilter
 
     wanted = TicketFilter(phase=phase, label=label, search=search, executor=executor, repo=repo, ended_too=all)
+    problems = await cli.service.sources.problems()
     if cli.json:
+        for problem in problems:
+            cli.warn(problem)
         return cli.show(await cli.service.tickets.page(wanted, limit))
     most = limit or _ROWS
     tickets = await cli.service.tickets.page(wanted, most + 1)
@@ -120,7 +123,7 @@ async def ls(
         and await cli.service.tickets.page(wanted.model_copy(update={"phase": "ended"}), 1)
     ):
         cli.say("Some tickets that have ended match. To see those too, add --all.")
-    cli.say(*await cli.holds())
+    cli.say(*await cli.holds(), *problems)
     if any(ticket.phase.startswith("working") for ticket in tickets):
         await cli.warn_if_nothing_runs()
 

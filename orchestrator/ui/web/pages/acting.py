@@ -6,7 +6,6 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from orchestrator.service.replies import Receipt
-from orchestrator.ui.display.edits import edits
 from orchestrator.ui.web.access import require_visible
 from orchestrator.ui.web.api.common import TicketId
 from orchestrator.ui.web.controls import read_controls
@@ -19,6 +18,7 @@ from orchestrator.ui.web.render import fingerprint
 from orchestrator.ui.web.sessions import OpenService, Person, scope_of, service_of
 from schemas.actors import Actor
 from schemas.attentions import Attention
+from schemas.edits import edits
 from schemas.errors import BideError
 
 router = APIRouter()

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Callable, Mapping
 
-from orchestrator.ui.display.terminal import visible
-from orchestrator.ui.display.views import as_text
 from schemas.errors import BideError
+from schemas.escapes import as_text, visible
 from schemas.forms import MASK
 from schemas.typed import read_edits
 from schemas.values import JsonObject

@@ -1,0 +1,128 @@
+"""Draws cards in Feishu's JSON 2.0, and reads their forms and people's messages. A ticket's text is never markup."""
+
+import json
+from contextlib import suppress
+from datetime import datetime
+
+from orchestrator.sources.cards import page_of, parts_of
+from orchestrator.sources.chat import controls
+from orchestrator.sources.chat.controls import Entries, Field
+from orchestrator.sources.source import Post
+from schemas.attentions import Attention, Reply
+from schemas.escapes import readable
+from schemas.text import beginning
+from schemas.tickets import Card
+from schemas.values import JsonObject
+
+_MOST_BYTES = 28_000
+
+
+def _plain(text: str) -> JsonObject:
+    return {"tag": "plain_text", "content": text}
+
+
+def _paragraph(text: str) -> JsonObject:
+    return {"tag": "div", "text": _plain(text)}
+
+
+def mark_of(post: Post) -> str:
+    """A list of messages gives back only a card's text, so this has to be shown. It is the subtitle."""
+    return f"bide {post.key[:10]}"
+
+
+def content(post: Post, web_url: str | None) -> str:
+    card, elements = post.card, []
+    title = f"{card.attention.id} {card.attention.kind}: {card.attention.title}" if card else "bide"
+    if post.text:
+        elements.append(_paragraph(beginning(readable(post.text), 2000)))
+    if card:
+        elements += [_paragraph(part.text) for part in parts_of(card, controls.ROOM)]
+        elements += _form(card)
+        if page := page_of(card.attention, web_url):
+            opens = [{"type": "open_url", "default_url": page}]
+            elements.append({"tag": "button", "text": _plain("Open in bide"), "behaviors": opens})
+        if card.message_effect:
+            elements.append(_paragraph(card.message_effect.replace("A message", "A reply in this thread", 1)))
+    colour = "orange" if card and not post.text else "grey"
+    header = {"title": _plain(beginning(readable(title), 100)), "subtitle": _plain(mark_of(post)), "template": colour}
+
+    def as_json(elements: list[JsonObject]) -> str:
+        whole = {"schema": "2.0", "config": {"update_multi": True}, "header": header, "body": {"elements": elements}}
+        return json.dumps(whole, ensure_ascii=False, separators=(",", ":"))
+
+    if len(json.dumps(as_json(elements), ensure_ascii=False).encode()) > _MOST_BYTES:
+        return as_json([_paragraph(post.text or "This is too long for a card. Reply to it in bide.")])
+    return as_json(elements)
+
+
+def _form(card: Card) -> list[JsonObject]:
+    """The fields are on the card itself, so Approve takes any edits and needs no button of its own for them."""
+    attention, buttons, fields = card.attention, controls.buttons_of(card), []
+    if "answer" in buttons:
+        fields += controls.form_fields(attention)
+    if "edit" in buttons:
+        fields += controls.argument_fields(attention)
+    if "reject" in buttons:
+        fields.append(controls.NOTE)
+    elements = [element for field in fields for element in _control(field)]
+    elements += [_button(reply, attention) for reply in buttons if reply != "edit"]
+    return [{"tag": "form", "name": "reply", "elements": elements}] if buttons else []
+
+
+def _button(reply: Reply, attention: Attention) -> JsonObject:
+    return {
+        "tag": "button",
+        "name": reply,
+        "text": _plain(controls.LABELS[reply]),
+        "type": "primary" if reply in ("approve", "answer", "resume") else "default",
+        "form_action_type": "submit",
+        "behaviors": [{"type": "callback", "value": {"attention": attention.id, "button": reply}}],
+    }
+
+
+def _control(field: Field) -> list[JsonObject]:
+    """None is marked as required, since that would keep every other button from working."""
+    options = [{"text": _plain(text), "value": str(position)} for position, text in enumerate(field.options)]
+    element: JsonObject
+    match field.kind:
+        case "one":
+            element = {"tag": "select_static", "options": options}
+        case "many":
+            element = {
+                "tag": "multi_select_static",
+                "options": options,
+                "selected_values": list(map(str, field.picked)),
+            }
+        case "date" | "time":
+            element = {"tag": "date_picker" if field.kind == "date" else "picker_datetime"}
+        case _:
+            kind = {"text": "multiline_text", "line": "text", "password": "password"}[field.kind]
+            element = {"tag": "input", "input_type": kind, "rows": 2, "default_value": field.text}
+    label = f"{field.label} ({field.hint})" if field.hint else field.label
+    return [_paragraph(label), element | {"name": field.name, "width": "fill"}]
+
+
+def entries_in(form: JsonObject, attention: Attention) -> Entries:
+    """A picker sends its value with the person's offset from UTC, as in `2030-01-31 09:00 +0800`."""
+    entries: Entries = {name: value or "" for name, value in form.items()}
+    for field in controls.form_fields(attention):
+        picked = str(entries.get(field.name, ""))
+        if field.kind == "date":
+            entries[field.name] = picked.partition(" ")[0]
+        elif field.kind == "time":
+            with suppress(ValueError):
+                entries[field.name] = datetime.strptime(picked, "%Y-%m-%d %H:%M %z").isoformat()
+    return entries
+
+
+def text_in(content: str) -> str:
+    """Return the words of a message, which is plain text, or rich text in paragraphs, or has none."""
+    message = json.loads(content)
+    if "content" not in message:
+        return str(message.get("text", ""))
+
+    def words(piece: JsonObject) -> str:
+        text = str(piece.get("text") or piece.get("user_id") or "")
+        return f"{text} ({piece['href']})" if piece.get("href", text) != text else text
+
+    return "\n".join([message.get("title") or "", *("".join(map(words, line)) for line in message["content"])]).strip()

@@ -1,0 +1,185 @@
+"""The connection to one Feishu group. An event is acknowledged only once what it asks for has been stored."""
+
+import json
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import aiohttp
+import anyio
+from anyio.abc import TaskStatus
+from anyio.streams.buffered import BufferedByteReceiveStream
+
+from orchestrator.reaper import end_helper
+from orchestrator.service.service import Service
+from orchestrator.service.sources import Records
+from orchestrator.sources.chat.connection import CHANNEL, ChatConnection, Message
+from orchestrator.sources.feishu import cards
+from orchestrator.sources.feishu.settings import Feishu
+from orchestrator.sources.source import Declined, Post, Unavailable, secret_in
+from schemas import sizes
+from schemas.errors import BideError
+from schemas.values import JsonObject
+
+SECONDS_BETWEEN_POSTS, _SECONDS_OF_DRIFT = 0.25, 300
+_MESSAGES = "im/v1/messages"
+_TOO_FAST = (99991400, 230020)
+_ABOUT_ONE_REQUEST = (230001, 230011, 230019, 230022, 230025, 230028, 230031, 230099, 230110)
+"""Such as a card that is not valid, and a message that was recalled or is too old to update."""
+
+
+class FeishuConnection(ChatConnection):
+    def __init__(self, service: Service, records: Records, settings: Feishu, session: aiohttp.ClientSession) -> None:
+        super().__init__(service, records, settings)
+        if find_spec("lark_channel") is None:
+            raise Unavailable("It needs lark_channel. Install bide[feishu].")
+        self._url, self._channel, self._session = settings.url.rstrip("/"), settings.channel, session
+        self._login = {"app_id": settings.app_id, "app_secret": secret_in(settings.token_env)}
+        self._token, self._token_ends, self._bot = "", 0.0, ""
+
+    async def _request(self, method: str, path: str, **options: Any) -> JsonObject:
+        try:
+            async with self._session.request(method, f"{self._url}/open-apis/{path}", **options) as response:
+                if response.status == 429:
+                    seconds = float(response.headers.get("x-ogw-ratelimit-reset", 60))
+                    raise Unavailable("Feishu has asked bide to slow down.", seconds)
+                answer: JsonObject = await response.json()
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise Unavailable(f"Feishu cannot be reached ({error!s:.200}). bide keeps trying.") from None
+        if answer["code"] in _TOO_FAST:
+            raise Unavailable("Feishu has asked bide to slow down.", 5)
+        if answer["code"] in _ABOUT_ONE_REQUEST:
+            raise Declined(f"Feishu said: {answer['msg']} ({answer['code']}).")
+        if answer["code"]:
+            advice = "Check the app's id, secret and permissions, and that it is in the group."
+            raise Unavailable(f"Feishu said: {answer['msg']} ({answer['code']}). {advice}")
+        return answer
+
+    async def _call(self, method: str, path: str, **options: Any) -> JsonObject:
+        if time.monotonic() > self._token_ends:
+            answer = await self._request("POST", "auth/v3/tenant_access_token/internal", json=self._login)
+            self._token, self._token_ends = answer["tenant_access_token"], time.monotonic() + answer["expire"] / 2
+        return await self._request(method, path, headers={"Authorization": f"Bearer {self._token}"}, **options)
+
+    async def _messages(self, place: str, since: float) -> list[JsonObject]:
+        """Return those of the group since that time, or all of a thread's."""
+        query: dict[str, str | int] = {"container_id_type": "chat", "container_id": self._channel}
+        if place == CHANNEL:
+            query["start_time"] = int(since)
+        else:
+            (first,) = (await self._call("GET", f"{_MESSAGES}/{place}"))["data"]["items"][:1]
+            if not first.get("thread_id"):
+                return []
+            query = {"container_id_type": "thread", "container_id": first["thread_id"]}
+        messages: list[JsonObject] = []
+        while True:
+            page = (await self._call("GET", _MESSAGES, params=query | {"page_size": 50}))["data"]
+            messages += page.get("items") or []
+            if not page.get("has_more"):
+                return messages
+            query["page_token"] = page["page_token"]
+
+    async def check(self) -> str:
+        bot = (await self._call("GET", "bot/v3/info"))["bot"]
+        await self._messages(CHANNEL, time.time())
+        return f"{bot['app_name']} can read {self._channel}."
+
+    async def listen(self, task_status: TaskStatus[None]) -> None:
+        self._bot = (await self._call("GET", "bot/v3/info"))["bot"]["open_id"]
+        command = [sys.executable, "-P", str(Path(__file__).with_name("listener.py"))]
+        process = await anyio.open_process(command, stderr=subprocess.DEVNULL, start_new_session=True)
+        assert process.stdin and process.stdout
+        lines = BufferedByteReceiveStream(process.stdout)
+        try:
+            with suppress(anyio.IncompleteRead, anyio.BrokenResourceError):
+                await process.stdin.send(json.dumps(self._login | {"domain": self._url}).encode() + b"\n")
+                await lines.receive_until(b"\n", sizes.LINE)
+                task_status.started()
+                while True:
+                    event = json.loads(await lines.receive_until(b"\n", sizes.LINE))
+                    await process.stdin.send(json.dumps(await self._handle(event)).encode() + b"\n")
+        finally:
+            await end_helper(process)
+        raise Unavailable("Its long connection was closed or refused. If that goes on, check the app's subscription.")
+
+    async def _handle(self, whole: JsonObject) -> JsonObject | None:
+        event = whole["event"]
+        if "action" in event:
+            return await self._on_a_button(whole["header"]["event_id"], event)
+        message, sender = event["message"], event["sender"]
+        if sender["sender_type"] == "user" and message["chat_id"] == self._channel:
+            mentions = [it | {"id": it["id"].get("open_id")} for it in message.get("mentions") or []]
+            shaped = {"msg_type": message["message_type"], "body": message, "mentions": mentions}
+            await self.hear(self._read(message | shaped, sender["sender_id"]["open_id"]))
+        return None
+
+    def _read(self, message: JsonObject, author: str) -> Message:
+        """`message` is as a list of messages has it."""
+        has_words = message["msg_type"] in ("text", "post")
+        text, mentions = cards.text_in(message["body"]["content"]) if has_words else "", message.get("mentions") or []
+        names = {it["key"]: "" if it["id"] == self._bot else f"@{it['name']}" for it in mentions}
+        return Message(
+            id=message["message_id"],
+            thread=message.get("root_id") or message["message_id"],
+            author=author,
+            text=re.sub(r"@_user_\d+", lambda key: names.get(key[0], key[0]), text).strip(),
+            mentions_the_bot=any(it["id"] == self._bot for it in mentions),
+            sent_at=int(message["create_time"]) / 1000,
+            has_files=not has_words or "image_key" in message["body"]["content"],
+        )
+
+    async def _on_a_button(self, id: str, event: JsonObject) -> JsonObject | None:
+        """A refusal leaves the card as it is, with all that was typed in it."""
+        pressed = event["action"].get("value") or {}
+        if event["context"]["open_chat_id"] != self._channel or "attention" not in pressed:
+            return None
+        try:
+            attention = await self.service.inbox.attention(pressed["attention"])
+            entries = cards.entries_in(event["action"].get("form_value") or {}, attention)
+            await self.press(event["operator"]["open_id"], attention.id, pressed["button"], entries, id)
+        except BideError as error:
+            return {"toast": {"type": "error", "content": error.message[:300]}}
+        return {"toast": {"type": "success", "content": "Done."}}
+
+    async def messages_since(self, since: float, threads: Collection[str]) -> list[Message]:
+        found = []
+        for place in (CHANNEL, *threads):
+            with suppress(Declined):
+                found += await self._messages(place, since)
+        by_people = [it for it in found if it["sender"]["sender_type"] == "user" and not it.get("deleted")]
+        return [self._read(message, message["sender"]["id"]) for message in by_people]
+
+    async def send(self, place: str, post: Post) -> str:
+        await anyio.sleep(SECONDS_BETWEEN_POSTS)
+        # Feishu itself drops a second message with the same uuid, but only for an hour.
+        message = {"msg_type": "interactive", "content": self._content(post), "uuid": post.key}
+        if place == CHANNEL:
+            path, address = f"{_MESSAGES}?receive_id_type=chat_id", {"receive_id": self._channel}
+            return str((await self._call("POST", path, data=_as_json(message | address)))["data"]["message_id"])
+        reply = _as_json({**message, "reply_in_thread": True})
+        return str((await self._call("POST", f"{_MESSAGES}/{place}/reply", data=reply))["data"]["message_id"])
+
+    def _content(self, post: Post) -> str:
+        return cards.content(post, self.service.settings.web_url)
+
+    async def find(self, place: str, post: Post, since: float) -> str | None:
+        for message in await self._messages(place, since - _SECONDS_OF_DRIFT):
+            if message["sender"]["sender_type"] == "app" and cards.mark_of(post) in message["body"]["content"]:
+                return str(message["message_id"])
+        return None
+
+    async def update(self, place: str, id: str, post: Post) -> None:
+        await anyio.sleep(SECONDS_BETWEEN_POSTS)
+        await self._call("PATCH", f"{_MESSAGES}/{id}", data=_as_json({"content": self._content(post)}))
+
+
+def _as_json(body: JsonObject) -> aiohttp.BytesPayload:
+    """The usual encoding would write each Chinese character as six bytes, and the limit is in bytes."""
+    content = json.dumps(body, ensure_ascii=False).encode()
+    return aiohttp.BytesPayload(content, content_type="application/json; charset=utf-8")

@@ -1,0 +1,115 @@
+"""Obeys the comments of people with write access, each once. Nobody else's reaches a ticket."""
+
+import re
+import shlex
+from dataclasses import dataclass
+
+from orchestrator.sources.cards import TOO_LONG, fits, has_a_password
+from orchestrator.sources.github import wording
+from orchestrator.sources.github.client import Client
+from orchestrator.sources.posting import key_for, post_once
+from orchestrator.sources.source import Connection, Declined, Post
+from schemas.actors import Actor, Sender
+from schemas.errors import BideError
+from schemas.typed import read_answer
+from schemas.values import JsonObject
+
+_IS_A_COMMAND = re.compile(r"`*/bide\b", re.IGNORECASE)
+_COMMAND = re.compile(r"`*/bide\s+(approve|reject|answer)\s+#?(\d+\.\d+)`*(?:[\s:,]+(.*))?", re.IGNORECASE | re.DOTALL)
+
+
+class TryLater(Exception):
+    """The ticket is in the middle of being accepted, and takes no message just now."""
+
+
+def text_of(comment: JsonObject) -> str:
+    return str(comment.get("body") or "").replace("\r\n", "\n").strip()
+
+
+def is_a_command(comment: JsonObject) -> bool:
+    return _IS_A_COMMAND.match(text_of(comment)) is not None
+
+
+@dataclass
+class Comments:
+    connection: Connection
+    client: Client
+
+    async def trusted(self, issue: str, after: int) -> list[JsonObject]:
+        """Return the comments on an issue or a pull request that are to be obeyed, oldest first."""
+        found = [it for it in await self.client.all(f"issues/{issue}/comments") if it["id"] > after and text_of(it)]
+        found = [it for it in found if not text_of(it).startswith(wording.OWN)]
+        return [it for it in sorted(found, key=lambda it: it["id"]) if await self.client.is_trusted(it["user"])]
+
+    async def obey_new(self, issue: str, name: str, record: JsonObject) -> None:
+        """`record` is stored under `name`, and has the ticket and the id of the last comment that was obeyed."""
+        for comment in await self.trusted(issue, record["comment"]):
+            sender = Sender(Actor("person", comment["user"]["login"]), f"github comment {comment['id']}")
+            await self.obey(issue, record["ticket"], sender, text_of(comment), is_a_command(comment))
+            record["comment"] = comment["id"]
+            await self.connection.records.put(name, record)
+
+    async def obey(self, issue: str, ticket: int, sender: Sender, text: str, is_a_reply: bool = False) -> None:
+        """If it is refused, say why on the issue."""
+        service = self.connection.service
+        try:
+            if is_a_reply:
+                await self._reply(ticket, sender, text)
+            elif (await service.replies.say(sender, ticket, text)).text_is_only_noted and sender.actor.is_person:
+                await self.say_why(issue, ticket, sender, "Its executor cannot read a message, so that is only noted.")
+        except BideError as error:
+            has_ended = (await service.tickets.show(ticket)).phase.startswith("ended")
+            if error.code == "store_error" or (error.code == "ticket_ended" and not has_ended):
+                raise TryLater from None
+            # People go on talking on an issue that is done with.
+            if is_a_reply or not has_ended:
+                await self.say_why(issue, ticket, sender, await self._fit_to_post(error))
+
+    async def _fit_to_post(self, error: BideError) -> str:
+        """A refusal lists what else is open, with its arguments."""
+        is_public = not (await self.client.get(""))["private"]
+        is_safe = not is_public or error.code in ("invalid_answer", "invalid_input")
+        return error.message.partition("Open on ticket")[0] if is_safe else f"That was not applied ({error.code})."
+
+    async def say_why(self, issue: str, ticket: int, sender: Sender, text: str) -> None:
+        key = key_for(await self.connection.service.tickets.show(ticket), sender.key or "")
+        try:
+            await post_once(self.connection, issue, Post(key, f"{sender.actor}: {text}"))
+        except Declined:
+            return  # The issue may be locked.
+
+    async def _reply(self, ticket: int, sender: Sender, text: str) -> None:
+        service, command = self.connection.service, _COMMAND.fullmatch(text)
+        if not command:
+            raise BideError("invalid_input", "Write /bide approve, reject or answer, and then an id such as 12.3.")
+        verb, rest = command[1].lower(), (command[3] or "").strip()
+        attention = await service.inbox.attention(command[2])
+        if ticket not in await service.tickets.line_of(attention.ticket):
+            raise BideError("invalid_input", f"{attention.id} is not about ticket {ticket}. Check the id.")
+        if verb == "reject":
+            await service.replies.reject(sender, attention.id, rest or None)
+        elif verb == "approve":
+            _, cards = await service.inbox.cards(attention.ticket)
+            if any(card.attention.id == attention.id and not fits(card, wording.ROOM) for card in cards):
+                raise BideError("invalid_answer", TOO_LONG)
+            await service.replies.approve(sender, attention.id, rest or None)
+        elif has_a_password(attention):
+            raise BideError(
+                "invalid_answer", "That cannot be answered here. Delete your comment, and change any secret in it."
+            )
+        else:
+            await service.replies.answer(
+                sender, attention.id, read_answer(attention.form, _words(attention.form, rest))
+            )
+
+
+def _words(form: JsonObject | None, text: str) -> list[str]:
+    """The answer to one field is taken whole. Several are split as a shell would, but a backslash stays one."""
+    if form is None or len(form["properties"]) == 1:
+        return [text] if text else []
+    words = shlex.shlex(text.translate(str.maketrans("“”", '""')), posix=True)
+    words.whitespace_split, words.commenters, words.escape, words.quotes = True, "", "", '"'
+    try:
+        return list(words)
+    except ValueError:
+        raise BideError("invalid_answer", 'A quotation mark is not closed. Write FIELD="two words".') from None

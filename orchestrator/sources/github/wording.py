@@ -1,0 +1,72 @@
+"""Writes bide's comments and pull requests. A ticket's text goes only in blocks of code, where it can do nothing."""
+
+from orchestrator.sources.cards import fits, has_a_password, page_of, parts_of
+from orchestrator.sources.inert import fenced, inert
+from orchestrator.sources.source import Post
+from schemas import forms
+from schemas.attentions import MAY_HAVE_RUN, Attention
+from schemas.text import beginning
+from schemas.tickets import Card, Ticket
+
+OWN = "<!-- bide "
+"""Every comment of bide's starts with this. Its token may be a person's, so the author does not tell."""
+ROOM, _MOST_FIELDS = 20_000, 40
+"""A comment can have 65,536 characters, and indenting may double a text."""
+
+
+def mark_of(post: Post) -> str:
+    return f"{OWN}{post.key} -->"
+
+
+def comment(post: Post, is_public: bool, web_url: str | None) -> str:
+    if post.card is None:
+        return f"{mark_of(post)}\n{fenced(beginning(post.text, ROOM))}"
+    card, attention = post.card, post.card.attention
+    standing = inert(post.text) or f"Ticket {attention.ticket} waits for a person: {attention.kind} {attention.id}."
+    paragraphs = [mark_of(post), f"**{standing}**"]
+    if has_a_password(attention):
+        paragraphs.append("This cannot be answered here. Do not write your answer in a comment.")
+    elif is_public and attention.kind != "question":
+        paragraphs += [MAY_HAVE_RUN] if attention.may_have_run else []
+        paragraphs.append(f"This repository is public, so the details are only in `bide show {attention.ticket}`.")
+    else:
+        paragraphs += [part.text if part.is_bides_own else fenced(part.text) for part in parts_of(card, ROOM)]
+    if not post.text:
+        paragraphs += _how_to_reply(card)
+    if (page := page_of(attention, web_url)) and not is_public:
+        paragraphs.append(page)
+    return "\n\n".join(paragraphs)
+
+
+def _how_to_reply(card: Card) -> list[str]:
+    attention, id = card.attention, card.attention.id
+    if has_a_password(attention):
+        return [f"Use `bide inbox` or the web app, or leave it to the executor with `/bide reject {id}`."]
+    commands = {
+        "answer": f"`/bide answer {id} {'FIELD=VALUE ...' if attention.form else 'TEXT'}`",
+        "approve": f"`/bide approve {id}`" if fits(card, ROOM) else "",
+        "resume": f"`/bide approve {id}` to let it go on",
+        "reject": f"`/bide reject {id} WHY`",
+        "decline": f"`/bide reject {id}` to leave it to the executor",
+    }
+    offered = ", or ".join(filter(None, (commands.get(reply) for reply in attention.replies)))
+    how = f"With write access, comment {offered}. " if offered else ""
+    return [*_fields(attention), how + card.message_effect.replace("A message", "Any other comment", 1)]
+
+
+def _fields(attention: Attention) -> list[str]:
+    fields = forms.fields(attention.form)[:_MOST_FIELDS] if attention.form else []
+    lines = [f"{it.name}: {forms.expected(it)}{'' if it.required else ', optional'}. {it.description}" for it in fields]
+    return [fenced("\n".join(beginning(line, 400) for line in lines))] if lines else []
+
+
+def pull_request(ticket: Ticket, issue: str | None) -> dict[str, str]:
+    paragraphs = [
+        fenced(beginning(ticket.summary, ROOM)) if ticket.summary else "",
+        f"Closes #{issue}." if issue else "",
+    ]
+    paragraphs.append(f"This is bide's ticket {ticket.id}. Comments from people with write access go to its executor.")
+    return {
+        "title": beginning(inert(" ".join(ticket.title.split())), 250),
+        "body": "\n\n".join(filter(None, paragraphs)),
+    }
