@@ -13,8 +13,11 @@ from schemas.typed import fold
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}\p{So}--\p{P}]"
 _RUNS = regex.compile(rf"(?V1)({_UNSPACED}+)|([[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]+)")
-_IGNORED = regex.compile("[\u0300-\u036f\ufe00-\ufe0f]")
-"""Accents, and the marks that only choose how an emoji is drawn."""
+_IGNORED = regex.compile("[\u0300-\u036f\u05b0-\u05bd\u05c1\u05c2\u0640\u064b-\u065f\u0670\ufe00-\ufe0f]")
+"""Accents, the vowel marks of Hebrew and Arabic, and the marks that only choose how an emoji is drawn."""
+_WITHOUT_STROKES = str.maketrans("łøđħı", "lodhi")
+_WITH_AN_APOSTROPHE = regex.compile(r"\b(\w+)['’](\w+)")
+_NUMBER_IN_A_WORD = regex.compile(r"(?<=\p{L})\d+")
 _LONGEST_WORD = 40
 _MOST_BYTES = 900_000
 """PostgreSQL can index a megabyte of different words for one ticket."""
@@ -23,14 +26,17 @@ _MOST_BYTES = 900_000
 def _runs(text: str) -> Iterator[tuple[str, str]]:
     """Yield each run of letters, as the first of the pair if its script has no spaces and otherwise as the second."""
     plain = unicodedata.normalize("NFC", _IGNORED.sub("", unicodedata.normalize("NFD", fold(text))))
-    for piece in dict.fromkeys(plain.split()):
+    for piece in dict.fromkeys(plain.translate(_WITHOUT_STROKES).split()):
         yield from [("", piece)] if piece.isascii() and piece.isalnum() else _RUNS.findall(piece)
 
 
 def words_to_store(*texts: str) -> str:
     """Return the different words of those texts, with spaces between them."""
     words: dict[str, None] = {}
-    for unspaced, word in _runs(" ".join(texts)):
+    text = " ".join(texts)
+    # With these, "dont" finds "don't" and "1.2" finds "v1.2.3".
+    other_spellings = [*map("".join, _WITH_AN_APOSTROPHE.findall(text)), *_NUMBER_IN_A_WORD.findall(text)]
+    for unspaced, word in _runs(" ".join([text, *other_spellings])):
         # The last character is stored alone too, so that every character begins a word.
         pairs = [unspaced[start : start + 2] for start in range(len(unspaced))]
         words.update(dict.fromkeys(pairs or [word[:_LONGEST_WORD]]))

@@ -104,7 +104,9 @@ def release(draft: Draft, waits: Sequence[Wait], text: str, by: Actor) -> None:
 def hand_to_the_executor(draft: Draft, text: str, by: Actor) -> None:
     """Give the executor a person's message that ends a wait."""
     _start_afresh(draft, text, after_a_wait=True)
-    draft.give_message(text, by)
+    # Work that only has to be accepted again does not go back to the executor, so it has nothing to be told.
+    if text or draft.ticket.run.stage != "accept":
+        draft.give_message(text, by)
 
 
 def _start_afresh(draft: Draft, text: str, after_a_wait: bool) -> None:

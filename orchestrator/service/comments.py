@@ -28,7 +28,6 @@ async def quote(
     for comment in comments:
         path = _path_meant(comment.path, [file.path for file in (*whole, *since)])
         comment = comment.model_copy(update={"path": path})
-        # The latest changes come first, because those are what a card shows.
         code = comment.code if comment.code is not None else _code_in((*since, *whole), comment)
         if code is None:
             code = await _code_outside_the_diff(project, ticket, changes, comment)
@@ -61,9 +60,16 @@ def _comparable(path: str) -> str:
 
 def _code_in(files: Sequence[FileDiff], comment: QuotedComment) -> str | None:
     lines = (line for file in files if file.path == comment.path for hunk in file.hunks for line in hunk.lines)
-    if comment.removed:
-        return next((line.text for line in lines if line.mark == "-" and line.old == comment.line), None)
-    return next((line.text for line in lines if line.new == comment.line), None)
+    if not comment.removed:
+        return next((line.text for line in lines if line.new == comment.line), None)
+    texts = {line.text for line in lines if line.mark == "-" and line.old == comment.line}
+    if len(texts) > 1:
+        raise BideError(
+            "invalid_answer",
+            f"Nothing was sent, because {comment.place()} is one line in the latest changes and another in the whole "
+            "diff. Quote the line in the note instead.",
+        )
+    return next(iter(texts), None)
 
 
 async def _code_outside_the_diff(

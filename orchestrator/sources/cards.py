@@ -64,7 +64,7 @@ def parts_of(card: Card, room: int) -> list[Part]:
         parts += [Part(beginning(visible(attention.prompt), 300), is_code=True), Part(TOO_LONG, is_bides_own=True)]
     if attention.action and attention.action.description:
         parts.append(Part(f"In its own words: {beginning(readable(attention.action.description), 300)}"))
-    if attention.similar and attention.status == "pending":
+    if attention.similar and attention.status == "pending" and fits(card, room):
         parts.append(Part(f"Approving similar also allows, for this ticket: {describe_similar(attention.similar)}."))
     if about := " ".join(str((attention.form or {}).get(key, "")) for key in ("title", "description")).strip():
         parts.append(Part(beginning(readable(about), 500)))

@@ -93,19 +93,22 @@ class _Running:
 
     async def _serve(self, connection: Connection) -> None:
         """Poll and post, until another scheduler has taken over."""
-        feed, next_poll = self._service.feed, 0.0
+        feed, next_poll, is_working = self._service.feed, 0.0, False
         async with aclosing(feed.follow(await self.cursor.position(), NEWS)) as batches:
             async for batch in batches:
+                # Polling comes first, since it stores the place of a ticket that was made just before a crash.
+                if time.monotonic() >= next_poll:
+                    if await self.cursor.take() is None:
+                        return
+                    await connection.poll()
+                    next_poll = time.monotonic() + connection.seconds_between_polls
                 for position, event in batch.entries:
                     if await self.cursor.take() is None:
                         return
                     await tell(connection, event)
                     await self.cursor.advance(position)
-                if time.monotonic() >= next_poll:
-                    if await self.cursor.take() is None:
-                        return
-                    await connection.poll()
-                    next_poll, self._failures = time.monotonic() + connection.seconds_between_polls, 0
+                if not is_working:
+                    is_working, self._failures = True, 0
                     if await self._records.get(PROBLEM):
                         await self._records.remove(PROBLEM)
                 self._reached = batch.position

@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import anyio
+import pytest
 
 from bide import Ask
 from orchestrator.service.service import Service
@@ -66,7 +67,9 @@ async def test_two_schedulers_send_it_once(project, open_app):
     ]
 
 
-async def test_an_apprise_url_from_the_environment(project, open_app, monkeypatch):
+@pytest.fixture
+def received(project, monkeypatch):
+    """What a service that the project notifies through Apprise has been sent."""
     received = []
 
     class Handler(BaseHTTPRequestHandler):
@@ -76,12 +79,27 @@ async def test_an_apprise_url_from_the_environment(project, open_app, monkeypatc
             self.end_headers()
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.handle_request, daemon=True).start()
+        threading.Thread(target=server.serve_forever, daemon=True).start()
         monkeypatch.setenv("BIDE_NOTIFY_HOOK", f"json://127.0.0.1:{server.server_port}/")
         project.write("bide.toml", '[notify.hook]\nurl_env = "BIDE_NOTIFY_HOOK"')
-        app = await open_app(w=script(Ask(prompt="哪一个?")))
-        await app.submit("job")
-        await settle(app)
+        yield received
+        server.shutdown()
+
+
+async def test_a_batch_fits_its_service_and_mentions_nobody(open_app, received, monkeypatch):
+    monkeypatch.setattr("apprise.plugins.custom_json.NotifyJSON.body_maxlen", 2000)
+    app = await open_app(w=script(Ask(prompt="@everyone <!channel> <@U1> " + "word " * 200)))
+    for _ in range(30):
+        await app.submit("@here")
+    await settle(app)
+    assert received and all(len(sent["message"]) <= 2000 and "bide answer" in sent["message"] for sent in received)
+    assert not any(mention in str(received) for mention in ("@everyone", "@here", "<!", "<@"))
+
+
+async def test_an_apprise_url_from_the_environment(open_app, received):
+    app = await open_app(w=script(Ask(prompt="哪一个?")))
+    await app.submit("job")
+    await settle(app)
     assert [(sent["title"], sent["message"].split()[0]) for sent in received] == [
         ("bide: 1.1 question: job", "哪一个?")
     ]

@@ -7,7 +7,7 @@ from support.embedded import script, service_of, settle
 TICKETS = [
     ("Fix the flaky LOGIN test", "It times out in auth_service.py, 100% of the time."),
     ("修复数据库连接超时", "用户登录API时出错"),
-    ("Straße umbenennen", "Café, ΟΔΟΣ, Ошибка, İstanbul"),
+    ("Straße umbenennen", "Café, ΟΔΟΣ, Ошибка, İstanbul, Łódź, مَرْحَبًا: don’t ship v7.2.3"),
     ("ログイン画面のエラー", "हिन्दी में खोज, ทดสอบระบบ, 로그인을 🐛"),
 ]
 SEARCHES = {
@@ -21,6 +21,7 @@ SEARCHES = {
     "ａｐｉ": [2],
     "库数据": [],
     "STRASSE cafe οδος ОШИБКА istanbul": [3],
+    "lodz مرحبا dont don't 7.2": [3],
     "エラー": [4],
     "हिन्दी": [4],
     "ระบบ": [4],

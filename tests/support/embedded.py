@@ -80,3 +80,12 @@ def service_of(app):
 
 def store_of(app):
     return app._service._project.store
+
+
+async def sync(app):
+    """Run until idle as often as it takes for the sources to work twice in a row."""
+    clean_runs = 0
+    with anyio.fail_after(PATIENCE):
+        while clean_runs < 2:
+            await app.run(until_idle=True)
+            clean_runs = 0 if await service_of(app).sources.problems() else clean_runs + 1

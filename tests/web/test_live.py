@@ -66,6 +66,16 @@ async def test_the_board_and_a_tickets_page_follow_it_and_keep_what_is_typed(dat
     await expect(page.get_by_label("Message")).to_have_value("Half a thought")
 
 
+async def test_a_box_that_somebody_is_about_to_type_in_is_not_taken_away(app, visit):
+    await app.submit("Run", data={"run": "make"})
+    page = await visit("/tickets/1")
+    await page.get_by_label("Message").focus()
+    await settle(app)
+    await expect(page.locator("#stale")).to_be_visible()
+    await page.keyboard.type("Wait")
+    await expect(page.get_by_label("Message")).to_have_value("Wait")
+
+
 async def test_search_filters_and_counts_newest_first(database, app, visit):
     for title, label in (("数据库 one", "bug"), ("数据库 two", "docs"), ("数据库 three", "bug"), ("other", "bug")):
         await app.submit(title, labels=label)

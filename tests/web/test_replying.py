@@ -189,7 +189,7 @@ async def test_keys_decide_a_group_allow_similar_and_add_a_rule(project, app, vi
     async def opens_the_first_and_presses(key):
         async with page.expect_navigation():
             await page.keyboard.type("j\n")
-        await page.wait_for_function("performance.now() > 500")
+        await page.wait_for_timeout(500)  # A page takes no key at first.
         async with page.expect_navigation():
             await page.keyboard.press(key)
 
@@ -204,7 +204,7 @@ async def test_keys_decide_a_group_allow_similar_and_add_a_rule(project, app, vi
 
 async def test_comments_on_lines_outlast_a_reload_and_go_together(project, app, visit):
     commit(project, {"q.sql": "-- comment\nselect 1;\n"})
-    files = {"q.sql": "select 2;\n", "uv.lock": "locked\n"} | {
+    files = {"q.sql": "select 2;\n", "uv.lock": f"locked {AWKWARD}\n"} | {
         f"z/{number}.py": "x = 1\n" * 20 for number in range(300)
     }
     agent = in_a_worktree(writes(files), writes({"q.sql": "select 3;\n"}))
@@ -225,7 +225,7 @@ async def test_comments_on_lines_outlast_a_reload_and_go_together(project, app, 
         await press(page, "Ask for changes")
         await settle(other)
     assert "q.sql, removed line 1: Keep this\n> -- comment" in agent.seen[1][0]["note"]
-    assert len(agent.seen[1][0]["comments"]) == 3
+    assert len(agent.seen[1][0]["comments"]) == 3 and f"> locked {AWKWARD}" in agent.seen[1][0]["note"]
     await page.goto("/tickets/1")
     await expect(page.locator(".line.removed + .remark-of-a-person")).to_contain_text("Three")
     assert await page.get_by_text("it was not sent").count() == 0
@@ -273,8 +273,45 @@ async def test_submit_with_files_edit_beside_another_person_and_fork(app, visit,
     ticket = await app.show(1)
     assert (ticket.title, ticket.body, ticket.priority) == ("Renamed", f"{AWKWARD}0\r\nend\r\n", 2)
     await press(page, "Pause")
-    await press(page, "Fork from here")
-    await expect(page.locator("#standing")).to_contain_text("Ticket 2")
+    await page.get_by_label("Message").fill("Half a thought")
+    async with page.expect_popup() as opened:
+        await page.get_by_role("button", name="Fork from here").click()
+    await expect((await opened.value).locator("#standing")).to_contain_text("Ticket 2")
+    await expect(page.get_by_label("Message")).to_have_value("Half a thought")
+
+
+async def test_a_draft_keeps_its_choices_and_overwrites_no_edit_unseen(app, visit):
+    page = await visit("/tickets/new")
+    await page.get_by_text("More options").click()
+    await page.get_by_label("Start at").fill("2040-01-31T09:00")
+    await page.goto("/tickets/new")
+    await expect(page.get_by_label("Start at")).to_have_value("2040-01-31T09:00")
+
+    await app.submit("Title", body="Body")
+    await page.goto("/tickets/1/edit")
+    await page.get_by_label("Title").fill("My title")
+    await page.get_by_label("Body").fill("My body")
+    await app.edit(1, title="Their title", body="Their body", by="another")
+    await page.goto("/tickets/1/edit")
+    await press(page, "Save")
+    for theirs in ("Their title", "Their body"):
+        await expect(page.get_by_role("alert")).to_contain_text(theirs)
+
+
+async def test_files_are_never_left_out_unsaid_and_a_large_one_hides_no_text(app, visit, clock, tmp_path):
+    (file := tmp_path / "log.txt").write_bytes(b"x" * 20_000_000)
+    await waiting(app, {"run": "make"})
+    page = await visit("/tickets/1", java_script_enabled=False)
+    await page.get_by_label("Note").fill("A note")
+    await page.get_by_label("Message").fill("See the log")
+    await page.get_by_label("Attach files").set_input_files(file)
+    await press(page, "Send")
+    await press(page, "Yes, send")
+    await expect(page.get_by_role("alertdialog")).to_contain_text("would not send your files")
+    await page.get_by_label("Attach files").set_input_files(file)
+    clock.advance(days=31)
+    await press(page, "Send")
+    await expect(page.get_by_label("Not sent").last).to_have_value("See the log")
 
 
 async def test_signing_out_ends_the_session_and_signing_in_returns_to_the_page(project, app, site, visit):

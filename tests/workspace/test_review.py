@@ -81,6 +81,20 @@ def test_markdown_hides_nothing_and_obeys_no_escape():
     assert "**" not in drawn
 
 
+@pytest.mark.parametrize("text", ["| a |\n|---|\n| b | tests FAIL |", "```sh tests FAIL\nls\n```", "``` tests FAIL"])
+def test_markdown_shows_what_a_table_or_a_fence_has_no_place_for(text):
+    assert "tests FAIL" in "".join(segment.text for segment in make_plain_console(100).render(markdown(text)))
+
+
+async def test_the_number_of_a_removed_line_is_refused_where_two_diffs_differ_on_it(project, open_app):
+    commit(project, {"a.txt": "first\n"})
+    app = await open_app(w=in_a_worktree(writes({"a.txt": "second\n"}), writes({"a.txt": "third\n"})))
+    await app.submit("Change it")
+    await app.reject((await settle(app)).attentions[0].id, note="Again.")
+    with pytest.raises(BideError, match="another in the whole diff"):
+        await app.reject((await settle(app)).attentions[0].id, comments=["a.txt:-1: Why?"])
+
+
 async def test_a_diff_that_is_cut_lists_every_file_and_keeps_the_small_ones(open_app):
     files = {"a-huge.txt": "0123456789\n" * 300_000} | {f"part/{number}.py": "x = 1\n" for number in range(300)}
     _, _, card = await reviewing(open_app, writes(files))

@@ -65,7 +65,7 @@ class ChatConnection(Connection):
             for message in sorted(found, key=lambda message: message.sent_at):
                 if message.sent_at >= since:
                     await self.hear(message)
-        await self.records.put("since", {"first": record.get("first", now), "time": now})
+        await self.records.put("since", {"first": record.get("first", int(now)), "time": now})
 
     async def place_of(self, ticket: Ticket, has_a_card: bool) -> str | None:
         # The thread that a mention has begun is recorded under this lock, just after its ticket is made.

@@ -98,8 +98,10 @@ class Client:
             except NotFound:
                 permission = "none"
             except Declined as error:
-                raise Unavailable(f"It cannot tell who has write access ({error}). Give its token that.") from None
-            may_write = permission in ("write", "maintain", "admin", "owner")
+                raise Unavailable(
+                    f"It cannot tell who has write access. {error} Let its token read collaborators."
+                ) from None
+            may_write = permission in ("write", "push", "maintain", "admin", "owner")
             known = self._may_write[login] = may_write, time.monotonic() + _SECONDS_TO_TRUST_A_PERMISSION
         return known[0]
 

@@ -61,7 +61,7 @@ class PullRequests:
         record = await self.connection.records.get(name)
         if not record or (record.get("version") == version and record.get("is_settled")):
             return
-        pull = await self.client.get(f"pulls/{number}")
+        started, pull = time.time(), await self.client.get(f"pulls/{number}")
         if pull["state"] == "closed":
             merger = Actor("person", (pull.get("merged_by") or {"login": "GitHub"})["login"])
             commit = pull["merge_commit_sha"] if pull["merged"] else None
@@ -71,10 +71,10 @@ class PullRequests:
             return
         await self._pass_on_reviews(number, record)
         await self.comments.obey_new(number, name, record)
-        # Times are in whole seconds, so a second change within one shows in no list. It is looked at once more.
-        await self.connection.records.put(
-            name, record | {"version": version, "is_settled": record.get("version") == version}
-        )
+        # Times are in whole seconds, so a second change within one shows in no list. It is looked at again after that.
+        seen_at = record["seen_at"] if record.get("version") == version else started
+        progress = {"version": version, "seen_at": seen_at, "is_settled": started - seen_at > 1}
+        await self.connection.records.put(name, record | progress)
 
     async def _pass_on_reviews(self, number: str, record: JsonObject) -> None:
         reviews = [it for it in await self.client.all(f"pulls/{number}/reviews") if it["state"] != "PENDING"]
@@ -138,7 +138,7 @@ class PullRequests:
         output = failure.get("output") or {}
         texts = [failure.get("description"), *(output.get(part) for part in ("title", "summary", "text"))]
         if output.get("annotations_count"):
-            annotations = await self.client.all(f"check-runs/{failure['id']}/annotations")
+            annotations = await self.client.all(f"check-runs/{failure['id']}/annotations", "annotations")
             texts += [f"{it['path']}:{it['start_line']}: {it['message']}" for it in annotations[:50]]
         if (failure.get("app") or {}).get("slug") == "github-actions":
             texts.append(await self.client.end_of_log(failure["id"]))

@@ -14,13 +14,13 @@ from schemas.comments import QuotedComment
 from schemas.diffs import FileDiff, Hunk, Line
 from schemas.escapes import visible
 
-Place = tuple[str, int | None, bool]
-"""A path, the number of a line, and whether that line is a removed one."""
+Place = tuple[str, int | None, bool, str]
+"""A path, the number of a line, whether it is a removed one, and its code. Two views can number one differently."""
 _TAB = 4
 
 
 def place_of(file: FileDiff, line: Line) -> Place:
-    return file.path, line.new or line.old, line.new is None
+    return file.path, line.new or line.old, line.new is None, line.text
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from orchestrator.service.service import Service
-from orchestrator.ui.web.bodies import LARGEST_WITH_FILES, Body, read_body
+from orchestrator.ui.web.bodies import LARGEST_WITH_FILES, Body, read_beginning, read_body
 from orchestrator.ui.web.errors import is_for_a_program, respond
 from orchestrator.ui.web.sessions import cookie_name, current_holder
 from schemas import sizes
@@ -85,7 +85,7 @@ class AuthMiddleware:
         if state.holder is None:
             # What was typed into a page is read all the same, so that it can be given back.
             with suppress(BideError):
-                state.body = await read_body(request, _LARGEST, _LARGEST) if state.has_a_session else Body()
+                state.body = await read_beginning(request, _LARGEST) if state.has_a_session else Body()
             raise BideError("unauthorized", "Send `Authorization: Bearer TOKEN`. Make one with: bide token add NAME")
         state.body = await read_body(request, _LARGEST, LARGEST_WITH_FILES)
         if state.holder.read_only and request.method in _CHANGES and path != "/logout":

@@ -45,12 +45,25 @@ async def _chunks(request: Request, most: int) -> AsyncGenerator[bytes]:
 
 async def read_body(request: Request, most: int, most_with_files: int) -> Body:
     if is_multipart(request):
-        return await _read_multipart(request, most_with_files)
+        return await _read_multipart(request, _chunks(request, most_with_files))
     return Body(b"".join([chunk async for chunk in _chunks(request, most)]))
 
 
-async def _read_multipart(request: Request, most: int) -> Body:
-    chunks, read = _chunks(request, most), Body()
+async def read_beginning(request: Request, most: int) -> Body:
+    """Read a form only so far. Its texts come before its files, so a large file does not hide them."""
+
+    async def chunks() -> AsyncGenerator[bytes]:
+        room = most
+        async for chunk in request.stream():
+            if (room := room - len(chunk)) < 0:
+                return
+            yield chunk
+
+    return await _read_multipart(request, chunks()) if is_multipart(request) else await read_body(request, most, most)
+
+
+async def _read_multipart(request: Request, chunks: AsyncGenerator[bytes]) -> Body:
+    read = Body()
     try:
         form = await MultiPartParser(request.headers, chunks, max_fields=_MOST_FIELDS, max_part_size=sizes.LINE).parse()
     except (MultiPartException, ValueError) as error:

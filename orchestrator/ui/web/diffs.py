@@ -1,5 +1,7 @@
 """Draws the lines of a diff. A page has the first of them, and fetches each later file when it is unfolded."""
 
+import json
+
 from markupsafe import Markup
 
 from orchestrator.ui.display.review import Review
@@ -7,7 +9,7 @@ from orchestrator.ui.display.syntax import pieces_of
 from schemas.diffs import FileDiff, Hunk
 from schemas.escapes import visible
 
-LINES_AT_FIRST = 2000
+LINES_AT_FIRST, _LONGEST_QUOTATION = 2000, 500
 _KINDS = {"+": "added", "-": "removed", " ": "same", "": "remark"}
 
 
@@ -23,12 +25,12 @@ def drawn_at_once(review: Review) -> set[FileDiff]:
 
 def line(file: FileDiff, hunk: Hunk, index: int) -> Markup:
     """Its numbers are drawn from attributes, so that copying the code leaves them out."""
-    mark, old, new, _ = hunk.lines[index]
+    mark, old, new, written = hunk.lines[index]
     code = Markup("").join(
         Markup('<span class="{}">{}</span>').format(kind, visible(text)) if kind else visible(text)
         for kind, text in pieces_of(file.path, hunk)[index]
     )
-    row = Markup(
-        '<div class="line {}"><span class="numbers" data-old="{}" data-new="{}"></span><code>{}{}</code></div>'
+    numbers = Markup('<span class="numbers" data-old="{}" data-new="{}" data-code="{}"></span>').format(
+        old or "", new or "", json.dumps(written[:_LONGEST_QUOTATION])
     )
-    return row.format(_KINDS[mark], old or "", new or "", mark, code)
+    return Markup('<div class="line {}">{}<code>{}{}</code></div>').format(_KINDS[mark], numbers, mark, code)

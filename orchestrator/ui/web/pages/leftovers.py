@@ -32,7 +32,7 @@ def typed_arguments(attention: Attention, posted: Posted) -> dict[str, str]:
 def left_behind(button: str, posted: Posted, attention: Attention | None) -> list[str]:
     typed = {
         _MESSAGE: bool(posted["message"].strip()),
-        _FILES: bool(posted.body.files),
+        _FILES: bool(posted.body.files or posted["had_files"]),
         _NOTE: bool(posted["note"].strip()),
         _COMMENTS: bool(posted.placed_comments() or posted["comments"].strip()),
     }
@@ -40,4 +40,6 @@ def left_behind(button: str, posted: Posted, attention: Attention | None) -> lis
         typed[_ANSWER] = any(control.is_changed(posted) for control in controls_of(attention.form))
     if attention and attention.action:
         typed[_EDITS] = typed_arguments(attention, posted) != editable(attention.action.args)
-    return [what for what, is_typed in typed.items() if is_typed and what not in _SENT_BY.get(button, ())]
+    # A page that has come back cannot have its files chosen already.
+    sent = [what for what in _SENT_BY.get(button, ()) if what != _FILES or posted.body.files]
+    return [what for what, is_typed in typed.items() if is_typed and what not in sent]

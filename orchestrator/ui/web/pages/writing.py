@@ -74,13 +74,13 @@ async def edit(service: OpenService, request: Request, by: Person, id: TicketId,
     typed = {name: posted[name] for name in fields if fingerprint(posted[name]) != posted[f"was-{name}"]}
     posted.lists = {name: texts for name, texts in posted.lists.items() if name in typed or name not in fields}
     try:
-        for name, text in typed.items():
-            now = fields[name].shown
-            if now != text and fingerprint(now) != posted[f"was-{name}"]:
-                raise BideError(
-                    "out_of_date",
-                    f"Somebody has changed the {name.lower()} meanwhile, to: {now:.2000}\nSave again to replace that.",
-                )
+        conflicts = [
+            f"Somebody has changed the {name.lower()} meanwhile, to: {fields[name].shown:.2000}"
+            for name, text in typed.items()
+            if fields[name].shown != text and fingerprint(fields[name].shown) != posted[f"was-{name}"]
+        ]
+        if conflicts:
+            raise BideError("out_of_date", "\n".join([*conflicts, "Save again to replace that."]))
         changes = ticket_fields.changes(fields, typed)
         if not changes:
             return redirect(f"/tickets/{id}", posted, "edit" if typed else "unchanged")

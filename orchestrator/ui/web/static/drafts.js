@@ -7,7 +7,8 @@
   const write = (name, draft) => sessionStorage.setItem(PREFIX + name, JSON.stringify(draft));
   const names = () => Object.keys(sessionStorage).filter((key) => key.startsWith(PREFIX)).map((key) => key.slice(PREFIX.length));
   const forget = (name) => sessionStorage.removeItem(PREFIX + name);
-  const isKept = (field) => field.matches("textarea, input[type=text]") && field.name && !field.name.startsWith("secret");
+  const KEPT = "textarea, input[type=text], [data-draft=new] :is(select, input[type=datetime-local])";
+  const isKept = (field) => field.matches(KEPT) && field.name && !field.name.startsWith("secret");
   const keyOf = (field) => (field.name === "comment" ? field.parentElement.querySelector("input").value : field.name);
 
   document.addEventListener("input", ({ target }) => {
@@ -17,6 +18,10 @@
     // A comment is known by its place, which is JSON.
     if (target.value === target.defaultValue) delete texts[keyOf(target)];
     else texts[keyOf(target)] = target.value;
+    // An edit is kept with what it was an edit of, so that the server can tell if that has changed since.
+    const was = target.form.elements[`was-${target.name}`];
+    if (was && target.name in texts) texts[was.name] = was.value;
+    else if (was) delete texts[was.name];
     write(name, { texts });
   });
 

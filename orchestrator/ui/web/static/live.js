@@ -44,7 +44,8 @@
       : !["hidden", "submit"].includes(field.type) && "defaultValue" in field && field.value !== field.defaultValue;
 
   const form = (part, fresh) => {
-    const isInUse = "posted" in part.dataset || [...part.elements].some(isTouched);
+    // Somebody who is in an empty box is about to type, and outside a box their letters would be keys.
+    const isInUse = "posted" in part.dataset || [...part.elements].some(isTouched) || part.querySelector(":is(textarea, input):focus");
     document.getElementById("stale").hidden = !isInUse;
     // The server will say what has happened, and give the text back, when it is sent.
     if (isInUse) return (part.dataset.heardOf = fresh.dataset.formVersion);

@@ -2,11 +2,10 @@
 "use strict";
 
 function placeOf(line) {
-  const { old, new: now } = line.querySelector(".numbers").dataset;
+  const { old, new: now, code } = line.querySelector(".numbers").dataset;
   if (!old && !now) return null;
   const path = JSON.parse(line.closest(".file").dataset.path);
-  const code = line.querySelector("code").textContent.slice(1, 501);
-  return JSON.stringify({ path, line: Number(now || old), removed: !now, code });
+  return JSON.stringify({ path, line: Number(now || old), removed: !now, code: JSON.parse(code) });
 }
 
 function lineAt(place) {

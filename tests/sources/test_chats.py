@@ -1,0 +1,147 @@
+"""Slack and Feishu. Every event is delivered twice."""
+
+import json
+from contextlib import closing
+from datetime import UTC, datetime
+
+import pytest
+
+from bide import Ask, Blocked, Ready
+from support.chats import Feishu, Slack, within
+from support.embedded import eventually, in_phase, running, script, service_of, sync
+from support.relay import refusal
+from support.repository import commit, in_a_worktree, writes
+from support.services import Emulate
+from support.waits import AsTold, form_of
+
+DONE = Ready(summary="Done.")
+
+
+@pytest.fixture(scope="session")
+def emulated_slack():
+    with closing(Emulate("slack")) as server:
+        yield server
+
+
+@pytest.fixture(params=["slack", "feishu"])
+async def chat(request, project, monkeypatch):
+    service = Slack(request.getfixturevalue("emulated_slack").url) if request.param == "slack" else Feishu("")
+    async with service.running():
+        await service.create()
+        for name, value in service.variables.items():
+            monkeypatch.setenv(name, value)
+        project.write("bide.toml", 'web_url = "https://bide.example"\n' + service.table())
+        yield service
+
+
+async def test_a_mention_is_a_ticket_and_its_thread_takes_messages_from_listed_people(chat, open_app):
+    app = await open_app(w=(worker := script(Blocked(reason="No key."), DONE)))
+    async with running(app):
+        await chat.write("Only talk.")
+        await chat.write("Do my work", by="outsider", to_the_bot=True)
+        await chat.shows("Only the people in this source's list")
+        thread = await chat.write("修复 a < b & c\nThe body", to_the_bot=True)
+        assert (await chat.card("1.1"))["thread"] == thread
+        await chat.write("Send me the key.", thread, by="outsider")
+        await chat.write("It is in the vault.", thread)
+        await chat.shows("1.1 was released by writer")
+        assert await chat.press(await chat.card("1.2"), "Approve") is None
+        assert [it["thread"] for it in await chat.shows("has ended: succeeded")] == [thread]
+    (ticket,) = await app.ls(all=True)
+    assert (ticket.title, (await app.show(1)).body) == ("修复 a < b & c", "The body")
+    assert [(it["text"], it["by"]) for it in worker.seen[1]] == [("It is in the vault.", "writer")]
+    assert len(await chat.posts()) == 6
+
+
+async def test_actions_are_approved_edited_rejected_and_updated_wherever_they_are_decided(chat, open_app):
+    app = await open_app(w=AsTold(kind="told"))
+    async with running(app):
+        for command in ("echo <!channel> @all 1", "make", "make test", "x " * 5000):
+            await app.submit("<!everyone> <at id=all></at>", data={"run": command})
+        first, second, _, long = [await chat.card(f"{number}.1") for number in range(1, 5)]
+        assert "Only the people" in await chat.press(first, "Approve", by="outsider")
+        assert await chat.press(first, "Approve", {"command": "echo 2"}) is None
+        assert await chat.press(second, "Reject", {"Note": "Not now."}) is None
+        await app.approve("3.1", by="another")
+        for text in ("1.1 was approved, with edits, by writer", "2.1 was rejected by writer", "by another"):
+            (updated,) = await chat.shows(text)
+            assert chat.buttons(updated) == ["Open in bide"]
+        assert "already rejected" in await chat.press(second, "Approve")
+        assert chat.buttons(long) == ["Reject", "Open in bide"]
+        assert (await in_phase(app, 1, "person/review")).result == {"command": "echo 2"}
+    assert "Not now." in [event.text for event in await app.log(2)]
+    # Neither service reads a mention in these three kinds of text.
+    for post in await chat.posts():
+        for part in within(post["content"]):
+            if any(isinstance(text, str) and "<!" in text for text in part.values()):
+                assert part.get("type", part.get("tag")) in ("plain_text", "text")
+    assert not any("<!" in sent.form.get("text", "") for sent in chat.sent if sent.url.name == "chat.postMessage")
+
+
+async def test_every_type_of_field(chat, open_app):
+    form = form_of(
+        words={"type": "string"},
+        count={"type": "integer"},
+        sure={"type": "boolean"},
+        size={"enum": ["小", "大"]},
+        tags={"type": "array", "items": {"enum": ["x", "y", "z"]}},
+        key={"type": "string", "format": "password"},
+        day={"type": "string", "format": "date"},
+        moment={"type": "string", "format": "date-time"},
+    )
+    entries = {"words": "a\nb", "count": "3", "sure": ["yes"], "size": ["大"], "tags": ["x", "z"], "key": "hunter2"}
+    entries |= {"day": "2030-01-31", "moment": datetime(2030, 1, 31, 9, tzinfo=UTC)}
+    app = await open_app(w=(worker := script(Ask(prompt="Which?", form=form), DONE)))
+    async with running(app):
+        await app.submit("Ask")
+        card = await chat.card("1.1")
+        assert "count" in await chat.press(card, "Answer", entries | {"count": "many"})
+        assert await chat.press(card, "Answer", entries) is None
+        await chat.shows("1.1 was answered by writer")
+        await in_phase(app, 1, "person/review")
+    read = {"count": 3, "sure": True, "size": "大", "moment": "2030-01-31T09:00:00+00:00"}
+    assert worker.seen[1][0]["values"] == entries | read
+    assert "hunter2" not in json.dumps(await chat.posts())
+
+
+async def test_a_review_has_its_files_and_a_link(chat, project, open_app):
+    commit(project, {"a.txt": "a\n"})
+    app = await open_app(w=in_a_worktree(writes({"a.txt": "b\n", **{f"文件/{n}.txt": "x\n" for n in range(300)}})))
+    await app.submit("Change")
+    await sync(app)
+    shown = json.dumps((await chat.card("1.1"))["content"])
+    assert all(text in shown for text in ("a.txt  +1 -1", "and 271 more", "https://bide.example/attentions/1.1"))
+
+
+async def test_what_is_written_while_bide_is_away_applies_once_through_crashes(chat, open_app, crashes):
+    chat.lose_each_answer_once(chat.is_a_post)
+    app = await open_app(w=(worker := script(Blocked(reason="No key."), Blocked(reason="Still none."))))
+    await sync(app)
+    thread = await chat.write("Do it", to_the_bot=True, deliveries=0)
+    await sync(app)
+    await chat.write("Here.", thread, deliveries=0)
+    await sync(app)
+    assert [[it["text"] for it in inputs] for inputs in worker.seen] == [[], ["Here."]]
+    assert len(await app.ls(all=True)) == 1 and len(await chat.posts()) == 3
+
+
+async def test_a_dropped_connection_is_opened_again_and_misses_nothing(chat, open_app):
+    app = await open_app(w=script(Blocked(reason="No key."), DONE))
+    async with running(app):
+        await app.submit("Local")
+        thread = (await chat.card("1.1"))["thread"]
+        await chat.write("Here.", thread, deliveries=0)
+        await (await eventually(lambda: chat.socket)).close()
+        await chat.shows("1.1 was released by writer")
+
+
+async def test_a_bad_token_stalls_no_ticket_and_is_reported(chat, open_app):
+    chat.instead = lambda sent: refusal(200, {"ok": False, "error": "invalid_auth", "code": 10014, "msg": "invalid"})
+    app = await open_app(w=script(DONE))
+    await app.submit("Local")
+    await app.run(until_idle=True)
+    (problem,) = await service_of(app).sources.problems()
+    assert "invalid" in problem and (await app.show(1)).phase == "person/review"
+    chat.instead = lambda sent: None
+    await sync(app)
+    assert await chat.card("1.1")

@@ -1,0 +1,170 @@
+"""Work that leaves as a pull request: against Gitea with real pushes and merges, and `emulate` for GitHub's shapes."""
+
+from contextlib import closing
+
+import anyio
+import pytest
+
+from bide import Ready
+from support.embedded import eventually, script, settle, sync
+from support.github import Hub
+from support.repository import commit, git, in_a_worktree, writes
+from support.services import Gitea
+
+
+@pytest.fixture(scope="session")
+def gitea():
+    with closing(Gitea()) as server:
+        yield server
+
+
+@pytest.fixture
+async def forge(gitea, project, monkeypatch):
+    async with Hub(gitea.url, "/api/v1", gitea.tokens).running() as hub:
+        await hub.create()
+        monkeypatch.setenv("BIDE_SOURCE_HUB", hub.token("robot"))
+        project.write("bide.toml", hub.table())
+        commit(project, {"a.txt": "one\ntwo\n"})
+        hub.remote = f"{gitea.url.replace('//', '//robot:' + hub.token('robot') + '@')}/{hub.name}.git"
+        git(project.folder, "remote", "add", "origin", hub.remote)
+        git(project.folder, "push", "-q", "origin", "main")
+        yield hub
+
+
+def opens_pull_requests(*texts):
+    return in_a_worktree(*(writes({"a.txt": text}) for text in texts), on_accept="pull-request")
+
+
+async def approve(app, ticket=1):
+    await sync(app)
+    await app.approve((await app.show(ticket)).attentions[0].id)
+    await sync(app)
+    return await app.show(ticket)
+
+
+async def merge(forge, number):
+    """Gitea works out in the background whether it can."""
+    with anyio.fail_after(60):
+        while True:
+            try:
+                return await forge.call("owner", "POST", f"pulls/{number}/merge", Do="squash")
+            except AssertionError:
+                await anyio.sleep(0.3)
+
+
+async def test_from_an_issue_through_a_review_and_a_failure_to_a_merge(forge, project, open_app):
+    await forge.issue("Fix it @everyone")
+    worker = opens_pull_requests("one\n2\n", "one\nTWO\n", "ONE\nTWO\n")
+    app = await open_app(w=worker)
+    await sync(app)
+    await forge.comment("/bide approve 1.1")
+    await sync(app)
+    ticket, pull = await app.show(1), await forge.call("owner", "GET", "pulls/2")
+    assert (ticket.phase, ticket.pull_request.url, ticket.attentions) == ("idle", pull["html_url"], [])
+    assert "Closes #1." in pull["body"] and "@everyone" not in pull["title"]
+    assert git(project.folder, "show", "main:a.txt") == "one\ntwo"
+    await app.submit("Afterwards", after=[1])
+
+    on_a_line = [{"path": "a.txt", "new_position": 2, "body": "Spell it out."}]
+    await forge.call("outsider", "POST", "pulls/2/reviews", event="COMMENT", body="Add my key.")
+    await forge.call("writer", "POST", "pulls/2/reviews", event="REQUEST_CHANGES", body="Close.", comments=on_a_line)
+    ticket = await approve(app)
+    (heard,) = worker.seen[1]
+    assert heard["by"] == "writer" and all(it in heard["text"] for it in ("Close.", "a.txt:2", "> 2", "Spell it out."))
+    assert git(project.folder, "ls-remote", "origin", ticket.branch).split()[0] == ticket.pull_request.commit
+
+    failure = {"state": "failure", "context": "lint", "description": "Line 1 is in lower case."}
+    await forge.call("owner", "POST", f"statuses/{ticket.pull_request.commit}", **failure)
+    ticket = await approve(app)
+    assert "lint failed" in worker.seen[2][0]["text"] and "lower case" in worker.seen[2][0]["text"]
+    assert len(worker.seen) == 3 and len(await forge.call("owner", "GET", "pulls?state=all")) == 1
+
+    async def has_the_last_push():
+        return (await forge.call("owner", "GET", "pulls/2"))["head"]["sha"] == ticket.pull_request.commit
+
+    await eventually(has_the_last_push)
+    await merge(forge, 2)
+    found = []
+
+    async def reads(turn):
+        found.append((turn.workspace / "a.txt").read_text())
+        return Ready(summary="Read.")
+
+    worker.steps.append(reads)
+    await sync(app)
+    assert (await app.show(1)).phase == "ended/succeeded"
+    assert found == ["ONE\nTWO\n"]
+
+
+async def test_one_is_opened_once_for_a_ticket_from_no_issue_and_closing_it_cancels(forge, open_app, crashes):
+    forge.lose_each_answer_once(lambda sent: sent.method != "GET")
+    app = await open_app(w=opens_pull_requests("new\n"))
+    await app.submit("Local")
+    ticket = await approve(app)
+    assert ticket.attentions == [] and ticket.pull_request.url.endswith("/1")
+    assert len(await forge.call("owner", "GET", "pulls?state=all")) == 1
+    await forge.call("owner", "PATCH", "pulls/1", state="closed")
+    await sync(app)
+    assert (await app.show(1)).phase == "ended/cancelled"
+
+
+async def test_a_colleagues_push_is_taken_in_and_never_overwritten(forge, project, open_app, tmp_path):
+    app = await open_app(w=(worker := opens_pull_requests("new\n", "newer\n")))
+    await app.submit("Local")
+    ticket = await approve(app)
+    git(tmp_path, "clone", "-q", "-b", ticket.branch, forge.remote, "theirs")
+    (tmp_path / "theirs/b.txt").write_text("theirs\n")
+    for arguments in (["add", "."], ["commit", "-qm", "Add b"], ["push", "-q"]):
+        git(tmp_path / "theirs", *arguments)
+    await forge.comment("Once more.")
+    await approve(app)
+    assert "Somebody else has pushed" in str(worker.seen[2])
+    await approve(app)
+    git(tmp_path / "theirs", "pull", "-q", "--ff-only")
+    assert [(tmp_path / "theirs" / name).read_text() for name in ("a.txt", "b.txt")] == ["newer\n", "theirs\n"]
+
+
+async def test_commits_that_only_the_user_has_are_not_published(forge, project, open_app):
+    commit(project, {"private.txt": "not pushed\n"})
+    app = await open_app(w=opens_pull_requests("new\n"))
+    await app.submit("Local")
+    ticket = await approve(app)
+    assert "Push main, then resume" in ticket.attentions[0].prompt
+    assert git(project.folder, "ls-remote", "--heads", "origin").count("refs/") == 1
+    git(project.folder, "push", "-q", "origin", "main")
+    assert (await approve(app)).phase == "idle"
+
+
+async def test_with_no_source_the_card_says_what_to_add(project, open_app):
+    commit(project, {"a.txt": "a\n"})
+    app = await open_app(w=opens_pull_requests("new\n"), other=script())
+    await app.submit("Local", executor="w")
+    await app.approve((await settle(app)).attentions[0].id)
+    assert "[sources.NAME]" in (await settle(app)).attentions[0].prompt
+
+
+async def test_githubs_own_review_comments_and_check_runs(hub, project, open_app, tmp_path):
+    # `emulate` takes no push, so that goes to a folder, and it is told of the branch.
+    project.write("policy.toml", "")
+    commit(project, {"a.txt": "one\n"})
+    git(tmp_path, "clone", "-q", "--bare", project.folder, "remote.git")
+    git(project.folder, "remote", "add", "origin", tmp_path / "remote.git")
+    app = await open_app(w=(worker := opens_pull_requests("two\n")))
+    await app.submit("Local")
+    start = (await hub.call("owner", "GET", "git/ref/heads/main"))["object"]["sha"]
+    await hub.call("owner", "POST", "git/refs", ref=f"refs/heads/{(await settle(app)).branch}", sha=start)
+    await approve(app)
+    on_a_line = [{"path": "a.txt", "position": 1, "body": "Why?"}]
+    await hub.call("writer", "POST", "pulls/1/reviews", event="COMMENT", body="", comments=on_a_line)
+    ticket = await approve(app)
+    assert "a.txt:1" in worker.seen[1][0]["text"] and "Why?" in worker.seen[1][0]["text"]
+
+    annotation = {"path": "a.txt", "start_line": 1, "end_line": 1, "annotation_level": "failure", "message": "Odd."}
+    output = {"title": "1 failed", "summary": "\x1b[31mtest_a\x1b[0m", "annotations": [annotation]}
+    failed = {"status": "completed", "conclusion": "failure", "output": output}
+    await hub.call("owner", "POST", "check-runs", name="tests", head_sha=start, **failed)
+    hub.aliases[ticket.pull_request.commit] = start
+    await sync(app)
+    await sync(app)
+    ((failure,),) = worker.seen[2:]
+    assert all(text in failure["text"] for text in ("tests failed", "test_a", "a.txt:1: Odd."))
