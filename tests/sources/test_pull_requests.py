@@ -4,6 +4,7 @@ from contextlib import closing
 
 import anyio
 import pytest
+from aiohttp.web import json_response
 
 from bide import Ready
 from support.embedded import eventually, script, settle, sync
@@ -164,6 +165,8 @@ async def test_githubs_own_review_comments_and_check_runs(hub, project, open_app
     failed = {"status": "completed", "conclusion": "failure", "output": output}
     await hub.call("owner", "POST", "check-runs", name="tests", head_sha=start, **failed)
     hub.aliases[ticket.pull_request.commit] = start
+    # GitHub answers with a plain list, which `emulate` wraps in an object.
+    hub.instead = lambda sent: json_response([annotation]) if sent.url.path.endswith("/annotations") else None
     await sync(app)
     await sync(app)
     ((failure,),) = worker.seen[2:]

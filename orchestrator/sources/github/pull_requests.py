@@ -138,7 +138,7 @@ class PullRequests:
         output = failure.get("output") or {}
         texts = [failure.get("description"), *(output.get(part) for part in ("title", "summary", "text"))]
         if output.get("annotations_count"):
-            annotations = await self.client.all(f"check-runs/{failure['id']}/annotations", "annotations")
+            annotations = await self.client.all(f"check-runs/{failure['id']}/annotations")
             texts += [f"{it['path']}:{it['start_line']}: {it['message']}" for it in annotations[:50]]
         if (failure.get("app") or {}).get("slug") == "github-actions":
             texts.append(await self.client.end_of_log(failure["id"]))
