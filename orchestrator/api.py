@@ -1,10 +1,12 @@
 """`Orchestrator`, the public face of the service. It has no logic of its own."""
 
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
-from datetime import datetime
+from datetime import date, datetime
 from os import PathLike
 from typing import Self
+
+from pydantic import BaseModel
 
 from executors.protocol import Executor
 from executors.python.flow import Flow
@@ -126,6 +128,10 @@ class Orchestrator:
     async def log(self, ticket: int) -> list[Event]:
         return await self._service.feed.history(ticket)
 
+    def events(self, after: int | None = None) -> AsyncGenerator[Event]:
+        """Yield the events of all tickets so far, and then each new one. `after` is the `position` of the last seen."""
+        return self._service.feed.follow_events(after or 0)
+
     async def transcript(self, ticket: int, *, after: int = 0) -> list[Entry]:
         """Return what its agent has said and done. `after` is the `position` of the last entry already seen."""
         return [entry async for entry in self._service.feed.transcript(ticket, after)]
@@ -143,13 +149,13 @@ class Orchestrator:
     async def answer(
         self,
         attention: str,
-        values: JsonObject | str,
+        values: JsonObject | BaseModel | date | str,
         *,
         by: str | None = None,
         key: str | None = None,
         seen: int | None = None,
     ) -> Ticket:
-        """Fill in a question's form. For a form of one field, text is read as if it had been typed."""
+        """Fill in a question's form. For a form of one field, text is read as if typed, and so is a date."""
         return (await self._service.replies.answer(Sender(person(by), key, seen), attention, values)).ticket
 
     async def approve(

@@ -45,6 +45,8 @@ class Attention(Value):
     reason: str = ""
     deadline: datetime | None = None
     on_timeout: OnTimeout | None = None
+    until: datetime | None = None
+    """When the executor withdraws its question, whatever the verdict."""
     opened_at: datetime
     closed_at: datetime | None = None
     closed_by: str | None = None

@@ -26,6 +26,8 @@ def read_cleared(form: JsonObject | None, field: FormField) -> JsonObject:
     """Return the value of a field whose default was shown in its control, and was then taken out."""
     if field.nullable:
         return {field.name: None}
+    if field.type == "array":
+        return {field.name: forms.check_value(form, field, [])}
     if field.type == "string" and not field.options and not field.required:
         with suppress(BideError):
             return {field.name: forms.check_value(form, field, "")}
@@ -48,4 +50,6 @@ def read_entry(form: JsonObject | None, field: FormField, entry: Entry) -> JsonO
         return {}
     if field.nullable:
         return {field.name: None}
+    if field.type == "array" and not field.options:
+        return {field.name: forms.check_value(form, field, [])}
     raise BideError("invalid_answer", f"{field.name} is required. Give {forms.expected(field)}.")

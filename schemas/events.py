@@ -51,6 +51,8 @@ class Event(Value):
     text: str
     attention: str | None = None
     data: JsonObject = Field(default_factory=dict)
+    position: int | None = Field(default=None, exclude_if=lambda position: position is None)
+    """Its place among the events of all tickets. Only those from `Orchestrator.events` have one."""
 
 
 class EventFilter(Value):

@@ -90,15 +90,16 @@ def _flat_field(name: str, field: Any, definitions: JsonObject) -> JsonObject:
     flat = _inline(field, definitions)
     if flat.get("type") == "array":
         flat["items"] = _inline(flat.get("items"), definitions)
-        if not _options(flat["items"]):
-            raise _invalid_form(f"the list {name!r} needs options to choose from, as items.enum")
+        is_text = flat["items"].get("type") == "string" and flat["items"].get("format") != "password"
+        if not (is_text or _options(flat["items"])):
+            raise _invalid_form(f"the list {name!r} needs items that are plain text, or options as items.enum")
     elif options := _options(flat):
         types = list(dict.fromkeys(_TYPE_OF.get(type(option.value)) for option in options))
         flat.setdefault("type", types[0] if len(types) == 1 else types)
     written = flat.get("type")
     is_one_of_several = isinstance(written, list) and written and all(name in _SCALARS for name in written)
     if not (written in (*_SCALARS, "array") or is_one_of_several) or _has_a_reference(flat):
-        raise _invalid_form(f"the field {name!r} must be text, a number, a boolean, or a choice")
+        raise _invalid_form(f"the field {name!r} must be text, a number, a boolean, a choice, or a list of text")
     return flat
 
 
@@ -234,6 +235,8 @@ def expected(field: FormField) -> str:
     if field.options:
         offered = ", ".join(str(option.value) for option in field.options)
         return f"any of: {offered}" if field.type == "array" else f"one of: {offered}"
+    if field.type == "array":
+        return "a list, with commas between its items or one on each line"
     formats = {
         "date": "a date, as 2030-01-31",
         "date-time": "a time, as 2030-01-31T09:00:00Z",

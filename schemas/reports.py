@@ -19,6 +19,8 @@ class Ask(_Report):
     type: Literal["ask"] = "ask"
     prompt: str
     form: JsonObject | None = None
+    until: Moment | None = None
+    """When the executor stops waiting. The question is then withdrawn, and the executor gets a turn."""
 
 
 class Ready(_Report):

@@ -1,6 +1,6 @@
 """The signals that the Evaluator judges, the verdicts that it gives, and their order of strength."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -48,6 +48,8 @@ class Signal(Value):
     lines: int | None = None
     """How many lines are added and removed, if there is a diff."""
     form: JsonObject | None = None
+    until: datetime | None = Field(default=None, exclude_if=lambda until: until is None)
+    """When the executor will withdraw its question."""
     checks: tuple[CheckResult, ...] = ()
     allowed: tuple[Similar, ...] = ()
     """What a person has allowed this ticket with `approve --similar`."""

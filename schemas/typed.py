@@ -3,7 +3,12 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
 from typing import Any
+
+from pydantic import BaseModel, SecretStr
+from pydantic_core import to_jsonable_python
 
 from schemas.errors import BideError, suggest
 from schemas.forms import FormField, expected, fields
@@ -28,11 +33,38 @@ def read_answer(form: JsonObject | None, words: Sequence[str]) -> JsonObject:
         name, equals, _ = words[0].partition("=")
         # A leading `word=` may be a misspelled field, and is refused as one. A password is exempt, because the
         # error would quote part of it.
-        is_text = only.type == "string" and not only.options and not _is_word(name)
+        is_text = only.type in ("string", "array") and not only.options and not _is_word(name)
         may_contain_equals = form is None or only.secret or is_text
         if not equals or (fold(name) != fold(only.name) and may_contain_equals):
             return {only.name: read_value(only, " ".join(words))}
     return {name: read_value(known[name], text) for name, text in _read_pairs(words, list(known)).items()}
+
+
+def plain_answer(answer: object) -> Any:
+    """Turn a program's answer into JSON. It may be a model, and may have dates and enums."""
+    if isinstance(answer, BaseModel):
+        # The form has the names and the values that the model takes in, which are not always those that it gives out.
+        known = type(answer).model_fields
+        given = [(name, value) for name, value in answer if name in known]
+        answer = {_name_in_a_form(name, known[name].validation_alias): value for name, value in given}
+    if isinstance(answer, dict):
+        return {name: _plain_value(value) for name, value in answer.items()}
+    return _plain_value(answer)
+
+
+def _name_in_a_form(name: str, alias: object) -> str:
+    return alias if isinstance(alias, str) else name
+
+
+def _plain_value(value: object) -> Any:
+    """What JSON cannot hold is passed on, for the check of its size to refuse."""
+    if isinstance(value, SecretStr):
+        return value.get_secret_value()
+    if isinstance(value, datetime) and value.tzinfo is None:
+        value = value.astimezone()
+    with suppress(ValueError):
+        return to_jsonable_python(value)
+    return value
 
 
 def read_values(written: str | None) -> JsonObject:
@@ -84,7 +116,7 @@ def read_value(field: FormField, text: str) -> Any:
     if field.secret and field.type == "string":
         return text
     if field.type == "array":
-        return _read_choices(field, text)
+        return _read_choices(field, text) if field.options else _read_list(field, text)
     if field.options:
         return _read_choice(field, text)
     if field.type == "boolean":
@@ -92,6 +124,15 @@ def read_value(field: FormField, text: str) -> Any:
     if field.type in ("number", "integer"):
         return text if field.secret and "," in text else _read_number(field.name, text)
     return text.strip()
+
+
+def _read_list(field: FormField, text: str) -> Any:
+    """Read a list of text, written as JSON, with an item on each line, or on one line with commas between them."""
+    text = text.removeprefix("\ufeff").strip()
+    if re.fullmatch(r'(?s)\[\s*(".*)?\]', text):
+        return parse_json(text, field.name)
+    items = re.split(r"\r\n?|\n" if re.search(r"[\r\n]", text) else r"[,，、]", text)
+    return [item.strip() for item in items if item.strip()]
 
 
 def _read_choices(field: FormField, text: str) -> Any:

@@ -18,8 +18,8 @@ from schemas.values import JsonObject, Value
 
 
 class Pipe:
-    """A `Channel` to the scheduler over standard input and output. It can block, since a job makes one call at a
-    time.
+    """A `Channel` to the scheduler over standard input and output. It blocks, so that each reply follows its
+    request, and no cancellation can come between them.
     """
 
     def __init__(self) -> None:

@@ -6,13 +6,15 @@ from contextlib import suppress
 from typing import Any
 
 from executors.protocol import Channel
-from executors.python.errors import Transient
+from executors.python.calls import Call, part_of_the_failure
+from executors.python.errors import Refused, Transient
 from executors.python.job import Job, ready_report
 from executors.python.journal import JournalMismatch
-from executors.python.loading import describe
-from executors.python.replay import Replay, Unwind
+from executors.python.loading import describe, where_raised
+from executors.python.replay import Replay
 from schemas.errors import BideError
 from schemas.reports import Failed, Report
+from schemas.text import beginning
 
 Flow = Callable[[Job], Awaitable[Any]]
 
@@ -22,34 +24,57 @@ async def run_flow(flow: Flow, channel: Channel) -> Report | None:
     replay = Replay(channel)
     state = None
     try:
-        report = await _run(flow, replay)
-        state = replay.take_changed_state() if report else None
+        ending = await replay.run(lambda: _report_of(flow, Job(replay)))
+        if isinstance(ending, Report):
+            state = replay.checkpoints.take_last_state()
     except JournalMismatch as mismatch:
-        return Failed(error=str(mismatch), append=tuple(replay.journal.take_unsaved()))
-    except (Exception, SystemExit) as error:
-        replay.forget_errors(error)
-        if isinstance(error, Transient):
-            report = Failed(error=describe(error), transient=True, retry_at=error.retry_at)
-        else:
-            report = Failed(error=describe(error))
+        ending = Failed(error=str(mismatch))
+    except Exception as error:
+        ending = error
+    if isinstance(ending, BaseException):
+        for position in part_of_the_failure(replay.calls, ending):
+            replay.journal.add({"forget": position})
+        ending = _failure(ending, replay.calls)
         with suppress(TypeError, BideError):
-            state = replay.take_changed_state()
-    if report is None:
+            state = replay.checkpoints.take_last_state()
+    if ending is None:
         return None
-    return report.model_copy(update={"state": state, "append": tuple(replay.journal.take_unsaved())})
+    return ending.model_copy(update={"state": state, "append": tuple(replay.journal.take_unsaved())})
 
 
-async def _run(flow: Flow, replay: Replay) -> Report | None:
-    try:
-        running = flow(Job(replay))
-        if not inspect.isawaitable(running):
-            raise TypeError("A flow must be an `async def` function")
-        result = await running
-    except (Unwind, Exception):
-        if not replay.unwound:
-            raise
-    # Even a flow that swallowed the unwinding has asked to wait.
-    if replay.unwound:
-        return replay.report
-    replay.journal.check_replayed()
-    return ready_report(result)
+async def _report_of(flow: Flow, job: Job) -> Report:
+    running = flow(job)
+    if not inspect.isawaitable(running):
+        raise TypeError("A flow must be an `async def` function")
+    return ready_report(await running)
+
+
+def _failure(fatal: BaseException, calls: list[Call]) -> Failed:
+    errors = _members_of(fatal)
+    text = "\n".join(dict.fromkeys(_describe(error, calls) for error in errors))
+    transient = [error for error in errors if isinstance(error, Transient)]
+    if len(transient) < len(errors):
+        return Failed(error=text)
+    return Failed(
+        error=text, transient=True, retry_at=max(filter(None, (it.retry_at for it in transient)), default=None)
+    )
+
+
+def _members_of(error: BaseException) -> list[BaseException]:
+    """A task group's own message does not say what went wrong."""
+    if isinstance(error, BaseExceptionGroup):
+        return [member for inner in error.exceptions for member in _members_of(inner)]
+    return [error]
+
+
+def _describe(error: BaseException, calls: list[Call]) -> str:
+    call = next((call for call in calls if call.error is error and call.kind in ("ask", "act")), None)
+    if call is None or not isinstance(error, Refused):
+        return describe(error)
+    what = "question" if call.kind == "ask" else "action"
+    name = beginning(call.name.partition("\0")[0], 200)
+    return (
+        f"The {what} {name!r} was refused: {error}\n"
+        f"The flow cannot go on without it, because it does not catch Refused{where_raised(error)}. "
+        "Resume the ticket to have it ask again, or stop it."
+    )

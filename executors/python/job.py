@@ -1,10 +1,11 @@
 """The `Job` that a flow, which is a user's async function, is handed.
 
-Each turn runs the flow again from its start. A call that an earlier turn completed returns its result from the
-journal. A call that has to wait ends the turn by raising, so `Replay.wait` and `Replay.unwind` never return.
+Each turn runs the flow again from its start. A call that an earlier turn completed gets its outcome from the journal.
+The functions that are handed to `_make` and `_wait` run only for a call that the journal does not have.
 """
 
 import hashlib
+import inspect
 import json
 from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
@@ -13,18 +14,23 @@ from typing import Any, TypeVar, overload
 
 from pydantic import BaseModel, ValidationError
 
-from executors.python.replay import Replay, as_json
+from executors.python.calls import Look, Work
+from executors.python.raised import fields_of
+from executors.python.replay import Replay
+from executors.python.typed import as_annotated, as_json
 from schemas.actions import Action
 from schemas.durations import parse_duration
 from schemas.inputs import Result
-from schemas.reports import Ask, Blocked, Ready, Waiting
+from schemas.reports import Ask, Blocked, Ready, Report, Waiting
 from schemas.values import JsonObject, explain
 
 Form = TypeVar("Form", bound=BaseModel)
+HowLong = timedelta | float | str | None
+"""A number is in seconds, and text is a duration such as "2h"."""
 
 
 class Job:
-    """One ticket, as a Python flow sees it. Await one call at a time."""
+    """One ticket, as a Python flow sees it. Its calls can run side by side, under `gather` or in a task group."""
 
     def __init__(self, replay: Replay) -> None:
         self._replay, self._channel, self._journal = replay, replay.channel, replay.journal
@@ -40,115 +46,117 @@ class Job:
         """Return the ticket's state. Changes to it are saved with each step and each report."""
         return self._channel.state
 
+    async def _make(self, kind: str, name: str, work: Work) -> Any:
+        return await self._replay.outcome_of(self._replay.begin(kind, name), work)
+
+    async def _wait(self, kind: str, name: str, look: Look) -> Any:
+        return await self._replay.outcome_of(self._replay.begin(kind, name, look))
+
     async def step(self, name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        """Run the function once. Later turns get its result from the journal, as JSON."""
-        with self._replay.call("step", name) as entry:
-            if entry is None:
-                entry = await self._replay.run("step", name, lambda: function(*args, **kwargs), if_it_raises="finished")
-            return entry["value"]
+        """Run the function once. The result is kept as JSON, and comes back as the model that it is annotated with."""
+        value = await self._make("step", name, lambda: _result_of("step", function(*args, **kwargs)))
+        return as_annotated(value, function)
 
     async def act(
         self, tool: str, args: JsonObject, function: Callable[[JsonObject], Any], *, diff: str | None = None
     ) -> Any:
         """Put an action to the gate, then call `function` once with the approved arguments."""
         action = Action(tool=tool, args=as_json(args, f"The arguments of {tool}"), diff=diff)
-        name = f"{tool}\0{action.digest()}"
-        with self._replay.call("act", name) as entry:
-            if entry is None:
-                gate = await self._channel.gate(action)
-                if gate.outcome == "suspend":
-                    self._replay.unwind(None)
-                if gate.outcome == "refuse":
-                    self._replay.raise_refused("act", name, gate.reason)
-                entry = await self._replay.run("act", name, lambda: function(gate.args), if_it_raises="cut_off")
-            return entry["value"]
+
+        async def work() -> JsonObject | None:
+            gate = await self._channel.gate(action)
+            if gate.outcome == "proceed":
+                return await _result_of("act", function(gate.args))
+            return {"refused": gate.reason} if gate.outcome == "refuse" else None
+
+        return as_annotated(await self._make("act", f"{tool}\0{action.digest()}", work), function)
 
     @overload
-    async def ask(self, prompt: str, form: None = None) -> str: ...
+    async def ask(self, prompt: str, form: None = None, *, timeout: HowLong = None) -> str: ...
     @overload
-    async def ask(self, prompt: str, form: type[Form]) -> Form: ...
+    async def ask(self, prompt: str, form: type[Form], *, timeout: HowLong = None) -> Form: ...
     @overload
-    async def ask(self, prompt: str, form: JsonObject) -> JsonObject: ...
-    async def ask(self, prompt: str, form: type[BaseModel] | JsonObject | None = None) -> Any:
-        """Ask a person, and return the answer.
+    async def ask(self, prompt: str, form: JsonObject, *, timeout: HowLong = None) -> JsonObject: ...
+    async def ask(
+        self, prompt: str, form: type[BaseModel] | JsonObject | None = None, *, timeout: HowLong = None
+    ) -> Any:
+        """Ask a person, and return the answer. At the timeout, withdraw the question and raise TimeoutError.
 
         If `form` is a Pydantic model, the answer is an instance of it. If it is a JSON Schema, the answer is a dict.
         With no form, the answer is text.
         """
-        schema = _schema_of(form) if isinstance(form, type) else form
+        schema, duration = _schema_of(form) if isinstance(form, type) else form, _duration_of(timeout)
         field_names = json.dumps(sorted(schema.get("properties", ())) if schema else None)
-        name = f"{prompt}\0{hashlib.sha256(field_names.encode()).hexdigest()[:16]}"
-        with self._replay.call("ask", name) as entry:
-            values = entry["value"] if entry else self._answer(name, prompt, schema, form)
-            if isinstance(form, type):
-                return form.model_validate(values)
-            return values["text"] if form is None else values
 
-    def _answer(self, name: str, prompt: str, schema: JsonObject | None, form: object) -> Any:
-        """Return the first valid answer that has arrived. If there is none, end the turn to ask the question."""
-        for position, reply in self._journal.replies("answer", "refused").items():
-            if reply["type"] == "refused":
-                self._replay.raise_refused("ask", name, reply["reason"], position)
-            try:
-                if isinstance(form, type) and issubclass(form, BaseModel):
-                    form.model_validate(reply["values"])
-            except ValidationError as error:
-                prompt = f"{prompt}\n\nThe last answer was not accepted. {explain(error)}"
-            else:
-                return self._replay.record_result("ask", name, reply["values"], position)
-        self._replay.wait("ask", name, Ask(prompt=prompt, form=schema))
+        def look(call: str) -> JsonObject | Report:
+            shown = prompt
+            for position, reply in self._journal.replies(call, "answer", "refused").items():
+                if reply["type"] == "refused":
+                    return {"refused": reply["reason"], "took": [position]}
+                try:
+                    if isinstance(form, type):
+                        form.model_validate(reply["values"])
+                except ValidationError as error:
+                    shown = f"{shown}\n\nThe last answer was not accepted. {explain(error)}"
+                else:
+                    return {"value": reply["values"], "took": [position]}
+            until = self._until(call, duration)
+            if until and until <= self._channel.now():
+                return fields_of(TimeoutError(f"Nobody answered in time: {prompt}"))
+            return Ask(prompt=shown, form=schema, until=until)
+
+        values = await self._wait("ask", f"{prompt}\0{hashlib.sha256(field_names.encode()).hexdigest()[:16]}", look)
+        if isinstance(form, type):
+            return form.model_validate(values)
+        return values["text"] if form is None else values
+
+    def _until(self, call: str, duration: timedelta | None) -> datetime | None:
+        """Return when a wait is over. Its time counts from the end of the first turn that ended in it."""
+        if wait := self._journal.open_wait(call):
+            return datetime.fromisoformat(wait["until"]) if wait.get("until") else None
+        return None if duration is None else self._channel.now() + duration
 
     async def blocked(self, reason: str) -> str:
         """Wait until a person releases the ticket. Return what they wrote, which may be nothing."""
-        with self._replay.call("blocked", "") as entry:
-            if entry:
-                return str(entry["value"])
-            if self._journal.open_wait() is None:
-                self._replay.wait("blocked", "", Blocked(reason=reason))
-            messages = {
-                position: item["text"] for position, item in self._journal.replies("message").items() if item["human"]
-            }
-            return str(self._replay.record_result("blocked", "", "\n".join(filter(None, messages.values())), *messages))
+        report = Blocked(reason=reason)
+
+        def look(call: str) -> JsonObject | Report:
+            if self._journal.open_wait(call) is None:
+                return report
+            messages = self._journal.replies(call, "message").items()
+            return _joined({position: item["text"] for position, item in messages if item["human"]})
+
+        return str(await self._wait("blocked", "", look))
 
     async def review(self, result: Any, *, summary: str = "") -> str:
         """Offer the result for review. If it is accepted, the ticket ends here. Otherwise return the changes asked
         for.
         """
-        with self._replay.call("review", "") as entry:
-            if entry:
-                return str(entry["value"])
+        report = ready_report(result, summary)
+
+        def look(call: str) -> JsonObject | Report:
             changes = {
                 position: item.get("text") or item.get("note") or item.get("reason") or ""
-                for position, item in self._journal.replies("message", "decision", "refused").items()
+                for position, item in self._journal.replies(call, "message", "decision", "refused").items()
                 if item.get("human", True)
             }
-            if not changes:
-                self._replay.wait("review", "", ready_report(result, summary))
-            return str(self._replay.record_result("review", "", "\n".join(filter(None, changes.values())), *changes))
+            return _joined(changes) if changes else report
 
-    async def receive(self, timeout: timedelta | float | str | None = None) -> str | None:
-        """Wait for the next message from a person or a machine, and return its text, or None at the timeout.
+        return str(await self._wait("review", "", look))
 
-        A `timeout` that is a number is in seconds.
-        """
-        with self._replay.call("receive", "") as entry:
-            if entry:
-                return None if entry["value"] is None else str(entry["value"])
-            self._journal.add_inputs(await self._channel.new_inputs())
+    async def receive(self, timeout: HowLong = None) -> str | None:
+        """Wait for the next message from a person or a machine, and return its text, or None at the timeout."""
+        duration = _duration_of(timeout)
+
+        def look(call: str) -> JsonObject | Report:
             for position, message in self._journal.unused_inputs("message").items():
                 if message["text"]:
-                    return str(self._replay.record_result("receive", "", message["text"], position))
-            now = self._channel.now()
-            if wait := self._journal.open_wait():
-                until = datetime.fromisoformat(wait["until"]) if wait["until"] else None
-            elif isinstance(timeout, int | float):
-                until = now + timedelta(seconds=timeout)
-            else:
-                until = None if timeout is None else now + parse_duration(timeout)
-            if until and until <= now:
-                self._replay.record_result("receive", "", None)
-                return None
-            self._replay.wait("receive", "", Waiting(until=until), until=until.isoformat() if until else None)
+                    return {"value": message["text"], "took": [position]}
+            until = self._until(call, duration)
+            return {"value": None} if until and until <= self._channel.now() else Waiting(until=until)
+
+        text: str | None = await self._wait("receive", "", look)
+        return text
 
     async def spawn(
         self,
@@ -160,16 +168,17 @@ class Job:
         data: JsonObject | None = None,
     ) -> int:
         """Hand work to a child ticket, once, and return its number. With no key, its place in the flow is the key."""
-        key = f"#{len(self._children)}" if key is None else str(key)
-        with self._replay.call("spawn", key) as entry:
-            if entry:
-                child = int(entry["value"])
-            else:
-                plain = as_json(data, "The child's data")
-                child = await self._channel.spawn(title, key=key, body=body, executor=executor, data=plain)
-                self._replay.record_result("spawn", key, child)
-        self._children.append(child)
-        return child
+        if key is None and not self._replay.is_in_a_branch():
+            key = f"#{len(self._children)}"
+        plain = as_json(data, "The child's data")
+        call = self._replay.begin("spawn", "" if key is None else str(key))
+
+        async def work() -> JsonObject:
+            own_key = f"#{call.id}" if key is None else str(key)
+            return {"value": await self._channel.spawn(title, key=own_key, body=body, executor=executor, data=plain)}
+
+        self._children.append(int(await self._replay.outcome_of(call, work)))
+        return self._children[-1]
 
     @overload
     async def join(self, children: int) -> Result: ...
@@ -182,15 +191,13 @@ class Job:
         wanted = [children] if isinstance(children, int) else list(self._children if children is None else children)
         if unknown := set(wanted).difference(self._children):
             raise ValueError(f"join takes what spawn returned, and {unknown.pop()!r} is no child of this ticket")
-        with self._replay.call("join", "") as entry:
+
+        def look(_: str) -> JsonObject | Report:
             known = self._journal.child_results
-            if entry:
-                ended = entry["value"]
-            else:
-                if missing := set(wanted).difference(known):
-                    self._replay.wait("join", "", Waiting(outcomes=len(missing)))
-                ended = self._replay.record_result("join", "", [known[child] for child in wanted])
-        results = [Result(**item) for item in ended]
+            missing = set(wanted).difference(known)
+            return Waiting(outcomes=len(missing)) if missing else {"value": [known[child] for child in wanted]}
+
+        results = [Result(**item) for item in await self._wait("join", "", look)]
         return results[0] if isinstance(children, int) else results
 
     async def progress(self, text: str) -> None:
@@ -200,6 +207,22 @@ class Job:
     async def usage(self, tokens: int = 0, cost: float = 0) -> None:
         """Add to what the ticket has used. Call this inside a step, or each turn counts it again."""
         await self._channel.usage(tokens, cost)
+
+
+async def _result_of(kind: str, returned: Any) -> JsonObject:
+    value = await returned if inspect.isawaitable(returned) else returned
+    return {"value": as_json(value, f"The result of the {kind}")}
+
+
+def _joined(texts: dict[int, str]) -> JsonObject:
+    """Return the outcome of a call that uses up the inputs at these positions."""
+    return {"value": "\n".join(filter(None, texts.values())), "took": list(texts)}
+
+
+def _duration_of(timeout: HowLong) -> timedelta | None:
+    if isinstance(timeout, int | float):
+        return timedelta(seconds=timeout)
+    return None if timeout is None else parse_duration(timeout)
 
 
 def ready_report(result: Any, summary: str = "") -> Ready:

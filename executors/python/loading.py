@@ -53,7 +53,11 @@ def _load_file(project: Path, file: Path) -> ModuleType:
 
 
 def describe(error: BaseException) -> str:
-    """Describe an error, with the last line of the user's code that it passed through."""
+    return f"{type(error).__name__}: {error}{where_raised(error)}".encode(errors="replace").decode()
+
+
+def where_raised(error: BaseException) -> str:
+    """Name the last line of the user's code that the error passed through, in brackets after a space."""
     our_folder = str(Path(__file__).parent)
     where, trace = "", error.__traceback__
     while trace:
@@ -61,4 +65,4 @@ def describe(error: BaseException) -> str:
         if not file.startswith((our_folder, "<", sys.base_prefix)) and "site-packages" not in file:
             where = f" ({Path(file).name}, line {trace.tb_lineno})"
         trace = trace.tb_next
-    return f"{type(error).__name__}: {error}{where}".encode(errors="replace").decode()
+    return where

@@ -22,6 +22,9 @@ def pause(draft: Draft, command: Pause) -> None:
         for wait in ticket.pending.waits:
             if wait.attention.deadline:
                 draft.revise(wait, strength="hard", rule=command.verdict.rule, deadline=None, on_timeout=None)
+        for wait in ticket.pending.waits:
+            if wait.attention.until:
+                draft.revise(wait, until=None)
         draft.log("paused", "it waits for a reply, with no deadline", by)
         return
     draft.cancel_turn(f"{by} paused the ticket")

@@ -44,7 +44,9 @@ def fork(number: int, past: Past, by: Actor, now: datetime) -> Change:
     for other in (*ticket.relatives.awaits, *past.open_children):
         draft.send(other, AddWatcher(number))
     workspace = ticket.run.setup.workspace if ticket.run.setup else None
-    signal = past.wait.signal.model_copy(update={"ticket": number, "allowed": (), "workspace": workspace})
+    signal = past.wait.signal.model_copy(
+        update={"ticket": number, "allowed": (), "workspace": workspace, "until": None}
+    )
     # The person has come back to decide this, so no deadline may decide it for them.
     verdict = Verdict(strength="hard", rule=attention.rule, reason=attention.reason, similar=attention.similar)
     verdicts.wait_for_a_person(draft, signal, verdict, attention.action)

@@ -71,6 +71,6 @@ def due_at(ticket: TicketState) -> datetime | None:
     if needs_verdict(ticket):
         return ticket.updated_at
     pending = ticket.pending
-    timers = [wait.attention.deadline for wait in pending.waits]
+    timers = [time for wait in pending.waits for time in (wait.attention.deadline, wait.attention.until)]
     timers += [pending.not_before, pending.starts_at, pending.idle.until if pending.idle else None]
     return min(filter(None, timers), default=None)

@@ -53,7 +53,7 @@ def reported(draft: Draft, ending: Reported) -> None:
         ticket.unattended.setbacks = 0
     match report:
         case Ask():
-            draft.raise_signal("question", report.prompt, form=report.form)
+            draft.raise_signal("question", report.prompt, form=report.form, until=report.until)
         case Failed(retry_at=until) if until and until > draft.now:
             reason = mask_text(report.error, ticket.secrets)
             draft.change.hold = Hold(cause="quota", executor=ticket.spec.executor, reason=reason, until=until)

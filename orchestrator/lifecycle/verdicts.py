@@ -93,6 +93,7 @@ def wait_for_a_person(draft: Draft, signal: Signal, verdict: Verdict, action: Ac
         work=run.work if signal.on == "ready" else None,
         snapshot=run.worktree.snapshot if run.worktree else None,
         opened_at=draft.now,
+        until=signal.until,
         **terms,
     )
     ticket.pending.waits += (Wait(attention=attention, signal=signal),)
@@ -194,6 +195,10 @@ def fire_timers(draft: Draft, command: FireTimers) -> None:
     if pending.idle and pending.idle.until and pending.idle.until <= draft.now:
         pending.idle = None
         draft.log("woken", "its time came")
+    for question in pending.waits:
+        until, deadline = question.attention.until, question.attention.deadline
+        if until and until <= draft.now and (deadline is None or until < deadline):
+            draft.close(question, "withdrawn", draft.executor, "it stopped waiting for an answer")
     for number, current in command.verdicts.items():
         wait = draft.ticket.wait(number)
         if wait is None:

@@ -66,6 +66,13 @@ class Feed:
                     yield batch
                 await alarm.sleep()
 
+    async def follow_events(self, after: int) -> AsyncGenerator[Event]:
+        """As `follow`, but yield every event by itself, with its position."""
+        async with aclosing(self.follow(after, EventFilter())) as batches:
+            async for batch in batches:
+                for position, event in batch.entries:
+                    yield event.model_copy(update={"position": position})
+
     async def follow_tickets(self, after: int) -> AsyncGenerator[dict[int, int]]:
         """As `follow`, but yield only the tickets that have changed, each with the position of its latest event."""
         alarm = Alarm()

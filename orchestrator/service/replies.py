@@ -1,6 +1,9 @@
 """Sends replies, messages and controls to the lifecycle, which decides in the transaction whether each one fits."""
 
 from dataclasses import dataclass, replace
+from datetime import date
+
+from pydantic import BaseModel
 
 from evaluator.defaults import PERSONAL
 from orchestrator.lifecycle import commands
@@ -24,7 +27,7 @@ from schemas.comments import QuotedComment, with_comments
 from schemas.errors import BideError
 from schemas.events import Event
 from schemas.tickets import Ticket, TicketEdit
-from schemas.typed import read_answer
+from schemas.typed import plain_answer, read_answer
 from schemas.values import JsonObject, parse
 
 _MOST_NEWS = 3
@@ -46,8 +49,9 @@ class Replies:
 
     # Replies to one Attention
 
-    async def answer(self, sender: Sender, attention: str, values: JsonObject | str) -> Receipt:
+    async def answer(self, sender: Sender, attention: str, values: JsonObject | BaseModel | date | str) -> Receipt:
         """Fill in a question's form. For a form of one field, text is read as if it had been typed."""
+        values = plain_answer(values)
         sizes.check_size(values, "The answer", sizes.TEXT)
         if isinstance(values, str):
             values = read_answer((await find_attention(self._store, attention)).form, [values])

@@ -1,20 +1,13 @@
 """Python flows: a wait unwinds the function, and the journal carries it back."""
 
+import asyncio
 from enum import Enum
 
-import anyio
 import pytest
 from pydantic import BaseModel, field_validator
 
-from bide import Refused, Transient
-from support.embedded import settle
-
-
-async def start(open_app, flow):
-    app = await open_app(flow=flow)
-    await app.submit("job")
-    await settle(app)
-    return app
+from bide import Refused, Transient, Waiting
+from support.embedded import script, settle, start
 
 
 async def test_a_step_runs_once_across_three_questions_and_restarts(open_app):
@@ -192,14 +185,49 @@ async def test_retry_after_success_starts_a_fresh_journal(open_app):
     assert calls == [1, 1]
 
 
-async def test_calls_made_side_by_side_fail_the_turn(open_app):
+async def test_a_call_inside_a_step_is_refused(open_app):
     async def flow(job):
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(job.step, "a", anyio.sleep, 0.1)
-            await anyio.sleep(0.01)
-            try:
-                await job.step("b", print)
-            except RuntimeError as error:
-                return str(error)
+        await job.step("outer", job.ask, "Why?")
 
-    assert "one at a time" in (await (await start(open_app, flow)).show(1)).result
+    assert "inside a step" in (await (await start(open_app, flow)).inbox())[0].prompt
+
+
+@pytest.mark.parametrize(("call", "named"), [("act", "action 'sql'"), ("ask", "question 'Name?'")])
+async def test_a_refusal_that_is_not_caught_gets_a_clear_card_and_is_asked_again(open_app, call, named):
+    async def flow(job):
+        await (job.act("sql", {}, print) if call == "act" else job.ask("Name?"))
+
+    app = await start(open_app, flow)
+    (first,) = await app.inbox()
+    await app.reject("1.1", note="not today")
+    (card,) = (await settle(app)).attentions
+    assert all(text in card.prompt for text in (named, "not today", "does not catch Refused (test_flows.py", "Resume"))
+    await app.resume(1)
+    assert (await settle(app)).attentions[0].prompt == first.prompt
+
+
+async def test_an_older_journal_replays_with_its_retries_and_its_calls_under_wait_for(open_app):
+    journal = [
+        {"call": "step", "name": "a", "value": 1, "took": []},
+        {"call": "step", "name": "a", "raised": ["builtins", "OSError", "down"]},
+        {"call": "step", "name": "tidy", "value": "after the failure", "took": []},
+        {"forget": 1},
+        {"call": "step", "name": "a", "value": 2, "took": []},
+        {"call": "step", "name": "tidy", "value": "after the retry", "took": []},
+        {"call": "step", "name": "b", "raised": ["builtins", "KeyError", "gone"]},
+        {"waiting": "receive", "name": "", "until": None},
+    ]
+
+    async def flow(job):
+        seen = [await asyncio.wait_for(job.step("a", list), 60) for _ in range(2)]
+        seen.append(await job.step("tidy", list))
+        with pytest.raises(KeyError):
+            await job.step("b", list)
+        return [*seen, await asyncio.wait_for(job.receive(), 60), await job.step("a", list), await job.ask("Well?")]
+
+    await start(open_app, script(Waiting(append=journal)))
+    app = await open_app(flow=flow)
+    await app.say(1, "go")
+    await settle(app)
+    await app.answer("1.1", "fine")
+    assert (await settle(app)).result == [1, 2, "after the retry", "go", [], "fine"]

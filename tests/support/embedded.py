@@ -46,6 +46,14 @@ async def settle(app, ticket=1):
     return await app.show(ticket)
 
 
+async def start(open_app, flow):
+    """Submit one ticket to the flow, and run it as far as it goes."""
+    app = await open_app(flow=flow)
+    await app.submit("job")
+    await settle(app)
+    return app
+
+
 @asynccontextmanager
 async def running(app):
     """A scheduler beside the body of the `with`."""

@@ -77,8 +77,8 @@ def form_fields(attention: Attention) -> list[Field]:
     fields = []
     for position, field in enumerate(forms.fields(attention.form)):
         default = f"Left empty, it is {as_text(field.default)}." if field.default is not None else ""
-        hints = [field.description, forms.expected(field) if field.type in ("number", "integer") else ""]
-        hints += [default] if not field.secret and field.type != "array" else []
+        hints = [field.description, forms.expected(field) if field.type != "string" and not field.choices else ""]
+        hints += [default] if not field.secret and _kind_of(field) != "many" else []
         chosen = field.default if isinstance(field.default, list) else []
         fields.append(
             Field(
@@ -101,7 +101,7 @@ def _kind_of(field: forms.FormField) -> Literal["text", "line", "password", "dat
         return "password"
     if field.format in ("date", "date-time"):
         return "date" if field.format == "date" else "time"
-    return "text" if field.type == "string" and not field.format else "line"
+    return "text" if field.type in ("string", "array") and not field.format else "line"
 
 
 def read_answer(attention: Attention, entries: Entries) -> JsonObject:

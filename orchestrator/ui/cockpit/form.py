@@ -62,7 +62,7 @@ def _entry(control: Widget) -> Entry:
 
 
 def _control(field: FormField) -> Widget:
-    if field.type == "array":
+    if field.type == "array" and field.options:
         chosen = field.default if isinstance(field.default, list) else ()
         offered = [
             (one_line(option.title), index, option.value in chosen) for index, option in enumerate(field.options)

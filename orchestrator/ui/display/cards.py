@@ -111,6 +111,8 @@ def why(attention: Attention) -> str:
     if attention.deadline and attention.on_timeout:
         then = "is tried again" if attention.kind == "delivery" else _AT_THE_DEADLINE[attention.on_timeout]
         sentences.append(f"If nobody has replied by then, it {then}.")
+    if attention.until:
+        sentences.append(f"The executor withdraws the question at {local(attention.until)}.")
     sentences.append(f"It opened {ago(attention.opened_at)} ago, at {local(attention.opened_at)}.")
     return " ".join(sentences)
 

@@ -64,7 +64,7 @@ class Control:
         was_prefilled = bool(self.default.shown or self.picked)
         if was_prefilled and not self.is_changed(posted):
             return {}
-        if was_prefilled and not typed.strip() and field.type != "array":
+        if was_prefilled and not typed.strip() and self.kind != "checkbox":
             return read_cleared(self._form, field)
         if field.choices:
             picked = [at for at in range(len(field.choices)) if str(at) in posted.lists.get(self.name, [])]
@@ -83,6 +83,8 @@ def _kind_of(field: forms.FormField) -> str:
         return "checkbox" if field.type == "array" else "radio"
     if field.secret:
         return "password"
+    if field.type == "array":
+        return "textarea"
     return _INPUTS.get(field.format or "", "textarea") if field.type == "string" else "text"
 
 

@@ -1,0 +1,119 @@
+"""Timeouts around a flow's calls, which run out once and are then replayed."""
+
+import asyncio
+
+import anyio
+import pytest
+
+from support.embedded import settle, start
+
+
+async def with_wait_for(call, seconds):
+    return await asyncio.wait_for(call, seconds)
+
+
+async def with_timeout(call, seconds):
+    async with asyncio.timeout(seconds):
+        return await call
+
+
+async def with_fail_after(call, seconds):
+    with anyio.fail_after(seconds):
+        return await call
+
+
+WAYS = [with_wait_for, with_timeout, with_fail_after]
+
+
+async def or_late(call):
+    try:
+        return await call
+    except TimeoutError:
+        return "late"
+
+
+@pytest.mark.parametrize("within", WAYS)
+async def test_a_step_that_timed_out_does_so_again_without_running_or_waiting(open_app, within):
+    seconds, ran = [0.02, 100_000], []
+
+    async def forever():
+        ran.append(1)
+        await asyncio.Event().wait()
+
+    async def flow(job):
+        return [await or_late(within(job.step("slow", forever), seconds.pop(0))), await job.ask("Well?")]
+
+    app = await start(open_app, flow)
+    await app.answer("1.1", "yes")
+    assert ((await settle(app)).result, ran) == (["late", "yes"], [1])
+
+
+@pytest.mark.parametrize("within", WAYS)
+async def test_a_timeout_that_is_not_caught_gives_the_step_another_try_at_a_retry(open_app, within):
+    plans = [(600, 0.02), (0, 600)]
+
+    async def flow(job):
+        takes, limit = plans.pop(0)
+        return await within(job.step("slow", asyncio.sleep, takes, "done"), limit)
+
+    app = await start(open_app, flow)
+    assert "TimeoutError" in (await app.inbox())[0].prompt
+    await app.resume(1)
+    assert (await settle(app)).result == "done"
+
+
+@pytest.mark.parametrize("within", [*WAYS, None])
+@pytest.mark.parametrize("is_answered", [True, False])
+async def test_a_question_with_a_timeout(open_app, clock, within, is_answered):
+    async def flow(job):
+        asking = within(job.ask("Why?"), 3600) if within else job.ask("Why?", timeout=3600)
+        return [await or_late(asking), await job.ask("Next?")]
+
+    await start(open_app, flow)
+    clock.advance(minutes=50)
+    app = await open_app(flow=flow)
+    (card,) = (await settle(app)).attentions
+    assert (card.id, card.strength, card.deadline) == ("1.1", "hard", None)
+    if is_answered:
+        await app.answer("1.1", "because")
+    clock.advance(minutes=11)
+    assert [it.prompt for it in (await settle(app)).attentions] == ["Next?"]
+    assert ("withdrawn" in [event.type for event in await app.log(1)]) != is_answered
+    await app.answer("1.2", "more")
+    assert (await settle(app)).result == ["because" if is_answered else "late", "more"]
+
+
+async def test_one_timeout_around_several_waits_keeps_its_first_deadline(open_app, clock):
+    async def both(job):
+        return [await job.ask("First?"), await job.receive()]
+
+    app = await start(open_app, lambda job: or_late(with_timeout(both(job), 3600)))
+    clock.advance(minutes=40)
+    await app.answer("1.1", "one")
+    assert (await settle(app)).phase == "idle"
+    clock.advance(minutes=21)
+    assert (await settle(app)).result == "late"
+
+
+async def test_a_timeout_in_another_branch_does_not_withdraw_the_question(open_app, clock):
+    async def branch(job):
+        await job.step("a", asyncio.sleep, 0.01)
+        return await asyncio.wait_for(job.step("b", str, "b"), 60)
+
+    async def flow(job):
+        return await asyncio.gather(job.ask("Why?"), branch(job))
+
+    app = await start(open_app, flow)
+    clock.advance(hours=1)
+    await settle(app)
+    await app.answer("1.1", "because")
+    assert (await settle(app)).result == ["because", "b"]
+
+
+async def test_a_pause_keeps_a_question_from_being_withdrawn(open_app, clock):
+    app = await start(open_app, lambda job: job.ask("Why?", timeout="1h"))
+    await app.pause(1)
+    clock.advance(hours=2)
+    await settle(app)
+    await app.answer("1.1", "because")
+    assert (await settle(app)).result == "because"
