@@ -9,3 +9,5 @@ PACKAGES = tuple(
     Path(__file__).parents[1] / name for name in ("bide", "evaluator", "executors", "orchestrator", "schemas")
 )
 """The folders of bide's own code. In an editable install they are outside the virtual environment."""
+FLOW_COMMAND = (sys.executable, "-P", "-m", "bide._flow")
+"""Given a project and a target, it runs one turn of a flow. Given nothing, it is the warm process that forks those."""

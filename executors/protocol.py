@@ -208,6 +208,10 @@ class Executor(ConfigModel):
             )
         return self
 
+    def uses_its_folder(self) -> bool:
+        """Say whether a turn needs its workspace to be there."""
+        return True
+
     def check_setup(self, project: Path, locate: Locate) -> str:
         """Say what a turn would run, or raise LaunchError if it could not start. This must start nothing."""
         return "its settings are valid"

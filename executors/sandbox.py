@@ -78,6 +78,8 @@ class Needs:
     """The user's JSON login files to put there too. A token refreshed in the sandbox is written back to them."""
     home_variables: Mapping[str, str] = field(default_factory=dict)
     """Variables that are set to a place in the private home folder."""
+    is_a_flow: bool = False
+    """Whether its command is `FLOW_COMMAND` with arguments. Without a sandbox it can then be forked from a warm one."""
 
 
 NO_NEEDS = Needs()

@@ -86,23 +86,33 @@ def _find(sessions: set[int], is_marked: IsMarked, known: Collection[psutil.Proc
     """Return the living processes that belong together. Their sessions are added to `sessions`."""
     own_session = os.getsid(0)
     session_of: dict[psutil.Process, int] = {}
-    parent_of: dict[psutil.Process, int] = {}
     found = set()
     for pid in psutil.pids():
         with suppress(*_CANNOT_BE_READ):
-            process, session = psutil.Process(pid), os.getsid(pid)
-            if session in (own_session, 0) or process.status() == psutil.STATUS_ZOMBIE:
+            session = os.getsid(pid)
+            if session in (own_session, 0):
                 continue
-            parent_of[process], session_of[process] = process.ppid(), session
+            process = psutil.Process(pid)
+            session_of[process] = session
             if process in known or session in sessions or is_marked(process):
                 found.add(process)
+    # Usually nothing is left, and then there is no need to read more about every process.
+    parent_of = _parents_of_the_living(session_of) if found else {}
+    found &= parent_of.keys()
     added = set(found)
     while added:
         sessions.update(session_of[process] for process in added)
         parents = {process.pid for process in added}
-        related = {
-            process for process in session_of if session_of[process] in sessions or parent_of[process] in parents
-        }
+        related = {process for process in parent_of if session_of[process] in sessions or parent_of[process] in parents}
         added = related - found
         found |= added
     return found
+
+
+def _parents_of_the_living(processes: Collection[psutil.Process]) -> dict[psutil.Process, int]:
+    parents = {}
+    for process in processes:
+        with suppress(*_CANNOT_BE_READ), process.oneshot():
+            if process.status() != psutil.STATUS_ZOMBIE:
+                parents[process] = process.ppid()
+    return parents

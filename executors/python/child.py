@@ -5,7 +5,9 @@ import sys
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
+
+import anyio
 
 from executors.python.flow import run_flow
 from executors.python.loading import claim_stdio, describe, load_function
@@ -15,6 +17,8 @@ from schemas.actions import Action, Actions, Gate
 from schemas.inputs import Input
 from schemas.usage import reported_usage
 from schemas.values import JsonObject, Value
+
+_ALSO_USED = (wire.TurnLine, wire.InputsReply, wire.SpawnedReply, Action, Gate)
 
 
 class Pipe:
@@ -74,7 +78,26 @@ class Pipe:
         self.send(wire.UsageLine(tokens=used.tokens, cost=used.cost))
 
 
+def _warm_up() -> None:
+    """Do once what each child would otherwise do at its start."""
+    for model in (*get_args(get_args(Input)[0]), *wire.LINES.values(), *_ALSO_USED):
+        model.model_rebuild()
+    anyio.run(anyio.sleep, 0)
+
+
 def main() -> None:
+    if sys.argv[1:]:
+        _run_one_turn()
+        return
+    from executors.python import warm  # A flow that is started afresh has no use for it.
+
+    _warm_up()
+    warm.fork_on_request()
+    _run_one_turn()
+    warm.exit_quickly()
+
+
+def _run_one_turn() -> None:
     project, target = Path(sys.argv[1]), sys.argv[2]
     pipe = Pipe()
     enter_project(project)

@@ -23,8 +23,8 @@ async def until_quiet(run: object) -> None:
     """Let the flow's code run until every one of its tasks is waiting for something."""
     ready = getattr(asyncio.get_running_loop(), "_ready", None)
     for _ in range(_PASSES_ON_ANOTHER_LOOP if ready is None else _MOST_PASSES):
-        # Another thread can add to the queue, so it is copied.
-        if ready is not None and not any(handle._context.get(whose_code) is run for handle in tuple(ready)):
+        # Another thread can add to the queue, so it is copied. The flow's own are most likely at its end.
+        if ready is not None and not any(handle._context.get(whose_code) is run for handle in tuple(ready)[::-1]):
             return
         await asyncio.sleep(0)
 

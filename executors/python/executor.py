@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import field_validator
 
-from executors.interpreter import PACKAGES
+from executors.interpreter import FLOW_COMMAND, PACKAGES
 from executors.protocol import Executor, LaunchError, Locate, Turn
 from executors.python.flow import run_flow
 from executors.python.loading import split_target
@@ -38,8 +38,8 @@ class Python(Executor):
         interpreter = turn.locate([self.python])[0] if self.python else sys.executable
         source, _ = split_target(self.target)
         flow = [turn.project / source] if source.endswith(".py") else []
-        needs = Needs(project=True, programs=(Path(interpreter),), read=(*PACKAGES, *flow))
-        command = [interpreter, "-P", "-m", "bide._flow", str(turn.project), self.target]
+        needs = Needs(project=True, programs=(Path(interpreter),), read=(*PACKAGES, *flow), is_a_flow=not self.python)
+        command = [interpreter, *FLOW_COMMAND[1:], str(turn.project), self.target]
         return await converse(turn, command, needs)
 
 
@@ -48,6 +48,12 @@ class Function(Executor):
 
     kind: str = "python"
     function: Callable[..., Any]
+
+    def uses_its_folder(self) -> bool:
+        """The function is not told of one, so only the commands around it could use it."""
+        return bool(
+            self.workspace != "directory" or self.checks or self.prepare or self.copies or self.on_accept != "keep"
+        )
 
     async def run(self, turn: Turn) -> Report | None:
         return await run_flow(self.function, turn)

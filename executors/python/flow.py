@@ -37,6 +37,8 @@ async def run_flow(flow: Flow, channel: Channel) -> Report | None:
         ending = _failure(ending, replay.calls)
         with suppress(TypeError, BideError):
             state = replay.checkpoints.take_last_state()
+    # The calls refer back to the replay, and without that cycle it is freed at once.
+    replay.calls.clear()
     if ending is None:
         return None
     return ending.model_copy(update={"state": state, "append": tuple(replay.journal.take_unsaved())})

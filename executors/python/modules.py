@@ -41,4 +41,5 @@ def our_modules() -> Iterator[None]:
 
 def _take_modules() -> dict[str, ModuleType]:
     """Remove the modules with the shared names from `sys.modules`, and return them."""
-    return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in PACKAGES}
+    names = [name for name in list(sys.modules) if name.startswith(PACKAGES) and name.partition(".")[0] in PACKAGES]
+    return {name: sys.modules.pop(name) for name in names}

@@ -54,7 +54,8 @@ class Replay:
         self._last_given: Call | None = None
         self._started = self._last_progress = time.monotonic()
         self._changed = asyncio.Event()
-        self._inside_a_call = object()
+        self.mark, self._inside_a_call = object(), object()
+        """The values of `whose_code` in the flow's own code, and in the functions that it has bide call."""
         self._is_over = self._is_unwinding = False
 
     # What the flow's own tasks do
@@ -78,7 +79,7 @@ class Replay:
             call.state = "waiting"
         if position in self._skipped:
             self._recorded.appendleft(position)
-        self._timeouts |= {timeout.id: timeout for timeout in take_over_timeouts(self, id, self._timeout_is_due)}
+        self._timeouts |= {timeout.id: timeout for timeout in take_over_timeouts(self.mark, id, self._timeout_is_due)}
         self._last_progress = time.monotonic()
         self._changed.set()
         return call
@@ -192,13 +193,13 @@ class Replay:
             await self._until_ended([self._task, *tasks], scope)
 
     async def _run_flow(self, flow: Callable[[], Awaitable[Report]], scope: anyio.CancelScope) -> Any:
-        whose_code.set(self)
+        whose_code.set(self.mark)
         _last_call.set("")
         try:
             with scope:
                 return await flow()
         except (Exception, SystemExit, Unwind, asyncio.CancelledError, BaseExceptionGroup) as error:
-            return error
+            return None if self._is_over else error
         finally:
             self._changed.set()
 
@@ -228,7 +229,7 @@ class Replay:
     async def _give_outcomes(self) -> Report | BaseException | None:
         await asyncio.sleep(0)
         while True:
-            await until_quiet(self)
+            await until_quiet(self.mark)
             self._changed.clear()
             if self._task.done():
                 return await self._finish(self._task.result())
@@ -262,6 +263,7 @@ class Replay:
                 self._timeouts[entry["id"]].expire()
         else:
             self._last_given = self._open[entry["id"]]
+            self._last_given.look = None
             self._last_given.may_go_on.set()
         self._last_given.begun_when_given, self._last_progress = self._begun, time.monotonic()
 

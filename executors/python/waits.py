@@ -14,6 +14,7 @@ from schemas.values import JsonObject
 class Run(Protocol):
     channel: Channel
     journal: Journal
+    mark: object
 
 
 async def begin_waiting(run: Run, calls: list[Call], timeouts: dict[str, Timeout], fields: JsonObject) -> Report | None:
@@ -64,7 +65,7 @@ def _deadlines(run: Run, timeouts: dict[str, Timeout]) -> dict[str, datetime]:
 async def _cancelled_by(run: Run, timeout: Timeout, calls: list[Call]) -> Call | None:
     """Find out whether a timeout is around one of the calls, by letting it expire. The turn is over anyway."""
     timeout.expire()
-    await until_quiet(run)
+    await until_quiet(run.mark)
     return next((call for call in calls if call.cancellation), None)
 
 

@@ -164,6 +164,8 @@ class Claim:
     """Whether the database is shared. If it is not, every workspace is here, even one from before a rename."""
     in_repositories: Mapping[str, Setup] = field(default_factory=dict)
     """What takes the place of `setup` for a ticket in each of the other repositories."""
+    executor: str | None = None
+    """The executor that the setups are for. The claim is stale if the ticket has another."""
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """The stored facts of a ticket. They are all that a command needs, and none of them grows with its history."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from typing import Literal, TypeVar
 
 from orchestrator.lifecycle.masking import mask_text
 from schemas.abilities import USUAL_ABILITIES, Abilities
@@ -20,6 +20,14 @@ from schemas.work import CheckResult, PullRequest, Work
 TicketOutcome = Literal["succeeded", "failed", "cancelled"]
 Stage = Literal["work", "check", "accept"]
 NOTHING_USED = Usage()
+Group = TypeVar("Group")
+
+
+def _copy_of(group: Group) -> Group:
+    """Every command makes seven copies, and both `copy.copy` and `dataclasses.replace` are several times slower."""
+    copy = object.__new__(type(group))
+    copy.__dict__ = group.__dict__.copy()
+    return copy
 
 
 class Setup(Value):
@@ -35,6 +43,7 @@ class Setup(Value):
     abilities: Abilities = USUAL_ABILITIES
     repo_path: str | None = None
     """Where its repository is, as `bide.toml` has it, unless that is the project's own."""
+    uses_its_folder: bool = True
 
 
 class WorktreeState(Value):
@@ -186,6 +195,8 @@ class Run:
     pull_request: PullRequest | None = None
     has_run: bool = False
     """Whether its executor has ever started."""
+    has_done_without_a_folder: bool = False
+    """Whether none of its turns so far has needed its workspace to be made."""
     offers: int = 0
     """How often it has reported work as ready."""
     reruns: int = 0
@@ -271,15 +282,11 @@ class TicketState:
 
     def editable_copy(self) -> "TicketState":
         """Return a copy whose groups are copies too. The values inside those are replaced, and never changed."""
-        return replace(
-            self,
-            pending=replace(self.pending),
-            relatives=replace(self.relatives),
-            run=replace(self.run),
-            gate=replace(self.gate),
-            unattended=replace(self.unattended),
-            counts=replace(self.counts),
-        )
+        ticket = _copy_of(self)
+        ticket.pending, ticket.relatives = _copy_of(self.pending), _copy_of(self.relatives)
+        ticket.run, ticket.gate = _copy_of(self.run), _copy_of(self.gate)
+        ticket.unattended, ticket.counts = _copy_of(self.unattended), _copy_of(self.counts)
+        return ticket
 
     def has_unread_message(self) -> bool:
         """Say whether a person has written something that the executor has yet to read."""

@@ -31,7 +31,7 @@ from schemas.usage import Usage
 def claim(draft: Draft, command: Claim) -> None:
     """Start the next turn, unless the ticket has used up its allowance."""
     ticket, run = draft.ticket, draft.ticket.run
-    if not is_runnable(ticket):
+    if not is_runnable(ticket) or command.executor not in (None, ticket.spec.executor):
         raise Stale
     hosts.assign_host(ticket, command)
     if ticket.spec.repo is None:
@@ -116,6 +116,10 @@ def end(draft: Draft, command: EndTurn) -> None:
     if turn is None or turn.number != command.turn:
         raise Stale
     ticket.run.turn = None
+    if ticket.run.setup and ticket.run.setup.uses_its_folder:
+        ticket.run.has_done_without_a_folder = False
+    elif not ticket.run.has_run or turn.number == 1:
+        ticket.run.has_done_without_a_folder = True
     _keep_output(draft, command.output)
     if command.snapshot:
         _keep_snapshot(draft, command.snapshot)

@@ -1,6 +1,7 @@
 """One version of a policy, ready to judge signals."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from evaluator.guards import guard
 from evaluator.policy import FILE, Policy, version_of
 from orchestrator.files import read_text
 from orchestrator.policy.host import PythonHost
-from schemas.signals import Signal
+from schemas.signals import Signal, Verdict
 
 
 class LoadedPolicy:
@@ -24,7 +25,10 @@ class LoadedPolicy:
 
     async def explain(self, signal: Signal) -> Judgement:
         asks_python = self.policy.python and signal.on not in ("pause", "stop")
-        opinions = await self.python.ask(signal) if asks_python else []
+        return self.explain_with(signal, await self.python.ask(signal) if asks_python else [])
+
+    def explain_with(self, signal: Signal, opinions: Sequence[Verdict]) -> Judgement:
+        """`opinions` are those of the policy's Python."""
         try:
             return self._evaluator.judge(signal, opinions)
         except (OSError, ValueError, RecursionError) as error:

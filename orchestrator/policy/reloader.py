@@ -1,6 +1,7 @@
 """Follows the project's policy as it is edited, and judges signals with it."""
 
 import logging
+from collections.abc import Callable
 from pathlib import Path
 
 from evaluator.policy import FILE, load_policy
@@ -27,10 +28,12 @@ class PolicyReloader:
             if loaded is self._in_force:
                 return judgement.verdict
 
-    async def judge_if_quick(self, signal: Signal) -> Verdict | None:
-        """Judge the signal, or return None if that would mean asking a Python policy."""
-        loaded = await self.current()
-        return None if loaded.policy.python else (await loaded.explain(signal)).verdict
+    def judge_of_the_moment(self) -> Callable[[Signal], Verdict] | None:
+        """Return a function that judges at once, unless the policy has Python to ask or has just been edited."""
+        loaded = self._reloader.current()
+        if loaded is not self._in_force or loaded.policy.python:
+            return None
+        return lambda signal: loaded.explain_with(signal, []).verdict
 
     async def current(self) -> LoadedPolicy:
         old, new = self._in_force, self._reloader.current()

@@ -14,6 +14,7 @@ from executors.sandbox import NO_NEEDS, Needs
 from orchestrator.environment import variables_for_programs
 from orchestrator.files import DATA
 from orchestrator.reaper import Reaper
+from orchestrator.runner.forking import WarmProcesses
 from orchestrator.runner.output import OutputBuffer
 from orchestrator.runner.process import Afterwards, TurnProcess
 from orchestrator.runner.programs import locate
@@ -33,7 +34,9 @@ class Processes:
         output: OutputBuffer,
         reaper: Reaper,
         sandbox: Sandbox | None,
+        warm: WarmProcesses | None,
     ) -> None:
+        self._warm = warm
         self._project, self._workspace, self._env = project, workspace, env
         self._output, self._reaper, self._sandbox = output, reaper, sandbox
         self._started: list[TurnProcess] = []
@@ -69,7 +72,8 @@ class Processes:
         environment, sandbox = self._environment(env, needs), self._sandbox
         await anyio.lowlevel.checkpoint_if_cancelled()
         if sandbox is None:
-            return await self._start(command, self._workspace, environment, piped, quiet)
+            warm = self._warm if needs.is_a_flow else None
+            return await self._start(command, self._workspace, environment, piped, quiet, warm=warm)
         # Shielded, so that whatever has been set up for the process is in the hands of `end`.
         with anyio.CancelScope(shield=True):
             async with self._one_sandbox_at_a_time:
@@ -116,22 +120,25 @@ class Processes:
         quiet: bool,
         descriptors: Sequence[int] = (),
         afterwards: Afterwards | None = None,
+        warm: WarmProcesses | None = None,
     ) -> TurnProcess:
         mark = str(next(self._marks))
         process = TurnProcess(self._output, self._reaper, mark, piped, quiet, afterwards)
+        environment = environment | {self._reaper.variable: mark}
         try:
             # Shielded, so that no process is started and then lost.
             with anyio.CancelScope(shield=True):
-                await asyncio.get_running_loop().subprocess_exec(
-                    lambda: process,
-                    *command,
-                    cwd=folder,
-                    env=environment | {self._reaper.variable: mark},
-                    stdin=subprocess.PIPE if piped else subprocess.DEVNULL,
-                    stderr=subprocess.PIPE if piped else subprocess.STDOUT,
-                    pass_fds=descriptors,
-                    start_new_session=True,
-                )
+                if not (warm and await warm.fork(process, command, folder, environment, self._reaper.variable)):
+                    await asyncio.get_running_loop().subprocess_exec(
+                        lambda: process,
+                        *command,
+                        cwd=folder,
+                        env=environment,
+                        stdin=subprocess.PIPE if piped else subprocess.DEVNULL,
+                        stderr=subprocess.PIPE if piped else subprocess.STDOUT,
+                        pass_fds=descriptors,
+                        start_new_session=True,
+                    )
         except (OSError, ValueError) as error:
             raise LaunchError(f"{command[0]} could not be started: {error}. Correct that, then resume.") from None
         self._started.append(process)

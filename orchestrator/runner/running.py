@@ -11,6 +11,7 @@ from orchestrator.lifecycle.state import TicketState
 from orchestrator.project import Project
 from orchestrator.reaper import Reaper
 from orchestrator.runner.allowance import Allowance
+from orchestrator.runner.forking import WarmProcesses
 from orchestrator.runner.gate import TurnGate
 from orchestrator.runner.transcript import TurnTranscript
 from orchestrator.runner.workplace import Workplace
@@ -32,6 +33,7 @@ class RunningTurn:
         executor: Executor,
         limits: Mapping[str, Limits],
         slot_freed: Callable[[], None],
+        warm: WarmProcesses,
     ) -> None:
         """`ticket` is as its claim left it. `slot_freed` is called whenever the turn starts to linger."""
         self.project, self.executor = project, executor
@@ -50,6 +52,7 @@ class RunningTurn:
             worktree=self._current_worktree,
             ask_about_connection=self._ask_about_connection,
             stop=self.writer.stop,
+            warm=warm,
         )
         self.gate = TurnGate(project, executor, self.writer, self.workplace, self.allowance, slot_freed)
         self.is_abandoned = False
@@ -58,6 +61,10 @@ class RunningTurn:
     @property
     def ticket(self) -> TicketState:
         return self.writer.ticket
+
+    def let_go(self) -> None:
+        """Drop the parts that refer back to the turn once it is over, so that it is freed without a collection."""
+        del self.workplace, self.gate
 
     def summary(self) -> str:
         """Return the summary of its finished work, fit to be written where people read it."""

@@ -19,6 +19,8 @@ async def set_up(turn: RunningTurn) -> None:
             message = f"bide.toml has no [repositories.{repo}] on this host. Add it, then resume the ticket."
             raise BideError("invalid_config", message)
         require_folder(place.location.source)
+    if not turn.executor.uses_its_folder():
+        return
     if place.sandbox:
         await try_sandbox(place.sandbox.system)
     if turn.executor.workspace == "worktree":
@@ -117,7 +119,8 @@ def _make_directory(turn: RunningTurn) -> None:
     location.folder.mkdir(parents=True)
     if turn.workplace.sandbox:
         turn.workplace.sandbox.begin_with_users_files()
-    if turn.ticket.run.has_run and turn.ticket.counts.turns > 1:
+    run = turn.ticket.run
+    if run.has_run and turn.ticket.counts.turns > 1 and not run.has_done_without_a_folder:
         raise BideError(
             "workspace_error",
             f"The workspace {location.folder} was deleted, and an empty one has taken its place. "

@@ -8,8 +8,7 @@ import anyio
 
 from executors.protocol import AccountError, LaunchError, ProtocolError
 from executors.python.loading import describe
-from orchestrator.lifecycle import machine
-from orchestrator.lifecycle.commands import Accepted, ApplyVerdict, CutShort, Ending, EndTurn, Pushed, Reported
+from orchestrator.lifecycle.commands import Accepted, CutShort, Ending, EndTurn, Pushed, Reported
 from orchestrator.lifecycle.draft import Stale
 from orchestrator.runner.accept import accept
 from orchestrator.runner.checks import run_checks
@@ -133,29 +132,14 @@ async def _diff_so_far(turn: RunningTurn, ending: Ending, snapshot: str | None) 
 
 async def _store_end(turn: RunningTurn, command: EndTurn) -> None:
     """Keep trying, because a database that is locked or full for a while must not cost the turn its report."""
-    verdict = await _verdict_in_advance(turn, command)
     with suppress(Stale):
         while True:
             try:
                 await turn.transcript.flush()
-                await turn.project.store.end_turn(turn.ticket.id, command, verdict)
+                await turn.project.store.apply(turn.ticket.id, command)
                 return
             except BideError as error:
                 if turn.is_abandoned:
                     raise
                 log.warning("%s", error)
                 await anyio.sleep(1)
-
-
-async def _verdict_in_advance(turn: RunningTurn, command: EndTurn) -> ApplyVerdict | None:
-    """Judge the signal that the turn's end is going to raise, so that one commit can store both.
-
-    This is skipped where it would mean waiting for a Python policy.
-    """
-    project, ticket = turn.project, turn.ticket
-    with suppress(Stale, BideError):
-        after = machine.apply(ticket, command, project.clock(), ticket.relatives.family).ticket
-        signal = after.pending.signal
-        if signal and (verdict := await project.policy.judge_if_quick(signal)):
-            return ApplyVerdict(after.revision, signal, verdict)
-    return None

@@ -11,6 +11,7 @@ from executors.protocol import Executor, Process
 from executors.sandbox import NO_NEEDS, Needs
 from orchestrator.lifecycle.commands import CutShort
 from orchestrator.reaper import Reaper
+from orchestrator.runner.forking import WarmProcesses
 from orchestrator.runner.output import OutputBuffer
 from orchestrator.runner.processes import Processes
 from orchestrator.runner.sandbox.confinement import SandboxError
@@ -35,6 +36,7 @@ class Workplace:
     ask_about_connection: Ask
     stop: Callable[[CutShort], Awaitable[NoReturn]]
     """Ends the work, without giving an executor or a check the chance to handle the reason."""
+    warm: WarmProcesses | None = None
 
     def for_a_trial(self, worktree: Worktree) -> "Workplace":
         """Return a place with the same settings in that worktree. What is printed there is kept in no history."""
@@ -60,7 +62,9 @@ class Workplace:
     @cached_property
     def processes(self) -> Processes:
         env = {**self.executor.env, "BIDE_TICKET": str(self.ticket)}
-        return Processes(self.location.project, self.location.folder, env, self.output, self.reaper(), self.sandbox)
+        return Processes(
+            self.location.project, self.location.folder, env, self.output, self.reaper(), self.sandbox, self.warm
+        )
 
     async def start_process(
         self,

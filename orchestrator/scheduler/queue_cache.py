@@ -1,6 +1,6 @@
 """The queue as this scheduler knows it. While it is short and no other process writes, no claim needs a read."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Container
 
 from orchestrator.lifecycle.phases import place_in_queue
 from orchestrator.lifecycle.state import TicketState
@@ -20,14 +20,26 @@ class QueueCache:
     def forget(self) -> None:
         self._known, self._complete_for, self._has_changed = {}, set(), True
 
+    def entry_of(self, ticket: TicketState) -> tuple[int, int, str] | None:
+        """Return the ticket's place, number and executor, if it can be claimed here."""
+        place = place_in_queue(ticket)
+        if place is None or not self._queue.is_here(ticket.run.host):
+            return None
+        return place, ticket.id, ticket.spec.executor
+
+    def has_only(self, tickets: Container[int], executors: Collection[str]) -> bool:
+        """Say whether it is known that those executors have nothing queued but these tickets."""
+        others = (ticket for _, ticket, name in self._known.values() if name in executors and ticket not in tickets)
+        return self._complete_for.issuperset(executors) and not any(others)
+
     def see(self, ticket: TicketState) -> bool:
         """Take note of a ticket that has changed, and say whether it can be claimed here."""
         self._has_changed = True
-        place = place_in_queue(ticket)
-        if place is None or not self._queue.is_here(ticket.run.host):
+        entry = self.entry_of(ticket)
+        if entry is None:
             self._known.pop(ticket.id, None)
             return False
-        self._known[ticket.id] = place, ticket.id, ticket.spec.executor
+        self._known[ticket.id] = entry
         if len(self._known) > _MOST_KEPT:
             self.forget()
         return True

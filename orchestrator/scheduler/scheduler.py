@@ -3,7 +3,7 @@
 import logging
 import uuid
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, aclosing, suppress
 from typing import Protocol
 
 import anyio
@@ -11,6 +11,7 @@ from anyio.abc import TaskGroup
 
 from orchestrator.lifecycle.draft import Change
 from orchestrator.project import Project
+from orchestrator.runner.forking import WarmProcesses
 from orchestrator.runner.turn import STOPPED
 from orchestrator.scheduler.claims import Claims
 from orchestrator.scheduler.hosts import Hosts
@@ -64,17 +65,18 @@ async def schedule(
     await project.policy.current()
     with presence.present(project.store.data, name):
         try:
-            async with anyio.create_task_group() as tasks:
-                await _Scheduler(project, name, slots, tasks, stop).run(until_idle, [make(name) for make in companions])
+            async with aclosing(WarmProcesses()) as warm, anyio.create_task_group() as tasks:
+                scheduler = _Scheduler(project, name, Claims(project, name, slots, tasks, warm), tasks, stop)
+                await scheduler.run(until_idle, [make(name) for make in companions])
         finally:
             with anyio.CancelScope(shield=True), suppress(BideError):
                 await project.store.leases.release(name)
 
 
 class _Scheduler:
-    def __init__(self, project: Project, name: str, slots: int | None, tasks: TaskGroup, stop: anyio.Event) -> None:
+    def __init__(self, project: Project, name: str, claims: Claims, tasks: TaskGroup, stop: anyio.Event) -> None:
         self._project, self._tasks, self._stop = project, tasks, stop
-        self._claims = Claims(project, name, slots, tasks)
+        self._claims = claims
         self._timers = Timers(project, tasks)
         self._recovery = Recovery(project, name, self._claims, tasks, stop.set)
         self._renewal = Renewal(project, name, self._claims.suspend)
@@ -83,7 +85,8 @@ class _Scheduler:
         self._changed = Alarm()
 
     async def run(self, until_idle: bool, companions: Sequence[Companion]) -> None:
-        with self._project.store.listeners.listen(self._see):
+        store = self._project.store
+        with store.listeners.listen(self._see), ExitStack() as followers:
             try:
                 await self._renewal.run_once()
                 # These come before the first look at whether there is anything to do.
@@ -91,9 +94,11 @@ class _Scheduler:
                 await self._schedules.run_once()
                 for companion in companions:
                     await companion.start(self._tasks)
+                followers.enter_context(store.following_up(self._timers.follow_up))
+                followers.enter_context(store.following_up(self._claims.follow_up))
                 jobs: list[BackgroundJob] = [self._renewal, self._recovery, self._timers, self._claims]
                 jobs += [Monitor(self._claims), self._targets, self._schedules]
-                if self._project.store.is_shared:
+                if store.is_shared:
                     jobs.append(Hosts(self._project))
                 for job in jobs:
                     self._tasks.start_soon(_repeat, job)

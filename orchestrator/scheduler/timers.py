@@ -1,5 +1,8 @@
 """Judges the signals that wait for a verdict, and fires the timers that are due."""
 
+import asyncio
+from collections.abc import Sequence
+
 import anyio
 from anyio.abc import TaskGroup
 
@@ -19,6 +22,17 @@ class Timers:
         self.alarm = Alarm()
         self._project, self._tasks = project, tasks
         self._in_progress: set[int] = set()
+
+    def follow_up(self, changes: Sequence[Change | None]) -> None:
+        """Judge the signals that a commit is about to store, so that it stores their verdicts too."""
+        latest = [change.ticket for change in changes if change and not change.is_superseded]
+        unjudged = [ticket for ticket in latest if needs_verdict(ticket)][:_AT_A_TIME]
+        judge = self._project.policy.judge_of_the_moment() if unjudged else None
+        for ticket in unjudged:
+            if judge and (signal := ticket.pending.signal):
+                applied = self._project.store.apply(ticket.id, ApplyVerdict(ticket.revision, signal, judge(signal)))
+                # If that fails, the signal stays, and is judged like any other.
+                applied.add_done_callback(asyncio.Future.exception)
 
     def see(self, change: Change) -> None:
         """Start judging a signal that this process has just committed, without a read. For a timer, wake this job."""

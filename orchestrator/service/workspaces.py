@@ -66,6 +66,8 @@ class Workspaces:
         location, setup = self._location_here(ticket), ticket.run.setup
         if location is None or setup is None:
             cause = "it has been removed, or is on another host" if setup else "the ticket has not started"
+            if ticket.run.has_done_without_a_folder:
+                cause = "its flow runs inside another program, and needs none"
             message = f"Ticket {number} has no workspace here: {cause}."
             raise BideError("workspace_error", message, remedy="show", ticket=number)
         if not ticket.outcome:

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
 import anyio
-from sqlalchemy import ClauseElement, ColumnElement, Dialect, bindparam
+from sqlalchemy import ClauseElement, ColumnElement, Dialect, Executable, bindparam
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncEngine
 
 T = TypeVar("T")
+Query = TypeVar("Query", bound=Executable)
 Values = Mapping[str, Any]
 Lock = Literal["numbers", "events", "format", "accounts"]
 _MAX_READERS = 3
@@ -33,6 +34,11 @@ class Among(FunctionElement[Any]):
 
     def __init__(self, column: ColumnElement[Any], parameter: str) -> None:
         super().__init__(column, bindparam(parameter))
+
+
+def quick(statement: Query) -> Query:
+    """Mark a query as one that only looks rows up by their keys, so that it need not leave the event loop."""
+    return statement.execution_options(is_quick=True)
 
 
 @lru_cache(maxsize=256)
@@ -52,15 +58,16 @@ class Connection(ABC):
     async def fetch(self, statement: ClauseElement, values: Values | None = None) -> Sequence[Any]:
         given = values or {}
         sql, parameters = _compiled(self.dialect, statement, tuple(given))
-        return await self._fetch(sql, [given.get(name, constant) for name, constant in parameters])
+        is_quick = isinstance(statement, Executable) and "is_quick" in statement.get_execution_options()
+        return await self._fetch(sql, [given.get(name, constant) for name, constant in parameters], is_quick)
 
     async def write(self, statement: ClauseElement, rows: Sequence[Values]) -> None:
-        """Run the statement once for each row. It may be put off until the next fetch or the commit."""
+        """Run the statement once for each row."""
         sql, parameters = _compiled(self.dialect, statement, tuple(rows[0]))
         await self._write(sql, [[row.get(name, constant) for name, constant in parameters] for row in rows])
 
     @abstractmethod
-    async def _fetch(self, sql: str, values: list[Any]) -> Sequence[Any]: ...
+    async def _fetch(self, sql: str, values: list[Any], is_quick: bool) -> Sequence[Any]: ...
 
     @abstractmethod
     async def _write(self, sql: str, rows: list[list[Any]]) -> None: ...
@@ -164,6 +171,8 @@ class Database(ABC):
 
     async def read(self, query: ClauseElement, values: Values | None = None) -> Sequence[Any]:
         """Run a query on a connection from the pool, so that it never waits for the writer."""
+        # Other tasks must get to run, even beside one that does nothing but quick reads.
+        await asyncio.sleep(0)
         async with self._readers:
             return await self.with_retry(lambda: self._read(query, values))
 

@@ -6,13 +6,25 @@ from functools import cache
 from typing import TypeVar
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
+from sqlalchemy import select
 
 from orchestrator.lifecycle.state import TicketState
+from orchestrator.store import tables as t
 from schemas.errors import BideError
-from schemas.values import explain
+from schemas.values import JsonObject, Value, explain
 
 log = logging.getLogger("bide")
 M = TypeVar("M", bound=BaseModel)
+_CONTENTS = select(t.ticket_contents.c.body).where(t.ticket_contents.c.ticket == t.tickets.c.id).scalar_subquery()
+WHOLE_TICKETS = select(t.tickets.c.id, t.tickets.c.body, _CONTENTS)
+"""The query whose rows `decode_all` takes."""
+
+
+class Contents(Value):
+    """The fields of a `NewTicket` that are stored apart."""
+
+    body: str
+    data: JsonObject
 
 
 @cache
@@ -27,12 +39,15 @@ class TicketDecoder:
         self.unreadable: dict[int, str] = {}
         """Why each ticket's row could not be read. The scheduler leaves these tickets out of its queues."""
 
-    def decode_all(self, rows: Iterable[tuple[int, str]]) -> list[TicketState]:
-        """Decode pairs of a ticket's number and its body, leaving out those that cannot be read."""
+    def decode_all(self, rows: Iterable[tuple[int, str, str | None]]) -> list[TicketState]:
+        """Decode the rows of `WHOLE_TICKETS`, leaving out those that cannot be read."""
         tickets = []
-        for number, body in rows:
+        for number, body, contents in rows:
             try:
-                tickets.append(state_adapter().validate_json(body))
+                ticket = state_adapter().validate_json(body)
+                if contents:
+                    ticket.spec = ticket.spec.model_copy(update=dict(Contents.model_validate_json(contents)))
+                tickets.append(ticket)
             except ValidationError as error:
                 is_first_failure = number not in self.unreadable
                 self.unreadable[number] = explain(error)

@@ -52,7 +52,7 @@ class _Connection(Connection):
     def __init__(self, driver: "asyncpg.Connection[Any]", sender: str, stall: float) -> None:
         self._driver, self._sender, self._stall = driver, sender, stall
 
-    async def _fetch(self, sql: str, values: list[Any]) -> Sequence[Any]:
+    async def _fetch(self, sql: str, values: list[Any], is_quick: bool) -> Sequence[Any]:
         return await self._driver.fetch(sql, *values)
 
     async def _write(self, sql: str, rows: list[list[Any]]) -> None:

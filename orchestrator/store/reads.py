@@ -11,8 +11,8 @@ from sqlalchemy import Select, Table, bindparam, func, literal, select, tuple_, 
 from orchestrator.lifecycle.phases import phase
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.store import tables as t
-from orchestrator.store.database import Among, Database
-from orchestrator.store.decoding import TicketDecoder, could_exist, decode_each, state_adapter
+from orchestrator.store.database import Among, Database, quick
+from orchestrator.store.decoding import WHOLE_TICKETS, TicketDecoder, could_exist, decode_each, state_adapter
 from orchestrator.store.finding import Finding, in_scope, labelled
 from schemas.attentions import Attention, Resolution
 from schemas.events import Event, EventFilter, EventType
@@ -23,8 +23,8 @@ from schemas.work import Diff
 _PAGE = 1000
 _TICKETS_PER_READ = 200
 """This many tickets can be decoded at once without holding up a screen."""
-_TICKET = select(t.tickets.c.id, t.tickets.c.body).where(t.tickets.c.id == bindparam("id"))
-_TICKETS = select(t.tickets.c.id, t.tickets.c.body).where(Among(t.tickets.c.id, "ids"))
+_TICKET = quick(WHOLE_TICKETS.where(t.tickets.c.id == bindparam("id")))
+_TICKETS = WHOLE_TICKETS.where(Among(t.tickets.c.id, "ids"))
 _CHANGED_AFTER = (
     select(t.events.c.ticket, t.events.c.position)
     .where(t.events.c.position > bindparam("after"))
@@ -42,7 +42,7 @@ def _rows_after(table: Table) -> Select[Any, Any, Any]:
     )
 
 
-_FOR_A_TURN = union_all(_rows_after(t.inputs), _rows_after(t.journal)).order_by("number")
+_FOR_A_TURN = quick(union_all(_rows_after(t.inputs), _rows_after(t.journal)).order_by("number"))
 
 
 @cache
@@ -90,12 +90,12 @@ class Reads:
     async def family(self, root: int, limit: int | None = None) -> list[TicketState]:
         """Return that ticket and all of its descendants, lowest number first."""
         column = t.tickets.c
-        query = select(column.id, column.body).where((column.root == root) | (column.id == root)).order_by(column.id)
+        query = WHOLE_TICKETS.where((column.root == root) | (column.id == root)).order_by(column.id)
         return self._decoder.decode_all(await self._read(query.limit(limit)))
 
     async def children(self, parent: int, limit: int | None = None) -> list[TicketState]:
         column = t.tickets.c
-        query = select(column.id, column.body).where(column.parent == parent).order_by(column.id)
+        query = WHOLE_TICKETS.where(column.parent == parent).order_by(column.id)
         return self._decoder.decode_all(await self._read(query.limit(limit)))
 
     async def past_state(self, ticket: int, attention: int) -> TicketState | None:

@@ -13,11 +13,12 @@ from orchestrator.lifecycle.phases import due_at, phase, place_in_queue
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.store import tables as t
 from orchestrator.store.database import Connection
-from orchestrator.store.decoding import state_adapter
+from orchestrator.store.decoding import Contents, state_adapter
 from schemas.attentions import Attention, split_id
 from schemas.usage import Hold
 
 Row = dict[str, Any]
+_STORED_APART = {"spec": set(Contents.model_fields)}
 
 
 def minute_of(moment: datetime) -> int:
@@ -30,6 +31,9 @@ _TICKET_STATEMENTS: dict[str, ClauseElement] = {
     "new": insert(t.tickets),
     "changed": update(t.tickets).where(t.tickets.c.id == bindparam("of_ticket")),
     "retitled": update(t.tickets).where(t.tickets.c.id == bindparam("of_ticket")),
+    "contents": text(
+        "INSERT INTO ticket_contents VALUES (:ticket, :body) ON CONFLICT (ticket) DO UPDATE SET body = excluded.body"
+    ),
     "unlabelled": delete(t.labels).where(t.labels.c.ticket == bindparam("of_ticket")),
     "labels": insert(t.labels),
     "words": text(
@@ -79,6 +83,10 @@ class Rows:
             rows["new"].append(row | fixed | relatives)
         else:
             rows["changed"].append(row | {"of_ticket": ticket.id})
+        spec = ticket.spec
+        if change.is_edit or change.forgotten or (ticket.revision == 1 and (spec.body or spec.data)):
+            contents = Contents(body=spec.body, data=spec.data)
+            rows["contents"].append({"ticket": ticket.id, "body": contents.model_dump_json()})
         if change.is_edit:
             rows["retitled"].append({"of_ticket": ticket.id, "title": ticket.shown_title()})
             rows["unlabelled"].append({"of_ticket": ticket.id})
@@ -99,7 +107,7 @@ class Rows:
             rows["opened"].append(
                 key | _attention_row(attention, secrets) | {"opened_at": attention.opened_at.timestamp()}
             )
-            rows["past_states"].append(key | {"body": row["body"]})
+            rows["past_states"].append(key | {"body": state_adapter().dump_json(ticket).decode()})
         for attention in change.revised:
             rows["revised"].append(
                 {"of_ticket": ticket.id, "of_number": attention.number, **_attention_row(attention, secrets)}
@@ -182,7 +190,7 @@ def _ticket_row(ticket: TicketState) -> Row:
         "host": ticket.run.host,
         "due_at": due.timestamp() if due else None,
         "owner": ticket.run.turn.owner if ticket.run.turn else None,
-        "body": state_adapter().dump_json(ticket).decode(),
+        "body": state_adapter().dump_json(ticket, exclude=_STORED_APART).decode(),
     }
 
 

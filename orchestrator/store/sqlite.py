@@ -3,8 +3,8 @@
 import json
 import sqlite3
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncEngine
 
 BUSY_SECONDS = 30.0
-_MILLISECONDS_FOR_READERS = 50
+_SECONDS_FOR_READERS = 0.05
+_MOST_ROWS_AT_ONCE, _MOST_BYTES_AT_ONCE = 500, 500_000
 _PRAGMAS = ("synchronous=FULL", "fullfsync=ON", "foreign_keys=ON", "secure_delete=ON")
 _DAMAGED = "It is damaged. Keep a copy of it, and restore a backup."
 _NEXT_STEPS = {
@@ -39,44 +40,46 @@ def _among(element: Among, compiler: SQLCompiler, **options: Any) -> str:
     return f"{column} IN (SELECT value FROM json_each({values}))"
 
 
-Writes = list[tuple[str, list[list[Any]]]]
-
-
-def _driver_that_writes_at_commit(writes: Writes) -> type[sqlite3.Connection]:
-    """Return a connection class whose `commit` first runs the statements that are waiting in `writes`.
-
-    A whole commit then takes one trip to the driver's thread. Such a trip costs more than most statements do.
+class _Connection(Connection):
+    """A trip to the driver's thread costs more than most statements do, and so does each row that it steps through
+    while the event loop is busy. So what is short and cannot wait is run at once, on the event loop.
     """
 
-    class Driver(sqlite3.Connection):
-        def commit(self) -> None:
-            while writes:
-                self.executemany(*writes.pop(0))
-            super().commit()
-
-    return Driver
-
-
-class _Connection(Connection):
     dialect = SQLiteDialect_pysqlite(paramstyle="qmark")
 
-    def __init__(self, driver: aiosqlite.Connection, writes: Writes, wakeups: Wakeups) -> None:
-        self._driver, self._writes, self._wakeups = driver, writes, wakeups
+    def __init__(self, driver: aiosqlite.Connection, direct: sqlite3.Connection, wakeups: Wakeups) -> None:
+        self._driver, self._direct, self._wakeups = driver, direct, wakeups
         self._must_empty_the_log = False
 
-    async def _fetch(self, sql: str, values: list[Any]) -> Sequence[Any]:
-        while self._writes:
-            await self._driver.executemany(*self._writes.pop(0))
+    async def _fetch(self, sql: str, values: list[Any], is_quick: bool) -> Sequence[Any]:
         # SQLite has no list parameters, so `Among` reads its list from JSON.
         parameters = [json.dumps(value) if type(value) is list else value for value in values]
-        return list(await self._driver.execute_fetchall(sql, parameters))
+        if is_quick and all(len(value) <= _MOST_ROWS_AT_ONCE for value in values if type(value) is list):
+            try:
+                return self._direct.execute(sql, parameters).fetchall()
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
+                    raise
+        async with self._waiting_for_locks(BUSY_SECONDS):
+            return list(await self._driver.execute_fetchall(sql, parameters))
+
+    @asynccontextmanager
+    async def _waiting_for_locks(self, seconds: float) -> AsyncIterator[None]:
+        """A connection whose statement fails or is cancelled gets closed, so then there is nothing to put back."""
+        self._direct.execute(f"PRAGMA busy_timeout={int(seconds * 1000)}")
+        yield
+        self._direct.execute("PRAGMA busy_timeout=0")
 
     async def _write(self, sql: str, rows: list[list[Any]]) -> None:
-        self._writes.append((sql, rows))
+        size = sum(len(value) for row in rows for value in row if type(value) in (str, bytes))
+        if len(rows) <= _MOST_ROWS_AT_ONCE and size <= _MOST_BYTES_AT_ONCE:
+            self._direct.executemany(sql, rows)
+        else:
+            await self._driver.executemany(sql, rows)
 
     async def begin(self) -> None:
         # The driver would begin only at the first write, leaving the SELECT outside the transaction.
-        await self._driver.execute_fetchall("BEGIN IMMEDIATE")
+        await self._fetch("BEGIN IMMEDIATE", [], is_quick=True)
 
     async def lock(self, name: Lock) -> None:
         """Do nothing, since `begin` has locked the whole database."""
@@ -89,13 +92,10 @@ class _Connection(Connection):
 
     async def _empty_the_log(self) -> None:
         """The write-ahead log has old pages. If a reader is in the way, this is tried again after the next commit."""
-        with suppress(sqlite3.Error):
-            await self._driver.execute_fetchall(f"PRAGMA busy_timeout={_MILLISECONDS_FOR_READERS}")
-            try:
+        async with self._waiting_for_locks(_SECONDS_FOR_READERS):
+            with suppress(sqlite3.Error):
                 ((is_blocked, _, _),) = await self._driver.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
                 self._must_empty_the_log = bool(is_blocked)
-            finally:
-                await self._driver.execute_fetchall(f"PRAGMA busy_timeout={int(BUSY_SECONDS * 1000)}")
 
     async def commit(self, announce: bool) -> None:
         await self._driver.commit()
@@ -119,18 +119,23 @@ class Sqlite(Database):
         self._wakeups = Wakeups(path.with_name("listeners"))
 
     async def connect(self) -> Connection:
-        writes: Writes = []
+        direct: list[sqlite3.Connection] = []
+
+        def open_it() -> sqlite3.Connection:
+            direct.append(
+                sqlite3.connect(self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+            )
+            return direct[0]
+
         # This is shielded, because a connection that is lost keeps its thread, and so the process, alive.
         with anyio.CancelScope(shield=True):
-            driver = await aiosqlite.connect(
-                self.path, timeout=BUSY_SECONDS, isolation_level=None, factory=_driver_that_writes_at_commit(writes)
-            )
+            driver = await aiosqlite.Connection(open_it, iter_chunk_size=64)
             try:
-                await driver.executescript("".join(f"PRAGMA {pragma};" for pragma in _PRAGMAS))
+                await driver.executescript("".join(f"PRAGMA {pragma};" for pragma in (*_PRAGMAS, "busy_timeout=0")))
             except BaseException:
                 await driver.close()
                 raise
-        return _Connection(driver, writes, self._wakeups)
+        return _Connection(driver, direct[0], self._wakeups)
 
     def engine(self) -> "AsyncEngine":
         from sqlalchemy.ext.asyncio import create_async_engine

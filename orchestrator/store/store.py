@@ -3,10 +3,10 @@
 import asyncio
 import logging
 from collections.abc import Sequence
-from contextlib import aclosing
+from contextlib import AbstractContextManager, aclosing
 from pathlib import Path
 
-from orchestrator.lifecycle.commands import ApplyVerdict, Claim, Command, EndTurn, Spawn
+from orchestrator.lifecycle.commands import Claim, Command, Spawn
 from orchestrator.lifecycle.draft import Change
 from orchestrator.lifecycle.forks import Past
 from orchestrator.store import presence
@@ -25,7 +25,7 @@ from orchestrator.store.schedules import Schedules
 from orchestrator.store.sqlite import Sqlite
 from orchestrator.store.tokens import Tokens
 from orchestrator.store.transcripts import Transcripts
-from orchestrator.store.writer import Writer
+from orchestrator.store.writer import Follower, Writer
 from schemas.actors import Actor
 from schemas.attachments import Upload
 from schemas.errors import BideError
@@ -129,9 +129,6 @@ class Store:
     def spawn(self, parent: int, command: Spawn) -> asyncio.Future[int]:
         return self._writer.request(parent, lambda transaction: transaction.spawn(parent, command))
 
-    def end_turn(self, ticket: int, command: EndTurn, verdict: ApplyVerdict | None) -> asyncio.Future[None]:
-        return self._writer.request(ticket, lambda transaction: transaction.end_turn(ticket, command, verdict))
-
     def fork(self, past: Past, by: Actor, key: str | None) -> asyncio.Future[Change]:
         return self._writer.request(None, lambda transaction: transaction.fork(past, by, key))
 
@@ -140,3 +137,7 @@ class Store:
         return self._writer.request(
             ticket, lambda transaction: transaction.apply(ticket, command, key), if_free=isinstance(command, Claim)
         )
+
+    def following_up(self, follower: Follower) -> AbstractContextManager[None]:
+        """Show the follower each batch's changes before they are committed, until the block ends."""
+        return self._writer.following_up(follower)

@@ -49,6 +49,14 @@ class Tickets(_Row, table=True):
     body: str = Field(sa_type=Text)
 
 
+class TicketContents(_Row, table=True):
+    """The body and the data of each ticket that has any. They are apart from its row, which every command rewrites."""
+
+    __tablename__ = "ticket_contents"
+    ticket: int = Field(primary_key=True, foreign_key="tickets.id")
+    body: str = Field(sa_type=Text)
+
+
 class Labels(_Row, table=True):
     label: str = Field(primary_key=True, sa_type=Text)
     ticket: int = Field(primary_key=True, foreign_key="tickets.id")
@@ -217,4 +225,4 @@ attentions, past_states, diffs, events = map(_table, (Attentions, PastStates, Di
 holds, spending, schedulers, watchers, cursors = map(_table, (Holds, Spending, Schedulers, Watchers, Cursors))
 tokens, transcripts, schedules = map(_table, (Tokens, Transcripts, Schedules))
 ticket_words, attached_files, sessions = map(_table, (TicketWords, AttachedFiles, WebSessions))
-source_records = _table(SourceRecords)
+source_records, ticket_contents = map(_table, (SourceRecords, TicketContents))

@@ -1,34 +1,32 @@
 """Applies the lifecycle to each request of one commit in turn, and collects the rows to write."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
 from sqlalchemy import ClauseElement, Integer, bindparam, func, select
 
 from orchestrator.lifecycle import forks, machine
-from orchestrator.lifecycle.commands import AddWatcher, ApplyVerdict, Claim, Command, CutShort, EndTurn, Spawn
+from orchestrator.lifecycle.commands import AddWatcher, Claim, Command, CutShort, EndTurn, Spawn
 from orchestrator.lifecycle.draft import Change, Group, Stale
 from orchestrator.lifecycle.forks import Past
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.store import tables as t
-from orchestrator.store.database import Among, Connection, Values
-from orchestrator.store.decoding import TicketDecoder, could_exist, no_ticket
+from orchestrator.store.database import Among, Connection, Values, quick
+from orchestrator.store.decoding import WHOLE_TICKETS, TicketDecoder, could_exist, no_ticket
 from orchestrator.store.forgetting import forget
 from orchestrator.store.rows import Rows
 from schemas.actors import Actor
 from schemas.attachments import Upload
-from schemas.errors import BideError
 from schemas.tickets import NewTicket
 from schemas.usage import Hold
 
 _ticket = t.tickets.c
 _OF = bindparam("of", type_=Integer)
-_BODIES = select(_ticket.id, _ticket.body).where(Among(_ticket.id, "ids")).order_by(_ticket.id)
+_BODIES = quick(WHOLE_TICKETS.where(Among(_ticket.id, "ids")).order_by(_ticket.id))
 _LOAD = _BODIES.with_for_update(key_share=True)
 _LOAD_IF_FREE = _BODIES.with_for_update(key_share=True, skip_locked=True)
-_FIND_KEYS = select(t.keys.c.key, t.keys.c.ticket).where(Among(t.keys.c.key, "keys"))
+_FIND_KEYS = quick(select(t.keys.c.key, t.keys.c.ticket).where(Among(t.keys.c.key, "keys")))
 _TICKETS_PER_SECOND = 100
 """A large transaction is allowed one more second for every so many tickets."""
 _SECONDS_PER_UPLOAD = 10
@@ -38,7 +36,7 @@ _GROUPS: dict[Group, ClauseElement] = {
     "tree": select(_ticket.id).where((_ticket.root == _OF) | (_ticket.id == _OF), _ticket.phase == "idle"),
 }
 _HOLD = select(t.holds.c.body).where(t.holds.c.executor == bindparam("executor"))
-_LAST_ID = select(func.max(t.tickets.c.id))
+_LAST_ID = quick(select(func.max(t.tickets.c.id)))
 
 
 class Transaction:
@@ -160,24 +158,19 @@ class Transaction:
             raise Stale
         if key and await self._ticket_for_key(key):
             return Change(await self._require(number, {}), is_repeat=True)
+        if isinstance(command, EndTurn):
+            command = await self._with_what_others_found(number, command)
         change = await self._apply(number, command, {})
         await self._record([change], {key: number} if key else {})
         change.ticket = self._tickets[number]
         return change
 
-    async def end_turn(self, number: int, command: EndTurn, verdict: ApplyVerdict | None) -> None:
-        """End the turn, and apply the verdict on its report if one came with it.
-
-        A verdict that no longer fits is dropped, and the signal is later judged like any other.
-        """
+    async def _with_what_others_found(self, number: int, command: EndTurn) -> EndTurn:
         ending = command.ending
-        if isinstance(ending, CutShort) and ending.how == "no_account":
-            executor = (await self._require(number, {})).spec.executor
-            command = replace(command, ending=replace(ending, shared=await self._is_held_for_its_account(executor)))
-        await self.apply(number, command, None)
-        if verdict:
-            with suppress(Stale, BideError):
-                await self.apply(number, verdict, None)
+        if not (isinstance(ending, CutShort) and ending.how == "no_account"):
+            return command
+        executor = (await self._require(number, {})).spec.executor
+        return replace(command, ending=replace(ending, shared=await self._is_held_for_its_account(executor)))
 
     async def _is_held_for_its_account(self, executor: str) -> bool:
         """Several turns can fail for one missing login at once, and only the first is to ask a person."""

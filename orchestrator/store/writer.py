@@ -2,12 +2,14 @@
 
 import asyncio
 import contextvars
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import ClauseElement
 
+from orchestrator.lifecycle.draft import Change
 from orchestrator.store.database import Connection, Database, Values
 from orchestrator.store.decoding import TicketDecoder
 from orchestrator.store.listeners import Listeners
@@ -16,6 +18,8 @@ from schemas.values import Clock
 
 _LARGEST_BATCH = 500
 Work = Callable[[Transaction], Awaitable[Any]]
+Follower = Callable[[Sequence[Change | None]], None]
+"""Is shown changes that have yet to be committed. The requests that it makes become part of the same commit."""
 
 
 @dataclass
@@ -35,6 +39,15 @@ class Writer:
         self._waiting: list[_Request] = []
         self._task: asyncio.Task[None] | None = None
         self._connection: Connection | None = None
+        self._followers: list[Follower] = []
+
+    @contextmanager
+    def following_up(self, follower: Follower) -> Iterator[None]:
+        self._followers.append(follower)
+        try:
+            yield
+        finally:
+            self._followers.remove(follower)
 
     def request(self, ticket: int | None, work: Work, if_free: bool = False) -> asyncio.Future[Any]:
         """Queue some work, and return a future that has its result once it is committed.
@@ -99,18 +112,27 @@ class Writer:
             wanted = [(request.ticket, request.if_free) for request in batch if request.ticket is not None]
             await transaction.load([ticket for ticket, if_free in wanted if not if_free])
             await transaction.load_if_free([ticket for ticket, if_free in wanted if if_free])
-            for request in batch:
-                try:
-                    request.result, request.error = await request.work(transaction), None
-                except self._database.errors:
-                    raise
-                except Exception as error:
-                    request.error = error
+            await self._do(batch, transaction)
+            for follower in tuple(self._followers):
+                earlier = len(self._waiting)
+                follower(transaction.changes)
+                added, self._waiting = self._waiting[earlier:], self._waiting[:earlier]
+                batch += added
+                await self._do(added, transaction)
             await transaction.rows.write(connection)
         except Exception:
             await self._disconnect()
             raise
         return transaction
+
+    async def _do(self, requests: list[_Request], transaction: Transaction) -> None:
+        for request in requests:
+            try:
+                request.result, request.error = await request.work(transaction), None
+            except self._database.errors:
+                raise
+            except Exception as error:
+                request.error = error
 
     async def _disconnect(self) -> None:
         if connection := self._connection:

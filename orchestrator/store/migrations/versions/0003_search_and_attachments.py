@@ -1,4 +1,4 @@
-"""Add each ticket's repository and its words for a search, attachments, web sessions, and what sources remember."""
+"""Add attachments, web sessions and what sources remember, and each ticket's repository, contents and words."""
 
 import json
 
@@ -55,12 +55,29 @@ def upgrade() -> None:
         sa.Column("ticket", sa.Integer, sa.ForeignKey("tickets.id"), primary_key=True),
         sa.Column("words", sa.Text, nullable=False),
     )
+    contents = op.create_table(
+        "ticket_contents",
+        sa.Column("ticket", sa.Integer, sa.ForeignKey("tickets.id"), primary_key=True),
+        sa.Column("body", sa.Text, nullable=False),
+    )
     for statement in _FULL_TEXT_INDEX[op.get_bind().dialect.name]:
         op.execute(statement)
     page, last = sa.text("SELECT id, body FROM tickets WHERE id > :last ORDER BY id LIMIT 500"), 0
     while rows := op.get_bind().execute(page, {"last": last}).all():
         last = rows[-1][0]
         op.bulk_insert(words, [{"ticket": number, "words": _words_of(body)} for number, body in rows])
+        found = [{"ticket": number, "body": _contents_of(body)} for number, body in rows]
+        op.bulk_insert(contents, [row for row in found if row["body"]])
+
+
+def _contents_of(body: str) -> str | None:
+    """The ticket's row keeps its copy until it is next written."""
+    try:
+        spec = json.loads(body)["spec"]
+        contents = {"body": spec["body"], "data": spec["data"]}
+    except (ValueError, LookupError, TypeError):
+        return None
+    return json.dumps(contents, ensure_ascii=False) if any(contents.values()) else None
 
 
 def _words_of(body: str) -> str:
