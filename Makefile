@@ -59,6 +59,7 @@ real-model: .venv/dev
 bench: .venv/dev
 	$(BIN)/python -m pip install -q --disable-pip-version-check -e '.[peers]'
 	$(BIN)/python -m benchmarks
+	PYTHONPATH=tests $(BIN)/python -m benchmarks.shared
 	$(BIN)/python -m benchmarks.sandbox
 	$(BIN)/python -m benchmarks.search
 	$(BIN)/python -m benchmarks.pages

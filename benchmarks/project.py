@@ -30,6 +30,7 @@ async def running(app: Orchestrator) -> AsyncIterator[None]:
 
 async def _schedule(folder: Path) -> None:
     async with opened(folder) as app:
+        print("The scheduler is starting.", flush=True)
         await app.run()
 
 

@@ -76,7 +76,9 @@ async def long_history(folder: Path) -> list[float]:
 async def wake_up(folder: Path) -> float:
     """From just before an answer's commit, in another process than the scheduler's."""
     async with opened(folder) as app:
-        with subprocess.Popen([sys.executable, "-m", "benchmarks.project", folder]) as scheduler:
+        with subprocess.Popen(
+            [sys.executable, "-m", "benchmarks.project", folder], stdout=subprocess.DEVNULL
+        ) as scheduler:
             delays = []
             for _ in range(50):
                 ticket = await app.wait((await app.submit("job", executor="stamp")).id)

@@ -1,5 +1,6 @@
 """Reads values as people type them. Loose spelling is accepted wherever only one reading is possible."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -133,6 +134,12 @@ def _read_list(field: FormField, text: str) -> Any:
         return parse_json(text, field.name)
     items = re.split(r"\r\n?|\n" if re.search(r"[\r\n]", text) else r"[,，、]", text)
     return [item.strip() for item in items if item.strip()]
+
+
+def as_typed_list(items: list[Any]) -> str:
+    """Write a list for a person to edit. It has an item on each line, unless that would be read back as another."""
+    is_plain = all(isinstance(item, str) and re.fullmatch(r"[^\s\[]([^\r\n,，、]*[^\s,，、])?", item) for item in items)
+    return "\n".join(items) if is_plain else json.dumps(items, ensure_ascii=False)
 
 
 def _read_choices(field: FormField, text: str) -> Any:

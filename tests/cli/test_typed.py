@@ -8,6 +8,7 @@ from support.steps import refused
 
 TEXT, BOOLEAN, NUMBER = {"type": "string"}, {"type": "boolean"}, {"type": "number"}
 TITLED = {"oneOf": [{"const": "eu", "title": "Western Europe"}, {"const": "us", "title": "America"}]}
+LIST = {"type": "array", "items": TEXT}
 SEVERAL = {"type": "array", "items": {"enum": ["red", "blue", "black, matt"]}}
 
 
@@ -19,6 +20,10 @@ def answer(field, *words):
 @pytest.mark.parametrize(
     ("field", "typed", "value"),
     [
+        (LIST, "a, b，c,", ["a", "b", "c"]),
+        (LIST, "\ufeffa, b\r\n\r\n c\r\n", ["a, b", "c"]),
+        (LIST, 'it=["a, b"]', ["a, b"]),
+        (LIST, "[urgent] x=1", ["[urgent] x=1"]),
         (BOOLEAN, "Yes", True),
         (BOOLEAN, " n ", False),
         (BOOLEAN, "是", True),

@@ -10,11 +10,12 @@ import tempfile
 
 from support.agents import require
 
-_SETTINGS = "-c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off"
+_SETTINGS = "-c listen_addresses=127.0.0.1 -c unix_socket_directories="
 
 
 class Postgres:
-    def __init__(self):
+    def __init__(self, durable=False):
+        self._settings = f"{_SETTINGS} -c fsync={'on' if durable else 'off'}"
         found = shutil.which("initdb") or max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default=None)
         require(found, "PostgreSQL", "apt-get install postgresql")
         self._programs, self._numbers = os.path.dirname(os.path.realpath(found)), itertools.count()
@@ -32,7 +33,7 @@ class Postgres:
         subprocess.run(command, cwd=self._folder, user=self._user, check=True, stdout=subprocess.DEVNULL)
 
     def start(self):
-        self._run("pg_ctl", "start", "-D", "data", "-l", "log", "-o", f"-p {self._port} {_SETTINGS}")
+        self._run("pg_ctl", "start", "-D", "data", "-l", "log", "-o", f"-p {self._port} {self._settings}")
 
     def crash(self):
         self._run("pg_ctl", "stop", "-D", "data", "-m", "immediate")

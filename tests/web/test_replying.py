@@ -39,6 +39,7 @@ async def test_a_form_gives_what_the_person_meant_or_asks(app, visit):
         "colour": {"type": ["string", "null"], "enum": ["red", None], "default": "red"},
         "n": {"title": "Share of users", "type": "number"},
         "tags": {"type": "array", "items": {"enum": ["x", "y"]}, "default": ["x"]},
+        "guests": {"type": "array", "items": {"type": "string"}, "default": ["one"]},
         "key": {"type": "string", "format": "password"},
         "words": {"type": "string"},
         "day": {"type": "string", "format": "date"},
@@ -55,7 +56,7 @@ async def test_a_form_gives_what_the_person_meant_or_asks(app, visit):
     for group in ("size", "colour"):
         await page.get_by_role("group", name=group).get_by_label("No answer").check()
     await page.get_by_label("x", exact=True).uncheck()
-    typed = {"cleared": "", "Share of users": "1,5", "key": "hunter2", "words": f"{AWKWARD}\nmore"}
+    typed = {"guests": "a, b\nc", "cleared": "", "Share of users": "1,5", "key": "hunter2", "words": f"{AWKWARD}\nmore"}
     for label, text in (typed | {"day": "2030-02-01", "moment": "2030-02-01T08:30"}).items():
         await page.get_by_role("region", name="question").get_by_label(label).fill(text)
     await press(page, "Answer")
@@ -72,6 +73,7 @@ async def test_a_form_gives_what_the_person_meant_or_asks(app, visit):
         "colour": None,
         "n": 1.5,
         "tags": [],
+        "guests": ["a, b", "c"],
         "key": "hunter2",
         "words": f"{AWKWARD}\nmore",
         "day": "2030-02-01",

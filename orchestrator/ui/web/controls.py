@@ -10,6 +10,7 @@ from schemas.edits import Editable, only_controls
 from schemas.entries import read_cleared, read_entry
 from schemas.errors import BideError
 from schemas.escapes import as_text
+from schemas.typed import as_typed_list
 from schemas.values import JsonObject
 
 _INPUTS = {"date": "date", "date-time": "datetime-local", "time": "time", "email": "email", "uri": "url"}
@@ -35,6 +36,8 @@ class Control:
             with suppress(ValueError, TypeError):
                 moment = datetime.fromisoformat(self.field.default).astimezone(UTC)
                 return moment.replace(tzinfo=None).isoformat(timespec="seconds" if moment.second else "minutes")
+        if self.kind == "textarea" and isinstance(self.field.default, list):
+            return as_typed_list(self.field.default)
         return as_text(self.field.default)
 
     def is_changed(self, posted: Posted) -> bool:
