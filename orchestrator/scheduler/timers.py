@@ -15,6 +15,8 @@ from orchestrator.store.listeners import Alarm
 from schemas.errors import BideError
 
 _AT_A_TIME = 256
+_MOST_PATHS_IN_A_COMMIT = 50
+"""Work that changes more files takes too long to judge while the database is locked."""
 
 
 class Timers:
@@ -29,7 +31,8 @@ class Timers:
         unjudged = [ticket for ticket in latest if needs_verdict(ticket)][:_AT_A_TIME]
         judge = self._project.policy.judge_of_the_moment() if unjudged else None
         for ticket in unjudged:
-            if judge and (signal := ticket.pending.signal):
+            signal = ticket.pending.signal
+            if judge and signal and len(signal.paths) <= _MOST_PATHS_IN_A_COMMIT:
                 applied = self._project.store.apply(ticket.id, ApplyVerdict(ticket.revision, signal, judge(signal)))
                 # If that fails, the signal stays, and is judged like any other.
                 applied.add_done_callback(asyncio.Future.exception)
