@@ -60,6 +60,12 @@ async def test_a_narrow_card_shortens_nothing_that_is_being_approved(terminal, t
     assert (shown.count("§"), shown.count("¶")) == (5000, 500)
 
 
+async def test_a_table_that_has_room_shortens_no_heading(terminal, ticket_that):
+    await ticket_that(Ask(prompt="Why?"))
+    heading = terminal("ls", columns=120).finish().text.splitlines()[0]
+    assert heading.split() == ["ID", "PHASE", "EXECUTOR", "TITLE", "SINCE", "LATEST"]
+
+
 @pytest.mark.parametrize("columns", [50, 80])
 async def test_a_table_of_chinese_titles_fits_the_terminal(terminal, ticket_that, columns):
     await ticket_that(Ask(prompt="哪一个？" * 20), title="把产品名称中的材料拆分出来" * 5)

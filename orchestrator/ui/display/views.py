@@ -81,11 +81,17 @@ def table(*columns: str, wide: Sequence[str] = ()) -> Table:
     return drawn
 
 
+def _without(drawn: Table, *headers: str) -> Table:
+    """This makes a new table, because Rich pads each column by the place that it was given when it was added."""
+    kept = [column for column in drawn.columns if column.header not in headers]
+    smaller = Table(*kept, box=None, pad_edge=False, header_style="dim")
+    smaller.rows = drawn.rows
+    return smaller
+
+
 def _fit_to_width(drawn: Table, width: int, *optional: str) -> Table:
     """Drop the `optional` columns on a narrow terminal, so that the others stay readable."""
-    if width < _NARROW_BELOW:
-        drawn.columns = [column for column in drawn.columns if column.header not in optional]
-    return drawn
+    return _without(drawn, *optional) if width < _NARROW_BELOW else drawn
 
 
 def ticket_table(tickets: Sequence[Ticket], width: int) -> Table:
@@ -101,7 +107,7 @@ def ticket_table(tickets: Sequence[Ticket], width: int) -> Table:
             one_line(latest(ticket), "dim"),
         )
     if not any(ticket.repo for ticket in tickets):
-        drawn.columns = [column for column in drawn.columns if column.header != "REPO"]
+        drawn = _without(drawn, "REPO")
     return _fit_to_width(drawn, width, "EXECUTOR", "SINCE")
 
 
