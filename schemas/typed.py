@@ -130,7 +130,7 @@ def read_value(field: FormField, text: str) -> Any:
 def _read_list(field: FormField, text: str) -> Any:
     """Read a list of text, written as JSON, with an item on each line, or on one line with commas between them."""
     text = text.removeprefix("\ufeff").strip()
-    if re.fullmatch(r'(?s)\[\s*(".*)?\]', text):
+    if re.match(r'\[\s*["\]]', text):
         return parse_json(text, field.name)
     items = re.split(r"\r\n?|\n" if re.search(r"[\r\n]", text) else r"[,，、]", text)
     return [item.strip() for item in items if item.strip()]

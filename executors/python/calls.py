@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import sys
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -25,6 +26,10 @@ class Call:
     task: "asyncio.Task[Any] | None"
     is_in_a_branch: bool
     look: Look | None = None
+    hints: dict[str, str] = field(default_factory=dict)
+    """Digests of its arguments, which tell it from calls of the same name in other branches."""
+    handling: BaseException | None = field(default_factory=sys.exception)
+    """The exception in whose `except` or `finally` block it was made."""
     state: Literal["held", "running", "waiting", "ended"] = "held"
     position: int | None = None
     """The position of the entry that says how it ended."""
@@ -38,13 +43,6 @@ class Call:
     has_let_others_start: bool = False
     may_go_on: asyncio.Event = field(default_factory=asyncio.Event)
 
-    def fields(self) -> JsonObject:
-        """Return what every entry about it has."""
-        return {"name": self.name, "id": self.id} | ({"branch": True} if self.is_in_a_branch else {})
-
-    def follows(self, other: "Call") -> bool:
-        return self.number > other.begun_when_given
-
 
 def part_of_the_failure(calls: Sequence[Call], fatal: BaseException) -> list[int]:
     """Return the positions of the entries that a retry must do without, so that it makes those calls again.
@@ -54,15 +52,14 @@ def part_of_the_failure(calls: Sequence[Call], fatal: BaseException) -> list[int
     ended, chain = [call for call in calls if call.position is not None], _chain_of(fatal)
     failed = {call for call in ended if id(call.error) in chain}
     first = min((call.begun_when_given for call in failed), default=math.inf)
-    failed |= {call for call in ended if call.cancellation and call.begun_when_given >= first}
-    handling = {
-        call
-        for call in ended
-        if any(call.follows(other) and (call.task is other.task or not call.is_in_a_branch) for other in failed)
-    }
-    failed |= handling
+    errors = [call for call in ended if call.error]
+    failed |= {call for call in errors if call.error is call.cancellation and call.begun_when_given >= first}
+    handled = chain | {id(call.error) for call in failed}
+    failed |= {call for call in ended if id(call.handling) in handled}
     last_success = max((call.number for call in ended if call.error is None and call not in failed), default=0)
-    failed |= {call for call in ended if call.error and call.begun_when_given >= last_success}
+    failed |= {call for call in errors if call.begun_when_given >= last_success}
+    # Other branches go on after a step has failed, so their successes do not show that the flow got past it.
+    failed |= {call for call in errors if call.is_in_a_branch and call.kind == "step" and not call.cancellation}
     failed |= {cause for call in failed if (cause := call.cancelled_after) and cause.kind == "timeout"}
     return sorted(call.position for call in failed if call.position is not None)
 

@@ -5,6 +5,7 @@ as uvloop, a flow is given a fixed number of passes, and its timeouts are left t
 """
 
 import asyncio
+import math
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ whose_code: ContextVar[object] = ContextVar("whose_code", default=None)
 _MOST_PASSES, _PASSES_ON_ANOTHER_LOOP = 200, 25
 _TIMEOUT_CALLBACKS = ("Timeout._on_timeout", "_release_waiter", "CancelScope._timeout")
 """Those of `asyncio.timeout`, of `asyncio.wait` and `wait_for`, and of AnyIO's scopes."""
+_SLEEP_CALLBACK = "_set_result_unless_cancelled"
 
 
 async def until_quiet(run: object) -> None:
@@ -37,6 +39,10 @@ class Timeout:
     handle: asyncio.TimerHandle
     callback: Callable[..., object]
     arguments: tuple[Any, ...]
+    task: object
+    """The task that set it or, if that cannot be known, the task of the call that came next."""
+    begun: int
+    """How many calls had begun when it was found."""
     has_expired: bool = False
 
     @property
@@ -57,16 +63,23 @@ class Timeout:
             self.callback(*self.arguments)
 
 
-def take_over_timeouts(run: object, call: str, when_due: Callable[[Timeout], None]) -> list[Timeout]:
-    """Return the timeouts that the flow has set since its last call. Each is named after the call that begins now."""
-    handles = [
-        handle
-        for handle in getattr(asyncio.get_running_loop(), "_scheduled", ())
-        if handle._context.get(whose_code) is run
-        and getattr(handle._callback, "__qualname__", None) in _TIMEOUT_CALLBACKS
-    ]
+def take_over_timeouts(run: object, name: str, begun: int, when_due: Callable[[Timeout], None]) -> list[Timeout]:
+    """Return the timeouts that the flow has set since this was last called. Their ids begin with `name`."""
+    handles = [it for it in _timers_of(run) if getattr(it._callback, "__qualname__", None) in _TIMEOUT_CALLBACKS]
     timeouts = []
     for rank, handle in enumerate(sorted(handles)):
-        timeouts.append(Timeout(f"{call}.{rank}", handle, handle._callback, handle._args))
+        owner = getattr(handle._callback, "__self__", None)
+        task = getattr(owner, "_task", None) or getattr(owner, "_host_task", None) or asyncio.current_task()
+        timeouts.append(Timeout(f"{name}.{rank}", handle, handle._callback, handle._args, task, begun))
         handle._callback, handle._args = when_due, (timeouts[-1],)
     return timeouts
+
+
+def seconds_until_a_sleep_ends(run: object) -> float:
+    ends = [it.when() for it in _timers_of(run) if getattr(it._callback, "__qualname__", None) == _SLEEP_CALLBACK]
+    return min(ends, default=math.inf) - asyncio.get_running_loop().time()
+
+
+def _timers_of(run: object) -> list[Any]:
+    timers = getattr(asyncio.get_running_loop(), "_scheduled", ())
+    return [timer for timer in timers if timer._context.get(whose_code) is run]

@@ -4,6 +4,7 @@ Each turn runs the flow again from its start. A call that an earlier turn comple
 The functions that are handed to `_make` and `_wait` run only for a call that the journal does not have.
 """
 
+import asyncio
 import hashlib
 import inspect
 import json
@@ -15,6 +16,7 @@ from typing import Any, TypeVar, overload
 from pydantic import BaseModel, ValidationError
 
 from executors.python.calls import Look, Work
+from executors.python.matching import arguments_of
 from executors.python.raised import fields_of
 from executors.python.replay import Replay
 from executors.python.typed import as_annotated, as_json
@@ -46,16 +48,17 @@ class Job:
         """Return the ticket's state. Changes to it are saved with each step and each report."""
         return self._channel.state
 
-    async def _make(self, kind: str, name: str, work: Work) -> Any:
-        return await self._replay.outcome_of(self._replay.begin(kind, name), work)
+    async def _make(self, kind: str, name: str, arguments: list[Any], work: Work) -> Any:
+        return await self._replay.outcome_of(self._replay.begin(kind, name, arguments), work)
 
-    async def _wait(self, kind: str, name: str, look: Look) -> Any:
-        return await self._replay.outcome_of(self._replay.begin(kind, name, look))
+    async def _wait(self, kind: str, name: str, arguments: list[Any], look: Look) -> Any:
+        return await self._replay.outcome_of(self._replay.begin(kind, name, arguments, look))
 
     async def step(self, name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Run the function once. The result is kept as JSON, and comes back as the model that it is annotated with."""
-        value = await self._make("step", name, lambda: _result_of("step", function(*args, **kwargs)))
-        return as_annotated(value, function)
+        arguments = arguments_of(function, args, kwargs)
+        value = await self._make("step", name, arguments, lambda: _result_of("step", function(*args, **kwargs)))
+        return as_annotated(value, args[0] if function is asyncio.to_thread else function)
 
     async def act(
         self, tool: str, args: JsonObject, function: Callable[[JsonObject], Any], *, diff: str | None = None
@@ -69,7 +72,7 @@ class Job:
                 return await _result_of("act", function(gate.args))
             return {"refused": gate.reason} if gate.outcome == "refuse" else None
 
-        return as_annotated(await self._make("act", f"{tool}\0{action.digest()}", work), function)
+        return as_annotated(await self._make("act", f"{tool}\0{action.digest()}", [tool], work), function)
 
     @overload
     async def ask(self, prompt: str, form: None = None, *, timeout: HowLong = None) -> str: ...
@@ -105,7 +108,8 @@ class Job:
                 return fields_of(TimeoutError(f"Nobody answered in time: {prompt}"))
             return Ask(prompt=shown, form=schema, until=until)
 
-        values = await self._wait("ask", f"{prompt}\0{hashlib.sha256(field_names.encode()).hexdigest()[:16]}", look)
+        name = f"{prompt}\0{hashlib.sha256(field_names.encode()).hexdigest()[:16]}"
+        values = await self._wait("ask", name, [prompt], look)
         if isinstance(form, type):
             return form.model_validate(values)
         return values["text"] if form is None else values
@@ -126,7 +130,7 @@ class Job:
             messages = self._journal.replies(call, "message").items()
             return _joined({position: item["text"] for position, item in messages if item["human"]})
 
-        return str(await self._wait("blocked", "", look))
+        return str(await self._wait("blocked", "", [reason], look))
 
     async def review(self, result: Any, *, summary: str = "") -> str:
         """Offer the result for review. If it is accepted, the ticket ends here. Otherwise return the changes asked
@@ -142,7 +146,7 @@ class Job:
             }
             return _joined(changes) if changes else report
 
-        return str(await self._wait("review", "", look))
+        return str(await self._wait("review", "", [], look))
 
     async def receive(self, timeout: HowLong = None) -> str | None:
         """Wait for the next message from a person or a machine, and return its text, or None at the timeout."""
@@ -155,7 +159,7 @@ class Job:
             until = self._until(call, duration)
             return {"value": None} if until and until <= self._channel.now() else Waiting(until=until)
 
-        text: str | None = await self._wait("receive", "", look)
+        text: str | None = await self._wait("receive", "", [], look)
         return text
 
     async def spawn(
@@ -171,7 +175,7 @@ class Job:
         if key is None and not self._replay.is_in_a_branch():
             key = f"#{len(self._children)}"
         plain = as_json(data, "The child's data")
-        call = self._replay.begin("spawn", "" if key is None else str(key))
+        call = self._replay.begin("spawn", "" if key is None else str(key), [title, body, plain])
 
         async def work() -> JsonObject:
             own_key = f"#{call.id}" if key is None else str(key)
@@ -197,7 +201,7 @@ class Job:
             missing = set(wanted).difference(known)
             return Waiting(outcomes=len(missing)) if missing else {"value": [known[child] for child in wanted]}
 
-        results = [Result(**item) for item in await self._wait("join", "", look)]
+        results = [Result(**item) for item in await self._wait("join", "", wanted, look)]
         return results[0] if isinstance(children, int) else results
 
     async def progress(self, text: str) -> None:

@@ -23,6 +23,9 @@ from schemas.inputs import Input
 from schemas.text import beginning
 from schemas.values import JsonObject
 
+FOR_A_PERSON = ("ask", "blocked", "review", "act")
+"""The kinds of call in which a flow can wait for a person."""
+
 
 class JournalMismatch(Exception):
     """The flow's calls no longer match its journal. This ends the turn, and the flow cannot catch it."""
@@ -161,6 +164,8 @@ class Journal:
         return {position: item for position, item in self._inputs.items() if item["type"] in types}
 
     def replies(self, call: str, *types: str) -> dict[int, JsonObject]:
-        """Return the unused inputs that came after the wait began, so an old answer never settles a new question."""
+        """Return the unused inputs that came while this call was shown, so no answer settles another question."""
         since = self._waits.get(call, len(self.entries))
-        return {position: item for position, item in self.unused_inputs(*types).items() if position > since}
+        later = (at for at in range(since + 1, len(self.entries)) if self.entries[at].get("waiting") in FOR_A_PERSON)
+        until = next(later, len(self.entries))
+        return {position: item for position, item in self.unused_inputs(*types).items() if since < position < until}

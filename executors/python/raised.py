@@ -8,14 +8,15 @@ import copyreg
 import importlib
 import math
 import sys
-from collections import Counter, OrderedDict, deque
+from collections import Counter, OrderedDict, defaultdict, deque
 from contextlib import suppress
-from datetime import date, time, timedelta, timezone
+from datetime import date, time, timedelta, tzinfo
 from decimal import Decimal
 from enum import Enum
 from pathlib import PurePath
 from types import MemberDescriptorType
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from pydantic_core import PydanticCustomError, ValidationError
 
@@ -26,7 +27,7 @@ from schemas.values import JsonObject
 
 _DEPTH, _MOST_VALUES = 14, 20_000
 _COLLECTIONS = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
-_CONSTRUCTED = (date, time, timedelta, timezone, Decimal, PurePath, Enum, OrderedDict, Counter, deque, bytearray)
+_CONSTRUCTED = (date, time, timedelta, tzinfo, Decimal, PurePath, Enum, OrderedDict, defaultdict, Counter, deque)
 """The only classes whose constructors are called."""
 _LINKS = ("__cause__", "__context__", "__suppress_context__")
 
@@ -64,7 +65,7 @@ class _Encoder:
         """What cannot be stored, such as an open file, becomes None."""
         self._count += 1
         if type(value) is str:
-            return repaired(value)
+            return value.encode(errors="replace").decode()
         if value is None or type(value) in (bool, int) or (type(value) is float and math.isfinite(value)):
             return value
         if id(value) in within or len(within) > _DEPTH or self._count > _MOST_VALUES:
@@ -93,8 +94,8 @@ def _take_apart(value: Any) -> tuple[str, list[Any]]:
         # An OSError words its message differently once one of its slots has been set, even to None.
         named = {name: getattr(value, name) for name in (*slots, *_LINKS) if getattr(value, name, None) is not None}
         return "exception", [kind, value.args, vars(value), named]
-    if isinstance(value, Enum):
-        return "object", [kind, (value.value,), None, [], {}]
+    if isinstance(value, Enum | ZoneInfo):
+        return "object", [kind, (value.value if isinstance(value, Enum) else value.key,), None, [], {}]
     reduced: list[Any] = [*value.__reduce_ex__(4), None, None, None]
     make, arguments, state, items, pairs = reduced[:5]
     if make is copyreg.__newobj__:  # type: ignore[attr-defined]

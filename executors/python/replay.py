@@ -17,20 +17,22 @@ from typing import Any, NoReturn
 import anyio
 
 from executors.protocol import Channel
-from executors.python import waits
 from executors.python.calls import Call, Look, Work
 from executors.python.checkpoints import Checkpoints
 from executors.python.errors import Refused
-from executors.python.event_loop import Timeout, take_over_timeouts, until_quiet, whose_code
-from executors.python.journal import CallIds, Journal, JournalMismatch, label
+from executors.python.event_loop import Timeout, seconds_until_a_sleep_ends, take_over_timeouts, until_quiet, whose_code
+from executors.python.journal import Journal
+from executors.python.matching import Matcher
 from executors.python.raised import fields_of, rebuild
+from executors.python.recorded import Recorded
+from executors.python.waits import Wait, need_a_person
 from schemas.reports import Report
 from schemas.values import JsonObject
 
 _last_call: ContextVar[str] = ContextVar("last_call")
 """The id of the last call of this task, or of the task that started it."""
-_SPARE_SECONDS = 3
-"""A branch may take this much longer to reach a call than it did when the call was recorded."""
+_SECONDS_FOR_SLEEPS = 10
+"""Before the ticket goes idle, a branch that sleeps outside a step is given this long to make its next call."""
 
 
 class Unwind(BaseException):
@@ -46,21 +48,20 @@ class Replay:
         """Every call of this run. A timeout that has run out is listed as one too."""
         self._open: dict[str, Call] = {}
         self._timeouts: dict[str, Timeout] = {}
-        self._recorded = deque(sorted(self.journal.recorded.values()))
+        self._matcher, self._begun = Matcher(self.journal), 0
+        self._recorded = Recorded(self.journal, self._matcher)
         self._new = deque[int]()
-        """Both have the positions of entries whose outcomes the flow has yet to be given."""
-        self._skipped: set[int] = set()
-        self._ids, self._begun = CallIds(), 0
+        """The positions of this turn's entries whose outcomes the flow has yet to be given."""
         self._last_given: Call | None = None
         self._started = self._last_progress = time.monotonic()
         self._changed = asyncio.Event()
-        self.mark, self._inside_a_call = object(), object()
+        self._in_the_flow, self._inside_a_call = object(), object()
         """The values of `whose_code` in the flow's own code, and in the functions that it has bide call."""
         self._is_over = self._is_unwinding = False
 
     # What the flow's own tasks do
 
-    def begin(self, kind: str, name: str, look: Look | None = None) -> Call:
+    def begin(self, kind: str, name: str, arguments: list[Any], look: Look | None = None) -> Call:
         """Begin a call, which the caller must hand to `outcome_of` at once."""
         if self._is_over:
             self._unwind()
@@ -68,21 +69,29 @@ class Replay:
             raise RuntimeError(f"job.{kind} was called inside a step or an action. Call it from the flow itself.")
         self._begun += 1
         is_in_a_branch = self.is_in_a_branch(self._begun)
-        id = self._ids.next(kind, name, _last_call.get("") if is_in_a_branch else None)
+        if is_in_a_branch:
+            id, hints = self._matcher.in_a_branch(kind, name, _last_call.get(""), arguments)
+        else:
+            id, hints = self._matcher.in_order(kind, name), {}
         _last_call.set(id)
-        call = self._open[id] = Call(kind, name, id, self._begun, asyncio.current_task(), is_in_a_branch, look)
+        call = self._open[id] = Call(kind, name, id, self._begun, asyncio.current_task(), is_in_a_branch, look, hints)
         self.calls.append(call)
         position = self.journal.recorded.get(id)
         if position is not None and "call" in self.journal.entries[position]:
             call.state, call.position = "ended", position
         elif look:
             call.state = "waiting"
-        if position in self._skipped:
-            self._recorded.appendleft(position)
-        self._timeouts |= {timeout.id: timeout for timeout in take_over_timeouts(self.mark, id, self._timeout_is_due)}
+        self._recorded.bring_back(position)
+        self._take_over_timeouts(id)
         self._last_progress = time.monotonic()
         self._changed.set()
         return call
+
+    def _take_over_timeouts(self, call: str | None = None) -> None:
+        """Name the new timeouts after the call that begins now, or else after how far the flow has come."""
+        name = call or f"after {len(self.calls)}"
+        found = take_over_timeouts(self._in_the_flow, name, self._begun + (call is None), self._timeout_is_due)
+        self._timeouts |= {timeout.id: timeout for timeout in found}
 
     def is_in_a_branch(self, number: int | None = None) -> bool:
         """Say whether the call of that number, or else the next, comes from another task than the flow's own."""
@@ -111,10 +120,13 @@ class Replay:
             call.error = call.cancellation
         elif call.error is None:
             call.error = Refused(entry["refused"]) if "refused" in entry else rebuild(entry)
+        if call.is_in_a_branch and call.task:
+            # The flow may wait before it looks at the task, and asyncio would then log the error on every turn.
+            call.task.add_done_callback(lambda task: task.cancelled() or task.exception())
         raise call.error
 
     async def _make(self, call: Call, work: Work) -> None:
-        if self._recorded or self._calls_that_are("waiting"):
+        if self._recorded.positions or self._calls_that_are("waiting"):
             await call.may_go_on.wait()
             call.may_go_on.clear()
         if self._is_over:
@@ -141,7 +153,7 @@ class Replay:
         call.may_go_on.clear()
         is_recorded = call.position is not None and "cancelled" in self.journal.entries[call.position]
         if not (is_recorded or self._is_over):
-            for queue in (self._recorded, self._new):
+            for queue in (self._recorded.positions, self._new):
                 if call.position is not None and call.position in queue:
                     queue.remove(call.position)
             call.error = cancellation
@@ -154,12 +166,15 @@ class Replay:
 
     def _record(self, call: Call, fields: JsonObject) -> None:
         call.state = "ended"
-        call.position = self._add({"call": call.kind, **call.fields(), **fields})
+        call.position = self._add({"call": call.kind, **self._fields_of(call), **fields})
 
     def _add(self, entry: JsonObject) -> int:
-        self._new.append(self.journal.add(entry | self._time_taken()))
+        self._new.append(self.journal.add(entry))
         self._changed.set()
         return self._new[-1]
+
+    def _fields_of(self, call: Call) -> JsonObject:
+        return self._matcher.fields_of(call) | self._time_taken()
 
     def _time_taken(self) -> JsonObject:
         seconds = int(time.monotonic() - self._started)
@@ -169,7 +184,8 @@ class Replay:
         if not self._open or self._is_over:
             timeout.expire()
         elif timeout.is_running and timeout.id not in self.journal.recorded:
-            self.journal.recorded[timeout.id] = self._add({"timeout": True, "id": timeout.id, "begun": self._begun})
+            entry = {"timeout": True, "id": timeout.id, "begun": self._begun, **self._time_taken()}
+            self.journal.recorded[timeout.id] = self._add(entry)
 
     def _unwind(self) -> NoReturn:
         """A branch is cancelled, since that is the one exception that asyncio expects nobody to look at."""
@@ -193,7 +209,7 @@ class Replay:
             await self._until_ended([self._task, *tasks], scope)
 
     async def _run_flow(self, flow: Callable[[], Awaitable[Report]], scope: anyio.CancelScope) -> Any:
-        whose_code.set(self.mark)
+        whose_code.set(self._in_the_flow)
         _last_call.set("")
         try:
             with scope:
@@ -229,23 +245,38 @@ class Replay:
     async def _give_outcomes(self) -> Report | BaseException | None:
         await asyncio.sleep(0)
         while True:
-            await until_quiet(self.mark)
+            await until_quiet(self._in_the_flow)
             self._changed.clear()
             if self._task.done():
                 return await self._finish(self._task.result())
-            if self._recorded:
+            if self._recorded.positions:
                 await self._give_a_recorded_outcome()
             elif self._new and self.checkpoints.must_save(self._new[0]):
                 await self._save()
             elif self._new:
                 self._give(self._new.popleft())
             elif not await self._end_a_wait() and not self._start_held_calls():
-                waiting = self._calls_that_are("waiting")
-                if waiting and not self._calls_that_are("running"):
-                    self._is_over = True
+                if not self._calls_that_are("waiting") or self._calls_that_are("running"):
+                    await self._changed.wait()
+                elif wait := await self._prepare_to_wait():
                     self.checkpoints.take_last_state()
-                    return await waits.begin_waiting(self, waiting, self._timeouts, self._time_taken())
+                    return wait.begin(self._fields_of)
+
+    async def _prepare_to_wait(self) -> Wait | None:
+        """Return the wait that ends the turn, or None if a timeout or a short sleep lets the flow go on first."""
+        sleep = seconds_until_a_sleep_ends(self._in_the_flow)
+        is_soon = time.monotonic() + sleep < self._last_progress + _SECONDS_FOR_SLEEPS
+        if is_soon and not need_a_person(self._calls_that_are("waiting")):
+            with anyio.move_on_after(sleep):
                 await self._changed.wait()
+            return None
+        self._take_over_timeouts()
+        wait = Wait(self.journal, list(self._open.values()), self._timeouts.values(), self.channel.now())
+        if timeout := wait.overdue_timeout():
+            self.journal.recorded.pop(timeout.id, None)
+            self._timeout_is_due(timeout)
+            return None
+        return wait
 
     def _calls_that_are(self, state: str) -> list[Call]:
         return [call for call in self._open.values() if call.state == state]
@@ -259,8 +290,7 @@ class Replay:
             self._last_given = Call("timeout", "", entry["id"], self._begun, None, True, position=position)
             self._last_given.error = TimeoutError()
             self.calls.append(self._last_given)
-            if entry["id"] in self._timeouts:
-                self._timeouts[entry["id"]].expire()
+            self._timeouts[entry["id"]].expire()
         else:
             self._last_given = self._open[entry["id"]]
             self._last_given.look = None
@@ -269,59 +299,35 @@ class Replay:
 
     async def _give_a_recorded_outcome(self) -> None:
         """Give the next one if the flow has come to it. Otherwise wait for that, for as long as it could take."""
-        position = self._recorded[0]
-        entry = self.journal.entries[position]
-        call = self._open.get(entry["id"])
-        is_optional = position < self.journal.optional_before
-        patience = self._last_progress + entry.get("seconds", 0) + _SPARE_SECONDS - time.monotonic()
-        if "timeout" in entry:
-            is_ready = self._begun >= entry["begun"] or (self._open and (is_optional or patience < 0))
-        else:
-            is_ready = call is not None and (call.cancellation or "cancelled" not in entry)
-        if is_ready:
-            self._recorded.popleft()
+        entry = self.journal.entries[self._recorded.positions[0]]
+        if "timeout" in entry and entry["id"] not in self._timeouts and self._begun >= entry["begun"]:
+            self._take_over_timeouts()
+        seconds_left = self._recorded.seconds_left(since=self._last_progress)
+        position = self._recorded.take_if_reached(self._open, self._begun, self._timeouts)
+        if position is not None:
             if "waiting" not in entry:
                 self._give(position)
         elif not self._open:
             await self._changed.wait()
-        elif is_optional and call is None:
-            self._skipped.add(self._recorded.popleft())
-        else:
-            self._refuse_a_changed_flow(entry, has_waited_enough=patience < 0)
-            with anyio.move_on_after(patience):
+        elif not self._recorded.skip_if_allowed(self._open, has_waited_enough=seconds_left < 0):
+            with anyio.move_on_after(seconds_left):
                 await self._changed.wait()
 
-    def _refuse_a_changed_flow(self, entry: JsonObject, has_waited_enough: bool) -> None:
-        if "timeout" in entry:
-            return
-        if entry["id"] in self._open:
-            if has_waited_enough:
-                raise JournalMismatch(entry, "does not cancel it")
-            return
-        # The flow's own task cannot come to one call while it is in another.
-        others = [call for call in self._open.values() if not call.is_in_a_branch and "branch" not in entry]
-        if others or has_waited_enough:
-            found = (others or list(self._open.values()))[-1]
-            raise JournalMismatch(entry, f"calls {label(found.kind, found.name)}")
-
     async def _end_a_wait(self) -> bool:
-        """End one wait whose reply has come or whose time is up. Say whether there is now an outcome to give."""
+        """End one wait whose reply has come. Say whether there is now an outcome to give."""
         if any(call.kind == "receive" for call in self._calls_that_are("waiting")):
             self.journal.add_inputs(await self.channel.new_inputs())
         for call in self._calls_that_are("waiting"):
             if self._new:
                 break
-            found = call.look(call.id) if call.look else None
-            if isinstance(found, dict):
+            if call.look and isinstance(found := call.look(call.id), dict):
                 self._record(call, found)
-            elif timeout := waits.overdue_timeout(self, call, self._timeouts):
-                self._timeout_is_due(timeout)
         return bool(self._new)
 
     def _start_held_calls(self) -> bool:
-        """A wait lets the calls that begin beside it start. After those, it has to wait only while some are running."""
+        """A wait for a person lets the calls beside it start. Later ones start only while others are still running."""
         held, waiting = self._calls_that_are("held"), self._calls_that_are("waiting")
-        is_time_to_wait = waiting and all(call.has_let_others_start for call in waiting)
+        is_time_to_wait = need_a_person(waiting) and all(call.has_let_others_start for call in waiting)
         if is_time_to_wait and not self._calls_that_are("running"):
             return False
         for call in waiting:
@@ -333,10 +339,8 @@ class Replay:
     async def _finish(self, result: Report | BaseException) -> Report | BaseException:
         """Keep what the calls that are still running come to, except for the steps that a flow returned without."""
         has_failed = isinstance(result, BaseException)
-        for position in [] if has_failed else self._recorded:
-            entry = self.journal.entries[position]
-            if position >= self.journal.optional_before and not {"branch", "timeout"} & entry.keys():
-                raise JournalMismatch(entry, "returns")
+        if not has_failed:
+            self._recorded.check_that_none_is_left()
         kept = [call for call in self._calls_that_are("running") if has_failed or call.kind == "act"]
         self._stop_calls([call for call in self._open.values() if call not in kept])
         while True:

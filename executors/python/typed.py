@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import lru_cache, partial
 from types import SimpleNamespace
 from typing import Any, get_args, get_type_hints
@@ -28,7 +28,7 @@ class TypedResult(dict[str, Any]):
     def __getattribute__(self, name: str) -> Any:
         instance = _instance_of(self)
         # A field may be called `items` or `values`.
-        is_a_field = not name.startswith("__") and name in getattr(instance, "__dict__", ())
+        is_a_field = name in _field_names(instance)
         return super().__getattribute__(name) if name in _OF_A_DICT and not is_a_field else getattr(instance, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -40,11 +40,36 @@ class TypedResult(dict[str, Any]):
     def __ne__(self, other: object) -> bool:
         return not self == other
 
+    def __lt__(self, other: object) -> bool:
+        return bool(_instance_of(self) < other)
+
+    def __gt__(self, other: object) -> bool:
+        return bool(_instance_of(self) > other)
+
     def __hash__(self) -> int:  # type: ignore[override]
         return hash(_instance_of(self))
 
     def __reduce_ex__(self, protocol: object) -> Any:
-        return _typed_result, (_instance_of(self), dict.copy(self), object.__getattribute__(self, "_stored"))
+        return _typed_result, (_instance_of(self), dict(dict.items(self)), object.__getattribute__(self, "_stored"))
+
+
+class _FieldAndMethod(list[Any]):
+    """A list in a field that hides a method of the dict. Calling it calls that method, as `json.dumps` does."""
+
+    method: Callable[..., Any]
+
+    def __call__(self, *args: Any) -> Any:
+        return self.method(*args)
+
+    def __reduce_ex__(self, protocol: object) -> Any:
+        return list, (list(self),)
+
+
+def _field_names(instance: Any) -> Collection[str]:
+    names: Collection[str] = getattr(instance, "__dataclass_fields__", None) or getattr(
+        instance, "__pydantic_fields__", ()
+    )
+    return names
 
 
 def _instance_of(result: TypedResult) -> Any:
@@ -58,10 +83,16 @@ def _class_for(model: Any) -> type[TypedResult]:
     return type(model.__name__, (TypedResult,), {"__slots__": (), **fields})
 
 
-def _typed_result(instance: Any, contents: JsonObject, stored: str) -> TypedResult:
+def _typed_result(instance: Any, contents: JsonObject, stored: tuple[str, Any]) -> TypedResult:
+    """`stored` is what the dict and the model were at first, as JSON text and as data."""
     result = _class_for(instance.__class__)(contents)
     object.__setattr__(result, "_instance", instance)
     object.__setattr__(result, "_stored", stored)
+    for name in _OF_A_DICT.intersection(_field_names(instance)):
+        if isinstance(getattr(instance, name), list):
+            both = _FieldAndMethod(getattr(instance, name))
+            both.method = partial(getattr(dict, name), result)
+            object.__setattr__(instance, name, both)
     return result
 
 
@@ -99,12 +130,24 @@ def _adapter(annotation: Any) -> TypeAdapter[Any]:
 
 def _combined(typed: Any, plain: Any) -> Any:
     if _names_a_model(type(typed)) and isinstance(plain, dict):
-        return _typed_result(typed, plain, json.dumps(plain))
+        dumped = to_jsonable_python(typed)
+        if not _agrees(dumped, plain):
+            raise ValueError("A validator changes the value each time that it runs.")
+        return _typed_result(typed, plain, (json.dumps(plain), dumped))
     if isinstance(typed, list | tuple) and isinstance(plain, list):
         return [_combined(*pair) for pair in zip(typed, plain, strict=True)]
     if isinstance(typed, dict) and isinstance(plain, dict):
         return {key: _combined(item, plain[key]) for key, item in zip(plain, typed.values(), strict=True)}
     return plain
+
+
+def _agrees(dumped: Any, plain: Any) -> bool:
+    """Either may have fields that the other lacks, and a set may be in any order."""
+    if isinstance(dumped, dict) and isinstance(plain, dict):
+        return all(_agrees(dumped[name], plain[name]) for name in dumped.keys() & plain.keys())
+    if isinstance(dumped, list) and isinstance(plain, list) and len(dumped) == len(plain):
+        return all(map(_agrees, dumped, plain)) or sorted(map(repr, dumped)) == sorted(map(repr, plain))
+    return bool(dumped == plain)
 
 
 def as_json(value: Any, what: str) -> Any:
@@ -118,10 +161,14 @@ def as_json(value: Any, what: str) -> Any:
 
 
 def _as_last_changed(value: Any) -> Any:
-    """Replace each typed result with its dict if the flow has changed that, and otherwise with its model."""
+    """Replace each typed result with its model if only that has been changed, and otherwise with its dict."""
     if isinstance(value, TypedResult):
-        contents = _as_last_changed(dict.copy(value))
-        return _instance_of(value) if contents == json.loads(object.__getattribute__(value, "_stored")) else contents
+        contents, (stored, dumped) = (
+            _as_last_changed(dict(dict.items(value))),
+            object.__getattribute__(value, "_stored"),
+        )
+        now = to_jsonable_python(_instance_of(value))
+        return now if now != dumped and contents == json.loads(stored) else contents
     if type(value) is dict:
         return {key: _as_last_changed(item) for key, item in value.items()}
     return [_as_last_changed(item) for item in value] if type(value) in (list, tuple) else value

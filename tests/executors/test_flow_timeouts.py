@@ -22,7 +22,15 @@ async def with_fail_after(call, seconds):
         return await call
 
 
-WAYS = [with_wait_for, with_timeout, with_fail_after]
+async def with_wait(call, seconds):
+    done, pending = await asyncio.wait([asyncio.create_task(call)], timeout=seconds)
+    if pending:
+        pending.pop().cancel()
+        raise TimeoutError
+    return done.pop().result()
+
+
+WAYS = [with_wait, with_wait_for, with_timeout, with_fail_after]
 
 
 async def or_late(call):
@@ -108,6 +116,22 @@ async def test_a_timeout_in_another_branch_does_not_withdraw_the_question(open_a
     await settle(app)
     await app.answer("1.1", "because")
     assert (await settle(app)).result == ["because", "b"]
+
+
+async def test_a_timeout_on_something_that_a_message_would_end_wakes_an_idle_ticket(open_app, clock):
+    async def flow(job):
+        listening = asyncio.create_task(job.receive())
+        await job.step("first", list)
+        heard = await or_late(asyncio.wait_for(asyncio.shield(listening), 3600))
+        return [heard, await job.ask("Well?")]
+
+    app = await start(open_app, flow)
+    clock.advance(minutes=59)
+    assert (await settle(app)).phase == "idle"
+    clock.advance(minutes=2)
+    await settle(app)
+    await app.answer("1.1", "yes")
+    assert (await settle(app)).result == ["late", "yes"]
 
 
 async def test_a_pause_keeps_a_question_from_being_withdrawn(open_app, clock):

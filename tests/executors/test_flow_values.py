@@ -5,16 +5,19 @@ import dataclasses
 import json
 import subprocess
 import threading
+from collections import defaultdict
 from datetime import date, datetime
 from enum import Enum
 from functools import partial
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import aiohttp
 import pytest
 from pydantic import BaseModel, Field, SecretStr, TypeAdapter
 
+from bide import Transient
 from support.embedded import settle, start
 
 
@@ -83,6 +86,7 @@ async def test_dataclasses_and_containers_are_typed_and_what_does_not_fit_stays_
     for found, misfit, bare in await on_two_turns(open_app, look):
         order, nothing = found["open"]
         assert (dataclasses.asdict(order), order["items"], nothing) == ({"items": ["tea"], "due": DAY}, ["tea"], None)
+        assert json.loads(json.dumps(order)) == dict(order.items()) == {"items": ["tea"], "due": "2030-01-31"}
         assert dataclasses.replace(order, items=[]) == Order([], DAY)
         assert (type(misfit), type(bare)) == (dict, dict)
 
@@ -96,6 +100,30 @@ async def test_a_change_to_a_typed_result_is_kept_whichever_way_it_was_made(open
 
     result = (await (await start(open_app, flow)).show(1)).result
     assert result == [{"name": "changed", "tasks": []}, PLAIN | {"name": "changed"}]
+
+
+async def test_a_result_is_never_altered_by_being_typed(open_app):
+    class Longer(Plan):
+        extra: int = 7
+
+    @dataclasses.dataclass
+    class Price:
+        cents: int
+
+        def __post_init__(self):
+            self.cents *= 100
+
+    def longer() -> Plan:
+        return Longer(name="p")
+
+    def price() -> Price:
+        return Price(5)
+
+    async def flow(job):
+        return [await job.step("a", longer), await job.step("b", price)]
+
+    result = (await (await start(open_app, flow)).show(1)).result
+    assert result == [{"name": "p", "tasks": [], "extra": 7}, {"cents": 500}]
 
 
 class Way(Enum):
@@ -172,6 +200,7 @@ def facts(error: BaseException | None) -> Any:
         lambda: Plan(name=3),
         lambda: raise_(ExceptionGroup("both", [ValueError(1), OSError(2, "gone")])),
         lambda: raise_(aiohttp.http_exceptions.BadHttpMessage("odd")),
+        lambda: raise_(Transient(b"\0", defaultdict(list), retry_at=datetime(2030, 1, 1, tzinfo=ZoneInfo("UTC")))),
         raise_with_a_cause,
         raise_a_local_class,
     ],

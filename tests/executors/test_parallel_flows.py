@@ -1,6 +1,8 @@
 """Flows whose calls run side by side."""
 
 import asyncio
+import gc
+from contextlib import suppress
 
 import anyio
 import pytest
@@ -104,8 +106,7 @@ async def test_actions_side_by_side_are_asked_about_together_and_run_once(open_a
     assert (await settle(app)).result == [{"to": "b"}]
 
 
-async def test_a_step_that_finishes_beside_an_action_does_not_hide_that_the_action_was_cut_off(open_app, project):
-    project.write("policy.toml", '[defaults.action]\nstrength = "none"')
+async def test_a_step_that_finishes_beside_an_action_does_not_hide_that_the_action_was_cut_off(open_app, unasked):
     began, saved = [], asyncio.Event()
 
     async def pay(args):
@@ -175,6 +176,116 @@ async def test_after_a_failure_in_a_group_the_card_has_its_cause_and_a_retry_fin
     await settle(app)
     clock.advance(hours=1)
     assert (await settle(app)).result == ["slow", None]
+
+
+@pytest.fixture
+def unasked(project):
+    project.write("policy.toml", '[defaults.action]\nstrength = "none"')
+
+
+def fails_once():
+    errors = [OSError("down")]
+
+    def fail(*_):
+        if errors:
+            raise errors.pop()
+
+    return fail
+
+
+async def test_an_action_that_finished_as_its_sibling_failed_is_not_repeated(open_app, unasked):
+    paid, fail = [], fails_once()
+
+    async def flow(job):
+        await asyncio.gather(job.act("a", {}, fail), job.act("pay", {}, paid.append), job.step("s", paid.append, "s"))
+
+    app = await start(open_app, flow)
+    await app.resume(1)
+    await app.approve((await settle(app)).attentions[0].id)
+    assert ((await settle(app)).phase, paid) == ("person/review", ["s", {}])
+
+
+async def test_a_failure_that_the_flow_sees_late_costs_it_no_answer_and_no_action(open_app, unasked, caplog):
+    paid, fail = [], fails_once()
+
+    async def flow(job):
+        aside = asyncio.create_task(job.step("aside", fail))
+        await job.act("pay", {"to": await job.ask("Whom?")}, paid.append)
+        await aside
+
+    app = await start(open_app, flow)
+    await app.answer("1.1", "them")
+    await settle(app)
+    await app.resume(1)
+    assert ((await settle(app)).phase, paid) == ("person/review", [{"to": "them"}])
+    gc.collect()
+    assert "never retrieved" not in caplog.text
+
+
+@pytest.mark.parametrize("at_a_time", [2, 9])
+async def test_branches_that_start_in_another_order_keep_their_own_results(open_app, at_a_time):
+    order, fetched = list(range(6)), []
+
+    def fetch(item, log):
+        log.append(item)
+        return item * 10
+
+    async def flow(job):
+        places = asyncio.Semaphore(at_a_time)
+
+        async def branch(item):
+            async with places:
+                page = await job.step("fetch", fetch, item, fetched)
+                return item, page, await job.ask(f"Publish {page}?")
+
+        order.reverse()
+        return sorted(await asyncio.gather(*map(branch, order)))
+
+    app = await start(open_app, flow)
+    while (card := (await settle(app)).attentions[0]).kind == "question":
+        await app.answer(card.id, card.prompt)
+    assert (await app.show(1)).result == [[item, item * 10, f"Publish {item * 10}?"] for item in range(6)]
+    assert sorted(fetched) == list(range(6))
+
+
+async def test_a_retry_of_a_pool_of_workers_repeats_only_the_item_that_failed(open_app):
+    ran, fail = [], fails_once()
+
+    async def work(item):
+        ran.append(item["n"])
+        fail()
+        await asyncio.sleep(0.01)
+        return item["n"]
+
+    async def flow(job):
+        items, results = iter(range(6)), {}
+
+        async def worker():
+            for item in items:
+                with suppress(OSError):
+                    results[item] = await job.step("work", work, {"n": item})
+
+        await asyncio.gather(worker(), worker())
+        assert len(results) == 6
+        return [results[item] for item in range(6)]
+
+    app = await start(open_app, flow)
+    await app.resume(1)
+    assert ((await settle(app)).result, ran) == ([0, 1, 2, 3, 4, 5], [0, 1, 2, 3, 4, 5, 0])
+
+
+async def test_a_branch_that_listens_does_not_hold_up_one_that_works_or_sleeps(open_app):
+    async def flow(job):
+        listening = asyncio.create_task(job.receive())
+        for name in "abc":
+            await job.step(name, list)
+        await asyncio.sleep(0.05)
+        return [await job.ask("Well?"), await listening]
+
+    app = await start(open_app, flow)
+    await app.answer("1.1", "yes")
+    await app.say(1, "green", bot="ci")
+    assert (await settle(app)).result == ["yes", "green"]
 
 
 async def test_a_race_has_the_same_winner_on_every_turn_and_its_losing_question_is_never_asked(open_app):
