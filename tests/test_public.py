@@ -72,7 +72,8 @@ async def test_the_other_settings_in_the_docs_are_valid(project, open_app, name)
 
 async def test_the_executor_example_runs(project, open_app):
     defined = {}
-    exec(blocks(ROOT / "docs/python.md", "python")[1], defined)
+    (source,) = [block for block in blocks(ROOT / "docs/python.md", "python") if "(Executor)" in block]
+    exec(source, defined)
     project.write("Makefile", "it:\n\ttouch made")
     app = await open_app(make=defined["Make"](kind="make", target="it", workspace="project"))
     await app.submit("job")

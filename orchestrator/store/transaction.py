@@ -29,6 +29,8 @@ _LOAD_IF_FREE = _BODIES.with_for_update(key_share=True, skip_locked=True)
 _FIND_KEYS = quick(select(t.keys.c.key, t.keys.c.ticket).where(Among(t.keys.c.key, "keys")))
 _TICKETS_PER_SECOND = 100
 """A large transaction is allowed one more second for every so many tickets."""
+_CHARACTERS_PER_SECOND = 50_000
+"""Splitting a long text into the words for a search takes time too."""
 _SECONDS_PER_UPLOAD = 10
 _GROUPS: dict[Group, ClauseElement] = {
     "watchers": select(t.watchers.c.watcher).where(t.watchers.c.ticket == _OF),
@@ -117,6 +119,9 @@ class Transaction:
                         continue
                     changes.append(await self._apply(number, command, changed))
                     changed[number] = changes[-1].ticket
+        indexed = [change.ticket for change in changes if change.has_new_words or change.ticket.revision == 1]
+        if seconds := sum(len(text) for ticket in indexed for text in ticket.texts()) // _CHARACTERS_PER_SECOND:
+            await self.connection.allow(seconds + len(changes) / _TICKETS_PER_SECOND)
         # The rows are built separately, so that a value that cannot be stored fails only its own request.
         rows = Rows()
         for change in changes:

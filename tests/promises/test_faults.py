@@ -104,6 +104,7 @@ async def test_a_migration_backs_up_first(database, project, open_app, tmp_path,
     )
     monkeypatch.setattr(schema, "SCRIPTS", scripts)
     monkeypatch.setattr(migrate, "HEAD", "9999")
-    assert await store_of(await open_app()).overview.words(0) == [(1, "changed w")]
+    ((title,),) = await store_of(await open_app())._database.read(text("SELECT title FROM tickets"))
+    assert title == "changed"
     with closing(sqlite3.connect(project / ".bide/bide.before-9999.db")) as backup:
         assert backup.execute("SELECT title FROM tickets").fetchall() == [("job",)]
