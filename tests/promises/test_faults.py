@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 
 import anyio
+from sqlalchemy import text
 
 from bide import Ask, Orchestrator, Ready
 from orchestrator.store import migrate, schema, sqlite
