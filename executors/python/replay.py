@@ -57,7 +57,7 @@ class Replay:
         self._changed = asyncio.Event()
         self._in_the_flow, self._inside_a_call = object(), object()
         """The values of `whose_code` in the flow's own code, and in the functions that it has bide call."""
-        self._is_over = self._is_unwinding = False
+        self._is_over = False
 
     # What the flow's own tasks do
 
@@ -103,7 +103,7 @@ class Replay:
         try:
             if work and call.state == "held":
                 await self._make(call, work)
-            if not self._is_unwinding:
+            if not self._is_over:
                 await call.may_go_on.wait()
         except asyncio.CancelledError as cancellation:
             await self._hold_back(call, cancellation)
@@ -160,7 +160,7 @@ class Replay:
             self._record(call, {"cancelled": True})
         self._changed.set()
         with anyio.CancelScope(shield=True):
-            while not (call.may_go_on.is_set() or self._is_unwinding):
+            while not (call.may_go_on.is_set() or self._is_over):
                 with suppress(asyncio.CancelledError):
                     await call.may_go_on.wait()
 
@@ -221,7 +221,7 @@ class Replay:
 
     def _stop_calls(self, calls: list[Call]) -> "list[asyncio.Task[Any]]":
         """Make those calls, and any that begin later, raise through the flow. Return their tasks."""
-        self._is_over = self._is_unwinding = True
+        self._is_over = True
         for call in calls:
             call.may_go_on.set()
             if call.task and (call.task is not self._task or call.state == "running"):
