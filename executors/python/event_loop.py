@@ -81,5 +81,7 @@ def seconds_until_a_sleep_ends(run: object) -> float:
 
 
 def _timers_of(run: object) -> list[Any]:
-    timers = getattr(asyncio.get_running_loop(), "_scheduled", ())
-    return [timer for timer in timers if timer._context.get(whose_code) is run]
+    """A timer that has come due is in the second queue until its callback runs."""
+    loop = asyncio.get_running_loop()
+    handles: list[Any] = [*getattr(loop, "_scheduled", ()), *getattr(loop, "_ready", ())]
+    return [it for it in handles if it._context.get(whose_code) is run and isinstance(it, asyncio.TimerHandle)]

@@ -309,9 +309,16 @@ class Replay:
                 self._give(position)
         elif not self._open:
             await self._changed.wait()
+        elif seconds_left < 0 and "cancelled" in entry and (overdue := self._overdue_timeouts_around(entry["id"])):
+            # On the first turn it ran out just before the call began, so the journal has only the cancellation.
+            overdue[0].expire()
         elif not self._recorded.skip_if_allowed(self._open, has_waited_enough=seconds_left < 0):
             with anyio.move_on_after(seconds_left):
                 await self._changed.wait()
+
+    def _overdue_timeouts_around(self, call: str) -> list[Timeout]:
+        around = [timeout for id, timeout in self._timeouts.items() if id.startswith(f"{call}.")]
+        return [timeout for timeout in around if timeout.is_running and timeout.seconds_left() < 0]
 
     async def _end_a_wait(self) -> bool:
         """End one wait whose reply has come. Say whether there is now an outcome to give."""

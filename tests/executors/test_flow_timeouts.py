@@ -1,6 +1,7 @@
 """Timeouts around a flow's calls, which run out once and are then replayed."""
 
 import asyncio
+import time
 
 import anyio
 import pytest
@@ -141,3 +142,25 @@ async def test_a_pause_keeps_a_question_from_being_withdrawn(open_app, clock):
     await settle(app)
     await app.answer("1.1", "because")
     assert (await settle(app)).result == "because"
+
+
+@pytest.mark.parametrize("slow_turn", [1, 2])
+@pytest.mark.parametrize("depth", [1, 2])
+async def test_a_timeout_that_runs_out_before_its_step_begins_on_one_turn_only(open_app, slow_turn, depth):
+    turns = []
+
+    async def flow(job):
+        turns.append(1)
+        if len(turns) == slow_turn:
+            # This holds up the event loop between the pass that sets the timer and the one that begins the step.
+            asyncio.get_running_loop().call_soon(time.sleep, 0.3)
+        call = job.step("slow", asyncio.sleep, 600)
+        for _ in range(depth):
+            call = asyncio.wait_for(call, 600)
+        return [await or_late(asyncio.wait_for(call, 0.2)), await job.ask("Well?"), await job.ask("Next?")]
+
+    app = await start(open_app, flow)
+    await app.answer("1.1", "yes")
+    assert [card.prompt for card in (await settle(app)).attentions] == ["Next?"]
+    await app.answer("1.2", "more")
+    assert (await settle(app)).result == ["late", "yes", "more"]
