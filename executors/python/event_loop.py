@@ -81,7 +81,7 @@ def seconds_until_a_sleep_ends(run: object) -> float:
 
 
 def _timers_of(run: object) -> list[Any]:
-    """A timer that has come due is in the second queue until its callback runs."""
+    """Return the flow's timers, including those that have come due and whose callbacks have yet to run."""
     loop = asyncio.get_running_loop()
     handles: list[Any] = [*getattr(loop, "_scheduled", ()), *getattr(loop, "_ready", ())]
     return [it for it in handles if it._context.get(whose_code) is run and isinstance(it, asyncio.TimerHandle)]
