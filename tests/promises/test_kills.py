@@ -8,6 +8,7 @@ from itertools import count, cycle
 
 from support.agents import require_a_sandbox
 from support.processes import alive, lines, processes_in
+from support.project import until
 from support.repository import commit, git
 
 KILLS = int(os.environ.get("BIDE_TEST_KILLS", 12))
@@ -41,6 +42,11 @@ workspace = "project"
 [executors.bot]
 kind = "stdio"
 command = ["sh", "-c", "echo $$ >> pids; read turn; sleep 0.2; cat ready"]
+workspace = "project"
+
+[executors.hangs]
+kind = "stdio"
+command = ["sh", "-c", "echo $$ >> pids; read turn; if mkdir hanging; then sleep 600; fi; cat ready"]
 workspace = "project"
 
 [executors.merges]
@@ -121,9 +127,8 @@ async def test_nothing_is_lost_repeated_left_running_or_stuck(project, open_app)
     app, chance, acknowledged, kills = await open_app(), random.Random(1), [], Counter()
     scheduler, executors = project.start("run"), cycle(EXECUTORS)
     for round in count():
-        if kills.total() >= KILLS and await turns_cut_off(app):
+        if kills.total() >= KILLS:
             break
-        assert round < KILLS * 3 + 100, "No kill ever hit a running turn."
         wanted = [reply_to(attention) for attention in await app.inbox(limit=3)]
         if len(await app.ls()) < MOST_OPEN:
             wanted.append(("submit", f"job {round}", "--key", round, "--executor", next(executors)))
@@ -135,12 +140,14 @@ async def test_nothing_is_lost_repeated_left_running_or_stuck(project, open_app)
             victim.kill().wait()
         acknowledged += [words for words, command in zip(wanted, commands, strict=True) if command.wait().status == 0]
         if chance.random() < 0.6:
-            # On a machine so slow that no turn has been hit yet, the scheduler is given longer and longer.
-            time.sleep(chance.uniform(0, 1.2) * (1 + max(kills.total() - KILLS, 0)))
+            time.sleep(chance.uniform(0, 1.2))
             assert scheduler.status is None, scheduler.err
             kills["scheduler"] += 1
             scheduler.kill().wait()
             scheduler = project.start("run")
+    # Random kills can all miss the turns, so the last one is aimed at a turn that would not end by itself.
+    await app.submit("hang", executor="hangs")
+    until((project / "hanging").exists)
     scheduler.kill().wait()
     # However the kills fell, there is at least one of each kind.
     for name in EXECUTORS:
@@ -162,6 +169,6 @@ async def test_nothing_is_lost_repeated_left_running_or_stuck(project, open_app)
     cut = await turns_cut_off(app)
     assert processes_in(project.folder) == []
     landed = check_the_repository(project, tickets)
-    assert landed and cut and kills["scheduler"] > 0
+    assert landed and cut
     print(f"Killed {dict(kills)}: {len(tickets)} tickets, {len(acknowledged)} acknowledged, {landed} landed.")
     print(f"Turns cut off: {dict(cut)}")
