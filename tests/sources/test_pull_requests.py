@@ -29,6 +29,12 @@ async def forge(gitea, project, monkeypatch):
         hub.remote = f"{gitea.url.replace('//', '//robot:' + hub.token('robot') + '@')}/{hub.name}.git"
         git(project.folder, "remote", "add", "origin", hub.remote)
         git(project.folder, "push", "-q", "origin", "main")
+
+        async def has_noticed_the_push():
+            """Gitea does that in the background. Until then it answers 404 to anything about pull requests."""
+            return not (await hub.call("owner", "GET", ""))["empty"]
+
+        await eventually(has_noticed_the_push)
         yield hub
 
 
@@ -113,6 +119,7 @@ async def test_a_colleagues_push_is_taken_in_and_never_overwritten(forge, projec
     app = await open_app(w=(worker := opens_pull_requests("new\n", "newer\n")))
     await app.submit("Local")
     ticket = await approve(app)
+    assert (ticket.phase, ticket.attentions) == ("idle", [])
     git(tmp_path, "clone", "-q", "-b", ticket.branch, forge.remote, "theirs")
     (tmp_path / "theirs/b.txt").write_text("theirs\n")
     for arguments in (["add", "."], ["commit", "-qm", "Add b"], ["push", "-q"]):
