@@ -169,6 +169,6 @@ async def test_nothing_is_lost_repeated_left_running_or_stuck(project, open_app)
     cut = await turns_cut_off(app)
     assert processes_in(project.folder) == []
     landed = check_the_repository(project, tickets)
-    assert landed and cut
+    assert landed and cut and kills["scheduler"] > 0
     print(f"Killed {dict(kills)}: {len(tickets)} tickets, {len(acknowledged)} acknowledged, {landed} landed.")
     print(f"Turns cut off: {dict(cut)}")
