@@ -41,8 +41,8 @@ async def measure(folder: Path) -> None:
         tickets = {name: await app.wait((await app.submit("Turns", executor=name)).id) for name in names}
         # Git reads again every file that is as new as its index, which would slow some of the four by chance.
         await anyio.sleep(1)
-        for workspace in (folder / ".bide/workspaces").glob("*/"):
-            await anyio.run_process(["git", "status"], cwd=workspace)
+        for ticket in tickets.values():
+            await anyio.run_process(["git", "status"], cwd=ticket.workspace)
         for _ in range(TURNS):
             for name, ticket in tickets.items():
                 began = time.perf_counter()

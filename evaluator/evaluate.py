@@ -9,7 +9,7 @@ from evaluator import defaults
 from evaluator.guards import POLICY_ERROR, guards
 from evaluator.matching import matches, names_file
 from evaluator.parts import Part, split
-from evaluator.places import Places
+from evaluator.places import DATA, Places
 from evaluator.policy import FILE, Policy
 from evaluator.similar import similar_to
 from schemas.actions import Similar
@@ -41,8 +41,11 @@ class Judgement:
 class Evaluator:
     """Judges the signals of one project by one policy."""
 
-    def __init__(self, project: Path, policy: Policy) -> None:
+    def __init__(self, project: Path, policy: Policy, work: Path | None = None, data: Sequence[Path] = ()) -> None:
+        """`work` has the project's workspaces and attachments. `data` are bide's other folders, besides `.bide`."""
         self.project = project.resolve()
+        self._work = work or self.project / DATA
+        self._data = (self.project / DATA, self._work, *data)
         self.policy = policy
         self._configuration = ("bide.toml", FILE, *(target.rpartition(":")[0] for target in policy.python))
 
@@ -53,7 +56,7 @@ class Evaluator:
         """
         if signal.cause == "check":
             return Judgement(defaults.A_REVIEWERS_FINDING.model_copy(update={"policy": self.policy.version}), [], [])
-        places = Places(self.project, signal, self._configuration)
+        places = Places(self.project, signal, self._configuration, self._work, self._data)
         parts = split(signal, places)
         findings = [finding for part in parts for finding in self._findings(signal, part, places, opinions)]
         candidates = [verdict for finding in findings for verdict in finding.matched]

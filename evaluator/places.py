@@ -13,8 +13,10 @@ DATA = ".bide"
 class Places:
     """The folders that one signal's paths are judged against: the project and the ticket's workspace."""
 
-    def __init__(self, project: Path, signal: Signal, configuration: Iterable[str]) -> None:
-        self.project = project
+    def __init__(
+        self, project: Path, signal: Signal, configuration: Iterable[str], work: Path, data: Iterable[Path]
+    ) -> None:
+        self.project, self._work, self._data_folders = project, work, data
         self._workspace, self._ticket = signal.workspace, signal.ticket
         self.is_own = signal.workspace_kind != "project"
         self._configuration = tuple(configuration)
@@ -38,13 +40,13 @@ class Places:
 
     def is_attached(self, path: Path) -> bool:
         """Say whether the path is one of the ticket's own attachments, or their folder."""
-        return path.is_relative_to(self.resolve(DATA, self.project) / "attachments" / str(self._ticket))
+        return path.is_relative_to(self._work / "attachments" / str(self._ticket))
 
     def is_data(self, path: Path) -> bool:
-        """Say whether the path is in bide's data folder, other than in the ticket's own workspace there."""
+        """Say whether the path is in one of bide's own folders, other than in the ticket's own workspace there."""
         if self.is_own and path.is_relative_to(self._own_root):
             return False
-        return _casefolded(path).is_relative_to(self._data)
+        return any(map(_casefolded(path).is_relative_to, self._data))
 
     def is_protected(self, path: Path) -> bool:
         """Say whether the path is bide's configuration, policy or data, or one of git's own files."""
@@ -54,14 +56,14 @@ class Places:
     @cached_property
     def _own_root(self) -> Path:
         """If the project is a folder of its repository, the workspace is a folder of the ticket's worktree."""
-        workspaces = self._data / "workspaces"
+        workspaces = _casefolded(self._work / "workspaces")
         return next(
             (above for above in self.workspace.parents if _casefolded(above.parent) == workspaces), self.workspace
         )
 
     @cached_property
-    def _data(self) -> Path:
-        return _casefolded(self.resolve(DATA, self.project))
+    def _data(self) -> list[Path]:
+        return [_casefolded(Path(os.path.realpath(folder))) for folder in self._data_folders]
 
     @cached_property
     def _configuration_files(self) -> set[Path]:
@@ -69,8 +71,8 @@ class Places:
         return {_casefolded(self.resolve(name, root)) for root in roots for name in self._configuration}
 
     def holds_the_project(self, path: Path) -> bool:
-        """Say whether the path is the project's folder or a folder above it."""
-        return self.project.is_relative_to(path)
+        """Say whether the path is the project's folder, one of bide's own, or a folder above any of them."""
+        return any(folder.is_relative_to(path) for folder in (self.project, *self._data_folders))
 
     def protected_names(self) -> list[str]:
         return [DATA, ".git", *self._configuration]

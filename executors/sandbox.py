@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, ByteSize, Field
 
 from schemas.hosts import Destination
 from schemas.values import ConfigModel, OneOrMany
@@ -30,13 +30,22 @@ def _check_destination(setting: str) -> str:
     return str(Destination.read(setting))
 
 
+def _check_memory(size: ByteSize | None) -> ByteSize | None:
+    if size is not None and size < 10_000_000:
+        raise ValueError('no program runs in so little. Give a number and a unit, such as "8GB".')
+    return size
+
+
 class SandboxSettings(ConfigModel):
-    """What an executor's sandbox allows beyond what every sandbox does."""
+    """What an executor's sandbox allows beyond what every sandbox does, and its limits."""
 
     read: Annotated[tuple[Annotated[str, AfterValidator(_check_path)], ...], OneOrMany] = ()
     write: Annotated[tuple[Annotated[str, AfterValidator(_check_path)], ...], OneOrMany] = ()
     network: Annotated[tuple[Annotated[str, AfterValidator(_check_destination)], ...], OneOrMany] = ()
     env: Annotated[tuple[Annotated[str, AfterValidator(_check_variable_name)], ...], OneOrMany] = ()
+    processes: Annotated[int, Field(ge=1, le=1_000_000)] = 1024
+    memory: Annotated[ByteSize | None, AfterValidator(_check_memory)] = None
+    """By default it is half of the machine's."""
 
 
 def _parse_sandbox_setting(setting: Any) -> Any:

@@ -55,3 +55,29 @@ def unfinished_operation(git_folder: Path) -> str | None:
         "sequencer": "cherry-pick",
     }
     return next((command for name, command in signs.items() if os.path.lexists(git_folder / name)), None)
+
+
+def is_linked(record: Path) -> bool:
+    """Say whether one of git's records of a worktree is the one that a worktree really uses."""
+    dot_git = path_in(record / "gitdir")
+    return dot_git is not None and git_folder_of(dot_git.parent) == record
+
+
+def checkouts_by_branch(common: Path, only_linked: bool = False) -> dict[str, Path]:
+    """Return the git folder of the checkout that has each branch, counting one that is rebasing or bisecting it."""
+    found = {}
+    for folder in (common, *common.glob("worktrees/*")):
+        if folder == common or not only_linked or is_linked(folder):
+            head = line_in(folder / "HEAD")
+            if head.startswith("ref: refs/heads/"):
+                found[head.removeprefix("ref: refs/heads/")] = folder
+            elif branch := branch_being_rebased(folder) or line_in(folder / "BISECT_START"):
+                found[branch] = folder
+    return found
+
+
+def point_record_at(worktree: Path, former_path: Path) -> None:
+    """Tell git where a worktree has been moved to, before `git worktree prune` can take it for lost."""
+    pointer = git_folder_of(worktree) / "gitdir"
+    if path_in(pointer) == former_path / ".git":
+        pointer.write_text(f"{worktree / '.git'}\n")

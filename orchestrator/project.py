@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Self
 from executors.protocol import Executor
 from orchestrator.config.config import Config
 from orchestrator.config.loading import follow_config
-from orchestrator.files import data_folder
+from orchestrator.folders import Folders
+from orchestrator.moving import OpenFolders
 from orchestrator.reloader import Reloader
 from orchestrator.store.store import Store, choose_database
 from schemas.usage import Hold
@@ -23,34 +24,55 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Project:
     folder: Path
+    folders: Folders
     config: Reloader[Config]
     store: Store
     clock: Clock
+    _open_folders: OpenFolders
 
     @classmethod
     def at(cls, folder: Path, executors: Mapping[str, Executor], clock: Clock) -> Self:
-        """Read the project's configuration. Its store has yet to be opened."""
+        """Read the project's configuration. It has yet to be opened."""
         config = follow_config(folder, executors)
-        data, settings = data_folder(folder), config.current().settings
+        settings = config.current().settings
         url = os.environ.get("BIDE_DATABASE") or settings.database
-        return cls(
-            folder, config, Store(data, choose_database(data, url, settings.lease.total_seconds()), clock), clock
-        )
+        opened = OpenFolders(folder, settings.workspaces)
+        data = opened.folders.data
+        try:
+            store = Store(data, choose_database(data, url, settings.lease.total_seconds()), clock)
+        except BaseException:
+            opened.close()
+            raise
+        return cls(folder, opened.folders, config, store, clock, opened)
+
+    async def open(self) -> None:
+        await self.store.open()
+        if renamed := self._open_folders.renamed_paths():
+            await self.store.rename_paths(renamed)
+            self._open_folders.finish_the_move()
 
     @cached_property
     def policy(self) -> "PolicyReloader":
         """The policy is loaded on first use, because it is slow to import and most commands judge nothing."""
         from orchestrator.policy.reloader import PolicyReloader
 
-        return PolicyReloader(self.folder)
+        return PolicyReloader(self.folders)
 
     async def close(self) -> None:
         if "policy" in vars(self):
             await self.policy.close()
         await self.store.close()
+        self._open_folders.close()
 
     async def holds(self) -> list[Hold]:
         return await self.store.holds.in_force(self.config.current().settings.budget, self.clock())
+
+    async def holds_to_show(self) -> list[Hold]:
+        """Add this machine's want of memory or disk, which a scheduler looks at by itself as it starts each turn."""
+        from orchestrator.machine import shortage  # It is slow to import.
+
+        reason = shortage(self.folders)
+        return [*await self.holds(), *([Hold(cause="machine", reason=reason)] if reason else [])]
 
     async def executors_elsewhere(self, wanted: object = None) -> set[str]:
         """Return the executors that the running schedulers of all hosts have.

@@ -97,7 +97,7 @@ class Budget(ConfigModel):
 class Hold(Value):
     """A reason not to start turns."""
 
-    cause: Literal["quota", "budget", "pause", "account"]
+    cause: Literal["quota", "budget", "pause", "account", "machine"]
     executor: str | None = None
     """The executor that is held. None holds every executor."""
     reason: str
@@ -108,6 +108,8 @@ class Hold(Value):
     def describe(self) -> str:
         scope = f"Executor {self.executor}" if self.executor else "All work"
         end = f"ticket {self.ticket} is resumed" if self.ticket else "a person lifts the hold"
+        if self.cause == "machine":
+            end = "this machine has room"
         if self.until:
             end = f"{self.until.astimezone():%Y-%m-%d %H:%M:%S}"
         return f"{scope} is held until {end}: {self.reason}"

@@ -8,6 +8,10 @@ SEND_BACKS = 3
 """How many times in a row failing work goes back to its executor before a person sees it."""
 
 
+NO_CHECK = "No check ran on this work. To have it tested before its review, add a check to bide.toml."
+_BIDES_OWN_CHECKS = ("pre-commit", "commit-msg", "conflicts", "can-be-merged")
+
+
 class CheckResult(Value):
     name: str
     passed: bool
@@ -49,6 +53,10 @@ class Work(Value):
     result: Any = None
     checks: tuple[CheckResult, ...] = ()
     changes: Changes | None = None
+
+    def is_unchecked(self) -> bool:
+        """Say whether none of the checks in `bide.toml` has run on it."""
+        return all(check.name in _BIDES_OWN_CHECKS for check in self.checks)
 
 
 class PullRequest(Value):

@@ -20,6 +20,12 @@ for name in [name for name in os.environ if name.startswith("BIDE_") and not nam
     del os.environ[name]
 
 
+@pytest.fixture(autouse=True)
+def state_folder(tmp_path, monkeypatch):
+    """No test leaves workspaces in the home folder of whoever runs it."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path.resolve() / "state"))
+
+
 @pytest.fixture
 def project(tmp_path):
     (folder := tmp_path.resolve() / "project").mkdir()

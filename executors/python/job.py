@@ -72,7 +72,18 @@ class Job:
                 return await _result_of("act", function(gate.args))
             return {"refused": gate.reason} if gate.outcome == "refuse" else None
 
-        return as_annotated(await self._make("act", f"{tool}\0{action.digest()}", [tool], work), function)
+        return as_annotated(await self._make("act", self._name_of(action), [tool], work), function)
+
+    def _name_of(self, action: Action) -> str:
+        """An action from before the workspace was moved is in the journal under the paths that it had then."""
+        for renamed, names in self._journal.moved_actions.items():
+            text = action.model_dump_json()
+            for old, new in renamed:
+                then, now = (json.dumps(path, ensure_ascii=False)[1:-1] for path in (old, new))
+                text = text.replace(now, then)
+            if (name := f"{action.tool}\0{Action.model_validate_json(text).digest()}") in names:
+                return name
+        return f"{action.tool}\0{action.digest()}"
 
     @overload
     async def ask(self, prompt: str, form: None = None, *, timeout: HowLong = None) -> str: ...

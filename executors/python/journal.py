@@ -14,7 +14,7 @@ Journals of format 0001 and 0002 have no ids, since their calls were made one af
 
 import hashlib
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -69,6 +69,10 @@ class Journal:
         """When each timeout runs out, if it was running when an earlier turn ended in a wait."""
         self.optional_before = 0
         """A retry may skip the calls before this position, since the function may have been corrected."""
+        self.moved_actions = defaultdict[tuple[tuple[str, str], ...], set[str]](set)
+        """The names of the actions from before each move of the workspace, by the paths that it renamed."""
+        for entry in filter(lambda entry: "moved" in entry, self.entries):
+            self.moved_actions[tuple(entry["moved"].items())].add(entry["name"])
         self._inputs: dict[int, JsonObject] = {}
         self._waits: dict[str, int] = {}
         forgotten = self._forgotten()

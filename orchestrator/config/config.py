@@ -26,6 +26,24 @@ class Config:
         """The limits of each executor, by its name. Its own table replaces single keys of the project's."""
         return {name: self._limits(executor) for name, executor in self.executors.items()}
 
+    @cached_property
+    def heavy_slots(self) -> int:
+        from orchestrator.machine import usual_heavy_slots  # Only a scheduler needs it.
+
+        return self.settings.heavy_slots or usual_heavy_slots()
+
+    @cached_property
+    def heavy_steps(self) -> set[tuple[str, str]]:
+        """The turns that are likely to begin with `prepare` or a check, each as an executor's name and a step."""
+        steps = set()
+        for name in self.executors:
+            for executor in (self.executor_in(name, repo) for repo in (None, *self.settings.repositories)):
+                if executor.prepare:
+                    steps.add((name, "start"))
+                if executor.workspace == "worktree" or (executor.checks and executor.workspace == "directory"):
+                    steps.add((name, "check"))
+        return steps
+
     def _limits(self, executor: Executor) -> Limits:
         own = {name: getattr(executor.limits, name) for name in executor.limits.model_fields_set}
         return self.settings.limits.model_copy(update=own) if own else self.settings.limits

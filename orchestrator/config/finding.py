@@ -6,7 +6,8 @@ from pathlib import Path
 from orchestrator.config.loading import load_settings
 from orchestrator.config.pointers import projects_that_have_used
 from orchestrator.config.settings import FILE, Settings
-from orchestrator.files import DATA, folder_at
+from orchestrator.files import folder_at
+from orchestrator.folders import DATA, data_folder_in_git, owner_of
 from schemas.errors import BideError
 
 
@@ -15,6 +16,9 @@ def find_project(named: Path | None) -> Path:
     chosen = named or os.environ.get("BIDE_PROJECT")
     start = Path(chosen or ".").expanduser().resolve()
     # A ticket's worktree has its own copy of the file, which marks no project.
+    for folder in () if chosen else start.parents:
+        if folder.name == "workspaces" and (owner := owner_of(folder.parent)):
+            start = owner.project
     upward = [folder for folder in (start, *start.parents) if DATA not in folder.parts]
     for folder in [start] if chosen else upward:
         if (folder / FILE).is_file() or _is_used_by_a_program(folder):
@@ -26,8 +30,8 @@ def find_project(named: Path | None) -> Path:
 
 def _is_used_by_a_program(folder: Path) -> bool:
     """A program that embeds bide needs no `bide.toml`."""
-    data = folder / DATA
-    return data.is_dir() if os.environ.get("BIDE_DATABASE") else (data / "bide.db").is_file()
+    sign = "" if os.environ.get("BIDE_DATABASE") else "bide.db"
+    return any(os.path.exists(data / sign) for data in (folder / DATA, data_folder_in_git(folder)) if data)
 
 
 def _project_that_lists(place: Path) -> Path | None:

@@ -1,9 +1,9 @@
 """The keys of `bide.toml`. Each kind of executor defines the keys of its own table."""
 
 from datetime import timedelta
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from executors.protocol import Argv
 from orchestrator.config.repositories import Repository
@@ -47,10 +47,17 @@ class Target(ConfigModel):
         return self
 
 
+def _forever_means_none(written: Any) -> Any:
+    return None if str(written).strip().lower() == "forever" else written
+
+
 class Settings(ConfigModel):
     slots: Annotated[int, Field(ge=1, le=10_000)] = 4
     lease: Annotated[Duration, Field(ge=timedelta(seconds=1))] = timedelta(seconds=30)
     grace: Duration = timedelta(seconds=5)
+    heavy_slots: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    workspaces: Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")] | None = None
+    keep_workspaces: Annotated[Duration | None, BeforeValidator(_forever_means_none)] = timedelta(hours=1)
     database: str | None = None
     default_executor: str | None = None
     executors: dict[str, JsonObject] = Field(default_factory=dict)

@@ -315,7 +315,17 @@ class TargetBusy:
 class CutShort:
     """The turn ended with no report, so nothing after its last checkpoint counts as read or finished."""
 
-    how: Literal["not_launched", "broke", "interrupted", "crashed", "over_limit", "no_base", "no_account"]
+    how: Literal[
+        "not_launched",
+        "broke",
+        "interrupted",
+        "crashed",
+        "over_limit",
+        "over_sandbox_limit",
+        "filled_the_disk",
+        "no_base",
+        "no_account",
+    ]
     reason: str
     shared: bool = False
     """For a limit, whether it is the one that its whole tree shares. For an account, whether it is held already."""

@@ -87,6 +87,6 @@ def _in_its_own_workspace(number: int, past: Past) -> Run:
         run.setup = old.setup.model_copy(update={"workspace": past.workspace(number)})
     if old.worktree:
         branch = f"{past.branch_prefix}{number}-fork-{old.worktree.snapshot[:8]}"
-        run.worktree = old.worktree.model_copy(update={"branch": branch, "reviewed": None})
+        run.worktree = old.worktree.model_copy(update={"branch": branch, "refs": "", "reviewed": None})
         run.host = old.host
     return run

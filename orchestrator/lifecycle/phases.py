@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from datetime import datetime
+from typing import Literal
 
 from orchestrator.lifecycle.state import TicketState
 from schemas.attentions import Kind
 from schemas.tickets import Phase
 
+Step = Literal["start", "work", "check", "accept"]
+"""What a ticket's next turn does. Its first one makes and prepares its workspace, and then works."""
 _RELEASED = 10_000_000
 """This is more than any priority."""
 
@@ -59,6 +62,10 @@ def place_in_queue(ticket: TicketState) -> int | None:
         return None
     head_start = _RELEASED if ticket.pending.released else 0
     return -(head_start + ticket.spec.priority)
+
+
+def next_step(ticket: TicketState) -> Step:
+    return ticket.run.stage if ticket.run.setup else "start"
 
 
 def needs_verdict(ticket: TicketState) -> bool:

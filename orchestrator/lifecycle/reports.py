@@ -97,7 +97,7 @@ def cut_short(draft: Draft, ending: CutShort) -> None:
     was_shown = ticket.waits_on_a_connection() or any(grant.action.during for grant in ticket.gate.grants)
     gate.settle_running(ticket, "finished" if was_shown else "cut_off")
     draft.log("interrupted", ending.reason, how=ending.how)
-    if ending.how in ("broke", "over_limit", "no_account"):
+    if ending.how in ("broke", "over_limit", "over_sandbox_limit", "filled_the_disk", "no_account"):
         mark_launched(draft)
     pending.redeliver = ticket.delivery() is not None
     if ticket.outcome or pending.signal or any(wait.attention.kind != "delivery" for wait in pending.waits):
@@ -120,6 +120,10 @@ def cut_short(draft: Draft, ending: CutShort) -> None:
             _raise_setback(draft, Failed(error=ending.reason))
         case "over_limit":
             limits.stop_at(draft, ending)
+        case "over_sandbox_limit" | "filled_the_disk":
+            draft.raise_signal("limit", ending.reason)
+            if run.stage == "work":
+                draft.give(RecoveryNote(reason=f"The last turn was stopped. {ending.reason.partition('. ')[0]}."))
         case "crashed" if ticket.unattended.crashes + 1 >= CRASHES:
             ticket.unattended.crashes = 0
             mark_launched(draft)

@@ -56,6 +56,8 @@ class WorktreeState(Value):
     """The commit that its own work starts from."""
     snapshot: str
     """The latest commit that bide made of its files."""
+    refs: str | None = None
+    """The folder of refs that keeps its snapshots. It is empty until one is claimed, and None before format 0004."""
     reviewed: str | None = None
     """The snapshot whose review a person last replied to."""
     reviewed_base: str | None = None

@@ -88,7 +88,9 @@ def _waiting_for(ticket: TicketState, holds: Sequence[Hold]) -> str | None:
     for hold in holds:
         if hold.executor in (None, ticket.spec.executor):
             return f"a hold to lift. {hold.describe()}"
-    return "a verdict" if pending.signal else "a slot"
+    if pending.signal:
+        return "a verdict"
+    return "a slot for its checks" if ticket.run.stage == "check" else "a slot"
 
 
 def _tickets(numbers: Sequence[int]) -> str:

@@ -9,6 +9,7 @@ from evaluator.evaluate import Evaluator, Judgement
 from evaluator.guards import guard
 from evaluator.policy import FILE, Policy, version_of
 from orchestrator.files import read_text
+from orchestrator.folders import Folders, usual_place_for_work
 from orchestrator.policy.host import PythonHost
 from schemas.signals import Signal, Verdict
 
@@ -16,11 +17,12 @@ from schemas.signals import Signal, Verdict
 class LoadedPolicy:
     """A policy's rules together with the process that runs its Python. Call `python.close` when done with it."""
 
-    def __init__(self, project: Path, policy: Policy) -> None:
+    def __init__(self, folders: Folders, policy: Policy) -> None:
+        project = folders.project
         self.python_files = [project / target.rpartition(":")[0] for target in policy.python]
         sources = [file.read_bytes().hex() for file in self.python_files if file.is_file()]
         self.policy = replace(policy, version=version_of(policy.version, *sources)) if sources else policy
-        self._evaluator = Evaluator(project, self.policy)
+        self._evaluator = Evaluator(project, self.policy, folders.work, (folders.data, usual_place_for_work()))
         self.python = PythonHost(project, policy.python)
 
     async def explain(self, signal: Signal) -> Judgement:

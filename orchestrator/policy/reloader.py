@@ -2,10 +2,10 @@
 
 import logging
 from collections.abc import Callable
-from pathlib import Path
 
 from evaluator.policy import FILE, load_policy
-from orchestrator.files import DATA, replace_text
+from orchestrator.files import replace_text
+from orchestrator.folders import Folders
 from orchestrator.policy.loaded import LoadedPolicy, read_policy
 from orchestrator.reloader import Reloader, warn_of_a_broken_edit
 from schemas.errors import BideError
@@ -15,9 +15,9 @@ log = logging.getLogger("bide")
 
 
 class PolicyReloader:
-    def __init__(self, project: Path) -> None:
-        self._project, self._last_good = project, project / DATA / "policy.last-good.toml"
-        self._reloader = Reloader("policy", project / FILE, self._load, lambda loaded: loaded.python_files)
+    def __init__(self, folders: Folders) -> None:
+        self._folders, self._last_good = folders, folders.data / "policy.last-good.toml"
+        self._reloader = Reloader("policy", folders.project / FILE, self._load, lambda loaded: loaded.python_files)
         self._in_force = self._reloader.current()
 
     async def judge(self, signal: Signal) -> Verdict:
@@ -48,16 +48,16 @@ class PolicyReloader:
         """The last good text is kept on disk, so that a restart after a broken edit does not lose the rules."""
         kept = self._last_good.read_text(encoding="utf-8") if self._last_good.exists() else None
         try:
-            text = read_policy(self._project)
+            text = read_policy(self._folders.project)
             policy = load_policy(text)
         except BideError as error:
             if kept is None:
                 raise
             warn_of_a_broken_edit("policy", error)
-            return LoadedPolicy(self._project, load_policy(kept))
+            return LoadedPolicy(self._folders, load_policy(kept))
         if text != kept:
             replace_text(self._last_good, text)
-        return LoadedPolicy(self._project, policy)
+        return LoadedPolicy(self._folders, policy)
 
     async def close(self) -> None:
         await self._in_force.python.close()

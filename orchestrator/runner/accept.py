@@ -36,7 +36,7 @@ async def accept(turn: RunningTurn, checks: Mapping[str, Check]) -> Ending:
             return Accepted(f"handed to its parent, ticket {ticket.relatives.parent}")
         reviewed = Reviewed(changes.base or await base_of(worktree, changes.snapshot), changes.snapshot)
         if ticket.lands():
-            async with one_merge_at_a_time(turn.project.folder, worktree.location.checkout):
+            async with one_merge_at_a_time(turn.project.folders.data, worktree.location.checkout):
                 return await merge(turn, worktree, reviewed, checks)
         commit = await sign(worktree.repository, reviewed.snapshot, reviewed.base)
         if commit != reviewed.snapshot:
@@ -54,6 +54,7 @@ async def accept(turn: RunningTurn, checks: Mapping[str, Check]) -> Ending:
 async def _run_command(turn: RunningTurn, command: tuple[str, ...], facts: Mapping[str, str]) -> str:
     """It is the user's own, and usually needs their credentials, so it never runs in the sandbox."""
     place, worktree = turn.workplace, turn.workplace.worktree()
+    await place.slot.take("ordinary")
     if not place.sandbox:
         process = await place.start_process(place.processes.locate(command), facts)
         return await finish_step("on_accept", command, process)

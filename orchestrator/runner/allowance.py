@@ -25,7 +25,7 @@ class Allowance:
         self._over_since: float | None = None
 
     def leave_out(self, seconds: float) -> None:
-        """Take time that was spent waiting for a person off the turn's running time."""
+        """Take time that was spent waiting for a person or a slot off the turn's running time."""
         self._started += seconds
 
     def elapsed(self) -> Usage:

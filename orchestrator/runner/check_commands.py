@@ -15,6 +15,9 @@ from schemas.work import CheckResult
 async def run_check(
     place: Workplace, name: str, command: Sequence[str], timeout: timedelta, needs: Needs = NO_NEEDS
 ) -> CheckResult:
+    # Where tickets share the project's folder, `slots` is what keeps a check from running beside another's work.
+    if place.location.kind != "project":
+        await place.slot.take("heavy")
     try:
         process = await place.start_command(command, needs)
     except LaunchError as error:

@@ -1,6 +1,7 @@
 """A turn that checks the work that an executor called ready: the commit hooks, the commands, and then the reviewers."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import nullcontext
 
 from orchestrator.config.settings import Check
 from orchestrator.lifecycle.commands import Checked
@@ -10,6 +11,7 @@ from orchestrator.runner.running import RunningTurn
 from orchestrator.runner.trials import results_on_the_base
 from orchestrator.workspace.diffs import base_of, changes_of, diff_text
 from orchestrator.workspace.landing import squash_message
+from orchestrator.workspace.preparation import Preparation
 from schemas.text import beginning
 from schemas.work import Changes, CheckResult
 
@@ -45,11 +47,12 @@ async def run_checks(turn: RunningTurn, checks: Mapping[str, Check]) -> Checked:
 
 
 async def run_commands(turn: RunningTurn, checks: Mapping[str, Check], but: Collection[str] = ()) -> list[CheckResult]:
-    results = []
+    results, location = [], turn.workplace.location
     for name in turn.executor.checks:
         check = checks[name]
         if check.command and name not in but:
-            results.append(await run_check(turn.workplace, name, check.command, check.timeout))
+            async with nullcontext() if location.kind == "project" else Preparation(location).checking():
+                results.append(await run_check(turn.workplace, name, check.command, check.timeout))
     return results
 
 

@@ -43,7 +43,7 @@ async def merge(turn: RunningTurn, worktree: Worktree, reviewed: Reviewed, check
             if failure:
                 return failure
         await repository("update-ref", attempt, commit)
-        if await advance(repository, into, tip, commit):
+        if await advance(turn.project.folders.data, repository, into, tip, commit):
             return Accepted(f"merged into {into} as {commit[:12]}", commit, is_on_target=True)
         await worktree.restore(reviewed.snapshot)
 

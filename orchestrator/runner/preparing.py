@@ -1,43 +1,131 @@
-"""Does `copy` and `prepare` in a new workspace."""
+"""Does `copy` and `prepare` in a new workspace. In a sandbox, `prepare` finds most of its work done by a template."""
 
+import re
 import shlex
 import time
+from collections.abc import Mapping
 from contextlib import nullcontext
 from datetime import timedelta
 
 import anyio
 
 from executors.protocol import Process
+from orchestrator.files import remove_folder
+from orchestrator.runner.sandbox import layers
+from orchestrator.runner.templates import template_for
 from orchestrator.runner.workplace import Workplace
 from orchestrator.workspace.copying import copy_in
 from orchestrator.workspace.preparation import Preparation
+from orchestrator.workspace.templates import Series, Template, dependency_folders, template_in_use
 from schemas.durations import roughly
 from schemas.errors import BideError
 
 SECONDS_BEFORE_A_SIGN_OF_LIFE = 10.0
 _MOST_SECONDS_BETWEEN_SIGNS = 120.0
+SECONDS_BEFORE_EACH_RETRY = (2.0, 10.0)
+_A_DOWNLOAD_BROKE = re.compile(
+    r"(?i)timed? ?out\b|_timeout\b|timeouterror|ETIMEDOUT|ECONNRESET|connection (was )?(reset|aborted|broken)"
+    r"|socket hang up|\b(429 too many|502 bad gateway|503 service unavailable)"
+)
+_FROM_THE_CACHE = {"UV_OFFLINE": "1", "npm_config_prefer_offline": "true"}
+"""Without these, an installer that has all that it needs would still ask its index what is new."""
 
 
 async def prepare_once(place: Workplace) -> None:
-    executor, preparation = place.executor, Preparation(place.location)
+    executor, location, preparation = place.executor, place.location, Preparation(place.location)
+    in_use = template_in_use(location)
+    if in_use and not (location.folders.work / in_use.folder).exists() and any(it.is_overlaid for it in in_use.layers):
+        await anyio.to_thread.run_sync(remove_folder, location.layers_folder)
+        preparation.undo()
+    elif in_use and not place.sandbox:
+        await layers.make_real(location)
     if not (executor.prepare or executor.copies) or preparation.is_done:
         return
+    series = Series(location, executor)
+    template = await _template(place, series) if place.sandbox and executor.prepare else None
     worktree = place.worktree()
+    if worktree and executor.prepare and preparation.was_done_elsewhere:
+        # They name the path that they were installed at, and most installers would not notice.
+        for name in await dependency_folders(location, worktree.git):
+            await anyio.to_thread.run_sync(remove_folder, location.root / name)
     async with preparation.attempt():
-        for pattern in await copy_in(place.location, executor.copies, worktree.git if worktree else None):
-            place.output.progress(f"copy: nothing in the project matches {pattern}")
-        if executor.prepare:
-            try:
-                await _prepare(place, executor.prepare)
-            finally:
-                await place.end_processes()
+        if template:
+            await _copy(place)
+            await _prepare_from(template, series, place)
+        else:
+            await _prepare_alone(place)
 
 
-async def _prepare(place: Workplace, command: tuple[str, ...]) -> None:
-    """Its output goes to history as it comes. Many installers print nothing for minutes, so the time does too."""
+async def _template(place: Workplace, series: Series) -> Template | None:
+    assert place.sandbox is not None
+    try:
+        return await template_for(place, series, _prepare_alone)
+    except BideError:
+        # Work that has been done here may mend what is wrong with the user's commit.
+        if place.sandbox.has_only_users_files:
+            raise
+        return None
+
+
+async def _copy(place: Workplace) -> None:
+    worktree = place.worktree()
+    for pattern in await copy_in(place.location, place.executor.copies, worktree.git if worktree else None):
+        place.output.progress(f"copy: nothing in the project matches {pattern}")
+
+
+async def _prepare_alone(place: Workplace) -> None:
+    await _copy(place)
+    await _run_prepare(place, {})
+
+
+async def _prepare_from(template: Template, series: Series, place: Workplace) -> None:
+    """Try the cheapest way first. One that fails where the template had succeeded is not tried on it again."""
+    assert place.sandbox is not None
+    location, worktree = place.location, place.worktree()
+    failed = location.folders.work / template.folder / "failed-ways"
+    is_alike = await series.suits(template, worktree.state.snapshot if worktree else None)
+    has_dependencies = any(layer.inside == "workspace" for layer in template.layers)
+    ways = [way for way, is_worth_trying in (("offline", is_alike), ("shared", has_dependencies)) if is_worth_trying]
+    ways = [way for way in ways if not (failed / way).exists()]
+    await place.slot.take("heavy")
+    await layers.start_from(template, location, place.sandbox.system, with_dependencies=bool(ways))
+    tried = []
+    for way in ways:
+        try:
+            await _run_prepare(place, _FROM_THE_CACHE if way == "offline" else {})
+            break
+        except BideError:
+            tried.append(way)
+    else:
+        await layers.do_without_dependencies(location)
+        await _run_prepare(place, {})
+    for way in tried if is_alike else ():
+        failed.mkdir(exist_ok=True)
+        (failed / way).touch()
+
+
+async def _run_prepare(place: Workplace, env: Mapping[str, str]) -> None:
+    command = place.executor.prepare
+    if command is None:
+        return
+    await place.slot.take("heavy")
     place.output.progress(f"Preparing its workspace: {shlex.join(command)}")
+    for seconds in (*SECONDS_BEFORE_EACH_RETRY, None):
+        try:
+            return await _run_once(place, command, env)
+        except BideError as error:
+            if seconds is None or not _A_DOWNLOAD_BROKE.search(error.message.partition("\n")[2]):
+                raise
+        finally:
+            await place.end_processes()
+        place.output.progress(f"A download broke off, so it tries again in {roughly(timedelta(seconds=seconds))}")
+        await anyio.sleep(seconds)
+
+
+async def _run_once(place: Workplace, command: tuple[str, ...], env: Mapping[str, str]) -> None:
+    """Its output goes to history as it comes. Many installers print nothing for minutes, so the time does too."""
     with place.sandbox.preparing() if place.sandbox else nullcontext():
-        process = await place.start_command(command)
+        process = await place.start_process(place.processes.locate(command), env)
         started, interval = time.monotonic(), SECONDS_BEFORE_A_SIGN_OF_LIFE
         while not await _ends_within(process, interval):
             # The program has said nothing, so this must not put off the limit on silence.

@@ -41,6 +41,14 @@ class TurnProcess(asyncio.subprocess.SubprocessStreamProtocol):
         self._ending: asyncio.Task[None] | None = None
         self._afterwards = afterwards
 
+    @property
+    def id(self) -> int:
+        return self._process.get_pid()
+
+    @property
+    def has_exited(self) -> bool:
+        return self._exited.is_set()
+
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         assert isinstance(transport, asyncio.SubprocessTransport)
         super().connection_made(transport)

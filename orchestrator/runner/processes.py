@@ -3,7 +3,8 @@
 import asyncio
 import os
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -12,14 +13,15 @@ import anyio
 from executors.protocol import LaunchError
 from executors.sandbox import NO_NEEDS, Needs
 from orchestrator.environment import variables_for_programs
-from orchestrator.files import DATA
 from orchestrator.reaper import Reaper
 from orchestrator.runner.forking import WarmProcesses
 from orchestrator.runner.output import OutputBuffer
 from orchestrator.runner.process import Afterwards, TurnProcess
 from orchestrator.runner.programs import locate
 from orchestrator.runner.sandbox.confinement import SandboxError
+from orchestrator.runner.sandbox.layers import is_in_an_overlay
 from orchestrator.runner.sandbox.sandbox import Sandbox
+from orchestrator.workspace.location import Location
 from orchestrator.workspace.worktree import Worktree
 
 
@@ -28,23 +30,24 @@ class Processes:
 
     def __init__(
         self,
-        project: Path,
-        workspace: Path,
+        location: Location,
         env: Mapping[str, str],
         output: OutputBuffer,
         reaper: Reaper,
         sandbox: Sandbox | None,
         warm: WarmProcesses | None,
+        on_start: Callable[[TurnProcess], None],
     ) -> None:
-        self._warm = warm
-        self._project, self._workspace, self._env = project, workspace, env
+        self._location, self._warm, self._on_start = location, warm, on_start
+        self._project, self._workspace, self._env = location.project, location.folder, env
         self._output, self._reaper, self._sandbox = output, reaper, sandbox
         self._started: list[TurnProcess] = []
         self._marks = count()
         self._one_sandbox_at_a_time = anyio.Lock()
 
     def locate(self, command: Sequence[str]) -> list[str]:
-        found = locate(command, self._workspace, self._project, self._environment({}, NO_NEEDS))
+        is_overlaid = partial(is_in_an_overlay, location=self._location) if self._sandbox else None
+        found = locate(command, self._workspace, self._project, self._environment({}, NO_NEEDS), is_overlaid)
         if self._sandbox:
             self._sandbox.allow_command(found)
         return found
@@ -55,7 +58,7 @@ class Processes:
         )
         env = {**inherited, "PWD": str(self._workspace), **self._env, **given}
         # So that a bare `pytest` tests this workspace's code, and not the checkout that the user has installed.
-        if self._workspace.is_relative_to(self._project / DATA) and (own := self._workspace / ".venv").is_dir():
+        if self._location.kind != "project" and (own := self._workspace / ".venv").is_dir():
             env |= {"VIRTUAL_ENV": str(own), "PATH": f"{own}/bin{os.pathsep}{env.get('PATH', os.defpath)}"}
         return env
 
@@ -142,6 +145,7 @@ class Processes:
         except (OSError, ValueError) as error:
             raise LaunchError(f"{command[0]} could not be started: {error}. Correct that, then resume.") from None
         self._started.append(process)
+        self._on_start(process)
         return process
 
     async def end(self) -> None:

@@ -1,6 +1,7 @@
 """A turn that is running in this process, put together from its parts."""
 
 import hashlib
+import time
 from collections.abc import Callable, Mapping
 
 from executors.protocol import Executor
@@ -13,6 +14,7 @@ from orchestrator.reaper import Reaper
 from orchestrator.runner.allowance import Allowance
 from orchestrator.runner.forking import WarmProcesses
 from orchestrator.runner.gate import TurnGate
+from orchestrator.runner.slot import Slot
 from orchestrator.runner.transcript import TurnTranscript
 from orchestrator.runner.workplace import Workplace
 from orchestrator.runner.writer import TurnWriter
@@ -32,18 +34,21 @@ class RunningTurn:
         ticket: TicketState,
         executor: Executor,
         limits: Mapping[str, Limits],
+        slot: Slot,
         slot_freed: Callable[[], None],
         warm: WarmProcesses,
     ) -> None:
         """`ticket` is as its claim left it. `slot_freed` is called whenever the turn starts to linger."""
-        self.project, self.executor = project, executor
+        self.project, self.executor, self.slot = project, executor, slot
+        self.began_at = time.time()
+        slot.has_waited = self._leave_out
         self.writer = TurnWriter(project.store, ticket)
         self.output = self.writer.output
         self.transcript = TurnTranscript(project, self.writer)
         self.allowance = Allowance(limits, ticket.spec.executor, self.output)
         self._worktree: Worktree | None = None
         self.workplace = Workplace(
-            location=Location.of(project.folder, ticket),
+            location=Location.of(project.folders, ticket),
             executor=executor,
             executor_name=ticket.spec.executor,
             ticket=ticket.id,
@@ -52,6 +57,7 @@ class RunningTurn:
             worktree=self._current_worktree,
             ask_about_connection=self._ask_about_connection,
             stop=self.writer.stop,
+            slot=slot,
             warm=warm,
         )
         self.gate = TurnGate(project, executor, self.writer, self.workplace, self.allowance, slot_freed)
@@ -62,9 +68,18 @@ class RunningTurn:
     def ticket(self) -> TicketState:
         return self.writer.ticket
 
+    @property
+    def is_only_waiting(self) -> bool:
+        """Whether it does nothing but wait, for a slot or for a person's decision."""
+        return self.slot.held is None or self.gate.is_lingering
+
+    def _leave_out(self, seconds: float) -> None:
+        self.allowance.leave_out(seconds)
+        self.output.heard_at = time.monotonic()
+
     def let_go(self) -> None:
         """Drop the parts that refer back to the turn once it is over, so that it is freed without a collection."""
-        del self.workplace, self.gate
+        del self.workplace, self.gate, self.slot
 
     def summary(self) -> str:
         """Return the summary of its finished work, fit to be written where people read it."""
@@ -75,7 +90,7 @@ class RunningTurn:
         state = self.ticket.run.worktree
         if state is None or self.executor.workspace != "worktree":
             return None
-        self._worktree = self._worktree or Worktree.of(self.project.folder, self.ticket)
+        self._worktree = self._worktree or Worktree.of(self.project.folders, self.ticket)
         return self._worktree.at(state)
 
     async def _ask_about_connection(self, destination: Destination, command: str) -> Gate:

@@ -1,11 +1,12 @@
 """The first step of a turn, which sees that its workspace is there, in order and prepared."""
 
+from orchestrator.files import locked
 from orchestrator.lifecycle.commands import SetWorktree
 from orchestrator.runner.preparing import prepare_once
 from orchestrator.runner.running import RunningTurn
 from orchestrator.runner.sandbox.trial import try_sandbox
-from orchestrator.workspace import remotes
-from orchestrator.workspace.branches import plan_worktree, require_folder, tip_of_target, unused_branch
+from orchestrator.workspace import ownership, remotes
+from orchestrator.workspace.branches import plan_worktree, require_folder, tip_of_target
 from orchestrator.workspace.preparation import Preparation
 from orchestrator.workspace.repair import clear_up_after_git
 from orchestrator.workspace.worktree import Worktree
@@ -23,6 +24,8 @@ async def set_up(turn: RunningTurn) -> None:
         return
     if place.sandbox:
         await try_sandbox(place.sandbox.system)
+    if turn.executor.workspace != "project":
+        await _take_folder(turn)
     if turn.executor.workspace == "worktree":
         await _open_worktree(turn)
     elif not place.location.folder.is_dir():
@@ -33,19 +36,31 @@ async def set_up(turn: RunningTurn) -> None:
     await _merge_incoming(turn)
 
 
+async def _take_folder(turn: RunningTurn) -> None:
+    location = turn.workplace.location
+    location.folders.make_work_folder()
+    # A ticket can be retried just as its workspace is being cleared away.
+    async with locked(location.owner_file):
+        if aside := ownership.take_folder(turn.ticket, location):
+            turn.output.progress(f"An earlier ticket with its number had left files, which are now in {aside}")
+
+
 async def _open_worktree(turn: RunningTurn) -> None:
     is_new = turn.ticket.run.worktree is None
     if is_new:
-        # It is stored before it is made, so that a crash leaves no branch that the ticket does not know of.
         usual_base = turn.project.config.current().base_of(turn.ticket.spec.repo)
         planned = await plan_worktree(turn.workplace.location.source, turn.ticket, usual_base)
         await turn.writer.write(SetWorktree(turn.writer.number, planned))
     worktree = turn.workplace.worktree()
     assert worktree is not None
+    if worktree.state.refs == "":
+        refs = await ownership.claim_refs(turn.ticket, worktree.repository, worktree.state.snapshot)
+        worktree = worktree.at(worktree.state.model_copy(update={"refs": refs}))
+        await turn.writer.write(SetWorktree(turn.writer.number, worktree.state))
     if turn.ticket.lands() and not is_new:
         await tip_of_target(worktree.repository, worktree.state.into)
     exists = await worktree.exists()
-    for lock in await clear_up_after_git(worktree.location, worktree.state.branch):
+    for lock in await clear_up_after_git(worktree.location, worktree.state.branch, worktree.refs):
         turn.output.progress(f"Removed {lock}, which was left by a git that was killed")
     if not exists:
         await _create_worktree(turn, worktree, is_new)
@@ -55,10 +70,12 @@ async def _open_worktree(turn: RunningTurn) -> None:
 
 async def _create_worktree(turn: RunningTurn, worktree: Worktree, is_new: bool) -> None:
     state, sandbox = worktree.state, turn.workplace.sandbox
-    if not is_new and not await worktree.repository.tip_of(state.branch):
-        # Its branch is gone, and the name may no longer be free.
-        state = state.model_copy(update={"branch": await unused_branch(worktree.repository, turn.ticket)})
-        await turn.writer.write(SetWorktree(turn.writer.number, state))
+    if not is_new:
+        git = worktree.repository
+        await worktree.remove()
+        if not await ownership.owns_branch(turn.ticket, git) or ownership.is_checked_out(git, state.branch):
+            state = state.model_copy(update={"branch": await ownership.claim_branch(turn.ticket, git, state.snapshot)})
+            await turn.writer.write(SetWorktree(turn.writer.number, state))
     Preparation(worktree.location).forget()
     lacking = await worktree.at(state).create()
     if sandbox and state.snapshot == state.base and not turn.ticket.relatives.starts_from:

@@ -5,49 +5,18 @@ A check that fails there is no fault of any ticket's. The results are remembered
 
 import hashlib
 import json
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import Mapping
 from pathlib import Path
-
-import anyio
 
 from executors.protocol import LaunchError
 from orchestrator.config.settings import Check
-from orchestrator.files import DATA, replace_text
-from orchestrator.lifecycle.state import WorktreeState
+from orchestrator.files import replace_text
 from orchestrator.runner.check_commands import run_check
 from orchestrator.runner.preparing import prepare_once
 from orchestrator.runner.workplace import Workplace
-from orchestrator.workspace.location import Location
-from orchestrator.workspace.pruning import remove_workspace
 from orchestrator.workspace.worktree import Worktree
 from schemas.errors import BideError
 from schemas.work import CheckResult
-
-
-def worktree_for_a_trial(location: Location, commit: str, sandboxed: bool) -> Worktree:
-    """It is on no branch."""
-    return Worktree(location, WorktreeState(branch="", into=None, base=commit, snapshot=commit), "A trial", sandboxed)
-
-
-@asynccontextmanager
-async def prepared_for_a_trial(place: Workplace, is_users_own: bool) -> AsyncIterator[None]:
-    """Make and prepare the workspace, and remove it afterwards. `is_users_own` says that no executor wrote it."""
-    location, worktree = place.location, place.worktree()
-    await anyio.to_thread.run_sync(remove_workspace, location)
-    try:
-        if worktree:
-            await worktree.create()
-        else:
-            location.folder.mkdir(parents=True)
-        if place.sandbox and is_users_own:
-            place.sandbox.begin_with_users_files()
-        await prepare_once(place)
-        yield
-    finally:
-        with anyio.CancelScope(shield=True):
-            await place.end_processes()
-            await anyio.to_thread.run_sync(remove_workspace, location)
 
 
 async def try_check(place: Workplace, name: str, check: Check) -> CheckResult:
@@ -66,7 +35,7 @@ def _file_for(place: Workplace, check: Check, commit: str) -> Path:
     executor = place.executor
     settings = [commit, check.command, str(check.timeout), executor.prepare, executor.copies, executor.env]
     name = hashlib.sha256(json.dumps([*settings, repr(executor.sandbox)]).encode()).hexdigest()[:32]
-    return place.location.project / DATA / "base-checks" / f"{name}.json"
+    return place.location.folders.data / "base-checks" / f"{name}.json"
 
 
 async def results_on_the_base(
@@ -85,11 +54,12 @@ async def results_on_the_base(
         return results
     await place.end_processes()
     place.output.progress(f"Trying {', '.join(untried)} on the base commit, {base[:12]}")
-    trial = place.for_a_trial(worktree_for_a_trial(place.location.for_a_trial(), base, own.sandboxed))
     into = own.state.into
+    trial = place.for_a_trial(Worktree.for_a_trial(place.location.for_a_trial(), base, own.sandboxed, into))
     is_users_own = into is not None and await own.repository.is_ancestor(base, f"refs/heads/{into}")
     try:
-        async with prepared_for_a_trial(trial, is_users_own):
+        async with trial.thrown_away_afterwards(is_users_own):
+            await prepare_once(trial)
             for name in untried:
                 results[name] = await try_check(trial, name, checks[name])
     except (BideError, LaunchError) as error:

@@ -8,10 +8,11 @@ import anyio
 
 from executors.protocol import AccountError, LaunchError, ProtocolError
 from executors.python.loading import describe
-from orchestrator.lifecycle.commands import Accepted, CutShort, Ending, EndTurn, Pushed, Reported
+from orchestrator.lifecycle.commands import Accepted, Checked, CutShort, Ending, EndTurn, Pushed, Reported
 from orchestrator.lifecycle.draft import Stale
 from orchestrator.runner.accept import accept
 from orchestrator.runner.checks import run_checks
+from orchestrator.runner.disk import DiskWatch
 from orchestrator.runner.handle import TurnHandle, check_checkpoint
 from orchestrator.runner.hooks import commit_hooks
 from orchestrator.runner.running import RunningTurn
@@ -28,9 +29,10 @@ from schemas.work import Diff
 
 log = logging.getLogger("bide")
 STOPPED = CutShort("interrupted", "the scheduler was shut down")
+_DISK_WAS_FULL = CutShort("interrupted", "the disk was full")
 
 
-async def run_turn(turn: RunningTurn) -> None:
+async def run_turn(turn: RunningTurn, disk: DiskWatch) -> None:
     ending: Ending | None = None
     try:
         with turn.writer.scope:
@@ -38,7 +40,7 @@ async def run_turn(turn: RunningTurn) -> None:
     finally:
         # However the turn was stopped, its end must be stored, or the ticket could never start another.
         with anyio.CancelScope(shield=True):
-            await _finish(turn, ending)
+            await _finish(turn, ending, disk)
     await anyio.lowlevel.checkpoint_if_cancelled()
 
 
@@ -72,6 +74,7 @@ async def _run(turn: RunningTurn) -> Ending:
 
 
 async def _run_executor(turn: RunningTurn) -> Reported:
+    await turn.slot.take("ordinary")
     handle = await TurnHandle.load(turn)
     report = await turn.executor.run(handle)
     if report is not None or not turn.gate.has_suspended:
@@ -94,17 +97,36 @@ def _checked_report(report: object) -> Report:
     return report
 
 
-async def _finish(turn: RunningTurn, ending: Ending | None) -> None:
+async def _finish(turn: RunningTurn, ending: Ending | None, disk: DiskWatch) -> None:
     await turn.workplace.end_processes()
+    if ending and (another_try := _if_the_disk_was_full(turn, ending)) and await disk.was_full_during(turn):
+        ending = another_try
     turn.output.use(turn.allowance.elapsed())
     turn.transcript.close()
     # Work that has been merged is accepted, however late its turn was cut.
     if not isinstance(ending, Accepted | Pushed):
         ending = turn.writer.cut_short or ending or STOPPED
-    snapshot = await turn.workplace.snapshot()
+    has_filled_the_disk = isinstance(ending, CutShort) and ending.how == "filled_the_disk"
+    snapshot = None if has_filled_the_disk else await turn.workplace.snapshot()
     ending = await _with_changes(turn, ending, snapshot)
     diff = await _diff_so_far(turn, ending, snapshot) if turn.project.store.is_shared else None
     await _store_end(turn, EndTurn(turn.writer.number, turn.output.take_all(), ending, snapshot, diff))
+
+
+def _if_the_disk_was_full(turn: RunningTurn, ending: Ending) -> Ending | None:
+    """Return what a failure becomes if it may be only for want of space, so that the turn is tried again."""
+    executor = turn.executor
+    may_have_had_effects = executor.abilities.runs_a_fixed_command and executor.sandbox is None
+    if executor.workspace == "project" or turn.ticket.run.stage == "accept":
+        return None
+    match ending:
+        case Reported(report=Failed() as failed):
+            return replace(ending, report=failed.model_copy(update={"transient": not may_have_had_effects}))
+        case CutShort(how="broke" | "not_launched"):
+            return _DISK_WAS_FULL
+        case Checked(results=results) if not all(result.passed for result in results):
+            return _DISK_WAS_FULL
+    return None
 
 
 async def _with_changes(turn: RunningTurn, ending: Ending, snapshot: str | None) -> Ending:
@@ -115,7 +137,7 @@ async def _with_changes(turn: RunningTurn, ending: Ending, snapshot: str | None)
     try:
         changes = await changes_of(worktree, snapshot or await worktree.snapshot())
         return replace(ending, changes=changes, has_hooks=bool(await commit_hooks(worktree.location.checkout)))
-    except BideError as error:
+    except (BideError, OSError) as error:
         report = ending.report
         failed = Failed(error=f"The work cannot be reviewed. {error}", state=report.state, append=report.append)
         return replace(ending, report=failed)

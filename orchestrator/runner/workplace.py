@@ -1,7 +1,8 @@
 """Where work is done: a folder, its worktree and its sandbox, and the processes that are started there."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NoReturn
 
@@ -13,11 +14,14 @@ from orchestrator.lifecycle.commands import CutShort
 from orchestrator.reaper import Reaper
 from orchestrator.runner.forking import WarmProcesses
 from orchestrator.runner.output import OutputBuffer
+from orchestrator.runner.process import TurnProcess
 from orchestrator.runner.processes import Processes
 from orchestrator.runner.sandbox.confinement import SandboxError
 from orchestrator.runner.sandbox.network import Ask
 from orchestrator.runner.sandbox.sandbox import Sandbox
+from orchestrator.runner.slot import Slot
 from orchestrator.workspace.location import Location
+from orchestrator.workspace.pruning import remove_workspace
 from orchestrator.workspace.worktree import Worktree
 from schemas.errors import BideError
 
@@ -36,18 +40,44 @@ class Workplace:
     ask_about_connection: Ask
     stop: Callable[[CutShort], Awaitable[NoReturn]]
     """Ends the work, without giving an executor or a check the chance to handle the reason."""
+    slot: Slot
     warm: WarmProcesses | None = None
+    started: list[TurnProcess] = field(default_factory=list)
+    """The processes that have been started here, or in a trial or a template that was made for this place."""
+
+    def process_ids(self) -> list[int]:
+        self.started[:] = [process for process in self.started if not process.has_exited]
+        return [process.id for process in self.started]
 
     def for_a_trial(self, worktree: Worktree) -> "Workplace":
         """Return a place with the same settings in that worktree. What is printed there is kept in no history."""
         return replace(self, location=worktree.location, worktree=lambda: worktree, output=OutputBuffer())
+
+    @asynccontextmanager
+    async def thrown_away_afterwards(self, is_users_own: bool) -> AsyncIterator[None]:
+        """Make the workspace, and remove it after the block. `is_users_own` says that no executor wrote its files."""
+        location, worktree = self.location, self.worktree()
+        location.folders.make_work_folder()
+        await anyio.to_thread.run_sync(remove_workspace, location)
+        try:
+            if worktree:
+                await worktree.create()
+            else:
+                location.folder.mkdir(parents=True)
+            if self.sandbox and is_users_own:
+                self.sandbox.begin_with_users_files()
+            yield
+        finally:
+            with anyio.CancelScope(shield=True):
+                await self.end_processes()
+                await anyio.to_thread.run_sync(remove_workspace, location)
 
     async def snapshot(self) -> str | None:
         """Commit the worktree's files. A failure is only logged, since it must not cost the turn its report."""
         worktree = self.worktree()
         try:
             return await worktree.snapshot() if worktree and await worktree.exists() else None
-        except BideError as error:
+        except (BideError, OSError) as error:
             self.output.progress(f"No snapshot was taken. {error}")
             return None
 
@@ -62,9 +92,7 @@ class Workplace:
     @cached_property
     def processes(self) -> Processes:
         env = {**self.executor.env, "BIDE_TICKET": str(self.ticket)}
-        return Processes(
-            self.location.project, self.location.folder, env, self.output, self.reaper(), self.sandbox, self.warm
-        )
+        return Processes(self.location, env, self.output, self.reaper(), self.sandbox, self.warm, self.started.append)
 
     async def start_process(
         self,

@@ -4,12 +4,14 @@
 file, with a `run_once` that is called again when the job's alarm rings or the delay that it returned has passed:
 
 - `lease.py` renews the lease that this scheduler's turns run under.
-- `claims.py` fills the free slots with turns. `queue_cache.py` saves it from reading the queue each time.
+- `claims.py` fills the free slots with turns. `room.py` says what is free, and `queue_cache.py` saves it from reading
+  the queue each time.
 - `timers.py` gets verdicts on signals, and fires the timers that are due.
 - `monitor.py` stores the output of running turns, and cuts short those that are over a limit.
 - `recovery.py` ends the turns of schedulers that have died.
 - `targets.py` wakes the merges that waited for the user to finish changing a branch.
 - `schedules.py` makes the tickets that a schedule has due.
+- `tidying.py` clears away the workspaces and branches of tickets that have succeeded.
 - `hosts.py` reports tickets whose host has gone. It runs only with a database that several hosts share.
 
 Several schedulers may work on one project. They coordinate only through the store.

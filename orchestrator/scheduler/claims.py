@@ -1,7 +1,7 @@
 """Fills the free slots with turns."""
 
-from collections import Counter
 from collections.abc import Awaitable, Sequence
+from typing import get_args
 
 import anyio
 from anyio.abc import TaskGroup
@@ -11,14 +11,20 @@ from orchestrator.lifecycle.commands import Claim, CutShort
 from orchestrator.lifecycle.draft import Change, Stale
 from orchestrator.lifecycle.state import Setup
 from orchestrator.project import Project
+from orchestrator.runner.disk import DiskWatch
 from orchestrator.runner.forking import WarmProcesses
 from orchestrator.runner.running import RunningTurn
+from orchestrator.runner.slot import Slot, SlotKind
 from orchestrator.runner.turn import STOPPED, run_turn
 from orchestrator.scheduler.queue_cache import QueueCache
+from orchestrator.scheduler.room import Claimed, Room, Shortages
 from orchestrator.store.listeners import Alarm
+from orchestrator.store.queue import Entry
 from orchestrator.workspace.location import Location
 from schemas.errors import BideError
 from schemas.usage import Hold
+
+_SECONDS_WHILE_SHORT = 0.5
 
 
 class Claims:
@@ -30,12 +36,12 @@ class Claims:
         self.alarm = Alarm()
         self.turn_began, self.turn_ended = Alarm(), Alarm()
         self.turns: dict[int, RunningTurn] = {}
-        self.claimed: dict[int, str] = {}
-        """The executor of each ticket that is being claimed or has a turn here."""
+        self.claimed: dict[int, Claimed] = {}
+        self.disk = DiskWatch(project.folders, self.turns)
         self.draining = False
         """Whether the scheduler is shutting down, and so claims nothing more."""
         self._project, self._scheduler, self._slots, self._tasks = project, scheduler, slots, tasks
-        self._warm = warm
+        self._warm, self._shortages = warm, Shortages(project.folders)
         self._queue = QueueCache(project.store.queue)
         self._holds: list[Hold] | None = None
         self._holds_version = self._claims_made = 0
@@ -64,13 +70,14 @@ class Claims:
         ]
         if not queued:
             return
-        config, taken = self._project.config.current(), self._slots_taken()
-        if not self._queue.has_only(self.claimed, config.executors):
+        config = self._project.config.current()
+        room = self._room(config)
+        lanes = room.lanes(config.executors, "ordinary")
+        if not self._queue.has_only(self.claimed, lanes) or any(it.slot.wanted for it in self.claimed.values()):
             return
-        for _, ticket, name in sorted(queued):
-            if taken.total() < (self._slots or config.settings.slots) and _has_room(config, name, taken):
-                taken[name] += 1
-                self._claim(config, ticket, name)
+        for entry in sorted(queued):
+            if entry[2] in lanes and room.has_room_for(entry[2]):
+                self._claim(config, room, entry)
 
     def suspend(self, reason: CutShort | None) -> None:
         """Cut every turn short for that reason, and claim no more until this is called with None."""
@@ -80,37 +87,47 @@ class Claims:
                 turn.writer.cut(reason)
         self.alarm.ring()
 
-    async def run_once(self) -> None:
-        """Start turns in the order of the queue, until the slots or the tickets run out."""
+    async def run_once(self) -> float | None:
+        """Hand out the free slots of both kinds. If the machine had no room for some, look again soon."""
         config = self._project.config.current()
         # Count the slots before reading the holds. A turn that spends its quota stores the hold before it frees
         # its slot, so a slot that is seen to be free cannot hide a hold.
-        taken = self._slots_taken()
-        free, claims_made = (self._slots or config.settings.slots) - taken.total(), self._claims_made
+        room, claims_made = self._room(config), self._claims_made
         executors = await self.executors_not_held()
-        while free > 0 and not self.draining and not self._suspended_for:
-            executors = [name for name in executors if _has_room(config, name, taken)]
-            found = await self._queue.first(executors, free + len(self.claimed)) if executors else []
-            if self._claims_made != claims_made:
-                # A commit has taken some of the slots in the meantime.
-                self.alarm.ring()
-                return
-            executor_is_full = False
-            for _, ticket, name in found:
-                if ticket in self.claimed or free == 0 or self.draining:
-                    continue
-                if not _has_room(config, name, taken):
-                    executor_is_full = True
+        for kind in get_args(SlotKind):
+            while room.free[kind] > 0 and not self._suspended_for:
+                lanes = [lane for lane in room.lanes(executors, kind) if not self.draining and room.has_room_for(lane)]
+                queued = await self._queue.first(lanes, room.free[kind] + len(self.claimed)) if lanes else []
+                if self._claims_made != claims_made:
+                    # A commit has taken some of the slots in the meantime.
+                    self.alarm.ring()
+                    return None
+                has_seen_all = self._hand_out(config, room, kind, queued)
+                claims_made = self._claims_made
+                if has_seen_all:
                     break
-                free -= 1
-                taken[name] += 1
-                claims_made += 1
-                self._claim(config, ticket, name)
-            if not executor_is_full:
-                return
+        return _SECONDS_WHILE_SHORT if room.is_short else None
+
+    def _hand_out(self, config: Config, room: Room, kind: SlotKind, queued: Sequence[Entry]) -> bool:
+        """Give slots to those tickets and to the turns that wait for one, all in the order of the queue.
+
+        Return False if a lane has become full, so that the queue must be read again without it.
+        """
+        waiting = [(it.place, ticket, it.lane) for ticket, it in self.claimed.items() if it.slot.wanted == kind]
+        for entry in sorted([*waiting, *(entry for entry in queued if entry[1] not in self.claimed)]):
+            _, ticket, lane = entry
+            if ticket in self.claimed:
+                if room.has_a_slot(kind, lane):
+                    room.take_a_slot(kind, lane)
+                    self.claimed[ticket].slot.grant()
+            elif not room.has_room_for(lane):
+                return False
+            elif not self.draining:
+                self._claim(config, room, entry)
+        return True
 
     async def executors_not_held(self) -> list[str]:
-        """Return the executors that may start turns. If all work is paused, also cut the running turns short."""
+        """Return the executors that may start turns. Also cut short the turns that a hold now forbids."""
         holds = self._holds
         if holds is None:
             version = self._holds_version
@@ -118,24 +135,27 @@ class Claims:
             # If the holds changed during the read, the result is out of date and must not be cached.
             self._holds = holds if version == self._holds_version else None
         for hold in holds:
-            if hold.cause == "pause":
-                for turn in self.turns.values():
+            for turn in self.turns.values():
+                if hold.cause == "pause":
                     turn.writer.cut(CutShort("interrupted", f"all work was {hold.reason}"))
+                elif turn.slot.wanted == "ordinary" and hold.executor in (None, turn.ticket.spec.executor):
+                    turn.writer.cut(CutShort("interrupted", "its executor was held before it had started"))
         held = {hold.executor for hold in holds}
         if None in held:
             return []
         return [name for name in self._project.config.current().executors if name not in held]
 
-    def _slots_taken(self) -> Counter[str]:
-        """Count the slots that each executor is using. A turn that only waits for a person uses none."""
+    def _room(self, config: Config) -> Room:
+        """A turn that only waits for a person takes up none of it."""
         lingering = {ticket for ticket, turn in self.turns.items() if turn.gate.is_lingering}
-        return Counter(name for ticket, name in self.claimed.items() if ticket not in lingering)
+        claimed = [each for ticket, each in self.claimed.items() if ticket not in lingering]
+        return Room(config, self._slots, claimed, self._shortages)
 
     def _setup(self, config: Config, ticket: int, name: str, repo: str | None) -> Setup:
         executor, path = config.executor_in(name, repo), config.path_of(repo)
         return Setup(
             kind=executor.kind,
-            workspace=str(Location(self._project.folder, executor.workspace, str(ticket), path).folder),
+            workspace=str(Location(self._project.folders, executor.workspace, str(ticket), path).folder),
             workspace_kind=executor.workspace,
             retries=executor.retries,
             has_checks=bool(executor.checks),
@@ -146,12 +166,13 @@ class Claims:
             uses_its_folder=executor.uses_its_folder(),
         )
 
-    def _claim(self, config: Config, ticket: int, name: str) -> None:
-        store = self._project.store
+    def _claim(self, config: Config, room: Room, entry: Entry) -> None:
+        place, ticket, lane = entry
+        store, name = self._project.store, lane[0]
         setups = {repo: self._setup(config, ticket, name, repo) for repo in config.settings.repositories}
         own = self._setup(config, ticket, name, None)
         claim = Claim(self._scheduler, store.host, own, config.limits, store.is_shared, setups, name)
-        self.claimed[ticket] = name
+        self.claimed[ticket] = Claimed(place, lane, Slot(room.add_a_turn(lane), self.alarm.ring))
         self._claims_made += 1
         self._tasks.start_soon(self._run, config, ticket, name, store.apply(ticket, claim))
 
@@ -163,11 +184,13 @@ class Claims:
                 state = (await claim).ticket
             if state.run.turn:
                 executor = config.executor_in(name, state.spec.repo)
-                turn = self.turns[ticket] = RunningTurn(project, state, executor, limits, self.alarm.ring, self._warm)
+                slot = self.claimed[ticket].slot
+                turn = RunningTurn(project, state, executor, limits, slot, self.alarm.ring, self._warm)
+                self.turns[ticket] = turn
                 self.turn_began.ring()
                 if self.draining or self._suspended_for:
                     turn.writer.cut(self._suspended_for or STOPPED)
-                await run_turn(turn)
+                await run_turn(turn, self.disk)
         except Stale:
             self._queue.forget()
         except BideError:
@@ -183,7 +206,3 @@ class Claims:
 
 def _may_change_holds(change: Change | None) -> bool:
     return change is None or bool(change.hold or change.lifts_hold or change.spent.tokens or change.spent.cost)
-
-
-def _has_room(config: Config, name: str, taken: Counter[str]) -> bool:
-    return name in config.executors and taken[name] < (config.executors[name].slots or float("inf"))

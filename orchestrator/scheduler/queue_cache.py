@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Container
 
-from orchestrator.lifecycle.phases import place_in_queue
+from orchestrator.lifecycle.phases import next_step, place_in_queue
 from orchestrator.lifecycle.state import TicketState
-from orchestrator.store.queue import Queue
+from orchestrator.store.queue import Entry, Lane, Queue
 
 _MOST_KEPT = 200
 
@@ -12,25 +12,25 @@ _MOST_KEPT = 200
 class QueueCache:
     def __init__(self, queue: Queue) -> None:
         self._queue = queue
-        self._known: dict[int, tuple[int, int, str]] = {}
-        self._complete_for: set[str] = set()
-        """The executors whose every queued ticket is known."""
+        self._known: dict[int, Entry] = {}
+        self._complete_for: set[Lane] = set()
+        """The lanes whose every queued ticket is known."""
         self._has_changed = False
 
     def forget(self) -> None:
         self._known, self._complete_for, self._has_changed = {}, set(), True
 
-    def entry_of(self, ticket: TicketState) -> tuple[int, int, str] | None:
-        """Return the ticket's place, number and executor, if it can be claimed here."""
+    def entry_of(self, ticket: TicketState) -> Entry | None:
+        """Return the ticket's place, number and lane, if it can be claimed here."""
         place = place_in_queue(ticket)
         if place is None or not self._queue.is_here(ticket.run.host):
             return None
-        return place, ticket.id, ticket.spec.executor
+        return place, ticket.id, (ticket.spec.executor, next_step(ticket))
 
-    def has_only(self, tickets: Container[int], executors: Collection[str]) -> bool:
-        """Say whether it is known that those executors have nothing queued but these tickets."""
-        others = (ticket for _, ticket, name in self._known.values() if name in executors and ticket not in tickets)
-        return self._complete_for.issuperset(executors) and not any(others)
+    def has_only(self, tickets: Container[int], lanes: Collection[Lane]) -> bool:
+        """Say whether it is known that those lanes have nothing queued but these tickets."""
+        others = (ticket for _, ticket, lane in self._known.values() if lane in lanes and ticket not in tickets)
+        return self._complete_for.issuperset(lanes) and not any(others)
 
     def see(self, ticket: TicketState) -> bool:
         """Take note of a ticket that has changed, and say whether it can be claimed here."""
@@ -44,13 +44,15 @@ class QueueCache:
             self.forget()
         return True
 
-    async def first(self, executors: Collection[str], most: int) -> list[tuple[int, int, str]]:
-        """Return the first tickets that those executors can run here, each as its place, number and executor."""
-        if self._complete_for.issuperset(executors):
-            return sorted(entry for entry in self._known.values() if entry[2] in executors)[:most]
+    async def first(self, lanes: Collection[Lane], most: int) -> list[Entry]:
+        """Return the first tickets in those lanes that can run here."""
+        if self._complete_for.issuperset(lanes):
+            return sorted(entry for entry in self._known.values() if entry[2] in lanes)[:most]
         self._has_changed = False
-        found = await self._queue.claimable(executors, most)
+        found = await self._queue.claimable(lanes, most)
         # A short result is the whole queue, provided that nothing changed during the read.
         if len(found) < most and not self._has_changed:
-            self._known, self._complete_for = {entry[1]: entry for entry in found}, set(executors)
+            others = [entry for entry in self._known.values() if entry[2] not in lanes]
+            self._known = {entry[1]: entry for entry in (*others, *found)}
+            self._complete_for.update(lanes)
         return found

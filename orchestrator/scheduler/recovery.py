@@ -28,7 +28,7 @@ class Recovery:
         self, project: Project, scheduler: str, claims: Claims, tasks: TaskGroup, stop: Callable[[], None]
     ) -> None:
         self.alarm = Alarm()
-        self._folder, self._store, self._scheduler = project.folder, project.store, scheduler
+        self._folders, self._store, self._scheduler = project.folders, project.store, scheduler
         self._claims, self._tasks, self._stop = claims, tasks, stop
         self._recovering: set[int] = set()
 
@@ -74,7 +74,7 @@ class Recovery:
             with suppress(Stale):
                 await self._store.apply(ticket.id, Interrupt(turn, _DIED))
             await anyio.to_thread.run_sync(Reaper(self._store.data, ticket.id, turn).end_all)
-            notes = await clear_up_after_a_crash(self._folder, ticket)
+            notes = await clear_up_after_a_crash(self._folders, ticket)
             output = TurnOutput(tuple(("progressed", text) for text in notes))
             await self._store.apply(ticket.id, EndTurn(turn, output, CutShort("crashed", _DIED)))
         except (Stale, BideError):

@@ -10,6 +10,7 @@ import anyio
 from anyio.abc import TaskGroup
 
 from orchestrator.lifecycle.draft import Change
+from orchestrator.machine import raise_the_limit_on_open_files
 from orchestrator.project import Project
 from orchestrator.runner.forking import WarmProcesses
 from orchestrator.runner.turn import STOPPED
@@ -20,6 +21,7 @@ from orchestrator.scheduler.monitor import Monitor
 from orchestrator.scheduler.recovery import Recovery
 from orchestrator.scheduler.schedules import Schedules
 from orchestrator.scheduler.targets import Targets
+from orchestrator.scheduler.tidying import Tidying
 from orchestrator.scheduler.timers import Timers
 from orchestrator.store import presence
 from orchestrator.store.listeners import Alarm
@@ -62,6 +64,7 @@ async def schedule(
     if reason := project.store.left_behind():
         raise BideError("invalid_config", reason)
     name = uuid.uuid4().hex
+    raise_the_limit_on_open_files()
     await project.policy.current()
     with presence.present(project.store.data, name):
         try:
@@ -82,6 +85,7 @@ class _Scheduler:
         self._renewal = Renewal(project, name, self._claims.suspend)
         self._targets = Targets(project)
         self._schedules = Schedules(project)
+        self._tidying = Tidying(project)
         self._changed = Alarm()
 
     async def run(self, until_idle: bool, companions: Sequence[Companion]) -> None:
@@ -97,7 +101,7 @@ class _Scheduler:
                 followers.enter_context(store.following_up(self._timers.follow_up))
                 followers.enter_context(store.following_up(self._claims.follow_up))
                 jobs: list[BackgroundJob] = [self._renewal, self._recovery, self._timers, self._claims]
-                jobs += [Monitor(self._claims), self._targets, self._schedules]
+                jobs += [Monitor(self._claims), self._targets, self._schedules, self._tidying]
                 if store.is_shared:
                     jobs.append(Hosts(self._project))
                 for job in jobs:
@@ -110,6 +114,7 @@ class _Scheduler:
                     await companion.finish()
             finally:
                 self._renewal.close()
+                self._claims.disk.close()
                 for turn in self._claims.turns.values():
                     turn.is_abandoned = True
                 self._tasks.cancel_scope.cancel()
@@ -141,6 +146,7 @@ class _Scheduler:
                 await companion.catch_up()
             if await project.store.reads.last_position() == position or not project.config.current().sources:
                 break
+        await self._tidying.run_once()
         for name in await project.store.queue.queued_executors() - set(project.config.current().executors):
             log.warning("Tickets are queued for the executor %r, which is not in bide.toml.", name)
         self._stop.set()
@@ -150,7 +156,7 @@ class _Scheduler:
         claims = self._claims
         claims.draining = True
         with anyio.move_on_after(self._project.config.current().settings.grace.total_seconds()):
-            while any(not turn.gate.is_lingering for turn in claims.turns.values()):
+            while any(not turn.is_only_waiting for turn in claims.turns.values()):
                 await anyio.sleep(0.02)
         for turn in claims.turns.values():
             turn.writer.cut(STOPPED)

@@ -66,7 +66,7 @@ class Admin:
     # Holds
 
     async def holds(self) -> list[Hold]:
-        return await self._project.holds()
+        return await self._project.holds_to_show()
 
     async def pause_all(self, by: Actor) -> None:
         by.require_person()

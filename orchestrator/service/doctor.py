@@ -6,11 +6,16 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import anyio
+from rich.filesize import decimal
+
 from executors.protocol import Executor, LaunchError, Locate
 from orchestrator.config.config import Config
 from orchestrator.config.loading import load_config
 from orchestrator.config.settings import Settings
-from orchestrator.files import folder_at
+from orchestrator.files import folder_at, size_of
+from orchestrator.folders import Folders
+from orchestrator.machine import disks_of
 from orchestrator.runner.programs import locate
 from orchestrator.runner.sandbox.confinement import SandboxError
 from orchestrator.runner.sandbox.trial import this_system, try_sandbox
@@ -39,9 +44,10 @@ async def examine(
         yield Finding("configuration", "ok", f"Executors: {', '.join(config.executors)}.")
     else:
         yield Finding("configuration", "problem", "There is no executor. Add an [executors.NAME] table to bide.toml.")
-    with_worktrees = []
+    folders, with_worktrees = None, []
     try:
         async with Service.open(folder) as service:
+            folders = service.folders
             yield await _policy(service)
             name = await service.admin.verify_database()
             yield Finding("database", "ok", f"{sum((await service.tickets.counts()).values()):,} tickets in {name}")
@@ -52,8 +58,10 @@ async def examine(
         yield Finding("database", "problem", error.message)
     async for finding in _repositories(folder, config):
         yield finding
-    async for finding in examine_worktrees(folder, with_worktrees):
-        yield finding
+    if folders:
+        async for finding in examine_worktrees(folders, with_worktrees):
+            yield finding
+        yield await anyio.to_thread.run_sync(_disk, folders)
     if any(executor.sandbox for executor in config.executors.values()):
         yield await _sandbox()
     for name, executor in config.executors.items():
@@ -62,10 +70,12 @@ async def examine(
     for check in source_checks:
         for finding in check(config.settings, partial(locate, workspace=folder, project=folder, env=os.environ)):
             yield finding
-    if run:
-        async for finding in rehearse(folder, config):
+    for finding in _without_checks(folder, config):
+        yield finding
+    if run and folders:
+        async for finding in rehearse(folders, config):
             yield finding
-    elif any(
+    elif not run and any(
         has_something_to_run(config, config.executor_in(name, repo))
         for name in config.executors
         for repo in repositories_in_use(folder, config)
@@ -97,6 +107,33 @@ async def _policy(service: Service) -> Finding:
         text = f"{len(failing)} of its examples fail (number {', '.join(failing)}). Correct them, or the rules."
         return Finding("policy", "problem", text)
     return Finding("policy", "ok", f"{len(policy.rules)} rules, and its {len(examples)} examples pass.")
+
+
+def _disk(folders: Folders) -> Finding:
+    workspaces = size_of(*(folders.work / name for name in ("workspaces", "sandboxes", "layers", "attachments")))
+    text = (
+        f"Workspaces take {decimal(workspaces)} and templates {decimal(size_of(folders.work / 'templates'))}, in "
+        f"{folders.work}. The data takes {decimal(size_of(folders.data))}."
+    )
+    disk = min(disks_of(folders), key=lambda disk: disk.free)
+    if disk.free >= disk.low_mark:
+        return Finding("disk", "ok", f"{text} {decimal(disk.free)} is free.")
+    advice = f"Only {decimal(disk.free)} is free. Run `bide prune`, or free other space."
+    return Finding("disk", "problem" if disk.is_full else "warning", f"{text} {advice}")
+
+
+def _without_checks(folder: Path, config: Config) -> Iterator[Finding]:
+    """A project that has checks is warned only about work that could be merged without them."""
+    for repo in repositories_in_use(folder, config):
+        executors = {name: config.executor_in(name, repo) for name in config.executors}
+        names = [
+            name
+            for name, executor in executors.items()
+            if not executor.checks and (executor.workspace == "worktree" or not config.settings.checks)
+        ]
+        if names:
+            whose = ", ".join(names) + (f" in {repo}" if repo else "")
+            yield Finding("checks", "warning", f"No check tests the work of {whose}. Add one to bide.toml.")
 
 
 async def _sandbox() -> Finding:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from orchestrator.files import locked
 from orchestrator.lifecycle.draft import Change
 from orchestrator.lifecycle.forks import Past
 from orchestrator.lifecycle.masking import mask_text
@@ -9,9 +10,9 @@ from orchestrator.lifecycle.state import TicketState
 from orchestrator.project import Project
 from orchestrator.service.actors import stored_key
 from orchestrator.service.attentions import why_not_open
-from orchestrator.workspace.branches import branch_prefix
 from orchestrator.workspace.diffs import base_of, diff_of
 from orchestrator.workspace.location import Location
+from orchestrator.workspace.ownership import branch_prefix, claim_branch, take_folder
 from orchestrator.workspace.worktree import Worktree
 from schemas.actors import Actor
 from schemas.attentions import split_id
@@ -27,8 +28,20 @@ async def fork(project: Project, attention: str, by: Actor, key: str | None) -> 
     past = await _read_past(project, attention)
     change = await project.store.fork(past, by, stored_key(f"fork/{past.wait.attention.id}", key))
     if change.ticket.run.worktree and not change.is_repeat:
-        await Worktree.of(project.folder, change.ticket).create()
+        await _make_its_worktree(project, change.ticket)
     return change
+
+
+async def _make_its_worktree(project: Project, ticket: TicketState) -> None:
+    """If its branch's name is taken, this is left to its first turn, which can store another."""
+    worktree = Worktree.of(project.folders, ticket)
+    project.folders.make_work_folder()
+    async with locked(worktree.location.owner_file):
+        take_folder(ticket, worktree.location)
+        branch = worktree.state.branch
+        if not await worktree.repository.tip_of(branch):
+            await claim_branch(ticket, worktree.repository, worktree.state.snapshot, branch)
+            await worktree.create()
 
 
 async def _read_past(project: Project, written: str) -> Past:
@@ -56,20 +69,20 @@ async def _read_past(project: Project, written: str) -> Past:
         # A pause takes its snapshot only once the turn has ended, so the Attention has the later one.
         then.run.worktree = then.run.worktree.model_copy(update={"snapshot": attention.snapshot, "reviewed": None})
         diff = await _diff_at(project, then)
-        prefix = await branch_prefix(Worktree.of(project.folder, then).repository)
+        prefix = await branch_prefix(Worktree.of(project.folders, then).repository)
     unread, journal = await reads.inputs_and_journal(then, then.counts.inputs_read, then.counts.journal_start)
     history = await reads.history(ticket)
     origin = Origin(attention=attention.id, ran=_already_ran(then, history), not_restored=_not_restored(then))
     children = _open_children(history[: then.counts.events])
 
     def workspace(number: int) -> str:
-        return str(Location.of(project.folder, replace(then, id=number)).folder)
+        return str(Location.of(project.folders, replace(then, id=number)).folder)
 
     return Past(then, wait, unread, journal, children, diff, origin, workspace, prefix)
 
 
 async def _diff_at(project: Project, then: TicketState) -> Diff:
-    worktree = Worktree.of(project.folder, then)
+    worktree = Worktree.of(project.folders, then)
     snapshot = worktree.state.snapshot
     if not await worktree.repository.commit_of(snapshot):
         raise BideError("workspace_error", f"This repository does not have {snapshot}. Fork where the ticket ran.")

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
 from executors.protocol import Executor
+from orchestrator.folders import Folders
 from orchestrator.git_folders import top_of
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.service.findings import Finding
@@ -53,10 +54,10 @@ async def examine_repository(folder: Path, base: str | None, executors: Sequence
         yield Finding("git", "problem", text)
 
 
-async def examine_worktrees(folder: Path, tickets: Sequence[TicketState]) -> AsyncIterator[Finding]:
+async def examine_worktrees(folders: Folders, tickets: Sequence[TicketState]) -> AsyncIterator[Finding]:
     """Mend what can be mended in the worktrees of these tickets, and report the rest."""
     for ticket in tickets:
-        worktree, subject = Worktree.of(folder, ticket), f"ticket {ticket.id}"
+        worktree, subject = Worktree.of(folders, ticket), f"ticket {ticket.id}"
         try:
             if not worktree.is_half_made_or_gone() and await worktree.reconnect():
                 yield Finding(subject, "ok", "Its worktree had lost its link to the repository, and has it again.")

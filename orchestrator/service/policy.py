@@ -150,7 +150,7 @@ class Policies:
 
     @asynccontextmanager
     async def _load(self, text: str, name: str = FILE) -> AsyncIterator[LoadedPolicy]:
-        loaded = LoadedPolicy(self._project.folder, load_policy(text, name))
+        loaded = LoadedPolicy(self._project.folders, load_policy(text, name))
         try:
             yield loaded
         finally:
@@ -177,7 +177,7 @@ class Policies:
                 "abilities": executor.abilities,
                 "retries": executor.retries,
                 "workspace": str(
-                    Location(self._project.folder, executor.workspace, str(signal.ticket or 0), path).folder
+                    Location(self._project.folders, executor.workspace, str(signal.ticket or 0), path).folder
                 ),
                 "workspace_kind": executor.workspace,
                 "sandboxed": signal.sandboxed or executor.sandbox is not None,

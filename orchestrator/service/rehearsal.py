@@ -8,16 +8,19 @@ from typing import NoReturn
 from executors.protocol import Executor, LaunchError
 from orchestrator.config.config import Config
 from orchestrator.config.settings import Check
-from orchestrator.files import data_folder
+from orchestrator.folders import Folders
 from orchestrator.git_folders import top_of
 from orchestrator.lifecycle.commands import CutShort
 from orchestrator.reaper import Reaper
 from orchestrator.runner.output import OutputBuffer
-from orchestrator.runner.trials import prepared_for_a_trial, try_check, worktree_for_a_trial
+from orchestrator.runner.preparing import prepare_once
+from orchestrator.runner.slot import Slot
+from orchestrator.runner.trials import try_check
 from orchestrator.runner.workplace import Workplace
 from orchestrator.service.findings import Finding
 from orchestrator.workspace.branches import starting_point
 from orchestrator.workspace.location import Location
+from orchestrator.workspace.worktree import Worktree
 from schemas.actions import Gate
 from schemas.errors import BideError
 from schemas.hosts import Destination
@@ -41,9 +44,9 @@ def repositories_in_use(folder: Path, config: Config) -> list[str | None]:
     return [*names] if names and not (top_of(folder) / ".git").exists() else [None, *names]
 
 
-async def rehearse(folder: Path, config: Config) -> AsyncIterator[Finding]:
+async def rehearse(folders: Folders, config: Config) -> AsyncIterator[Finding]:
     """Executors that are set up alike are tried once, together."""
-    for repo in repositories_in_use(folder, config):
+    for repo in repositories_in_use(folders.project, config):
         alike: dict[str, list[str]] = {}
         for name in config.executors:
             executor = config.executor_in(name, repo)
@@ -53,17 +56,18 @@ async def rehearse(folder: Path, config: Config) -> AsyncIterator[Finding]:
                 )
                 alike.setdefault(settings, []).append(name)
         for names in alike.values():
-            for finding in await _try(folder, config, names, repo):
+            for finding in await _try(folders, config, names, repo):
                 yield finding
 
 
-async def _try(folder: Path, config: Config, names: list[str], repo: str | None) -> list[Finding]:
+async def _try(folders: Folders, config: Config, names: list[str], repo: str | None) -> list[Finding]:
     executor, findings = config.executor_in(names[0], repo), []
     whose = ", ".join(names) + (f" in {repo}" if repo else "")
-    location = Location(folder, executor.workspace, f"doctor-{os.getpid()}", config.path_of(repo))
+    location = Location(folders, executor.workspace, f"doctor-{os.getpid()}", config.path_of(repo))
     try:
         place = await _workplace(location, config.base_of(repo), executor, names[0])
-        async with prepared_for_a_trial(place, is_users_own=True):
+        async with place.thrown_away_afterwards(is_users_own=True):
+            await prepare_once(place)
             if executor.prepare:
                 findings.append(Finding(f"prepare, for {whose}", "ok", "It ran in a new workspace."))
             for name, check in _checks_to_try(config, executor).items():
@@ -87,18 +91,19 @@ def _end_of(output: str) -> str:
 async def _workplace(location: Location, base: str | None, executor: Executor, name: str) -> Workplace:
     worktree = None
     if executor.workspace == "worktree":
-        _, commit = await starting_point(location.source, base)
-        worktree = worktree_for_a_trial(location, commit, executor.sandbox is not None)
+        branch, commit = await starting_point(location.source, base)
+        worktree = Worktree.for_a_trial(location, commit, executor.sandbox is not None, branch)
     return Workplace(
         location=location,
         executor=executor,
         executor_name=name,
         ticket=0,
         output=OutputBuffer(),
-        reaper=lambda: Reaper(data_folder(location.project), 0, os.getpid()),
+        reaper=lambda: Reaper(location.folders.data, 0, os.getpid()),
         worktree=lambda: worktree,
         ask_about_connection=_refuse,
         stop=_fail,
+        slot=Slot("heavy"),
     )
 
 

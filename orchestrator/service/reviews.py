@@ -8,13 +8,14 @@ from orchestrator.lifecycle.state import TicketState
 from orchestrator.project import Project
 from orchestrator.workspace.branches import NoBase, no_such_branch, repository_of, tip_of_target
 from orchestrator.workspace.diffs import diff_text
+from orchestrator.workspace.ownership import owns_folder
 from orchestrator.workspace.worktree import Worktree
 from schemas.errors import BideError
 
 
 def _worktree_here(project: Project, ticket: TicketState) -> Worktree | None:
     is_here = ticket.run.worktree is not None and project.store.queue.is_here(ticket.run.host)
-    return Worktree.of(project.folder, ticket) if is_here else None
+    return Worktree.of(project.folders, ticket) if is_here else None
 
 
 async def hand_edits(project: Project, ticket: TicketState) -> str:
@@ -22,7 +23,7 @@ async def hand_edits(project: Project, ticket: TicketState) -> str:
     worktree = _worktree_here(project, ticket)
     # A card must be shown even if git is broken. The turn that comes next will say what is wrong.
     with suppress(BideError):
-        if worktree and not ticket.run.turn and await worktree.exists():
+        if worktree and not ticket.run.turn and owns_folder(ticket, worktree.location) and await worktree.exists():
             edits = await diff_text(worktree, worktree.state.snapshot, await worktree.files())
             return mask_text(edits, ticket.secrets)
     return ""

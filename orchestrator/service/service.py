@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 class Service:
     def __init__(self, project: Project) -> None:
         self._project = project
-        self.folder, self.clock = project.folder, project.clock
+        self.folder, self.folders, self.clock = project.folder, project.folders, project.clock
         self.feed = Feed(project)
         self.tickets = Tickets(project)
         self.inbox = Inbox(project)
@@ -58,7 +58,7 @@ class Service:
         project = Project.at(Path(folder).expanduser().resolve(), given, clock or (lambda: datetime.now(UTC)))
         # No cancel scope is held across the yield, because a caller may enter and leave it in different tasks.
         try:
-            await project.store.open()
+            await project.open()
             yield cls(project)
         finally:
             with anyio.CancelScope(shield=True):

@@ -1,18 +1,22 @@
 """What a person does with a ticket's workspace: read its diff, take it over, and clear it away."""
 
+from collections.abc import AsyncIterator
+from contextlib import aclosing
 from pathlib import Path
 
 import anyio
 
+from orchestrator.clearing import clear_away, tickets_with_workspaces, why_not_prunable
 from orchestrator.lifecycle.masking import mask_text
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.project import Project
-from orchestrator.runner.sandbox.home import Home
+from orchestrator.runner.sandbox.layers import make_real
 from orchestrator.service.feed import wait_until
 from orchestrator.service.replies import Replies
 from orchestrator.workspace.diffs import base_of, diff_text
 from orchestrator.workspace.location import Location
-from orchestrator.workspace.pruning import Pruned, prune
+from orchestrator.workspace.ownership import owns_folder
+from orchestrator.workspace.pruning import Manner, Pruned
 from orchestrator.workspace.worktree import Worktree
 from schemas.actors import Actor, Sender
 from schemas.errors import BideError
@@ -30,11 +34,15 @@ class Workspaces:
         """Return the ticket's workspace, if this host has it."""
         if ticket.run.setup is None or not self._store.queue.is_here(ticket.run.host):
             return None
-        location = Location.of(self._project.folder, ticket)
-        return location if location.root.is_dir() else None
+        location = Location.of(self._project.folders, ticket)
+        return (
+            location
+            if location.root.is_dir() and (location.kind == "project" or owns_folder(ticket, location))
+            else None
+        )
 
     async def _worktree_here(self, ticket: TicketState) -> Worktree | None:
-        worktree = Worktree.of(self._project.folder, ticket) if ticket.run.worktree else None
+        worktree = Worktree.of(self._project.folders, ticket) if ticket.run.worktree else None
         return worktree if worktree and self._location_here(ticket) and await worktree.exists() else None
 
     async def open_tickets_with_worktrees(self) -> list[TicketState]:
@@ -56,6 +64,11 @@ class Workspaces:
             git = worktree.git
             base = await base_of(worktree, await git.commit_of("MERGE_HEAD") or await git("rev-parse", "HEAD"))
             return Diff(whole=mask_text(await diff_text(worktree, base, await worktree.files()), ticket.secrets))
+        if not is_settled and self._store.queue.is_here(ticket.run.host):
+            gone = Worktree.of(self._project.folders, ticket)
+            if await gone.repository.commit_of(snapshot := gone.state.snapshot):
+                text = await diff_text(gone, await base_of(gone, snapshot), snapshot)
+                return Diff(whole=mask_text(text, ticket.secrets))
         stored = await self._store.reads.diff(number) or Diff(whole="")
         return stored.model_copy(update={"since_review": None}) if ticket.outcome else stored
 
@@ -82,6 +95,7 @@ class Workspaces:
             )
             raise BideError("timeout", message, remedy="start_a_scheduler")
         await self._worktree_here(ticket)
+        await make_real(location)
         return location.folder, setup.sandboxed
 
     async def command_to_continue(self, number: int) -> str | None:
@@ -96,34 +110,21 @@ class Workspaces:
         _, journal = await self._store.reads.inputs_and_journal(
             ticket, ticket.counts.inputs, ticket.counts.journal_start
         )
-        home = Home(location.sandbox_folder).path if ticket.run.setup.sandboxed else None
+        home = location.home_folder if ticket.run.setup.sandboxed else None
         return executor.command_to_continue(number, journal, home)
 
-    async def prune(self, by: Actor, dry_run: bool, only: int | None = None, force: bool = False) -> list[Pruned]:
+    async def prune(
+        self, by: Actor, dry_run: bool, only: int | None = None, force: bool = False
+    ) -> AsyncIterator[Pruned]:
         """Remove the workspaces of ended tickets, except those that have work which exists nowhere else.
 
         With `force`, the workspace of the ticket `only` is removed whatever is in it.
         """
         by.require_person()
-        if only is not None:
-            ticket = await self._store.reads.ticket(only)
-            if cause := self._why_not_prunable(ticket):
-                raise BideError("invalid_input", f"Ticket {only} {cause}", remedy="show", ticket=only)
-            return [await prune(self._project.folder, ticket, dry_run, force)]
-        results = []
-        for listed in await self._store.reads.tickets(TicketFilter(phase="ended")):
-            if self._why_not_prunable(listed):
-                continue
-            # It may have been retried while the ones before it were being removed.
-            ticket = await self._store.reads.ticket(listed.id)
-            if not self._why_not_prunable(ticket):
-                results.append(await prune(self._project.folder, ticket, dry_run, force=False))
-        return results
-
-    def _why_not_prunable(self, ticket: TicketState) -> str | None:
-        location = self._location_here(ticket)
-        if location is None or location.kind == "project":
-            return "has no workspace of its own here."
-        if not ticket.outcome:
-            return "has not ended, so its workspace is in use. Stop it first."
-        return "has ended, but its last turn has not. Let a scheduler end that first." if ticket.run.turn else None
+        if only is not None and (cause := why_not_prunable(self._project, await self._store.reads.ticket(only))):
+            raise BideError("invalid_input", f"Ticket {only} {cause}", remedy="show", ticket=only)
+        numbers = tickets_with_workspaces(self._project) if only is None else [only]
+        manner: Manner = "forced" if force and only is not None else "asked"
+        async with aclosing(clear_away(self._project, numbers, manner, dry_run)) as results:
+            async for pruned in results:
+                yield pruned

@@ -13,7 +13,7 @@ from orchestrator.store.leases import leases_in
 from orchestrator.store.sqlite import Sqlite
 from schemas.errors import BideError
 
-HEAD = "0003"
+HEAD = "0004"
 
 
 async def migrate(database: Database, data: Path) -> None:

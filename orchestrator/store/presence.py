@@ -8,18 +8,32 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from orchestrator.files import replace_text
+
 
 def host(data: Path) -> str:
     """Return this host's name, and make one up the first time.
 
     The name lasts as long as the workspaces do, and tells two checkouts on one machine apart.
     """
-    link = data / "host"
-    if not link.is_symlink():
-        # The name is kept in a symbolic link, because a link is made whole or not at all.
+    file, link = data / "host-name", data / "host"
+    if not file.exists():
+        draft = data / f".host-name.{secrets.token_hex(8)}"
+        made_up = f"{socket.gethostname().partition('.')[0]}-{secrets.token_hex(3)}"
+        replace_text(draft, os.readlink(link) if link.is_symlink() else made_up)
+        # If two processes do this at once, the first one's name stands.
         with suppress(FileExistsError):
-            link.symlink_to(f"{socket.gethostname().partition('.')[0]}-{secrets.token_hex(3)}")
-    return os.readlink(link)
+            os.link(draft, file)
+        draft.unlink()
+    # Format 0003 had the name in a link to nothing, which stops the tools that follow links.
+    if link.is_symlink():
+        link.unlink(missing_ok=True)
+    return file.read_text()
+
+
+def forget_host(data: Path) -> None:
+    """Have a copy of a project make up a name of its own."""
+    (data / "host-name").unlink(missing_ok=True)
 
 
 @contextmanager

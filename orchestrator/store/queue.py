@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import ClauseElement, Integer, bindparam, exists, or_, select, true
 
+from orchestrator.lifecycle.phases import Step
 from orchestrator.store import tables as t
 from orchestrator.store.database import Among, Database, Values
 from orchestrator.store.decoding import TicketDecoder
@@ -20,7 +21,12 @@ _TIMERS = (
     .order_by(_ticket.due_at)
     .limit(_MOST)
 )
+_SUCCEEDED = select(_ticket.id).where(Among(_ticket.id, "ids"), _ticket.phase == "ended/succeeded")
 _RUNNING = select(_ticket.id, _ticket.owner, _ticket.revision).where(_ticket.owner.is_not(None))
+Lane = tuple[str, Step]
+"""An executor, and what the next turns of some of its tickets are to do."""
+Entry = tuple[int, int, Lane]
+"""A queued ticket's place, number and lane."""
 
 
 class Queue:
@@ -30,8 +36,8 @@ class Queue:
         can_run_here = (_ticket.host.is_(None) | (_ticket.host == host)) if self._host else true()
         ours = (Among(_ticket.executor, "executors"), can_run_here)
         first = (
-            select(_ticket.place, _ticket.id, _ticket.executor)
-            .where(_QUEUED, *ours)
+            select(_ticket.place, _ticket.id, _ticket.executor, _ticket.step)
+            .where(_QUEUED, Among(_ticket.step.concat(_ticket.executor), "lanes"), can_run_here)
             .order_by(_ticket.place, _ticket.id)
             .limit(_MOST)
         )
@@ -52,10 +58,14 @@ class Queue:
         """Say whether a ticket whose workspace is on that host, or nowhere yet, can run on this one."""
         return host is None or self._host in (None, host)
 
-    async def claimable(self, executors: Collection[str], most: int) -> list[tuple[int, int, str]]:
-        """Return the first tickets that those executors can run here, each as its place, number and executor."""
-        rows = await self._read(self._claimable, {"executors": list(executors), "most": most})
-        return [(place, ticket, executor) for place, ticket, executor in rows]
+    async def claimable(self, lanes: Collection[Lane], most: int) -> list[Entry]:
+        """Return the first tickets in those lanes that can run here."""
+        rows = await self._read(self._claimable, {"lanes": [step + name for name, step in lanes], "most": most})
+        return [(place, ticket, (executor, step)) for place, ticket, executor, step in rows]
+
+    async def succeeded(self, among: Collection[int]) -> list[int]:
+        rows = await self._read(_SUCCEEDED, {"ids": list(among)})
+        return [ticket for (ticket,) in rows]
 
     async def timers(self, most: int) -> list[tuple[int, float]]:
         """Return the tickets that are due first, each as its number and the time at which it is due."""

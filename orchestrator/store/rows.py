@@ -9,7 +9,7 @@ from sqlalchemy import ClauseElement, bindparam, delete, insert, text, update
 
 from orchestrator.lifecycle.draft import Change
 from orchestrator.lifecycle.masking import Secrets, mask_model, mask_text
-from orchestrator.lifecycle.phases import due_at, phase, place_in_queue
+from orchestrator.lifecycle.phases import due_at, next_step, phase, place_in_queue
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.store import tables as t
 from orchestrator.store.database import Connection
@@ -187,6 +187,7 @@ def _ticket_row(ticket: TicketState) -> Row:
         "phase": phase(ticket),
         "revision": ticket.revision,
         "place": place_in_queue(ticket),
+        "step": next_step(ticket),
         "host": ticket.run.host,
         "due_at": due.timestamp() if due else None,
         "owner": ticket.run.turn.owner if ticket.run.turn else None,

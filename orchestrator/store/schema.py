@@ -1,8 +1,9 @@
 """Upgrades, copies and backs up a whole database, of either kind and in any format."""
 
+import json
 import os
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 
@@ -19,6 +20,11 @@ from schemas.errors import BideError
 SCRIPTS = Path(__file__).with_name("migrations")
 _NOT_COPIED = ("alembic_version", "schedulers", "ticket_words_index")
 """These are the beginnings of names. The last is an index, which fills itself."""
+_NOTE_THE_MOVE = (
+    "UPDATE journal SET body = :moved || substr(body, 2) "
+    """WHERE (body LIKE '{"call"\\:"act"%' OR body LIKE '{"waiting"\\:"act"%')"""
+)
+"""A flow knows an action by a digest of its arguments. To find it again, it has to know what the paths were."""
 
 
 @asynccontextmanager
@@ -71,6 +77,21 @@ async def copy(source: Database, target: Database) -> int:
                 text("SELECT setval(pg_get_serial_sequence('events', 'position'), max(position)) FROM events")
             )
         return await writing.scalar(count_tickets) or 0
+
+
+async def rename_paths(database: Database, renamed: Mapping[str, str], host: str | None) -> None:
+    """Replace the beginnings of paths in all that a later turn reads. History keeps the paths as they were."""
+    of_the_host = "SELECT id FROM tickets" + (" WHERE host = :host" if host else "")
+    of_host, moved = {"host": host} if host else {}, f'{{"moved":{json.dumps(renamed, ensure_ascii=False)},'
+    keys = {"tickets": "id"} | dict.fromkeys(("attentions", "past_states", "inputs", "journal"), "ticket")
+    async with _transaction(database) as connection:
+        for paths in renamed.items():
+            old, new = (json.dumps(path, ensure_ascii=False)[1:-1] for path in paths)
+            for table, key in keys.items():
+                changed = "replace(body, :old, :new)"
+                statement = f"UPDATE {table} SET body = {changed} WHERE body != {changed} AND {key} IN ({of_the_host})"
+                await connection.execute(text(statement), {"old": old, "new": new} | of_host)
+        await connection.execute(text(f"{_NOTE_THE_MOVE} AND ticket IN ({of_the_host})"), {"moved": moved} | of_host)
 
 
 async def back_up(database: Database, file: Path) -> int:

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, aclosing
 from pathlib import Path
 
@@ -95,6 +95,12 @@ class Store:
 
     def records_of(self, source: str) -> Records:
         return Records(self._database, self._writer, source)
+
+    async def rename_paths(self, renamed: Mapping[str, str]) -> None:
+        """Give the tickets of this host the paths that their workspaces have been moved to."""
+        from orchestrator.store.schema import rename_paths
+
+        await rename_paths(self._database, renamed, self.host if self.is_shared else None)
 
     async def verify(self) -> None:
         await self._database.verify()

@@ -39,6 +39,7 @@ class Tickets(_Row, table=True):
     revision: int
     place: int | None = None
     """Its place in the queue, lowest first, if it can be claimed."""
+    step: str = Field(sa_type=Text, sa_column_kwargs={"server_default": "work"})
     due_at: float | None = Field(default=None, sa_type=Double)
     owner: str | None = Field(default=None, sa_type=Text)
     """The scheduler that is running its turn, if it has one."""

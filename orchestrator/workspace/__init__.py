@@ -1,9 +1,11 @@
 """Where a ticket's files live, and all that bide does with git.
 
-`location.py` names a ticket's folders. `worktree.py` makes its worktree and takes the snapshots that keep its work,
-with `adding.py` to find every file, `submodules.py`, and `repair.py` for git's own files going wrong.
-`copying.py` and `preparation.py` are for the files that git ignores.
+`location.py` names a ticket's folders, and `ownership.py` sees that they are its own. `worktree.py` makes its worktree
+and takes the snapshots that keep its work, with `adding.py` to find every file, `submodules.py`, `encrypted.py`, and
+`repair.py` for git's own files going wrong. `copying.py`, `preparation.py` and `templates.py` are for the files that
+git ignores.
 
 `diffs.py` works out what a snapshot changes. Once that is accepted, `landing.py` makes the commit that has the
-change, `signing.py` signs it, and `target.py` moves the user's branch on to it. `pruning.py` clears up.
+change, `signing.py` signs it, and `target.py` moves the user's branch on to it. `half_merged.py` puts their files back
+if that is cut off. `pruning.py` clears up.
 """

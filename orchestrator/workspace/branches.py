@@ -1,12 +1,12 @@
-"""Chooses the branch that a ticket starts from, and names the branch that it works on."""
+"""Chooses the branch that a ticket starts from, and plans its worktree."""
 
 import re
-from itertools import count
 from pathlib import Path
 
 from orchestrator.git_folders import branch_being_rebased, git_folder_of, top_of
 from orchestrator.lifecycle.state import TicketState, WorktreeState
 from orchestrator.workspace.git import Git
+from orchestrator.workspace.ownership import claim_branch, claim_refs
 from schemas.errors import BideError, suggest
 
 _CHOOSE_ANOTHER = "Give the ticket a base with `edit --base BRANCH`"
@@ -97,21 +97,6 @@ async def plan_worktree(source: Path, ticket: TicketState, usual_base: str | Non
             f"{_CHOOSE_ANOTHER}, or check one out and resume."
         )
     start = ticket.relatives.starts_from or commit
-    branch = await unused_branch(Git(top_of(source)), ticket)
-    return WorktreeState(branch=branch, into=into, base=start, snapshot=start)
-
-
-async def branch_prefix(git: Git) -> str:
-    """Git cannot have both a branch called `bide` and branches that start with `bide/`."""
-    return "bide-" if await git.tip_of("bide") else "bide/"
-
-
-async def unused_branch(git: Git, ticket: TicketState) -> str:
-    prefix = await branch_prefix(git)
-    words = re.findall(r"[^\W_]{1,20}", ticket.shown_title().lower())[:5]
-    wanted = "-".join([f"{prefix}{ticket.id}", *words])[:60].rstrip("-")
-    for number in count(1):
-        branch = wanted if number == 1 else f"{wanted}-{number}"
-        if not await git("for-each-ref", f"refs/heads/{branch}"):
-            break
-    return branch
+    git = Git(top_of(source))
+    refs, branch = await claim_refs(ticket, git, start), await claim_branch(ticket, git, start)
+    return WorktreeState(branch=branch, into=into, base=start, snapshot=start, refs=refs)

@@ -8,9 +8,10 @@ from pathlib import Path
 import anyio
 from wcmatch import glob
 
-from orchestrator.files import DATA
+from orchestrator.files import remove_folder
+from orchestrator.folders import DATA
 from orchestrator.workspace.git import Git
-from orchestrator.workspace.location import Location, remove_folder
+from orchestrator.workspace.location import Location
 from schemas.errors import BideError
 
 _NEVER = (DATA, ".git")

@@ -6,7 +6,7 @@ import re
 import anyio
 
 from orchestrator.git_folders import git_folder_of, unfinished_operation
-from orchestrator.workspace import submodules
+from orchestrator.workspace import encrypted, submodules
 from orchestrator.workspace.preparation import unsaved_work
 from orchestrator.workspace.worktree import Worktree
 from schemas import sizes
@@ -49,6 +49,11 @@ async def _what_cannot_land(worktree: Worktree, snapshot: str, base: str) -> lis
         found.append(
             "Only the commit that a submodule is at can be merged, and only one that its own repository has. "
             "Undo the changes there, or ask a person to take them to that repository."
+        )
+    if copies := await encrypted.plain_copies(worktree.git, worktree.location.checkout, worktree.state.base):
+        found.append(
+            f"These are plain copies of an encrypted file, and are left out: {', '.join(copies)}. Remove them, or have "
+            ".gitattributes encrypt them too."
         )
     command = unfinished_operation(
         worktree.sandbox_folder / "git" if worktree.sandboxed else git_folder_of(worktree.path)

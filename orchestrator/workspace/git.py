@@ -1,6 +1,7 @@
 """Runs git, either for bide's own purposes or as the user would."""
 
 import os
+import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -17,6 +18,8 @@ from schemas.errors import BideError
 Setting = tuple[str, str]
 Stdin = IO[bytes] | bytes | None
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+_HALF_A_RECORD = re.compile(rb"(?m)^fatal: .*worktrees/[^/\n]+/(commondir|locked)\b")
+_TRIES_BESIDE_A_NEW_WORKTREE = 50
 _OWN_SETTINGS = (
     "core.quotePath=false",
     "core.hooksPath=/dev/null",
@@ -45,6 +48,16 @@ class Git:
         return other
 
     async def attempt(self, *arguments: str, stdin: Stdin = None) -> CompletedProcess[bytes]:
+        """Git gives up before it does anything if another git is still writing a worktree's record. That passes."""
+        for _ in range(_TRIES_BESIDE_A_NEW_WORKTREE):
+            ran = await self._run(arguments, stdin)
+            if not ran.returncode or not _HALF_A_RECORD.search(ran.stderr):
+                break
+            with anyio.CancelScope(shield=True):
+                await anyio.sleep(0.1)
+        return ran
+
+    async def _run(self, arguments: Sequence[str], stdin: Stdin) -> CompletedProcess[bytes]:
         command = ["git", *self._options, *arguments]
         # Files take the place of pipes, which a hook's background job would keep open long after git has exited.
         # It is shielded, because a git that is killed leaves its lock files behind.
@@ -66,10 +79,10 @@ class Git:
                     start_new_session=True,
                 )
             except OSError as error:
-                raise BideError(
-                    "workspace_error",
-                    f"git cannot be run in {self.folder}: {error}. Install git, or restore the folder.",
-                ) from None
+                advice = (
+                    "Install git, or restore the folder" if isinstance(error, FileNotFoundError) else "Correct that"
+                )
+                raise BideError("workspace_error", f"git cannot be run in {self.folder}: {error}. {advice}.") from None
             out.seek(0)
             err.seek(0)
             ran.stdout, ran.stderr = out.read(), err.read()

@@ -1,13 +1,12 @@
 """The folders that belong to one workspace."""
 
-import os
-import shutil
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from orchestrator.files import DATA, folder_at
+from orchestrator.files import folder_at
+from orchestrator.folders import Folders
 from orchestrator.git_folders import top_of
 from orchestrator.lifecycle.state import TicketState
 from schemas.signals import WorkspaceKind
@@ -17,16 +16,20 @@ from schemas.signals import WorkspaceKind
 class Location:
     """They are worked out from where the project is now, so they stay right when it is moved."""
 
-    project: Path
+    folders: Folders
     kind: WorkspaceKind
     name: str
     """The ticket's number, or the name of a workspace in which checks are tried out."""
     repo_path: str | None = None
 
     @classmethod
-    def of(cls, project: Path, ticket: TicketState) -> Self:
+    def of(cls, folders: Folders, ticket: TicketState) -> Self:
         assert ticket.run.setup is not None
-        return cls(project, ticket.run.setup.workspace_kind, str(ticket.id), ticket.run.setup.repo_path)
+        return cls(folders, ticket.run.setup.workspace_kind, str(ticket.id), ticket.run.setup.repo_path)
+
+    @property
+    def project(self) -> Path:
+        return self.folders.project
 
     @cached_property
     def source(self) -> Path:
@@ -36,7 +39,7 @@ class Location:
     @cached_property
     def root(self) -> Path:
         """The top of the workspace."""
-        return self.source if self.kind == "project" else self.project.joinpath(DATA, "workspaces", self.name)
+        return self.source if self.kind == "project" else self.folders.work.joinpath("workspaces", self.name)
 
     @cached_property
     def checkout(self) -> Path:
@@ -56,26 +59,34 @@ class Location:
     @property
     def sandbox_folder(self) -> Path:
         """Where its sandbox keeps its home folder, its temporary folder and its git folder."""
-        return self.project.joinpath(DATA, "sandboxes", self.name)
+        return self.folders.work.joinpath("sandboxes", self.name)
+
+    @property
+    def home_folder(self) -> Path:
+        return self.sandbox_folder / "home"
+
+    @property
+    def all_folders(self) -> tuple[Path, ...]:
+        return self.root, self.sandbox_folder, self.layers_folder, self.attachments_folder
 
     @cached_property
     def attachments_folder(self) -> Path:
         """Where its executor finds the ticket's attachments."""
-        return self.project.joinpath(DATA, "attachments", self.name)
+        return self.folders.work.joinpath("attachments", self.name)
+
+    @property
+    def layers_folder(self) -> Path:
+        """Where its sandbox keeps what it has changed in the folders that it shares with a template."""
+        return self.folders.work.joinpath("layers", self.name)
+
+    @property
+    def owner_file(self) -> Path:
+        """It says which ticket the workspace belongs to, and is locked while the workspace is being removed."""
+        return self.beside("owner")
 
     def beside(self, purpose: str) -> Path:
         """Return the path of one of bide's own files about this workspace, which is kept outside it."""
         return self.root.with_name(f"{self.name}.{purpose}")
 
     def for_a_trial(self) -> "Location":
-        return Location(self.project, self.kind, f"trial-{self.name}", self.repo_path)
-
-
-def remove_folder(folder: Path) -> None:
-    """Remove a folder if it exists, even if a program such as Go has made parts of it read-only."""
-    for parent, names, _ in os.walk(folder):
-        for path in (Path(parent, name) for name in names):
-            if not path.is_symlink() and not os.access(path, os.R_OK | os.W_OK | os.X_OK):
-                path.chmod(0o700)
-    if folder.exists():
-        shutil.rmtree(folder)
+        return Location(self.folders, self.kind, f"trial-{self.name}", self.repo_path)

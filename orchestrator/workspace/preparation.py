@@ -1,10 +1,10 @@
-"""Tells a workspace's own work from the files that `copy` and `prepare` made, or that can be made again."""
+"""Tells a workspace's own work from the files that `copy`, `prepare` and the checks made, or that can be made again."""
 
 import json
 import os
 import re
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from fnmatch import translate
 from itertools import islice
 from pathlib import Path
@@ -27,7 +27,7 @@ Period = tuple[int, int]
 
 
 class Preparation:
-    """Remembers when a workspace was prepared. A file that last changed at any other time is somebody's work."""
+    """Remembers when a workspace was prepared or checked. A file that changed at another time is somebody's work."""
 
     def __init__(self, location: Location) -> None:
         self._location, self._mark = location, location.beside("prepared")
@@ -51,15 +51,28 @@ class Preparation:
         """A workspace that has been moved is prepared again, since what `prepare` installs often names its path."""
         return self._read()[0] == str(self._location.root)
 
+    @property
+    def was_done_elsewhere(self) -> bool:
+        return self._read()[0] not in (None, str(self._location.root))
+
     def periods(self) -> list[Period]:
         return self._read()[1]
 
     @asynccontextmanager
     async def attempt(self) -> AsyncIterator[None]:
-        start, done_in = await self._next_tick(), None
+        async with self._period(None, str(self._location.root)):
+            yield
+
+    def checking(self) -> AbstractAsyncContextManager[None]:
+        """Around the checks. What they build can be built again too."""
+        return self._period(self._read()[0], self._read()[0])
+
+    @asynccontextmanager
+    async def _period(self, done_in: str | None, done_in_at_the_end: str | None) -> AsyncIterator[None]:
+        start = await self._next_tick()
         try:
             yield
-            done_in = str(self._location.root)
+            done_in = done_in_at_the_end
         finally:
             with anyio.CancelScope(shield=True):
                 periods = [*self.periods(), (start, await self._next_tick())]

@@ -13,11 +13,11 @@ from pathlib import Path
 import anyio
 import psutil
 
-from orchestrator.files import DATA, replace_text
-from orchestrator.git_folders import common_folder_of, git_folder_of, line_in, path_in
+from orchestrator.files import replace_text
+from orchestrator.git_folders import common_folder_of, git_folder_of, is_linked, line_in, path_in
 from orchestrator.lifecycle.state import WorktreeState
 from orchestrator.workspace.git import Git
-from orchestrator.workspace.location import Location, remove_folder
+from orchestrator.workspace.location import Location
 from schemas.errors import BideError
 
 _SECONDS_FOR_GIT_TO_FINISH = 30
@@ -45,23 +45,29 @@ def real_git_folder(location: Location, lent_mark: Path) -> Path:
     return path_in(lent_mark) or git_folder_of(location.root)
 
 
-def _records_of(location: Location) -> list[Path]:
+def _records_of(location: Location, branch: str) -> list[Path]:
     """Return the repository's git folders for this worktree, whether they know it by this path or an earlier one."""
+    records, dot_git = common_folder_of(location.checkout) / "worktrees", location.root.resolve() / ".git"
+    # Reading every record is slow where there are thousands, and usually the worktree names its own.
+    named = records / git_folder_of(location.root).name
+    if path_in(named / "gitdir") == dot_git:
+        return [named]
     found = []
-    for folder in common_folder_of(location.checkout).glob("worktrees/*"):
-        named = path_in(folder / "gitdir")
-        if named is None or named.parts[-4:] != (DATA, "workspaces", location.name, ".git"):
-            continue
+    for record in records.glob("*"):
+        path = path_in(record / "gitdir")
+        has_its_name = path is not None and path.parts[-3:] == dot_git.parts[-3:]
         # Another project of the same repository may have a ticket with the same number.
-        is_anothers = named.parent != location.root.resolve() and git_folder_of(named.parent) == folder
-        if not is_anothers:
-            found.append(folder)
+        is_on_its_branch = has_its_name and line_in(record / "HEAD") == f"ref: refs/heads/{branch}"
+        if path == dot_git or (is_on_its_branch and not is_linked(record)):
+            found.append(record)
     return found
 
 
-def forget_worktree(location: Location) -> None:
-    for folder in _records_of(location):
-        remove_folder(folder)
+def forget_worktree(location: Location, branch: str = "") -> None:
+    """Git fails if it reads half of a record, so each is first moved out of its sight."""
+    for record in _records_of(location, branch):
+        with tempfile.TemporaryDirectory(prefix="bide-removing-", dir=record.parent.parent) as aside:
+            record.rename(Path(aside, "record"))
 
 
 async def reconnect(location: Location, state: WorktreeState, repository: Git, lent_mark: Path) -> bool:
@@ -82,7 +88,7 @@ async def reconnect(location: Location, state: WorktreeState, repository: Git, l
             f"back the repository that the ticket started in, then resume it. Its files are in {location.root}.",
         )
     (common / "worktrees").mkdir(exist_ok=True)
-    known = [folder for folder in _records_of(location) if (folder / "HEAD").exists()]
+    known = [folder for folder in _records_of(location, state.branch) if (folder / "HEAD").exists()]
     folder = known[0] if known else Path(tempfile.mkdtemp(prefix=f"{location.name}-", dir=common / "worktrees"))
     replace_text(folder / "gitdir", f"{dot_git}\n")
     if not known:
@@ -103,10 +109,10 @@ async def _start_record(folder: Path, state: WorktreeState, repository: Git) -> 
     replace_text(folder / "HEAD", f"ref: refs/heads/{state.branch}\n")
 
 
-async def clear_up_after_git(location: Location, branch: str) -> list[Path]:
+async def clear_up_after_git(location: Location, branch: str, refs: str) -> list[Path]:
     """Remove the lock files that a killed git has left on the ticket's own things, and return their paths."""
     common = common_folder_of(location.checkout)
-    locks = [common / f"refs/heads/{branch}.lock", *common.glob(f"refs/bide/{location.name}/*.lock")]
+    locks = [common / f"refs/heads/{branch}.lock", *common.glob(f"{refs}/*.lock")]
     own = git_folder_of(location.root)
     if own.parent.parent == common:
         locks += own.glob("*.lock")

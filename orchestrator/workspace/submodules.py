@@ -5,9 +5,9 @@ import re
 from collections.abc import AsyncIterator
 from pathlib import Path
 
+from orchestrator.files import remove_folder
 from orchestrator.workspace.git import Git, read_settings
 from orchestrator.workspace.guarded import GuardedGit
-from orchestrator.workspace.location import remove_folder
 
 A_REPOSITORY = "160000"
 """The mode of an entry that is a commit of another repository."""

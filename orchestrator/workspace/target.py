@@ -1,15 +1,14 @@
 """Moves the user's branch on to accepted work, one ticket at a time, around whatever they are doing."""
 
-import fcntl
 import hashlib
 import os
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import re
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 import anyio
 
-from orchestrator.files import DATA
+from orchestrator.files import locked
 from orchestrator.git_folders import (
     branch_being_rebased,
     common_folder_of,
@@ -18,24 +17,17 @@ from orchestrator.git_folders import (
     unfinished_operation,
 )
 from orchestrator.workspace.git import Git, UsersGit
+from orchestrator.workspace.half_merged import HalfMerged, all_or_nothing
 from schemas.errors import BideError
 
 _FAST_FORWARD = ("--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures")
 _TRIES_WHILE_LOCKED = 10
 
 
-@asynccontextmanager
-async def one_merge_at_a_time(project: Path, checkout: Path) -> AsyncIterator[None]:
+def one_merge_at_a_time(data: Path, checkout: Path) -> AbstractAsyncContextManager[None]:
     """Each repository has a queue of its own."""
     name = hashlib.sha256(os.fsencode(common_folder_of(checkout))).hexdigest()[:16]
-    with (project / DATA / f"merge-{name}.lock").open("w") as lock:
-        while True:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                await anyio.sleep(0.05)
-        yield
+    return locked(data / f"merge-{name}.lock")
 
 
 def operation_on(checkout: Path, branch: str) -> str | None:
@@ -53,7 +45,7 @@ def operation_on(checkout: Path, branch: str) -> str | None:
     return None
 
 
-async def advance(repository: Git, branch: str, old: str, new: str) -> bool:
+async def advance(data: Path, repository: Git, branch: str, old: str, new: str) -> bool:
     """Move the branch, and its checkout's files. Return False if it has left `old`, or the user is busy on it."""
     ref, problem = f"refs/heads/{branch}", None
     for _ in range(_TRIES_WHILE_LOCKED):
@@ -72,10 +64,13 @@ async def advance(repository: Git, branch: str, old: str, new: str) -> bool:
             )
         try:
             if checkout:
-                await UsersGit(Path(checkout))("merge", *_FAST_FORWARD, new)
+                async with all_or_nothing(data, Path(checkout), old, new):
+                    await UsersGit(Path(checkout))("merge", *_FAST_FORWARD, new)
             else:
                 await UsersGit(repository.folder)("update-ref", "-m", "bide: merge", ref, new, old)
             return True
+        except HalfMerged:
+            raise
         except BideError as error:
             problem = error
         if await repository.tip_of(branch) != old:
@@ -86,6 +81,8 @@ async def advance(repository: Git, branch: str, old: str, new: str) -> bool:
             break
         await anyio.sleep(0.2)
     remedy = "If no git is running, remove that lock" if is_locked else "Commit or move what is in the way"
+    if re.search(r"(?i)no space left|quota exceeded|unable to write", str(problem)):
+        remedy = "Free some disk space"
     raise BideError(
         "workspace_error",
         f"The work was not merged into {branch}, and your files are untouched. {problem}\n"

@@ -1,5 +1,6 @@
 """A ticket's worktree and branch, and the snapshots that keep its work. bide never stashes."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -10,12 +11,15 @@ from typing import Self
 
 import anyio
 
+from orchestrator.files import remove_folder
+from orchestrator.folders import Folders
+from orchestrator.git_folders import git_folder_of
 from orchestrator.lifecycle.state import TicketState, WorktreeState
-from orchestrator.workspace import repair, submodules
+from orchestrator.workspace import encrypted, repair, submodules
 from orchestrator.workspace.adding import add_all
 from orchestrator.workspace.git import Git, UsersGit
 from orchestrator.workspace.guarded import GuardedGit
-from orchestrator.workspace.location import Location, remove_folder
+from orchestrator.workspace.location import Location
 from schemas.errors import BideError
 from schemas.text import clean_text
 
@@ -33,11 +37,16 @@ class Worktree:
         """Git in the user's checkout, for what does not need the worktree's files."""
 
     @classmethod
-    def of(cls, project: Path, ticket: TicketState) -> Self:
+    def of(cls, folders: Folders, ticket: TicketState) -> Self:
         run = ticket.run
         assert run.setup is not None and run.worktree is not None
-        location = Location(project, "worktree", str(ticket.id), run.setup.repo_path)
+        location = Location(folders, "worktree", str(ticket.id), run.setup.repo_path)
         return cls(location, run.worktree, ticket.shown_title(), run.setup.sandboxed)
+
+    @classmethod
+    def for_a_trial(cls, location: Location, commit: str, sandboxed: bool, into: str | None = None) -> Self:
+        """It is on no branch."""
+        return cls(location, WorktreeState(branch="", into=into, base=commit, snapshot=commit), "A trial", sandboxed)
 
     def at(self, state: WorktreeState) -> Self:
         """Return the same worktree, once the ticket's record of it has moved on."""
@@ -68,21 +77,23 @@ class Worktree:
         (self.sandbox_folder / "git.json").unlink(missing_ok=True)
         with repair.while_being_made(self.location):
             tip = await self.repository.tip_of(state.branch) if state.branch else None
-            if tip:
-                start = [str(self.path), state.branch]
-            else:
-                start = [*(("-b", state.branch) if state.branch else ("--detach",)), str(self.path), state.snapshot]
+            start = [str(self.path), state.branch] if state.branch else ["--detach", str(self.path), state.snapshot]
             # A hook runs the worktree's code, which may have come from a sandbox.
             git = self.repository if self.sandboxed else UsersGit(self.location.checkout)
-            await git("worktree", "add", "--quiet", "--force", *start)
+            if keys := encrypted.folder_of_keys(self.location.checkout):
+                await git("worktree", "add", "--quiet", "--force", "--no-checkout", *start)
+                (git_folder_of(self.path) / keys.name).symlink_to(os.path.relpath(keys, git_folder_of(self.path)))
+                await (self.git if self.sandboxed else UsersGit(self.path))("checkout", "--quiet", "--force")
+            else:
+                await git("worktree", "add", "--quiet", "--force", *start)
             if tip and tip != state.snapshot and await self.git.is_ancestor(tip, state.snapshot):
                 await self.git("reset", "--quiet", "--hard", state.snapshot)
             return await self.check_out_submodules()
 
     async def remove(self) -> None:
         """Remove its files, and git's record of them. Its branch and its snapshots stay."""
+        await anyio.to_thread.run_sync(repair.forget_worktree, self.location, self.state.branch)
         await anyio.to_thread.run_sync(remove_folder, self.path)
-        repair.forget_worktree(self.location)
 
     async def check_out_submodules(self) -> list[str]:
         if not (self.path / ".gitmodules").exists():
@@ -97,6 +108,7 @@ class Worktree:
                 shutil.copy2(repair.real_git_folder(self.location, self.lent_mark) / "index", index)
             git = self.git.with_variables({"GIT_INDEX_FILE": str(index)})
             await add_all(git, self.state.base)
+            await encrypted.keep_plain_text_out(git, self.location.checkout, self.state.base)
             return await git("write-tree")
 
     async def snapshot(self) -> str:
@@ -119,8 +131,12 @@ class Worktree:
         text = f"{clean_text(message)}\n".encode()
         return await author("commit-tree", "--no-gpg-sign", files, *(f"-p{parent}" for parent in parents), stdin=text)
 
+    @property
+    def refs(self) -> str:
+        return self.state.refs or f"refs/bide/{self.location.name}"
+
     def ref(self, commit: str, purpose: str = "") -> str:
-        return f"refs/bide/{self.location.name}/{purpose}{commit[:12]}"
+        return f"{self.refs}/{purpose}{commit[:12]}"
 
     async def restore(self, commit: str) -> None:
         """Make the branch and the files exactly that commit. Take a snapshot first."""

@@ -35,7 +35,7 @@ def test_a_rule_for_the_shell_sees_geminis_commands(project, model, use):
     use("gemini")
     project.write("policy.toml", 'rule = [{ on = "action", command = "rm *", refuse = true, reason = "Keep it" }]')
     assert project.settle()["phase"] == "person/review" and "Keep it" in model.heard()
-    assert (project / ".bide/workspaces/1/.git").exists()
+    assert (project.work / "workspaces/1/.git").exists()
 
 
 @pytest.mark.every_agent

@@ -27,7 +27,7 @@ async def test_it_writes_reads_and_searches_with_no_interruption(app, model):
 
 
 async def test_file_tools_stay_in_the_workspace(app, model, project):
-    (workspace := project / ".bide/workspaces/1").mkdir(parents=True)
+    (workspace := project.work / "workspaces/1").mkdir(parents=True)
     (workspace / "link").symlink_to(project.folder)
     model.script += [call("read", path="../../../bide.toml"), call("edit", path="link/x", new="x")]
     model.script += [call("search", pattern="a", path=str(project.folder))]

@@ -30,14 +30,14 @@ def test_from_a_ticket_to_a_merged_branch(project, model, use, tmp_path, agent):
     scheduler = project.start("run")
     asked = waiting(project)
     assert asked["action"]["tool"] == "shell" and asked["action"]["args"] == {"command": f"date >> {ran}"}, asked
-    until(lambda: not processes_in(project / ".bide/workspaces"))
+    until(lambda: not processes_in(project.work / "workspaces"))
     scheduler.kill().wait()
     assert not ran.exists()
 
     project.bide("approve", asked["id"], "--note", "Go ahead")
     asked = only(project.settle())
     assert (asked["prompt"], asked["form"]["required"], len(lines(ran))) == ("Which style?", ["style"], 1)
-    assert "Go ahead" in model.heard() and processes_in(project / ".bide/workspaces") == []
+    assert "Go ahead" in model.heard() and processes_in(project.work / "workspaces") == []
 
     project.bide("answer", asked["id"], "long")
     ticket = project.settle()

@@ -53,7 +53,7 @@ def test_from_a_ticket_to_a_merge_it_is_asked_only_about_a_new_host(
     assert asked["action"] == {"tool": "fetch", "args": {"host": "new.test", "port": 80}, "diff": None, "during": FETCH}
     assert "42666" in model.heard() and "the-secret-text" not in model.heard()
     assert f"The sandbox hides {secret}" in model.heard() and "sandbox.read" in project.bide("log", 1).out
-    until(lambda: project.json("show", 1)["usage"]["seconds"] and not processes_in(project / ".bide/workspaces"))
+    until(lambda: project.json("show", 1)["usage"]["seconds"] and not processes_in(project.work / "workspaces"))
     scheduler.kill().wait()
 
     project.bide("approve", asked["id"])
@@ -86,7 +86,7 @@ def test_a_command_whose_connection_was_rejected_is_not_run_again(project, model
     use_sandboxed(agent)
     project.bide("reject", only(project.settle())["id"], "--note", "Not there")
     assert project.settle()["phase"] == "person/review" and "Not there" in model.heard()
-    assert (project / ".bide/workspaces/1/runs").read_text() == "once\n"
+    assert (project.work / "workspaces/1/runs").read_text() == "once\n"
 
 
 def test_a_rule_still_holds_a_command_and_the_card_has_the_agents_words(project, model, use_sandboxed):

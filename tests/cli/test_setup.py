@@ -136,7 +136,8 @@ def test_doctor_names_an_allow_list(project, installed, agent, file, text):
     installed("claude-agent-acp", "codex-acp", "opencode", "gemini")
     project.write(file, text)
     project.write("bide.toml", f'executors.a = {{ kind = "acp", agent = "{agent}" }}')
-    (warning,) = [finding["text"] for finding in project.json("doctor")["findings"] if finding["status"] != "ok"]
+    about_it = [finding for finding in project.json("doctor")["findings"] if finding["subject"] == "executor a"]
+    (warning,) = [finding["text"] for finding in about_it if finding["status"] != "ok"]
     assert file in warning and "rm" in warning.partition("without asking")[2]
 
 
@@ -156,3 +157,64 @@ def test_init_installs_from_what_the_project_has_pinned(project, installed, tmp_
     commit(project, {f"app/{name}": "" for name in ["pyproject.toml", *files]})
     project.bide("init", "app")
     assert installs in tomllib.loads((project / "app/bide.toml").read_text())["executors"]["opencode"]["prepare"][2]
+
+
+CMAKE = """\
+cmake_minimum_required(VERSION 3.20)
+project(it C)
+enable_testing()
+add_executable(it it.c)
+add_test(NAME it COMMAND it)
+"""
+FAILING_PROJECTS = {
+    "make": ({"Makefile": "VERSION := 1\r\nlint test: ; @grep -q 0 it.c\r\n"}, "it.c"),
+    "cmake": ({"CMakeLists.txt": CMAKE}, "it.c"),
+}
+
+
+@pytest.mark.parametrize("program", FAILING_PROJECTS)
+def test_the_check_that_init_writes_fails_until_the_work_mends_it(project, installed, program):
+    require(shutil.which(program), program, f"install {program}")
+    installed("opencode")
+    files, source = FAILING_PROJECTS[program]
+    commit(project, files | {source: "int main() { return 1; }\n"})
+    project.bide("init")
+    assert as_a_shell_executor(project, f"[ $BIDE_TICKET = 1 ] || sed -i.bak s/1/0/ {source}; rm -f *.bak")[
+        "attentions"
+    ]
+    project.bide("submit", "mend it")
+    assert project.settle(2)["phase"] == "ended/succeeded"
+    assert git(project.folder, "show", "--name-only", "--format=") == source
+
+
+@pytest.mark.parametrize(
+    ("files", "check"),
+    [
+        ({"go.mod": ""}, "go test ./..."),
+        ({"Cargo.toml": "", "requirements.txt": ""}, "cargo test --workspace"),
+        ({"pom.xml": "", "mvnw": ""}, "./mvnw --batch-mode --quiet test"),
+        ({"build.gradle.kts": ""}, "gradle --no-daemon --quiet test"),
+        ({"package.json": "{}", "Makefile": "test:\n"}, "make test"),
+        ({"Makefile": "test := 1\npretest:\n.PHONY: test\n"}, None),
+        ({"CMakeLists.txt": "# enable_testing()\n"}, None),
+    ],
+)
+def test_init_finds_the_tests_or_says_that_there_are_none(project, installed, files, check):
+    installed("opencode")
+    commit(project, files)
+    said, text = project.bide("init").out, (project / "bide.toml").read_text()
+    command = tomllib.loads(text).get("checks", {}).get("tests", {}).get("command")
+    assert (command and " ".join(command), "Found no tests" in said) == (check, check is None)
+    assert "# Installs the dependencies" in text
+    assert ("No check tests the work of opencode" in project.start("doctor").wait().out) == (check is None)
+
+
+@pytest.mark.parametrize("options", [[], ["--copy-env"]])
+def test_an_ignored_env_file_is_copied_only_if_that_is_wanted(project, installed, options):
+    installed("opencode")
+    commit(project, {".gitignore": ".env*\n"})
+    for name in (".env", ".env.production"):
+        project.write(name, "KEY=made-up")
+    said = project.bide("init", *options).out
+    copied = tomllib.loads((project / "bide.toml").read_text())["executors"]["opencode"].get("copy")
+    assert (copied, "Workspaces will lack .env." in said) == (([".env"], False) if options else (None, True))

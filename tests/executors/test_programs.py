@@ -114,7 +114,7 @@ async def test_a_shell_command_gets_the_ticket_as_text_and_none_of_bides_secrets
     app = await open_app()
     await app.submit("$(touch pwned); 好", data={"a": [1]})
     ticket = await settle(app)
-    folder, env = json.loads((project / ".bide/workspaces/1/seen").read_text())
+    folder, env = json.loads((project.work / "workspaces/1/seen").read_text())
     assert (ticket.phase, folder) == ("ended/succeeded", ticket.workspace)
     assert (env["BIDE_TICKET"], env["BIDE_TITLE"], env["BIDE_DATA"]) == ("1", "$(touch pwned); 好", '{"a": [1]}')
     assert "BIDE_TOKEN" not in env

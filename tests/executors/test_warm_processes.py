@@ -41,8 +41,8 @@ async def run(job):
     assert (first["version"], second["version"], second["left"], third["given"]) == ([1, 1], [2, 22], "x", "later")
     assert first["parent"] == second["parent"] != os.getpid()
     assert first["pid"] != second["pid"] and first["random"] != second["random"]
-    assert second["place"] == [str(project / ".bide/workspaces/2"), "2"]
-    assert lines(project / ".bide/workspaces/2/unclosed") == ["at exit"]
+    assert second["place"] == [str(project.work / "workspaces/2"), "2"]
+    assert lines(project.work / "workspaces/2/unclosed") == ["at exit"]
     assert not alive(first["parent"]) and not alive(third["parent"])
 
 

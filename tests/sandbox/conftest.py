@@ -12,11 +12,15 @@ class Box:
 
     def __init__(self, project, scratch):
         self.project, self.scratch = project, scratch
-        self.home, self.workspace = scratch / "home", project / ".bide/workspaces/1"
+        self.home = scratch / "home"
         self.as_an_ordinary_user = False
         self.home.mkdir()
-        project.env["HOME"] = str(self.home)
+        project.env |= {"HOME": str(self.home), "XDG_STATE_HOME": ""}
         commit(project, {"a.txt": "a\n", ".gitignore": ".env\n*.log\n.venv/\n"})
+
+    @property
+    def workspace(self):
+        return self.project.work / "workspaces/1"
 
     def at_home(self, name, text, mode=0o644):
         (path := self.home / name).parent.mkdir(parents=True, exist_ok=True)

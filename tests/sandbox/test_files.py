@@ -22,6 +22,7 @@ def test_it_has_its_workspace_and_the_system_and_nothing_of_the_users(box, proje
     project.write(".env", "TOKEN=1")
     (box.scratch / "elsewhere").write_text("x")
     box.run("echo other > theirs.txt")
+    others = box.at_home(".local/state/bide/other/workspaces/1/theirs.txt", "x")
     allowed = {
         "workspace": "echo x > new.txt && mkdir -p d/e && rm a.txt",
         "temporary": 'echo x > /tmp/made-inside-a-sandbox && echo x > "$TMPDIR/b" && mktemp',
@@ -33,8 +34,9 @@ def test_it_has_its_workspace_and_the_system_and_nothing_of_the_users(box, proje
         "home": f"touch {box.home}/made",
         "ignored": f"cat {project.folder}/.env",
         "checkout": f"cat {project.folder}/a.txt || touch {project.folder}/made",
-        "database": "cat ../../bide.db",
+        "database": f"cat {project.data}/bide.db",
         "other-ticket": "cat ../1/theirs.txt || ls ../../sandboxes/1",
+        "other-project": f"cat {others}",
         "neighbour": f"cat {box.scratch}/elsewhere",
         "system-write": "touch /usr/made || touch /etc/made || touch /made",
         "shadow": "cat /etc/shadow",
@@ -43,7 +45,7 @@ def test_it_has_its_workspace_and_the_system_and_nothing_of_the_users(box, proje
         "remount": "mount -o remount,rw /usr",
     }
     assert box.allowed(allowed | stopped) == list(allowed)
-    assert sorted(path.name for path in box.home.iterdir()) == [".ssh"]
+    assert sorted(path.name for path in box.home.iterdir()) == [".local", ".ssh"]
     assert not os.path.exists("/tmp/made-inside-a-sandbox") and not (project / "made").exists()
 
 
@@ -83,7 +85,7 @@ def test_a_table_adds_to_what_is_allowed(box):
 
 
 def test_bides_data_stays_hidden_inside_a_folder_that_is_allowed(box, project):
-    attempts = {"around": f"ls {box.home}", "data": "cat ../../bide.db", "git": f"cat {project.folder}/.git/config"}
+    attempts = {"around": f"ls {box.home}", "data": f"cat {project.data}/bide.db", "git": f"cat {project.folder}/.git/config"}
     assert box.allowed(attempts, sandbox=f'{{ write = ["{box.scratch}"] }}') == ["around"]
 
 
@@ -155,7 +157,7 @@ def test_a_flow_reads_the_projects_code_and_not_its_ignored_files(box, project):
                 return False
 
         async def run(job):
-            names = ["a.txt", ".env", "lib/debug.log", ".bide/bide.db", ".git/config"]
+            names = ["a.txt", ".env", "lib/debug.log", ".git/bide/bide.db", ".git/config"]
             return [NAME, await job.ask("Who?"), *filter(readable, names)]
         """
     project.flow(source, "sandbox = true")
@@ -214,7 +216,7 @@ def test_a_sandbox_that_cannot_start_fails_the_ticket_and_runs_nothing(box, proj
 
 def test_prune_removes_the_sandboxs_folders_too(box, project, either_user):
     box.output("mkdir -p ~/go/pkg && touch ~/go/pkg/a && chmod -R a-w ~/go")
-    assert project.json("prune")[0]["removed"] and not (project / ".bide/sandboxes/1").exists()
+    assert project.json("prune")[0]["removed"] and not (project.work / "sandboxes/1").exists()
 
 
 @pytest.mark.parametrize(

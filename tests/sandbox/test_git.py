@@ -258,7 +258,7 @@ def test_a_failing_check_is_tried_on_the_base_inside_a_sandbox_too(box, project)
     )
     (check,) = box.run("echo x > new", table)["attentions"][0]["work"]["checks"]
     assert "Change a.txt" in check["base_output"] and not (box.scratch / "escaped").exists()
-    assert [path.name for path in (project / ".bide/sandboxes").iterdir()] == ["1"]
+    assert [path.name for path in (project.work / "sandboxes").iterdir()] == ["1"]
 
 
 def test_every_version_of_a_file_in_lfs_comes_out_of_the_sandbox(box, project):

@@ -172,4 +172,4 @@ def test_prepare_opens_nothing_from_files_that_an_executor_wrote(box, project, i
     project.bide("fork", "1.1")
     project.bide("resume", 2)
     assert only(project.settle(2))["action"]["args"]["host"] == "sneaky.test"
-    assert internet.seen == ["packages.test/"]
+    assert set(internet.seen) == {"packages.test/"}

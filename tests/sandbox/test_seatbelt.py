@@ -2,6 +2,7 @@
 
 import pytest
 
+from orchestrator.folders import Folders
 from orchestrator.lifecycle.state import WorktreeState
 from orchestrator.runner.sandbox.bubblewrap import Bubblewrap
 from orchestrator.runner.sandbox.confinement import Confinement, LentGit
@@ -75,11 +76,13 @@ async def test_without_mounts_the_worktrees_git_file_is_swapped_and_put_back(box
     state = WorktreeState(branch="bide/1", into="main", base=head, snapshot=head)
 
     def worktree():
-        return Worktree(Location(project.folder, "worktree", "1"), state, "job", sandboxed=True)
+        return Worktree(
+            Location(Folders(project.folder, project.data, project.work), "worktree", "1"), state, "job", sandboxed=True
+        )
 
     system = Bubblewrap()
     system.can_mount = False
-    (project / ".bide/sandboxes/1/tmp").mkdir(parents=True)
+    (project.work / "sandboxes/1/tmp").mkdir(parents=True)
 
     await OwnRepository(worktree(), system).lend()
     git(box.workspace, "commit", "-q", "--allow-empty", "-m", "Inside")

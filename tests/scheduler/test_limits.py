@@ -78,7 +78,7 @@ async def test_failing_work_goes_back_three_times_and_no_rule_accepts_it(project
     (review,) = ticket.attentions
     assert (review.rule, review.work.checks[0].passed) == ("guard:failing-checks", False)
     assert ["2 failed" in inputs[0]["reason"] for inputs in worker.seen[1:]] == [True] * 3
-    project.write(".bide/workspaces/1/fixed", "")
+    (project.work / "workspaces/1/fixed").touch()
     await app.reject(review.id, note="try again")
     assert (await settle(app)).phase == "ended/succeeded"
 

@@ -31,7 +31,7 @@ async def test_they_reach_the_executor_unasked_and_stay_out_of_the_diff(database
     await app.say(1, "This one", attach=[log])
     log.unlink()
     # As on a host that has never had them.
-    shutil.rmtree(project / ".bide/attachments")
+    shutil.rmtree(project.work / "attachments")
     ticket, second = await settle(app), ["错误 log-2.txt", b"second".hex()]
     assert ticket.result == [["错误 log.txt", b"\0\xff broke".hex()], second, second]
     assert ticket.attachments == ["错误 log.txt", "错误 log-2.txt"] and ticket.attentions[0].work.changes.paths == ()
@@ -50,7 +50,7 @@ async def test_a_message_that_answers_a_question_brings_its_files_too(open_app, 
 @pytest.mark.parametrize(("tool", "whose"), [("read", "1"), ("edit", "2")])
 async def test_another_tickets_are_not_free_to_read_nor_its_own_to_change(project, open_app, log, tool, whose):
     async def tries(turn):
-        await turn.gate(Action(tool=tool, args={"path": str(project / ".bide/attachments" / whose / log.name)}))
+        await turn.gate(Action(tool=tool, args={"path": str(project.work / "attachments" / whose / log.name)}))
 
     app = await open_app(first=script(Ready()), second=script(tries))
     for executor in ("first", "second"):

@@ -36,7 +36,7 @@ async def test_the_body_and_the_data_are_apart_from_the_row_and_follow_an_edit(d
 
 async def test_an_embedded_flow_has_no_folder_until_something_would_use_it(open_app, project):
     app = await start(open_app, lambda job: job.ask("Why?"))
-    assert not (project / ".bide/workspaces/1").exists()
+    assert not (project.work / "workspaces/1").exists()
     await app.answer("1.1", "because")
     project.write("flow.py", "async def run(job):\n    return await job.ask('Why?')")
     project.write(
@@ -45,4 +45,4 @@ async def test_an_embedded_flow_has_no_folder_until_something_would_use_it(open_
     app = await open_app()
     async with running(app):
         assert (await in_phase(app, 1, "person/review")).result == "because"
-    assert (project / ".bide/workspaces/1").is_dir()
+    assert (project.work / "workspaces/1").is_dir()

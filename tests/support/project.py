@@ -11,6 +11,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from orchestrator.folders import data_folder_of
+from orchestrator.moving import OpenFolders
+
 # Forked from a server that has done the slow imports, so that a command starts in a fraction of the time.
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
@@ -95,6 +98,17 @@ class Project:
 
     def __truediv__(self, name):
         return self.folder / name
+
+    @property
+    def data(self):
+        return data_folder_of(self.folder)
+
+    @property
+    def work(self):
+        """The folder that has its workspaces and sandboxes. It is chosen when the project is first opened."""
+        if not (self.data / "folders.json").exists():
+            OpenFolders(self.folder, None).close()
+        return Path(json.loads((self.data / "folders.json").read_text())["work"])
 
     def write(self, name, text):
         path = self.folder / name

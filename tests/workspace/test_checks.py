@@ -114,5 +114,5 @@ def test_doctor_runs_prepare_and_the_checks_and_leaves_nothing_behind(project, r
     assert "before any work" in (said := project.bide("doctor", "--run", status=1).out) and "no such module" in said
     commit(project, {"install": "echo no index; exit 3"})
     assert "status 3" in (said := project.bide("doctor", "--run", status=1).out) and "no index" in said
-    assert list((project / ".bide/workspaces").iterdir()) == []
+    assert list((project.work / "workspaces").iterdir()) == []
     assert len(git(project.folder, "worktree", "list").splitlines()) == 1

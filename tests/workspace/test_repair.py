@@ -41,6 +41,7 @@ def finish(project):
 
 @pytest.mark.parametrize("how", ["moved", "moved and pruned", "copied"])
 def test_a_project_that_is_somewhere_else_goes_on(project, asked, tmp_path, how):
+    work = project.work
     if how == "copied":
         shutil.copytree(project.folder, tmp_path / "new", symlinks=True)
     else:
@@ -51,9 +52,10 @@ def test_a_project_that_is_somewhere_else_goes_on(project, asked, tmp_path, how)
         assert "had lost its link" in moved.bide("doctor").out
     assert "+turn 0" in moved.bide("diff", 1).out
     finish(moved)
-    assert (moved / ".bide/workspaces/1/where.secret").read_text().startswith(str(moved.folder))
+    assert (moved.work / "workspaces/1/where.secret").read_text().startswith(str(moved.work))
+    assert (moved.work == work) == (how != "copied")
     if how == "copied":
-        assert git(project / ".bide/workspaces/1", "status", "--short", "--branch") == "## bide/1-job\n?? notes"
+        assert git(project.work / "workspaces/1", "status", "--short", "--branch") == "## bide/1-job\n?? notes"
 
 
 @pytest.mark.parametrize("lock", ["worktrees/1/index.lock", "worktrees/1/HEAD.lock", "refs/heads/bide/1-job.lock"])
@@ -64,12 +66,12 @@ def test_the_locks_of_a_killed_git_are_removed(project, asked, lock):
 
 
 def test_a_worktree_that_lost_its_dot_git_keeps_its_files(project, asked):
-    (project / ".bide/workspaces/1/.git").unlink()
+    (project.work / "workspaces/1/.git").unlink()
     finish(project)
 
 
 def test_a_worktree_that_was_left_half_made_is_made_again(project, asked):
-    (project / ".bide/workspaces/1/a.txt").unlink()
+    (project.work / "workspaces/1/a.txt").unlink()
     (project / ".git/worktrees/1/locked").write_text("initializing\n")
     finish(project)
     assert (project / "a.txt").exists()
@@ -100,8 +102,8 @@ def test_the_project_can_be_a_folder_of_its_repository(project, tmp_path):
     commit(project, {"apps/shop/agent.py": AGENT})
     inner.write("key.secret", "k")
     inner.bide("submit", "job")
-    assert inner.settle()["workspace"] == str(inner / ".bide/workspaces/1/apps/shop")
-    assert (inner / ".bide/workspaces/1/apps/shop/key.secret").exists()
+    assert inner.settle()["workspace"] == str(inner.work / "workspaces/1/apps/shop")
+    assert (inner.work / "workspaces/1/apps/shop/key.secret").exists()
     finish(inner)
     assert inner.json("log", 1)[-1]["type"] == "ended" and inner.json("prune")[0]["removed"]
     judged = [event["data"]["signal"] for event in inner.json("log", 1) if event["type"] == "judged"]

@@ -12,6 +12,7 @@ import anyio
 
 from executors.interpreter import BARE_PYTHON
 from orchestrator.files import replace_text
+from orchestrator.git_folders import line_in
 from orchestrator.runner.sandbox.confinement import Confinement, Launch, SandboxError, is_within
 from orchestrator.runner.sandbox.toolchains import of_program
 
@@ -46,10 +47,11 @@ class Bubblewrap:
         if is_root:
             confinement = replace(confinement, hidden=[*confinement.hidden, *map(Path, _ONLY_FOR_ROOT)])
         return [
+            *confinement.enter,
             os.path.abspath(program),
             *_ISOLATION,
             *_mounts(confinement),
-            *(_as_an_ordinary_user(confinement) if is_root else ()),
+            *(_as_an_ordinary_user(confinement) if is_root else ("--uid", str(os.getuid()), "--gid", str(os.getgid()))),
             *("--remount-ro", "/", "--chdir", str(confinement.folder), "--", *command),
         ]
 
@@ -58,7 +60,7 @@ class Bubblewrap:
         confinement = replace(confinement, readable=[*confinement.readable, _ENTRY, *of_program(BARE_PYTHON)])
         wrapped = self.wrap(confinement, [str(BARE_PYTHON), "-I", "-S", str(_ENTRY)])
         ours, theirs = socket.socketpair()
-        wrapped += [str(theirs.fileno()), ",".join(map(str, ports)), *command]
+        wrapped += [str(theirs.fileno()), ",".join(map(str, ports)), str(confinement.most_threads or 0), *command]
         return _Launch(wrapped, _PROXY_PORT, (theirs.fileno(),), ports=ports, ours=ours, theirs=theirs)
 
     def remedy(self, output: str) -> str:
@@ -99,7 +101,8 @@ def _mounts(confinement: Confinement) -> Iterator[str]:
     yield from ("--proc", "/proc", "--dev", "/dev", "--bind", str(confinement.temporary), str(_TMP))
     rules = confinement.rules
     links = {link: target for link, target in confinement.links.items() if confinement.access_to(link) == "hidden"}
-    empty_folders = _scaffolds(confinement, [*(path for path, _ in rules), *links])
+    links |= {link: str(target) for link, target in confinement.also_linked.items()}
+    empty_folders = _scaffolds(confinement, [*(path for path, _ in rules), *links, *confinement.also_mounted])
     for folder in empty_folders:
         yield from ("--tmpfs", str(folder))
     for path, access in rules:
@@ -110,6 +113,8 @@ def _mounts(confinement: Confinement) -> Iterator[str]:
             yield from ("--tmpfs", str(path))
         else:
             yield from ("--ro-bind", os.devnull, str(path))
+    for place, folder in confinement.also_mounted.items():
+        yield from ("--bind", str(folder), str(place))
     for link, target in links.items():
         yield from ("--symlink", target, str(link))
     for path in _host_sockets(confinement):
@@ -152,6 +157,6 @@ def _as_an_ordinary_user(confinement: Confinement) -> Iterator[str]:
     own = confinement.temporary.parent
     entries = {"passwd": f"{_ORDINARY_ID}:{_ORDINARY_ID}::{own / 'home'}:/bin/sh", "group": f"{_ORDINARY_ID}:"}
     for name, entry in entries.items():
-        if not (own / name).exists():
+        if line_in(own / name) != f"sandbox:x:{entry}":
             replace_text(own / name, f"sandbox:x:{entry}\n{Path('/etc', name).read_text()}")
         yield from ("--ro-bind", str(own / name), os.path.realpath(f"/etc/{name}"))

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from orchestrator.files import DATA
+from orchestrator.folders import DATA
 from orchestrator.runner.sandbox.confinement import is_within
 from orchestrator.workspace.git import Git
 

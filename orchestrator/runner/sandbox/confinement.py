@@ -39,6 +39,12 @@ class Confinement:
     sockets: Sequence[Path] = ()
     """Sockets of bide's that it may connect to."""
     git: LentGit | None = None
+    enter: Sequence[str] = ()
+    """The command that enters the namespaces in which its overlays are mounted, if it has any."""
+    also_linked: Mapping[Path, Path] = field(default_factory=dict)
+    also_mounted: Mapping[Path, Path] = field(default_factory=dict)
+    """These two are further paths, in hidden folders, and the writable folder that each is to lead to."""
+    most_threads: int | None = None
 
     @cached_property
     def _resolved(self) -> tuple[dict[Steps, Access], dict[Path, str]]:

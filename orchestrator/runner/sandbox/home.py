@@ -18,6 +18,8 @@ class Home:
         self.path = sandbox_folder / "home"
         self._folder = UntrustedFolder(self.path)
         self._shared = sandbox_folder / "logins"
+        self.links: set[str] = set()
+        """The names in it that have been made to lead to the user's own files."""
 
     def link_to(self, paths: Iterable[Path], users_home: Path) -> None:
         """Make each of the user's paths appear at its usual place under `~`, where its program will look for it."""
@@ -26,6 +28,7 @@ class Home:
             is_at_home = path != users_home and is_within(path, [users_home]) and ".." not in path.parts
             if is_at_home and not is_within(path, linked) and path.exists():
                 self._folder.link(str(path.relative_to(users_home)), path)
+                self.links.add(str(path.relative_to(users_home)))
                 linked.append(path)
 
     def put_settings(self, settings: Mapping[str, Path], files: Mapping[str, str]) -> None:

@@ -9,8 +9,9 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from orchestrator.files import DATA
+from orchestrator.folders import DATA
 from orchestrator.runner.sandbox.confinement import Confinement
+from orchestrator.workspace.location import Location
 
 _MOST_NOTES = 20
 _COULD_NOT_WRITE = re.compile(r"(?i)read-only file system|EROFS|cannot (create|touch|make)|directory nonexistent")
@@ -19,6 +20,7 @@ _COULD_NOT_REACH = re.compile(
 )
 _PATH = re.compile(r"(?<![\w:/.~-])(?:/|\.\./)[^\s'\"`‘’:,;)]+")
 _NO_ROUTE = re.compile(r"(?i)could not resolve host|failure in name resolution|network is unreachable|EAI_AGAIN")
+_IS_A_MOUNT = re.compile(r"(?i)(node_modules|venv)\W.*resource busy|EBUSY.*node_modules")
 _NO_SERVER = re.compile(r"(?i)refused|failed to connect|couldn't connect")
 _LOCAL_PORT = re.compile(r"(?:localhost|127\.0\.0\.1)\W{1,4}(?:port\W)?(\d{2,5})\b")
 
@@ -26,9 +28,9 @@ _LOCAL_PORT = re.compile(r"(?:localhost|127\.0\.0\.1)\W{1,4}(?:port\W)?(\d{2,5})
 class Notes:
     """Each note goes to the log at once, and is kept until the executor asks for it. None is repeated in a turn."""
 
-    def __init__(self, executor: str, log: Callable[[str], None], private_home: Path, users_home: Path) -> None:
+    def __init__(self, executor: str, log: Callable[[str], None], location: Location, users_home: Path) -> None:
         self._executor, self._log = executor, log
-        self._private_home, self._users_home = private_home, users_home
+        self._location, self._users_home = location, users_home
         self._made: set[str] = set()
         self._untold: list[str] = []
 
@@ -57,6 +59,8 @@ class Notes:
         if is_a_write or _COULD_NOT_REACH.search(line):
             for named in _PATH.findall(line)[-1:]:
                 yield from self._about_file(Path(os.path.normpath(confinement.folder / named)), is_a_write, confinement)
+        if confinement.enter and _IS_A_MOUNT.search(line):
+            yield "A folder of dependencies can be emptied, but not removed or renamed. Install into it as it is."
         if _NO_ROUTE.search(line):
             yield (
                 "The sandbox has no network but bide's proxy. Only programs that obey HTTPS_PROXY get out, so ssh and "
@@ -67,15 +71,16 @@ class Notes:
             yield f"If the server at {server} runs outside, the sandbox hides it. {self.key('network', server)}"
 
     def _about_file(self, path: Path, is_a_write: bool, confinement: Confinement) -> Iterator[str]:
-        if path.is_relative_to(self._private_home):
-            path = self._users_home / path.relative_to(self._private_home)
+        for private_home in (self._location.home_folder, *confinement.also_mounted):
+            if path.is_relative_to(private_home):
+                path = self._users_home / path.relative_to(private_home)
         if not (os.path.exists(path) or (is_a_write and os.path.exists(path.parent))) or "\0" in str(path):
             return
         access = confinement.access_to(Path(os.path.realpath(path)))
         if access == "write" or (access == "read" and not is_a_write) or path.parts[1:2] in (("dev",), ("proc",)):
             return
         stopped = f"The sandbox stopped a write to {path}." if is_a_write else f"The sandbox hides {path}."
-        if {DATA, ".git"}.intersection(path.parts):
+        if {DATA, ".git"}.intersection(path.parts) or path.is_relative_to(self._location.folders.work):
             yield f"{stopped} It belongs to bide or to git, and stays out of reach."
         else:
             place = path if os.path.exists(path) else path.parent

@@ -1,12 +1,14 @@
 """The HTTP proxy through which a confined process reaches the network. It never looks inside TLS."""
 
 import asyncio
+import resource
 import socket
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from urllib.parse import urlsplit
 
+import anyio
 import h11
 
 from orchestrator.runner.sandbox.network import Network, Refused
@@ -17,6 +19,13 @@ _MOST_CONNECTIONS = 256
 """For one process at a time, so that it cannot use up the scheduler's descriptors."""
 _CHUNK = 65536
 _NOT_PASSED_ON = (b"connection", b"keep-alive", b"proxy-connection", b"proxy-authorization", b"host", b"upgrade")
+_all_connections: set[asyncio.Task[None]] = set()
+"""Those of every sandbox of this process."""
+
+
+def _most_in_all() -> int:
+    """Each takes two descriptors, and half of the descriptors are kept for everything else."""
+    return resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 4
 
 
 class Proxy:
@@ -26,37 +35,51 @@ class Proxy:
         self, network: Network, listed: Sequence[Destination], variables: Mapping[str, str], command: str
     ) -> None:
         self._network, self._listed, self._variables, self._command = network, listed, variables, command
-        self._servers: list[asyncio.Server] = []
+        self._listeners: list[socket.socket] = []
+        self._connections: set[asyncio.Task[None]] = set()
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def listen(self, listener: socket.socket, passed_to: Destination | None) -> None:
         """Connections to a port that is `passed_to` one of this machine's are joined to it, whatever they speak."""
-        serve = partial(self._pass_through, passed_to) if passed_to else self._serve_http
-        self._servers.append(await asyncio.start_server(partial(self._accept, serve), sock=listener))
+        listener.setblocking(False)
+        self._listeners.append(listener)
+        self._start(self._accept(listener, partial(self._pass_through, passed_to) if passed_to else self._serve_http))
 
     async def close(self) -> None:
-        for server in self._servers:
-            server.close()
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        while self._tasks:
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.wait(self._tasks)
+        for listener in self._listeners:
+            listener.close()
 
-    def _accept(
-        self, serve: Callable[[Streams], Awaitable[None]], reader: asyncio.StreamReader, writer: asyncio.StreamWriter
-    ) -> None:
-        async def serve_and_close() -> None:
-            with (
-                closing(writer),
-                suppress(OSError, EOFError, asyncio.LimitOverrunError, Unreachable, h11.ProtocolError),
-            ):
-                await serve((reader, writer))
-
-        if len(self._tasks) >= _MOST_CONNECTIONS:
-            writer.close()
-            return
-        task = asyncio.create_task(serve_and_close())
+    def _start(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def _accept(self, listener: socket.socket, serve: Callable[[Streams], Awaitable[None]]) -> None:
+        """While the scheduler is short of descriptors, a new connection waits in the kernel, where it takes none."""
+        while True:
+            await anyio.wait_readable(listener)
+            if len(self._connections) < _MOST_CONNECTIONS and len(_all_connections) < _most_in_all():
+                with suppress(OSError):
+                    self._take(listener.accept()[0], serve)
+                    continue
+            await asyncio.sleep(0.05)
+
+    def _take(self, connection: socket.socket, serve: Callable[[Streams], Awaitable[None]]) -> None:
+        async def serve_and_close() -> None:
+            with suppress(OSError, EOFError, asyncio.LimitOverrunError, Unreachable, h11.ProtocolError):
+                reader, writer = await asyncio.open_connection(sock=connection)
+                with closing(writer):
+                    await serve((reader, writer))
+
+        task = self._start(serve_and_close())
+        for connections in (self._connections, _all_connections):
+            connections.add(task)
+            task.add_done_callback(connections.discard)
 
     async def _pass_through(self, destination: Destination, client: Streams) -> None:
         await _join(client, await connect(destination, [destination.host]))

@@ -22,6 +22,7 @@ from orchestrator.git_folders import common_folder_of, git_folder_of
 from orchestrator.runner.sandbox import gitconfig, lfs, toolchains
 from orchestrator.runner.sandbox.confinement import Confinement, SandboxError, System
 from orchestrator.runner.sandbox.untrusted import UntrustedFolder
+from orchestrator.workspace import encrypted
 from orchestrator.workspace.git import Setting
 from orchestrator.workspace.guarded import GuardedGit
 from orchestrator.workspace.submodules import without_login
@@ -93,6 +94,7 @@ class OwnRepository:
         position = [head, _text_of(real / "MERGE_HEAD")]
         if position != self._recorded().get("position"):
             self._start_from(real, head)
+            await self._hide_encrypted_files(real)
         for name in self._loose_files():
             if name.endswith(".lock"):  # It was left by a git that was killed.
                 self._folder.remove(name)
@@ -131,6 +133,18 @@ class OwnRepository:
             *(path.name for path in real.glob("sharedindex.*")),
         ):
             self._copy(real / name, name)
+
+    async def _hide_encrypted_files(self, real: Path) -> None:
+        """Without the key, git inside would take each one's plain text for a change, and commit it."""
+        checkout = self._worktree.location.checkout
+        if not encrypted.is_in_use(checkout):
+            return
+        with tempfile.TemporaryDirectory() as scratch:
+            index = Path(shutil.copy2(real / "index", scratch))
+            git = self._worktree.git.with_variables({"GIT_INDEX_FILE": str(index)})
+            listed = "".join(f"{path}\0" for path in await encrypted.in_the_index(git, checkout))
+            await git("update-index", "--skip-worktree", "-z", "--stdin", stdin=listed.encode())
+            self._copy(index, "index")
 
     def _copy(self, source: Path, name: str) -> None:
         # With its time, by which git knows which entries of an index it cannot trust.
@@ -172,6 +186,11 @@ class OwnRepository:
             packed.seek(len(line) + 1)
             await git("unpack-objects", "-q", "--strict", stdin=packed)
         head, *others = line.decode().split()
+        checkout = worktree.location.checkout
+        for commit in dict.fromkeys([head, *others, *merged]):
+            if commit not in record["known"] and await encrypted.has_plain_text(git, checkout, commit, record["known"]):
+                await anyio.to_thread.run_sync(self._forget_its_commits)
+                raise BideError("workspace_error", "They have the plain text of a file that git is to encrypt.")
         # Its stashes and side branches exist nowhere else, and nor does a commit that a person made meanwhile.
         kept_already = {None, head, *record["known"]}
         aside = [commit for commit in dict.fromkeys([tip_outside, *others]) if commit and commit not in kept_already]
@@ -187,6 +206,10 @@ class OwnRepository:
         if merged:
             (real / "MERGE_HEAD").write_text("".join(f"{commit}\n" for commit in merged))
         return [head, _text_of(real / "MERGE_HEAD")]
+
+    def _forget_its_commits(self) -> None:
+        for name in ("refs", "logs"):
+            self._folder.remove(name)
 
     async def _pack(self, record: dict[str, list[str]], merged: list[str], output: IO[bytes]) -> None:
         git, temporary = Path(shutil.which("git") or "git").absolute(), self._sandbox_folder / "tmp"
@@ -225,7 +248,7 @@ class OwnRepository:
 
 
 def _is_a_filter(key: str) -> bool:
-    return key.startswith("filter.")
+    return key.startswith("filter.") and not encrypted.is_such_a_filter(key)
 
 
 def _text_of(path: Path) -> str:

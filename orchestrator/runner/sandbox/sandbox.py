@@ -5,25 +5,28 @@ import os
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import anyio
 
 from executors.protocol import Executor
 from executors.sandbox import Needs
-from orchestrator.files import DATA
+from orchestrator.folders import Folders
 from orchestrator.lifecycle.state import TicketState
-from orchestrator.runner.sandbox import checkout, nested, toolchains, variables
+from orchestrator.runner.sandbox import checkout, layers, nested, toolchains, variables
 from orchestrator.runner.sandbox.confinement import Confinement, Launch, LentGit, SandboxError, is_within
 from orchestrator.runner.sandbox.home import Home, is_linked
+from orchestrator.runner.sandbox.limits import most_threads
 from orchestrator.runner.sandbox.network import Ask, Network
 from orchestrator.runner.sandbox.notes import Notes
+from orchestrator.runner.sandbox.overlays import Mounted
 from orchestrator.runner.sandbox.prepared import PreparedHosts
 from orchestrator.runner.sandbox.proxy import Proxy
 from orchestrator.runner.sandbox.repository import OwnRepository
 from orchestrator.runner.sandbox.trial import this_system
 from orchestrator.workspace.location import Location
+from orchestrator.workspace.templates import template_in_use
 from orchestrator.workspace.worktree import Worktree
 from schemas.errors import BideError
 from schemas.hosts import Destination
@@ -83,23 +86,28 @@ class Sandbox:
         self, location: Location, executor: Executor, executor_name: str, ask: Ask, log: Callable[[str], None]
     ) -> None:
         assert executor.sandbox is not None
-        project = self._project = location.project
+        self._project, self._work = location.project, location.folders.work
         self._location, self._folder, self._settings = location, location.sandbox_folder, executor.sandbox
         self._outside = {**os.environ, **executor.env}
         self._users_home = Path(self._outside.get("HOME") or Path.home())
-        self._home = Home(self._folder)
+        self.home = Home(self._folder)
         self._named: list[Path] = []
         self._lending: asyncio.Task[None] | None = None
+        self._mounted: Mounted | None = None
         self._latest: Confinement | None = None
-        self._prepared_hosts = PreparedHosts(project, location.repo_path, executor.prepare or ())
+        self._prepared_hosts = PreparedHosts(self._work, location.repo_path, executor.prepare or ())
         self.system = this_system()
-        self.notes = Notes(executor_name, log, self._home.path, self._users_home)
+        self.notes = Notes(executor_name, log, location, self._users_home)
         self.network = Network(ask, self.notes)
         self.network.open(*self._prepared_hosts.read())
 
     @property
     def _untouched_mark(self) -> Path:
         return self._folder / "untouched"
+
+    @property
+    def has_only_users_files(self) -> bool:
+        return self._untouched_mark.exists()
 
     def begin_with_users_files(self) -> None:
         """Record that a new workspace has only what the user committed, unless an executor has been here before."""
@@ -110,11 +118,12 @@ class Sandbox:
     @contextmanager
     def preparing(self) -> Iterator[None]:
         """Around `prepare`. If it runs only the user's own files, it may reach any public host, which stays open."""
-        self.network.reached = set() if self._untouched_mark.exists() else None
+        self.network.reached = set() if self.has_only_users_files else None
+        self.network.open(*self._prepared_hosts.read())
         try:
             yield
             if self.network.reached is not None:
-                self._prepared_hosts.replace(self.network.reached)
+                self._prepared_hosts.add(self.network.reached)
                 self.network.open(*self.network.reached)
         finally:
             self.network.reached = None
@@ -138,7 +147,8 @@ class Sandbox:
         if self.network.reached is None:
             self._untouched_mark.unlink(missing_ok=True)
         try:
-            confinement = self._latest = await self._confinement(environment, needs, worktree)
+            confinement = await self._with_its_template(await self._confinement(environment, needs, worktree))
+            self._latest = confinement = replace(confinement, most_threads=most_threads(self._settings))
             self._fill_home(confinement, needs)
         except OSError as error:
             raise SandboxError(f"{error}. Correct that.") from None
@@ -148,25 +158,48 @@ class Sandbox:
         if self._lending and not self.system.holds_the_command:
             await self._lending
         launch = self.system.launch(confinement, command, list(local_ports))
+        home = next(iter(confinement.also_mounted), self.home.path)
         inside = {
             **environment,
-            "HOME": str(self._home.path),
+            **variables.for_toolchains(environment, home, launch.proxy_port),
+            "HOME": str(home),
             "TMPDIR": "/tmp" if self.system.can_mount else str(confinement.temporary),
-            **{name: str(self._home.path / place) for name, place in needs.home_variables.items()},
+            **{name: str(self.home.path / place) for name, place in needs.home_variables.items()},
             **variables.through_the_proxy(launch.proxy_port, any(it.port not in local_ports for it in local)),
         }
         proxy = Proxy(self.network, listed, self._outside, shlex.join(command))
-        return Confined(launch, inside, confinement, proxy, local_ports, self._home, needs.logins, self._lending)
+        return Confined(launch, inside, confinement, proxy, local_ports, self.home, needs.logins, self._lending)
+
+    async def _with_its_template(self, confinement: Confinement) -> Confinement:
+        """Mount the layers, once for all of its processes, and lead the template's paths to the ticket's own."""
+        template = template_in_use(self._location)
+        if template is None or not self.system.can_mount:
+            return confinement
+        if self._latest is None:
+            self._unmount()
+            self._mounted = await layers.mount(template, self._location)
+        return replace(
+            confinement,
+            enter=self._mounted.enter if self._mounted else (),
+            also_linked={Path(template.built_in): self._location.root},
+            also_mounted={Path(template.home): self.home.path},
+        )
+
+    def _unmount(self) -> None:
+        if self._mounted:
+            self._mounted.close()
+        self._mounted = None
 
     async def _confinement(
         self, environment: Mapping[str, str], needs: Needs, worktree: Worktree | None
     ) -> Confinement:
         location, project, temporary = self._location, self._project, self._folder / "tmp"
-        writable = [location.root, self._home.path, *map(self._place, self._settings.write)]
+        writable = [location.root, self.home.path, *map(self._place, self._settings.write)]
         # The folder of attachments must be there from the start, to show one that comes during the turn.
         for folder in (temporary, location.attachments_folder, *writable):
             if not os.path.lexists(folder):
                 folder.mkdir(parents=True)
+        bides_own = [self._work, location.folders.data]
         private = [self._users_home, project, location.checkout, Path("/tmp")]
         readable = [
             *self.system.folders,
@@ -176,11 +209,13 @@ class Sandbox:
         ]
         readable += filter(is_linked, needs.settings.values())
         readable += map(self._place, self._settings.read)
-        readable += toolchains.of_path(environment.get("PATH", os.defpath), [project / DATA], private)
+        readable += toolchains.of_path(environment.get("PATH", os.defpath), bides_own, private)
         # A file in the workspace is there already, and a link there must not bring anything with it.
-        named = [path for path in (*self._named, *needs.programs) if not is_within(path, [project / DATA])]
+        named = [path for path in (*self._named, *needs.programs) if not is_within(path, bides_own)]
         readable += [path for program in named for path in toolchains.of_program(program, private)]
-        hidden = [self._users_home, project, project / DATA, location.checkout, location.checkout / ".git"]
+        hidden = [self._users_home, project, location.checkout, location.checkout / ".git", *bides_own]
+        # The other projects' workspaces are beside this one's.
+        hidden.append(self._work.parent)
         if needs.project or any(is_within(path, [project]) for path in named):
             visible, ignored = await checkout.visible_files(project, self._users_home)
             readable += visible
@@ -202,13 +237,16 @@ class Sandbox:
 
     def _fill_home(self, confinement: Confinement, needs: Needs) -> None:
         shown = [*confinement.readable, *confinement.writable]
-        self._home.link_to([path for path in shown if not is_within(path, [self._project])], self._users_home)
-        self._home.put_settings(needs.settings, needs.files)
+        self.home.link_to(
+            [path for path in shown if not is_within(path, [self._project, self._work])], self._users_home
+        )
+        self.home.put_settings(needs.settings, needs.files)
         for name, path in needs.logins.items():
-            self._home.share_login(name, path)
+            self.home.share_login(name, path)
 
     async def close(self, worktree: Worktree | None) -> list[str]:
         """Call it once its processes are gone. More can be confined afterwards. Returns what the log should say."""
+        self._unmount()
         if self._latest is None and self._lending is None:
             return []
         if self._lending:
@@ -226,13 +264,13 @@ async def _lend(repository: OwnRepository) -> None:
         raise SandboxError(f"{error}. Correct that.") from None
 
 
-async def clear_up_after_a_crash(project: Path, ticket: TicketState) -> list[str]:
+async def clear_up_after_a_crash(folders: Folders, ticket: TicketState) -> list[str]:
     """Do what the sandbox of a turn that was lost would have done as it closed."""
     if not ticket.run.setup or not ticket.run.setup.sandboxed:
         return []
-    location = Location.of(project, ticket)
+    location = Location.of(folders, ticket)
     has_a_worktree = ticket.run.worktree is not None and location.kind == "worktree"
-    return await _clear_up(location, Worktree.of(project, ticket) if has_a_worktree else None)
+    return await _clear_up(location, Worktree.of(folders, ticket) if has_a_worktree else None)
 
 
 async def _clear_up(location: Location, worktree: Worktree | None) -> list[str]:

@@ -31,3 +31,14 @@ def through_the_proxy(port: int, for_loopback_too: bool) -> dict[str, str]:
     settings = dict.fromkeys(_PROXIES, f"http://127.0.0.1:{port}")
     settings["NO_PROXY"] = "" if for_loopback_too else "localhost,127.0.0.1,::1"
     return {**settings, **{name.lower(): value for name, value in settings.items()}, "NODE_USE_ENV_PROXY": "1"}
+
+
+def for_toolchains(given: Mapping[str, str], home: Path, proxy_port: int) -> dict[str, str]:
+    """The variables for the tools that would otherwise miss the sandbox's home folder or its proxy."""
+    proxy = [f"-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={proxy_port}" for scheme in ("http", "https")]
+    java = [f'"-Duser.home={home}"', *proxy, "-Daether.connector.http.useSystemProperties=true"]
+    return {
+        "JAVA_TOOL_OPTIONS": " ".join([*java, given.get("JAVA_TOOL_OPTIONS", "")]).strip(),
+        # pnpm keeps its store there, and its usual place is a read-only link if the user's pnpm is installed in it.
+        "PNPM_HOME": given.get("PNPM_HOME", str(home / ".pnpm")),
+    }

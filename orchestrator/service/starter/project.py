@@ -16,7 +16,6 @@ from orchestrator.service.starter.indexes import find_indexes
 from orchestrator.workspace.git import Git
 from schemas.actors import Actor
 from schemas.errors import BideError
-from schemas.values import JsonObject
 
 TEMPLATES = Path(__file__).with_name("templates")
 
@@ -32,6 +31,8 @@ class Plan:
     """Whether its executors are those agents, which needs a git repository. Otherwise it gets a sample flow."""
     sandbox: object = None
     """The value of the `sandbox` key, or None if there is no sandbox."""
+    env_files: list[str] = field(default_factory=list)
+    """The ignored files, such as `.env`, that its workspaces could be given copies of."""
     notes: list[str] = field(default_factory=list)
     """What the person should know."""
 
@@ -46,6 +47,7 @@ async def plan_project(by: Actor, folder: Path) -> Plan:
     )
     if plan.is_for_agents:
         plan.sandbox = await _sandbox_setting(plan.notes)
+        plan.env_files = await detect.ignored_env_files(folder.resolve())
     return plan
 
 
@@ -57,19 +59,22 @@ async def _is_in_a_repository(folder: Path) -> bool:
     return bool(await Git(top).maybe("ls-files", "--", str(folder.relative_to(top))))
 
 
-async def write_project(plan: Plan, unattended: bool) -> list[str]:
+async def write_project(plan: Plan, unattended: bool, copies_env_files: bool) -> list[str]:
     """Write the files, add to the plan's notes, and return the names of the files that were new."""
     folder, notes = plan.folder.resolve(), plan.notes
     files = {"policy.toml": _template("policy.toml")}
     if unattended:
         files["policy.toml"] += _template("unattended.toml")
     if plan.is_for_agents:
-        tools = await detect.toolchain(folder)
-        files["bide.toml"] = _for_agents(plan.agents, tools, plan.sandbox)
+        tools = await detect.toolchain(folder, bool(plan.sandbox))
+        files["bide.toml"] = _for_agents(plan, tools, copies_env_files)
         found = ", ".join(plan.agents)
         notes.insert(0, f"Found {found}. Each ticket gets a worktree, and is merged when you approve it.")
         if added := await detect.ignore_leftovers(folder, tools):
             notes.append(f"Added {', '.join(added)} to .git/info/exclude, so that they are not merged with the work.")
+        if plan.env_files and not copies_env_files:
+            lacking = ", ".join(plan.env_files)
+            notes.append(f"Workspaces will lack {lacking}. If the tests need that, uncomment `copy` in bide.toml.")
         if not (tools and tools.check):
             notes.append("Found no tests to run before a review. Add a check to bide.toml.")
     else:
@@ -78,6 +83,7 @@ async def write_project(plan: Plan, unattended: bool) -> list[str]:
             notes.append(f"To set up {', '.join(plan.agents)}, start a project in a git repository.")
         elif (folder / ".git").exists() and not notes:
             notes.append(f"Found no coding agent. For Claude Code: {PRESETS['claude'].install}")
+        notes.append("No check tests the work before its review. You can add one to bide.toml.")
     return _write_new(folder, files)
 
 
@@ -111,17 +117,32 @@ async def _sandbox_setting(notes: list[str]) -> object:
     return table or True
 
 
-def _for_agents(agents: list[str], tools: detect.Toolchain | None, sandbox: object) -> str:
-    table: JsonObject = {"workspace": "worktree", "linger": "30s"}
-    checks = {}
-    if sandbox:
-        table["sandbox"] = sandbox
-    if tools:
-        table["prepare"] = tools.prepare
-    if tools and tools.check:
-        table["checks"], checks = ["tests"], {"checks": {"tests": {"command": tools.check}}}
-    executors = {name: {"kind": "acp", "agent": name, **table, "on_accept": "merge"} for name in agents}
-    return tomlkit.dumps({"slots": 4, "default_executor": agents[0], "executors": executors, **checks})
+def _for_agents(plan: Plan, tools: detect.Toolchain | None, copies: bool) -> str:
+    """Return the text of `bide.toml`. A key that has no value here is written as a comment, with an example."""
+
+    def line(key: str, value: object, example: object = None) -> str:
+        return f"{'' if value else '# '}{key} = {tomlkit.item(value or example).as_string()}\n"
+
+    prepare, check = (tools.prepare, tools.check) if tools else (None, None)
+    keys = {
+        "Each ticket works on a branch of its own, outside your checkout.": line("workspace", "worktree"),
+        "How long the agent stays alive for your answer. After that it starts again.": line("linger", "30s"),
+        "In a sandbox its commands run unasked. A table here allows more.": line("sandbox", plan.sandbox, True),
+        "Ignored files that each workspace gets a copy of. The agent can read them.": line(
+            "copy", copies and plan.env_files, plan.env_files or [".env"]
+        ),
+        "Installs the dependencies in each new workspace.": line("prepare", prepare, ["make", "install"]),
+        "Work that fails one of these goes back to the agent.": line("checks", check and ["tests"], ["tests"]),
+        'What approving does: "merge", "squash", "pull-request", "keep" or a command.': line("on_accept", "merge"),
+    }
+    parts = [_template("agents.toml") + line("default_executor", plan.agents[0])]
+    for name in plan.agents:
+        is_first = name == plan.agents[0]
+        settings = "".join(f"# {comment}\n{text}" if is_first else text for comment, text in keys.items())
+        parts.append(f"[executors.{name}]\n{line('kind', 'acp')}{line('agent', name)}{settings}")
+    heading = "[checks.tests]" if check else "# No tests were found, so nothing checks the work yet.\n# [checks.tests]"
+    parts.append(f"{heading}\n{line('command', check, ['make', 'test'])}{line('timeout', None, '10m')}")
+    return "\n".join(parts)
 
 
 def _template(name: str) -> str:

@@ -30,7 +30,7 @@ def has_tests(files: list[str]) -> bool:
     return any(fnmatchcase(Path(name).name, pattern) for name in files for pattern in ("test_*.py", "*_test.py"))
 
 
-def install_line(folder: Path, files: list[str]) -> str:
+def install_line(folder: Path, files: list[str], is_sandboxed: bool) -> str:
     """Return a line for the shell that makes `.venv`, with pytest in it.
 
     Each worktree gets its own environment, because the checkout's would import the checkout's code.
@@ -38,7 +38,7 @@ def install_line(folder: Path, files: list[str]) -> str:
     for name, (program, arguments) in _INSTALLERS.items():
         if name in files:
             has_pytest = '"pytest"' in read_text(folder / name, "invalid_input")
-            return _from_a_lock_file(program, arguments, add_pytest=not has_pytest)
+            return _from_a_lock_file(program, arguments, not has_pytest, is_sandboxed)
     # The pins are installed alone and first. If they have hashes, pip wants one for everything in the same command.
     installs = [wanted for wanted in (_pinned(files), _declared(folder, files)) if wanted]
     constraints = ["-c", "constraints.txt"] if "constraints.txt" in files else []
@@ -46,11 +46,16 @@ def install_line(folder: Path, files: list[str]) -> str:
     return " && ".join([_NEW_ENVIRONMENT, *lines])
 
 
-def _from_a_lock_file(program: str, arguments: str, add_pytest: bool) -> str:
+def _from_a_lock_file(program: str, arguments: str, add_pytest: bool, is_sandboxed: bool) -> str:
     steps = []
     if not shutil.which(program):
         # It gets an environment of its own, so that its dependencies cannot replace the pinned ones.
-        steps.append(f'tool=$(mktemp -d) && python3 -m venv "$tool" && "$tool/bin/pip" install -q {program}')
+        install = f'python3 -m venv "$tool" && "$tool/bin/pip" install -q {program}'
+        if is_sandboxed:
+            # A sandbox's cache is the ticket's own, and starts from a template's.
+            steps.append(f'tool="$HOME/.cache/{program}-program" && ([ -x "$tool/bin/{program}" ] || ({install}))')
+        else:
+            steps.append(f"tool=$(mktemp -d) && trap 'rm -rf \"$tool\"' EXIT && {install}")
     command = program if shutil.which(program) else f'"$tool/bin/{program}"'
     if program == "uv":
         steps.append(f"{command} {arguments}")

@@ -39,5 +39,5 @@ async def with_reply_commands(service: Service, error: BideError) -> BideError:
 def describe_hold(hold: Hold) -> str:
     if hold.ticket:
         return f"{hold.describe()}\nNext: bide show {hold.ticket}"
-    lift = "" if hold.until else ". Lift it with: bide resume --all"
+    lift = "" if hold.until or hold.cause == "machine" else ". Lift it with: bide resume --all"
     return f"{hold.describe()}{lift}"

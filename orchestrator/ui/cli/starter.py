@@ -1,4 +1,4 @@
-"""`bide init`: asks its one question, and says what to type next."""
+"""`bide init`: asks its questions, and says what to type next."""
 
 import shlex
 from pathlib import Path
@@ -19,14 +19,19 @@ That allows pytest, npm test and the like, and ls, cat, grep, find, git status, 
 and git add and git commit in a ticket's own worktree. \
 An agent that may edit files and run the tests can run anything that you can. \
 The rules go in policy.toml, where you can change them."""
+_ABOUT_ENV_FILES = """\
+Git ignores {}, so a ticket's workspace will lack that unless bide copies it in. \
+Your tests may need it. The agent, and so its model, can then read any secret in it."""
 
 
-async def start_project(cli: Session, folder: Path, unattended: bool | None) -> None:
+async def start_project(cli: Session, folder: Path, unattended: bool | None, copy_env: bool | None) -> None:
     plan = await plan_project(person(), folder)
     if unattended is None:
         # In a sandbox those commands run without asking anyway.
-        unattended = not plan.sandbox and cli.interactive and _ask_about_unattended(cli)
-    written = await write_project(plan, unattended)
+        unattended = not plan.sandbox and cli.interactive and _ask(cli, _QUESTION, "Allow them?")
+    if copy_env is None and plan.env_files and cli.interactive:
+        copy_env = _ask(cli, _ABOUT_ENV_FILES.format(", ".join(plan.env_files)), "Copy?")
+    written = await write_project(plan, unattended, bool(copy_env))
     steps = (
         ["bide doctor --run", 'bide submit "Fix the flaky test"'] if plan.is_for_agents else ['bide submit "Say hello"']
     )
@@ -55,10 +60,10 @@ async def join_project(cli: Session, name: str, folder: Path) -> None:
     )
 
 
-def _ask_about_unattended(cli: Session) -> bool:
-    cli.say(paragraph(_QUESTION))
+def _ask(cli: Session, explanation: str, question: str) -> bool:
+    cli.say(paragraph(explanation))
     try:
-        while (typed := fold(ask("Allow them? (y/N) "))) not in ("", "y", "yes", "n", "no"):
+        while (typed := fold(ask(f"{question} (y/N) "))) not in ("", "y", "yes", "n", "no"):
             cli.warn("Type y or n.")
     except Quit:
         raise KeyboardInterrupt from None

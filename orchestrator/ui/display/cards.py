@@ -21,7 +21,7 @@ from schemas.attentions import MAY_HAVE_RUN, Attention
 from schemas.escapes import as_text
 from schemas.text import CUT, beginning
 from schemas.tickets import Card
-from schemas.work import CheckResult, Diff, Work
+from schemas.work import NO_CHECK, CheckResult, Diff, Work
 
 _AT_THE_DEADLINE = {"expire": "expires", "proceed": "proceeds", "refuse": "is refused"}
 _DIFF_LINES, _OUTPUT_LINES, _BODY_LINES = 400, 20, 12
@@ -196,6 +196,8 @@ def fails_on_the_base(check: CheckResult, work: Work) -> str:
 
 def warnings_about(work: Work) -> Iterator[str]:
     """Say how the work differs from what its diff appears to show."""
+    if work.is_unchecked():
+        yield NO_CHECK
     if work.changes and work.changes.ignored:
         yield f"Git ignores these files that it wrote, so they stay in the workspace: {', '.join(work.changes.ignored)}"
     if work.changes and work.changes.adds_a_password:

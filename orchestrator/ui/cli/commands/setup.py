@@ -21,6 +21,9 @@ async def init(
         bool | None,
         typer.Option("--unattended/--no-unattended", help="Whether tests and read-only commands run without asking."),
     ] = None,
+    copy_env: Annotated[
+        bool | None, typer.Option("--copy-env/--no-copy-env", help="Whether workspaces get a copy of an ignored .env.")
+    ] = None,
     repo: Annotated[
         str | None, typer.Option(metavar="NAME", help="Add FOLDER to the project, as a repository with this name.")
     ] = None,
@@ -29,7 +32,7 @@ async def init(
     from orchestrator.ui.cli.starter import join_project, start_project
 
     if repo is None:
-        await start_project(cli, folder or cli.named_project or Path(), unattended)
+        await start_project(cli, folder or cli.named_project or Path(), unattended, copy_env)
     else:
         await join_project(cli, repo, folder or Path())
 

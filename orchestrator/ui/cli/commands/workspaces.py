@@ -67,20 +67,22 @@ async def prune(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would go.")] = False,
     force: Annotated[bool, typer.Option("--force", help="With an ID: remove it whatever is in it.")] = False,
 ) -> None:
-    """Remove the workspaces of ended tickets, losing no work."""
+    """Remove the workspaces and merged branches of ended tickets, losing no work."""
     from rich.filesize import decimal
 
     from orchestrator.service.actors import person
 
     if force and id is None:
         raise typer.BadParameter("--force can lose work, so it takes one ticket: bide prune ID --force")
-    results = await cli.service.workspaces.prune(person(), dry_run, id, force)
     words = {True: "would be removed", False: "would be kept"} if dry_run else {True: "removed", False: "kept"}
-    lines = [f"Ticket {it.ticket}: {words[it.removed]} ({decimal(it.size)}). {it.reason}" for it in results]
+    results, lines = [], []
+    async for it in cli.service.workspaces.prune(person(), dry_run, id, force):
+        results.append(it)
+        cli.say(f"Ticket {it.ticket}: {words[it.removed]} ({decimal(it.size)}). {it.reason}")
     if len(results) > 1:
         freed = decimal(sum(it.size for it in results if it.removed))
         lines.append(f"{freed} {'would be' if dry_run else 'was'} freed.")
     if kept := [it.ticket for it in results if not it.removed]:
         which = kept[0] if len(kept) == 1 else "ID"
         lines.append(f"Move what you want to keep, or remove a workspace as it is with: bide prune {which} --force")
-    cli.show(results, *lines or ["No ended ticket has a workspace."])
+    cli.show(results, *lines if results else ["No ended ticket has a workspace."])
