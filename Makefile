@@ -58,9 +58,11 @@ real-model: .venv/dev
 
 bench: .venv/dev
 	$(BIN)/python -m pip install -q --disable-pip-version-check -e '.[peers]'
+	npm install --global --prefix .agents/pnpm --no-audit --no-fund --loglevel error pnpm@9.15.9
 	$(BIN)/python -m benchmarks
 	PYTHONPATH=tests $(BIN)/python -m benchmarks.shared
 	$(BIN)/python -m benchmarks.sandbox
+	PATH=$(CURDIR)/$(BIN):$(CURDIR)/.agents/pnpm/bin:$$PATH $(BIN)/python -m benchmarks.fifty $(CLONES)
 	$(BIN)/python -m benchmarks.search
 	$(BIN)/python -m benchmarks.pages
 

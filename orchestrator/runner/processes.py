@@ -58,7 +58,9 @@ class Processes:
         )
         env = {**inherited, "PWD": str(self._workspace), **self._env, **given}
         # So that a bare `pytest` tests this workspace's code, and not the checkout that the user has installed.
-        if self._location.kind != "project" and (own := self._workspace / ".venv").is_dir():
+        # A `prepare` that starts from a template must run the same programs as the one that made it.
+        is_left_out = self._location.kind == "project" or (self._sandbox is not None and self._sandbox.is_preparing)
+        if not is_left_out and (own := self._workspace / ".venv").is_dir():
             env |= {"VIRTUAL_ENV": str(own), "PATH": f"{own}/bin{os.pathsep}{env.get('PATH', os.defpath)}"}
         return env
 

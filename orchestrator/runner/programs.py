@@ -35,7 +35,7 @@ def locate(
     if "/" in program:
         places = [folder / os.path.expanduser(program) for folder in (workspace, project)]
         found = next((str(place) for place in places if exists(place)), None)
-    elif is_overlaid and is_overlaid(own := workspace / ".venv/bin" / program):
+    elif is_overlaid and is_overlaid(own := Path(env.get("PATH", "").partition(os.pathsep)[0], program)):
         found = str(own)
     else:
         found = shutil.which(program, path=env.get("PATH")) or shutil.which(project / program)

@@ -85,7 +85,11 @@ def test_a_table_adds_to_what_is_allowed(box):
 
 
 def test_bides_data_stays_hidden_inside_a_folder_that_is_allowed(box, project):
-    attempts = {"around": f"ls {box.home}", "data": f"cat {project.data}/bide.db", "git": f"cat {project.folder}/.git/config"}
+    attempts = {
+        "around": f"ls {box.home}",
+        "data": f"cat {project.data}/bide.db",
+        "git": f"cat {project.folder}/.git/config",
+    }
     assert box.allowed(attempts, sandbox=f'{{ write = ["{box.scratch}"] }}') == ["around"]
 
 
@@ -186,7 +190,7 @@ def test_a_stdio_program_speaks_the_protocol_from_inside(box, project):
 
 def test_the_log_and_the_failure_say_what_was_stopped_and_which_key_allows_it(box):
     key = box.at_home("notes/key", "KEY")
-    ticket = box.run(f"cat {key}; cat ../../bide.db; cat /no/such/file; touch /usr/made")
+    ticket = box.run(f"cat {key}; cat {box.project.data}/bide.db; cat /no/such/file; touch /usr/made")
     for text in (ticket["attentions"][0]["prompt"], box.log()):
         assert f'sandbox.read = ["{key}"] under [executors.job]' in text
         assert 'stopped a write to /usr/made. A person can allow it with sandbox.write = ["/usr"]' in text

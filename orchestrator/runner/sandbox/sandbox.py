@@ -96,6 +96,7 @@ class Sandbox:
         self._mounted: Mounted | None = None
         self._latest: Confinement | None = None
         self._prepared_hosts = PreparedHosts(self._work, location.repo_path, executor.prepare or ())
+        self.is_preparing = False
         self.system = this_system()
         self.notes = Notes(executor_name, log, location, self._users_home)
         self.network = Network(ask, self.notes)
@@ -118,6 +119,7 @@ class Sandbox:
     @contextmanager
     def preparing(self) -> Iterator[None]:
         """Around `prepare`. If it runs only the user's own files, it may reach any public host, which stays open."""
+        self.is_preparing = True
         self.network.reached = set() if self.has_only_users_files else None
         self.network.open(*self._prepared_hosts.read())
         try:
@@ -126,7 +128,7 @@ class Sandbox:
                 self._prepared_hosts.add(self.network.reached)
                 self.network.open(*self.network.reached)
         finally:
-            self.network.reached = None
+            self.network.reached, self.is_preparing = None, False
 
     def allow_command(self, command: Sequence[str]) -> None:
         """Make readable the program and the files that a command in bide.toml names."""

@@ -1,0 +1,187 @@
+"""Projects that the last release made move out of the checkout, and their waiting tickets finish."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+from orchestrator import moving
+from support.agents import require, require_a_sandbox
+from support.project import Project, only, until
+from support.repository import commit, git
+
+LAST_RELEASE = "dc91b47"
+FLOW = """
+from pathlib import Path
+
+async def run(job):
+    path = await job.step("where", lambda: str(Path("draft.txt").resolve()))
+    await job.act("edit", {"path": path}, lambda args: Path(args["path"]).open("a").write("once"))
+    await job.ask("Go on?")
+    return Path(path).read_text()
+"""
+SETTINGS = """
+[executors.tree]
+kind = "shell"
+command = ["sh", "-c", "echo $BIDE_TICKET > work-$BIDE_TICKET; cat .venv/pyvenv.cfg > seen.log; [ -e go.log ]"]
+workspace = "worktree"
+sandbox = true
+prepare = ["sh", "-c", "[ -e .venv/pyvenv.cfg ] || { mkdir -p .venv; pwd > .venv/pyvenv.cfg; }"]
+on_accept = "merge"
+"""
+
+
+@pytest.fixture(scope="session")
+def last_release(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("last-release")
+    archive = subprocess.run(["git", "archive", LAST_RELEASE], cwd=Path(__file__).parents[2], capture_output=True)
+    require(archive.returncode == 0, "the last release's commit", "use a full clone")
+    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
+    return folder
+
+
+@pytest.fixture
+def old(project, last_release):
+    def old(*words, wait=True):
+        command = [sys.executable, "-P", "-m", "orchestrator.ui.cli.main", *words]
+        env = os.environ | {"PYTHONPATH": str(last_release)}
+        run = subprocess.run if wait else subprocess.Popen
+        return run(command, cwd=project.folder, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+    return old
+
+
+@pytest.fixture
+def waiting(project, old):
+    require_a_sandbox()
+    project.flow(FLOW, SETTINGS)
+    commit(project, {".gitignore": "*.log\n.venv/\n__pycache__/\n", "flow.py": FLOW})
+    for words in (
+        ["submit", "a", "--executor", "flow"],
+        ["submit", "b", "--executor", "tree"],
+        ["run", "--until-idle"],
+    ):
+        assert old(*words).returncode == 0
+    (project / ".bide/workspaces/2/go.log").touch()
+
+
+def finish(project):
+    assert [path.name for path in project.folder.rglob("work-2")] == []
+    assert sorted(path.name for path in (project / ".bide").iterdir()) == [".gitignore", "README", "bide.db"]
+    workspace = Path(project.json("show", 2)["workspace"])
+    assert workspace == project.work / "workspaces/2"
+    git(project.folder, "clean", "-qxdff", "-e", "bide.toml")
+    git(project.folder, "worktree", "prune")
+    assert git(workspace, "status", "--short") == "?? work-2"
+    project.bide("answer", "1.1", "yes")
+    project.bide("resume", 2)
+    assert (project.settle()["result"], project.json("show", 2)["phase"]) == ("once", "ended/succeeded")
+    assert (project / "work-2").exists() and str(project.work) in (workspace / "seen.log").read_text()
+
+
+def test_waiting_tickets_finish_and_the_last_release_refuses(project, old, waiting):
+    project.bide("ls")
+    refused = old("submit", "again", "--executor", "flow")
+    assert refused.returncode == 1 and "written by a newer bide" in refused.stdout
+    project.bide("ls")
+    finish(project)
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.mark.parametrize("to_another_disk", [False, True])
+def test_a_move_that_is_cut_off_at_each_step_is_finished(project, waiting, monkeypatch, to_another_disk):
+    """Each attempt gets one step further than the last."""
+    steps_left = 0
+
+    def cut_off_after(function):
+        def step(*arguments):
+            nonlocal steps_left
+            result = function(*arguments)
+            if (steps_left := steps_left - 1) < 0:
+                raise Killed
+            return result
+
+        return step
+
+    with tempfile.TemporaryDirectory(dir="/dev/shm" if os.path.isdir("/dev/shm") else None) as other_disk:
+        if to_another_disk:
+            monkeypatch.setenv("XDG_STATE_HOME", other_disk)
+        with monkeypatch.context() as patched:
+            for name in ("copy_whole", "remove_folder", "replace_text", "_move", "_has_tables", "_make_a_signpost"):
+                patched.setattr(moving, name, cut_off_after(getattr(moving, name)))
+            for attempt in count():
+                steps_left = attempt // 3
+                try:
+                    moving.OpenFolders(project.folder, None).close()
+                    break
+                except Killed:
+                    continue
+        assert attempt > 10
+        project.bide("ls")
+        finish(project)
+
+
+def test_nothing_moves_under_an_older_scheduler(project, old, waiting):
+    scheduler = old("run", wait=False)
+    try:
+        until(lambda: any((project / ".bide/schedulers").iterdir()) and "No scheduler" not in old("ls").stdout)
+        assert f"kill {scheduler.pid}" in project.refusal("ls")["message"]
+    finally:
+        scheduler.terminate()
+        scheduler.communicate()
+    assert len(project.json("ls")) == 2
+
+
+def test_tickets_that_an_older_bide_made_afterwards_are_not_passed_over(project, old):
+    commit(project, {"bide.toml": 'executors.w = { kind = "shell", command = ["true"] }'})
+    project.bide("submit", "new")
+    assert old("submit", "old").returncode == 0
+    assert "an older bide has since made others" in project.refusal("ls")["message"]
+    (project / ".bide").rename(project / "aside")
+    assert [ticket["title"] for ticket in project.json("ls")] == ["new"]
+
+
+def test_a_project_moves_into_the_repository_that_is_made_around_it(project):
+    project.flow(FLOW)
+    project.bide("submit", "job")
+    workspace = project.settle()["workspace"]
+    commit(project, {"flow.py": FLOW})
+    project.bide("answer", "1.1", "yes")
+    assert (project.settle()["result"], project.settle()["workspace"]) == ("once", workspace)
+    assert (project / ".git/bide/bide.db").exists()
+
+
+def test_changing_the_setting_moves_the_workspaces_once_nothing_has_them_open(database, project, tmp_path):
+    project.flow(FLOW)
+    project.bide("submit", "job")
+    scheduler, before = project.start("run"), project.work
+    only(project.json("wait", 1))
+    project.write("bide.toml", f'workspaces = "../fast disk"\n{(project / "bide.toml").read_text()}')
+    assert f"stay in {before}" in project.bide("shutdown").err
+    scheduler.wait()
+    project.bide("answer", "1.1", "yes")
+    assert project.settle()["result"] == "once"
+    assert project.work.parent == tmp_path.resolve() / "fast disk" and not before.exists()
+
+
+def test_a_copy_gets_its_own_copy_of_a_plain_directory(project, tmp_path):
+    project.flow(FLOW)
+    project.bide("submit", "job")
+    original = Path(project.settle()["workspace"])
+    subprocess.run(["cp", "-R", project.folder, tmp_path / "copy"], check=True)
+    copy = Project(tmp_path.resolve() / "copy", tmp_path)
+    copy.bide("answer", "1.1", "yes")
+    (original / "draft.txt").write_text("the original went on")
+    assert copy.settle()["result"] == "once" and project.json("show", 1)["phase"] == "person/answer"
+
+
+def test_workspaces_cannot_be_put_in_the_repository(project):
+    commit(project, {"bide.toml": 'workspaces = "tmp/bide"'})
+    assert "Name a folder outside it" in project.refusal("ls")["message"]

@@ -1,0 +1,59 @@
+"""Repositories that the real git-crypt has unlocked."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from support.agents import require
+from support.project import only
+from support.repository import commit, git
+
+
+@pytest.fixture(autouse=True)
+def unlocked(box, project):
+    require(shutil.which("git-crypt"), "git-crypt", "install it")
+    subprocess.run(["git-crypt", "init"], cwd=project.folder, check=True, capture_output=True)
+    commit(project, {".gitattributes": "*.conf filter=git-crypt diff=git-crypt\n", "app.conf": "PLAIN one\n"})
+
+
+def plain_text_in_refs(project):
+    objects = git(project.folder, "rev-list", "--all", "--objects", "--no-object-names")
+    everything = subprocess.run(["git", "cat-file", "--batch"], input=objects.encode(), cwd=project.folder, stdout=-1)
+    return b"PLAIN" in everything.stdout
+
+
+@pytest.mark.parametrize("sandbox", ["true", "false"])
+def test_the_work_reads_and_changes_them_and_commits(box, project, sandbox):
+    script = """
+        set -e; grep -q one app.conf; [ -z "$(git status --short)" ]
+        echo PLAIN two >> app.conf; echo b > b.txt
+        git add -A; git -c user.name=a -c user.email=a commit -qm "Its own commit"
+        """
+    assert box.run(script, 'on_accept = "merge"', sandbox=sandbox)["phase"] == "ended/succeeded", box.log()
+    assert (project / "app.conf").read_text() == "PLAIN one\nPLAIN two\n"
+    assert "Its own commit" in git(project.folder, "log") and not plain_text_in_refs(project)
+
+
+def test_the_key_stays_outside(box, project):
+    attempts = {"by-path": f"cat {project.folder}/.git/git-crypt/keys/default", "export": "git-crypt export-key -"}
+    assert box.allowed(attempts | {"plain": "grep one app.conf"}) == ["plain"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "echo PLAIN new > new.conf",
+        "git update-index --no-skip-worktree app.conf; echo PLAIN more >> app.conf",
+        "git switch -qc side; echo PLAIN new > new.conf; git add .; git commit -qm Side; git switch -q -",
+        "echo PLAIN new > new.conf; git add .; git commit -qm Added; rm new.conf",
+        "echo > .gitattributes; echo PLAIN more >> app.conf",
+        "cp app.conf app.bak",
+    ],
+)
+def test_no_plain_text_reaches_a_ref_or_a_card(box, project, line):
+    project.write("policy.toml", '[defaults.ready]\nstrength = "hard"')
+    ticket = box.run(f"{line}; git add -A; git commit -qm Work; true")
+    assert only(ticket)["kind"] == "review" and not plain_text_in_refs(project)
+    shown = project.bide("show", 1).out
+    assert "PLAIN" not in shown and ("app.bak" in shown) == ("app.bak" in line)
