@@ -1,7 +1,7 @@
 """Takes fifty tickets to their reviews on a real uv project and a real pnpm project, in the sandbox.
 
-The settings are those that `bide init` writes, with `slots = 50` and a shell command in the agent's place. The scheduler
-has `ulimit -n 1024`. It needs uv and pnpm on the PATH. An argument such as `click=PATH` names a clone to use.
+The settings are those that `bide init` writes, with `slots = 50` and a shell command in the agent's place. The
+scheduler has `ulimit -n 1024`. It needs uv and pnpm on the PATH. An argument `click=PATH` names a clone to use.
 """
 
 import json
@@ -78,7 +78,7 @@ def start_project(folder: Path, source: str, described: dict, env: dict[str, str
 
 
 def to_review(folder: Path, count: int, env: dict[str, str]) -> int:
-    """Submit so many tickets together and run them. Return how many of all tickets are in review, with checks passing."""
+    """Submit so many tickets together and run them. Return how many in all are in review, with checks passing."""
 
     def bide(*words: str, given: str = "") -> str:
         command = ["sh", "-c", 'ulimit -n 1024 && exec "$@"', "sh", BIDE, *words]

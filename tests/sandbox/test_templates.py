@@ -14,7 +14,8 @@ INSTALL = """
 set -e
 mkdir -p ~/.cache/installer .venv/bin .venv/lib
 for name in $(cat packages.txt); do
-    [ -e ~/.cache/installer/$name ] || { echo DOWNLOADED $name; head -c 2000000 /dev/urandom > ~/.cache/installer/$name; }
+    [ -e ~/.cache/installer/$name ] ||
+        { echo DOWNLOADED $name; head -c 2000000 /dev/urandom > ~/.cache/installer/$name; }
     [ -e .venv/lib/$name ] || cp ~/.cache/installer/$name .venv/lib
 done
 # As installers do, it writes the absolute path of the code once, and never looks at it again.

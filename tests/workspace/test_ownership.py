@@ -92,7 +92,8 @@ def test_a_worktree_is_made_while_another_git_has_written_half_of_a_record(proje
     half.mkdir(parents=True)
     for name, text in {"gitdir": f"{tmp_path}/x/.git", "HEAD": "0" * 40, "commondir": ""}.items():
         (half / name).write_text(text)
-    wrapper = f'#!/bin/sh\n{shutil.which("git")} "$@" && exit\ncase "$*" in *"worktree add"*) mv {half} {tmp_path};; esac\nexit 1'
+    afterwards = f'case "$*" in *"worktree add"*) mv {half} {tmp_path};; esac'
+    wrapper = f'#!/bin/sh\n{shutil.which("git")} "$@" && exit\n{afterwards}\nexit 1'
     project.write("../bin/git", wrapper).chmod(0o755)
     project.write("bide.toml", SETTINGS)
     project.bide("submit", "job")
