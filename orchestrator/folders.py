@@ -42,10 +42,11 @@ class Folders:
 
 def owner_of(work: Path) -> Folders | None:
     """Return the folders of the project that last used this work folder, or None if it is not one."""
-    if not os.path.isfile(work / _OWNER):
+    try:
+        owner = json.loads((work / _OWNER).read_text())
+        return Folders(Path(owner["project"]), Path(owner["data"]), work)
+    except (OSError, ValueError, LookupError, TypeError):
         return None
-    owner = json.loads((work / _OWNER).read_text())
-    return Folders(Path(owner["project"]), Path(owner["data"]), work)
 
 
 def usual_place_for_work() -> Path:

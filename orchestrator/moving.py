@@ -31,7 +31,7 @@ _MADE_AGAIN = ("templates", "layers")
 """What `prepare` installs names its own path, so these are of no use anywhere else."""
 _LEFT_BEHIND = (FILE, ".gitignore", "README")
 _README = """\
-bide now keeps this project's data in the repository's git folder. `bide doctor` says where.
+bide now keeps this project's data in the repository's git folder. Its doctor command says where.
 This folder only keeps an older bide from starting the project afresh. You can delete it.
 """
 _SIGNPOST = """\
@@ -62,6 +62,8 @@ class OpenFolders:
     def __init__(self, project: Path, setting: str | None) -> None:
         self._project, self._setting, self._data = project, setting, data_folder_of(project)
         try:
+            if self._data != project / DATA and _is_still_in_use(project / DATA, self._data):
+                self._data = project / DATA
             self._data.mkdir(mode=0o700, exist_ok=True)
             with (self._data / "moving.lock").open("a") as lock, ExitStack() as if_it_fails:
                 fcntl.flock(lock, fcntl.LOCK_EX)
@@ -140,10 +142,17 @@ class OpenFolders:
     def _follow_the_setting(self, record: _Record) -> _Record:
         if record.setting == self._setting:
             return record
+        new = self._new_record(record.work)
+        if Path(new.work).is_relative_to(record.work):
+            message = f"{Path(new.work).parent} is inside the folder that has the workspaces now. Name one outside it."
+            raise BideError("invalid_config", f"bide.toml: workspaces: {message}")
         if not _take_if_free(self._in_use):
             log.warning("The workspaces stay in %s until no bide has the project open.", record.work)
             return record
-        return self._write(self._new_record(record.work))
+        if os.path.isdir(record.work):
+            # A folder that cannot be made is refused before the move begins.
+            Folders(self._project, self._data, Path(new.work)).make_work_folder()
+        return self._write(new)
 
     def _write(self, record: _Record) -> _Record:
         replace_text(self._data / _RECORD, json.dumps(asdict(record)))
@@ -151,7 +160,16 @@ class OpenFolders:
 
 
 def _read(data: Path) -> _Record | None:
-    return _Record(**json.loads((data / _RECORD).read_text())) if os.path.isfile(data / _RECORD) else None
+    if not os.path.isfile(data / _RECORD):
+        return None
+    try:
+        return _Record(**json.loads((data / _RECORD).read_text()))
+    except (ValueError, TypeError):
+        raise BideError(
+            "store_error",
+            f"{data / _RECORD} is damaged. It says where the workspaces are. Restore it from a backup, or delete it "
+            "to have new ones made from the tickets' snapshots.",
+        ) from None
 
 
 def _take_if_free(lock: IO[str]) -> bool:
@@ -159,6 +177,14 @@ def _take_if_free(lock: IO[str]) -> bool:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         return True
     return False
+
+
+def _is_still_in_use(old: Path, data: Path) -> bool:
+    """A repository can be made around a project while a bide has it open. Its data then stays until that is closed."""
+    if (data / _RECORD).exists() or not (old / _RECORD).exists():
+        return False
+    with (old / "in-use.lock").open("a") as lock:
+        return not _take_if_free(lock)
 
 
 def _refuse_if_a_scheduler_runs(data: Path) -> None:

@@ -47,11 +47,12 @@ async def run_checks(turn: RunningTurn, checks: Mapping[str, Check]) -> Checked:
 
 
 async def run_commands(turn: RunningTurn, checks: Mapping[str, Check], but: Collection[str] = ()) -> list[CheckResult]:
-    results, location = [], turn.workplace.location
+    results, location, worktree = [], turn.workplace.location, turn.workplace.worktree()
+    git = worktree.git if worktree else None
     for name in turn.executor.checks:
         check = checks[name]
         if check.command and name not in but:
-            async with nullcontext() if location.kind == "project" else Preparation(location).checking():
+            async with nullcontext() if location.kind == "project" else Preparation(location).building(git):
                 results.append(await run_check(turn.workplace, name, check.command, check.timeout))
     return results
 

@@ -3,6 +3,7 @@
 import os
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +19,8 @@ from orchestrator.lifecycle.commands import CutShort
 from orchestrator.machine import Disk, disks_of, processes_under
 from orchestrator.runner.running import RunningTurn
 
+_EXCUSES_IN_A_ROW = 2
+
 
 class DiskWatch:
     """A program can fill a disk between two looks. So some space is set aside, and given back once it is stopped."""
@@ -27,6 +30,7 @@ class DiskWatch:
         self._reserves: dict[Path, IO[bytes]] = {}
         self._free_when_examined: dict[Path, int] = {}
         self._was_full_at = 0.0
+        self._excused = Counter[int]()
         self._one_look_at_a_time = anyio.Lock()
 
     async def look(self) -> None:
@@ -42,9 +46,15 @@ class DiskWatch:
                     await anyio.to_thread.run_sync(self._set_aside, disk)
 
     async def was_full_during(self, turn: RunningTurn) -> bool:
-        """Say whether a turn that has failed may have failed only for want of space."""
+        """Say whether a turn that has failed may have failed only for want of space.
+
+        A ticket that keeps failing so may be the cause itself, and is not excused for ever.
+        """
         await self.look()
-        return self._was_full_at >= turn.began_at
+        if self._was_full_at < turn.began_at:
+            return False
+        self._excused[turn.ticket.id] += 1
+        return self._excused[turn.ticket.id] % (_EXCUSES_IN_A_ROW + 1) != 0
 
     def _set_aside(self, disk: Disk) -> None:
         """The file has no name, so the space comes back even if the scheduler is killed."""
@@ -73,7 +83,7 @@ class DiskWatch:
     async def _stop_the_culprit(self, disk: Disk) -> bool:
         """Measuring can take longer than filling what is left, so every turn's processes are paused meanwhile."""
         turns = {number: turn for number, turn in self._turns.items() if turn.executor.workspace != "project"}
-        locations = {number: (turn.workplace.location, turn.began_at) for number, turn in turns.items()}
+        folders = {number: (turn.workplace.folders(), turn.began_at) for number, turn in turns.items()}
         started = {number: turn.workplace.process_ids() for number, turn in turns.items()}
         paused = await anyio.to_thread.run_sync(processes_under, started)
 
@@ -81,7 +91,7 @@ class DiskWatch:
             for process in (process for processes in paused.values() for process in processes):
                 with suppress(psutil.Error):
                     process.suspend()
-            return {number: size_of(*it.all_folders, since=since) for number, (it, since) in locations.items()}
+            return {number: size_of(*own, since=since) for number, (own, since) in folders.items()}
 
         try:
             written = await anyio.to_thread.run_sync(measure)
@@ -90,7 +100,7 @@ class DiskWatch:
                 return False
             reason = (
                 f"It was filling the disk. In this turn it wrote {decimal(written[culprit])}, and "
-                f"{decimal(disk.free)} was left. Remove what is not needed from {locations[culprit][0].root} and "
+                f"{decimal(disk.free)} was left. Remove what is not needed from {folders[culprit][0][0]} and "
                 "its sandbox, or free other space, then resume the ticket."
             )
             turns[culprit].writer.cut(CutShort("filled_the_disk", reason))

@@ -24,8 +24,8 @@ SECONDS_BEFORE_A_SIGN_OF_LIFE = 10.0
 _MOST_SECONDS_BETWEEN_SIGNS = 120.0
 SECONDS_BEFORE_EACH_RETRY = (2.0, 10.0)
 _A_DOWNLOAD_BROKE = re.compile(
-    r"(?i)timed? ?out\b|_timeout\b|timeouterror|ETIMEDOUT|ECONNRESET|connection (was )?(reset|aborted|broken)"
-    r"|socket hang up|\b(429 too many|502 bad gateway|503 service unavailable)"
+    r"(?i)timed out\b|(network|socket|read|connect\w*|request|i/o|http)[ _]?timeout|timeouterror|ETIMEDOUT|ECONNRESET"
+    r"|connection (was )?(reset|aborted|broken)|socket hang up|\b(429 too many|502 bad gateway|503 service unavailable)"
 )
 _FROM_THE_CACHE = {"UV_OFFLINE": "1", "npm_config_prefer_offline": "true"}
 """Without these, an installer that has all that it needs would still ask its index what is new."""
@@ -48,7 +48,7 @@ async def prepare_once(place: Workplace) -> None:
         # They name the path that they were installed at, and most installers would not notice.
         for name in await dependency_folders(location, worktree.git):
             await anyio.to_thread.run_sync(remove_folder, location.root / name)
-    async with preparation.attempt():
+    async with preparation.attempt(worktree.git if worktree else None):
         if template:
             await _copy(place)
             await _prepare_from(template, series, place)
@@ -87,6 +87,8 @@ async def _prepare_from(template: Template, series: Series, place: Workplace) ->
     has_dependencies = any(layer.inside == "workspace" for layer in template.layers)
     ways = [way for way, is_worth_trying in (("offline", is_alike), ("shared", has_dependencies)) if is_worth_trying]
     ways = [way for way in ways if not (failed / way).exists()]
+    # From here on it counts as in use, and is not cleared away however long the wait for a slot is.
+    await layers.reserve(template, location)
     await place.slot.take("heavy")
     await layers.start_from(template, location, place.sandbox.system, with_dependencies=bool(ways))
     tried = []
@@ -94,9 +96,12 @@ async def _prepare_from(template: Template, series: Series, place: Workplace) ->
         try:
             await _run_prepare(place, _FROM_THE_CACHE if way == "offline" else {})
             break
-        except BideError:
-            tried.append(way)
+        except BideError as error:
+            if not _broke_off(error):
+                tried.append(way)
     else:
+        if ways:
+            place.output.progress("That failed on the template's dependencies, so it installs its own")
         await layers.do_without_dependencies(location)
         await _run_prepare(place, {})
     for way in tried if is_alike else ():
@@ -114,12 +119,16 @@ async def _run_prepare(place: Workplace, env: Mapping[str, str]) -> None:
         try:
             return await _run_once(place, command, env)
         except BideError as error:
-            if seconds is None or not _A_DOWNLOAD_BROKE.search(error.message.partition("\n")[2]):
+            if seconds is None or not _broke_off(error):
                 raise
         finally:
             await place.end_processes()
         place.output.progress(f"A download broke off, so it tries again in {roughly(timedelta(seconds=seconds))}")
         await anyio.sleep(seconds)
+
+
+def _broke_off(error: BideError) -> bool:
+    return _A_DOWNLOAD_BROKE.search(error.message.partition("\n")[2]) is not None
 
 
 async def _run_once(place: Workplace, command: tuple[str, ...], env: Mapping[str, str]) -> None:

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequenc
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import NoReturn
 
 import anyio
@@ -45,6 +46,12 @@ class Workplace:
     started: list[TurnProcess] = field(default_factory=list)
     """The processes that have been started here, or in a trial or a template that was made for this place."""
 
+    scratch: list[Location] = field(default_factory=list)
+    """The workspaces of those trials and templates, while they exist."""
+
+    def folders(self) -> list[Path]:
+        return [folder for location in (self.location, *self.scratch) for folder in location.all_folders]
+
     def process_ids(self) -> list[int]:
         self.started[:] = [process for process in self.started if not process.has_exited]
         return [process.id for process in self.started]
@@ -59,6 +66,7 @@ class Workplace:
         location, worktree = self.location, self.worktree()
         location.folders.make_work_folder()
         await anyio.to_thread.run_sync(remove_workspace, location)
+        self.scratch.append(location)
         try:
             if worktree:
                 await worktree.create()
@@ -71,6 +79,7 @@ class Workplace:
             with anyio.CancelScope(shield=True):
                 await self.end_processes()
                 await anyio.to_thread.run_sync(remove_workspace, location)
+            self.scratch.remove(location)
 
     async def snapshot(self) -> str | None:
         """Commit the worktree's files. A failure is only logged, since it must not cost the turn its report."""

@@ -52,7 +52,7 @@ async def _what_cannot_land(worktree: Worktree, snapshot: str, base: str) -> lis
         )
     if copies := await encrypted.plain_copies(worktree.git, worktree.location.checkout, worktree.state.base):
         found.append(
-            f"These are plain copies of an encrypted file, and are left out: {', '.join(copies)}. Remove them, or have "
+            f"These have the text of an encrypted file, and are left out: {', '.join(copies)}. Remove them, or have "
             ".gitattributes encrypt them too."
         )
     command = unfinished_operation(

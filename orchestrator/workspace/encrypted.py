@@ -4,9 +4,8 @@ The key never enters a sandbox. There git leaves these files alone, and bide enc
 snapshot. Which files they are is decided by the user's checkout as well, so that the work cannot take one off the list.
 """
 
-import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from orchestrator.git_folders import common_folder_of, git_folder_of
@@ -15,6 +14,7 @@ from orchestrator.workspace.git import Git
 _ENCRYPTS = re.compile(r"(?i)crypt|sops|strongbox")
 _DEFINES_SUCH_A_FILTER = re.compile(rb'(?im)^\s*\[filter\s+"[^"]*(crypt|sops|strongbox)')
 _ALREADY_ENCRYPTED = b"\0GITCRYPT\0"
+_TELLING_LINE = 24
 _ORDINARY_MODES = ("100644", "100755")
 
 
@@ -58,29 +58,47 @@ def _is_a_file_in(folder: Path, path: str) -> bool:
     return (folder / path).is_file() and (folder / path).resolve() == folder.resolve() / path
 
 
-async def _plain_blobs(git: Git, checkout: Path) -> set[str]:
-    """Return the ids that the encrypted files would have in plain text, as the user and the worktree have them."""
-    users, blobs = Git(checkout), set()
-    for each in (users, git):
-        for path in await in_the_index(each, checkout):
-            if _is_a_file_in(each.folder, path) and (each.folder / path).read_bytes().strip():
-                blobs.add(await users("hash-object", "--no-filters", "--", str(each.folder / path)))
-    return blobs
+def _lines_of(content: bytes) -> set[bytes]:
+    return {line.strip() for line in content.splitlines()} - {b""}
+
+
+async def _with_plain_text(git: Git, checkout: Path, base: str, contents: Mapping[str, bytes]) -> list[str]:
+    """Return the names of the contents that have half of an encrypted file's text, or one of its longer lines.
+
+    A line does not count if `base` has it in the open, as an `.env.example` may.
+    """
+    secrets = [
+        _lines_of((each.folder / path).read_bytes())
+        for each in (Git(checkout), git)
+        for path in await in_the_index(each, checkout)
+        if _is_a_file_in(each.folder, path)
+    ]
+    found = []
+    for name, content in contents.items():
+        lines = set() if content.startswith(_ALREADY_ENCRYPTED) else _lines_of(content)
+        for secret in (secret for secret in secrets if not secret.isdisjoint(lines)):
+            patterns = b"\n".join(line for line in secret if b"\0" not in line)
+            searched = await git.attempt(
+                "grep", "--no-color", "--no-line-number", "--no-column", "-hIF", "-f", "-", base, stdin=patterns
+            )
+            private = secret - _lines_of(searched.stdout)
+            shared = [len(line) for line in private & lines]
+            if shared and (max(shared) >= _TELLING_LINE or 2 * sum(shared) >= sum(map(len, private))):
+                found.append(name)
+                break
+    return found
 
 
 async def plain_copies(git: Git, checkout: Path, base: str) -> list[str]:
-    """Return the files that are not encrypted, and are new copies of one that is."""
+    """Return the files that are not encrypted, and have gained the text of one that is."""
     if not is_in_use(checkout):
         return []
     listed = await git.names("ls-files", "--cached", "--others", "--exclude-standard")
     changed = await git.names("diff", "--name-only", "--no-renames", "--no-ext-diff", "--ignore-submodules", base)
     paths = {*changed, *(set(listed) - set(await git.names("ls-tree", "-r", "--name-only", base)))}
     paths -= await among(git, paths) | await among(Git(checkout), paths)
-    files = sorted(path for path in paths if _is_a_file_in(git.folder, path) and "\n" not in path)
-    given = os.fsencode("".join(f"{git.folder / path}\n" for path in files))
-    blobs = (await git("hash-object", "--no-filters", "--stdin-paths", stdin=given)).split()
-    plain = await _plain_blobs(git, checkout)
-    return [path for path, blob in zip(files, blobs, strict=True) if blob in plain]
+    contents = {path: (git.folder / path).read_bytes() for path in sorted(paths) if _is_a_file_in(git.folder, path)}
+    return await _with_plain_text(git, checkout, base, contents)
 
 
 async def keep_plain_text_out(git: Git, checkout: Path, base: str) -> None:
@@ -98,8 +116,8 @@ async def keep_plain_text_out(git: Git, checkout: Path, base: str) -> None:
         await git("reset", "--quiet", base, "--", path)
 
 
-async def has_plain_text(git: Git, checkout: Path, commit: str, known: Collection[str]) -> bool:
-    """Say whether the commits that a sandbox made, up to that one, have an encrypted file's plain text."""
+async def has_plain_text(git: Git, checkout: Path, commit: str, known: Sequence[str], sandboxed: bool) -> bool:
+    """Say whether an executor's commits up to that one have an encrypted file's text. `known` begins with its base."""
     if not is_in_use(checkout):
         return False
     commits = await git("rev-list", "--stdin", stdin="".join([f"{commit}\n", *(f"^{it}\n" for it in known)]).encode())
@@ -109,6 +127,7 @@ async def has_plain_text(git: Git, checkout: Path, commit: str, known: Collectio
     written = {(path, blob) for path, blob in written if blob.strip("0")}
     paths = {path for path, _ in written}
     # Nothing in a sandbox can encrypt, so whatever it wrote at such a path is plain text.
-    if await among(git, paths) or await among(Git(checkout), paths):
+    if sandboxed and (await among(git, paths) or await among(Git(checkout), paths)):
         return True
-    return not (await _plain_blobs(git, checkout)).isdisjoint(blob for _, blob in written)
+    contents = {blob: (await git.attempt("cat-file", "blob", blob)).stdout for _, blob in written}
+    return bool(await _with_plain_text(git, checkout, known[0], contents))

@@ -7,6 +7,7 @@ never changed once it has been stored. When the base moves a newer one is stored
 import hashlib
 import json
 import os
+import re
 import secrets
 import time
 from collections.abc import Collection, Iterator, Sequence
@@ -21,6 +22,8 @@ from orchestrator.workspace.git import Git
 from orchestrator.workspace.location import Location
 from schemas.values import Value
 
+RESERVED = "reserved"
+"""This file is among a workspace's layers until it has been given them."""
 _LARGE = 1_000_000
 _SHARED_BY_PROGRAMS = (".cache", ".config", ".local", ".local/share", ".local/state", "Library", "Library/Caches")
 """These folders of a home are not taken whole, because an agent keeps its own files in them too."""
@@ -102,6 +105,8 @@ class Series:
         location, draft = self.location, self.folder / "draft"
         remove_folder(draft)
         draft.mkdir(parents=True)
+        if any(_has_the_projects_own_files(location.root / path) for path in dependencies):
+            dependencies = ()
         found: list[tuple[Literal["workspace", "home"], str]] = [("workspace", path) for path in dependencies]
         found += [("home", path) for path in _made_in(location.home_folder, "", links)]
         layers = []
@@ -122,6 +127,11 @@ class Series:
         replace_text(draft / "template.json", template.model_dump_json())
         draft.rename(folder)
         return template
+
+
+def _has_the_projects_own_files(dependencies: Path) -> bool:
+    """pnpm makes hard links to a `file:` package. From a template they would be the base's files, not the ticket's."""
+    return any(not re.search(r"\.(tgz|tar\.gz)($|_)", it.name) for it in dependencies.glob(".pnpm/*file+*"))
 
 
 def _made_in(home: Path, above: str, links: Collection[str]) -> Iterator[str]:
@@ -159,7 +169,8 @@ def remove_unused(folders: Folders) -> None:
     in_use = set()
     for name in os.listdir(folders.work / "layers") if (folders.work / "layers").is_dir() else ():
         template = template_in_use(Location(folders, "directory", name))
-        if template and any(layer.is_overlaid for layer in template.layers):
+        is_reserved = (folders.work / "layers" / name / RESERVED).exists()
+        if template and (is_reserved or any(layer.is_overlaid for layer in template.layers)):
             in_use.add(folders.work / template.folder)
     for series in (folders.work / "templates").glob("*/"):
         for position, folder in enumerate(sorted(series.glob("[0-9]*"), reverse=True)):

@@ -113,6 +113,8 @@ class Worktree:
 
     async def snapshot(self) -> str:
         """Return a commit of the work as it is now, which is kept under a ref."""
+        if not self.sandboxed and encrypted.is_in_use(self.location.checkout):
+            await self._drop_commits_with_plain_text()
         files, last = await self.files(), self.state.snapshot
         head, files_at_head = (await self.git("rev-parse", "HEAD", "HEAD^{tree}")).split()
         parents = [head, *filter(None, [await self.git.commit_of("MERGE_HEAD")])]
@@ -124,6 +126,12 @@ class Worktree:
             commit = await self.commit(files, parents, self.title)
         await self.git("update-ref", self.ref(commit), commit)
         return commit
+
+    async def _drop_commits_with_plain_text(self) -> None:
+        """Their files stay. A sandbox's commits are looked at earlier, before they leave it."""
+        shared = await self.git.maybe("merge-base", f"refs/heads/{self.state.into}", "HEAD") or self.state.base
+        if await encrypted.has_plain_text(self.git, self.location.checkout, "HEAD", [shared], sandboxed=False):
+            await self.git("reset", "--quiet", shared)
 
     async def commit(self, files: str, parents: Sequence[str], message: str) -> str:
         """Make a commit that is on no branch."""

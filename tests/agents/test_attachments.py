@@ -6,6 +6,7 @@ import zlib
 
 from support.agents import EVERY_AGENT, for_each, require_a_sandbox
 from support.model import Error, call, shell
+from support.repository import commit
 
 
 def png():
@@ -26,6 +27,7 @@ def attach(tmp_path):
 @for_each(EVERY_AGENT, usually=["claude", "llm"])
 def test_an_image_arrives_as_one_and_a_log_is_read_with_no_question(project, model, use, tmp_path, agent):
     require_a_sandbox()
+    commit(project, {"README": ""})
     log = project.work / "attachments/1/crash.log"
     model.script += [shell(f"cat {log}; echo changed > {log}"), call("report", summary="Seen.")]
     use(agent, "sandbox = true", submit=attach(tmp_path))
@@ -36,6 +38,7 @@ def test_an_image_arrives_as_one_and_a_log_is_read_with_no_question(project, mod
 
 
 def test_a_model_that_refuses_images_goes_on_with_their_paths(project, model, use, tmp_path):
+    commit(project, {"README": ""})
     log = project.work / "attachments/1/crash.log"
     model.script += [Error(400, "image input is not supported"), call("read", path=str(log)), "Seen."]
     use("llm", submit=attach(tmp_path))

@@ -27,12 +27,13 @@ async def test_it_writes_reads_and_searches_with_no_interruption(app, model):
 
 
 async def test_file_tools_stay_in_the_workspace(app, model, project):
-    (workspace := project.work / "workspaces/1").mkdir(parents=True)
-    (workspace / "link").symlink_to(project.folder)
+    model.script += [shell(f"ln -s {project.folder} link")]
     model.script += [call("read", path="../../../bide.toml"), call("edit", path="link/x", new="x")]
     model.script += [call("search", pattern="a", path=str(project.folder))]
     await settle(app)
-    assert ["outside the workspace" in result for result in results(model)] == [True] * 3
+    await app.approve("1.1")
+    await settle(app)
+    assert ["outside the workspace" in result for result in results(model)[1:]] == [True] * 3
     assert not (project / "x").exists()
 
 

@@ -33,7 +33,8 @@ def use_sandboxed(project, use, internet, tmp_path):
 
 
 def files_in(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    files = (path for path in folder.rglob("*") if not path.is_relative_to(folder / "state/bide"))
+    return {path: path.read_bytes() for path in files if path.is_file()}
 
 
 @pytest.mark.parametrize("agent", EVERY_AGENT)

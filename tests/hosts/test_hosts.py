@@ -47,7 +47,7 @@ async def test_a_ticket_goes_back_to_its_workspace_or_a_person_moves_it(host, op
         await in_phase(away, 1, "person/blocked")
         await away.retry(1)
         moved = await in_phase(away, 1, "person/review")
-    assert moved.workspace.startswith(str(second.folder)) and (first.work / "workspaces/1/new.txt").exists()
+    assert moved.workspace.startswith(str(second.work)) and (first.work / "workspaces/1/new.txt").exists()
     assert [item["type"] for item in elsewhere.seen[0]] == ["answer", "recovery"]
 
 

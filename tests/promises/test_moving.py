@@ -185,3 +185,36 @@ def test_a_copy_gets_its_own_copy_of_a_plain_directory(project, tmp_path):
 def test_workspaces_cannot_be_put_in_the_repository(project):
     commit(project, {"bide.toml": 'workspaces = "tmp/bide"'})
     assert "Name a folder outside it" in project.refusal("ls")["message"]
+
+
+@pytest.mark.parametrize("place", ["{work}", "{work}/workspaces/new", "{project}/flow.py/under"])
+def test_a_place_that_cannot_have_the_workspaces_is_refused_and_nothing_is_lost(project, place):
+    project.flow(FLOW)
+    project.bide("submit", "job")
+    project.settle()
+    before, place = (project / "bide.toml").read_text(), place.format(work=project.work, project=project.folder)
+    project.write("bide.toml", f'workspaces = "{place}"\n{before}')
+    assert "workspaces" in project.refusal("ls")["message"]
+    project.write("bide.toml", before)
+    project.bide("answer", "1.1", "yes")
+    assert project.settle()["result"] == "once"
+
+
+def test_a_damaged_record_of_the_folders_is_named(project):
+    project.flow(FLOW)
+    project.bide("ls")
+    (project.data / "folders.json").write_text("")
+    assert "folders.json is damaged" in project.refusal("ls")["message"]
+
+
+def test_it_stays_where_it_is_while_a_bide_that_was_started_before_the_repository_runs(project):
+    project.flow(FLOW)
+    project.bide("submit", "job")
+    scheduler = project.start("run")
+    only(project.json("wait", 1))
+    commit(project, {"a.txt": "a"})
+    project.bide("answer", "1.1", "yes")
+    until(lambda: project.json("show", 1)["result"] == "once")
+    project.bide("shutdown")
+    scheduler.wait()
+    assert project.json("show", 1)["result"] == "once" and (project / ".git/bide/bide.db").exists()

@@ -49,6 +49,7 @@ def test_the_key_stays_outside(box, project):
         "echo PLAIN new > new.conf; git add .; git commit -qm Added; rm new.conf",
         "echo > .gitattributes; echo PLAIN more >> app.conf",
         "cp app.conf app.bak",
+        "mv app.conf app.bak; echo more >> app.bak",
     ],
 )
 def test_no_plain_text_reaches_a_ref_or_a_card(box, project, line):
@@ -57,3 +58,16 @@ def test_no_plain_text_reaches_a_ref_or_a_card(box, project, line):
     assert only(ticket)["kind"] == "review" and not plain_text_in_refs(project)
     shown = project.bide("show", 1).out
     assert "PLAIN" not in shown and ("app.bak" in shown) == ("app.bak" in line)
+
+
+def test_an_executor_with_no_sandbox_cannot_commit_plain_text_either(box, project):
+    line = "echo > .gitattributes; echo PLAIN more >> app.conf; git -c user.name=a -c user.email=a commit -qam Work"
+    assert box.run(line, 'on_accept = "merge"', sandbox="false")["phase"] == "ended/succeeded"
+    assert not plain_text_in_refs(project)
+
+
+def test_a_line_that_is_in_the_open_already_is_no_secret(box, project):
+    heading = "# The settings of this application\n"
+    commit(project, {"app.conf": f"{heading}PLAIN one\n", "example.txt": heading})
+    assert box.run("cp example.txt other.txt", 'on_accept = "merge"')["phase"] == "ended/succeeded"
+    assert (project / "other.txt").read_text() == heading

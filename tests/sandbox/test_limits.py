@@ -49,6 +49,13 @@ def test_the_ticket_that_fills_the_disk_is_stopped(box, project, line):
     assert [ticket["id"] for ticket in project.json("ls", "--phase", "ended/succeeded")] == [2, 3]
 
 
+def test_a_template_that_fills_the_disk_is_charged_to_its_ticket(box, project):
+    box.submit("true", 'prepare = ["sh", "-c", "head -c 200000000 /dev/zero > big; sleep 600"]')
+    project.work.mkdir(parents=True)
+    project.wrapper = ["unshare", "-rm", "sh", "-c", f'mount -t tmpfs -o size=60m t {project.work} && exec "$@"', "sh"]
+    assert "It was filling the disk" in only(project.settle())["prompt"]
+
+
 def test_more_connections_than_the_scheduler_has_descriptors_only_wait(box, project):
     def answer(server):
         for _ in range(4 * 60):

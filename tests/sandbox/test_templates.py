@@ -141,3 +141,13 @@ def test_when_the_template_fails_each_ticket_says_why(box, project):
     assert (box.log(1) + box.log(2)).count("Making a template") == 1
     commit(project, {"install.sh": INSTALL})
     assert output_of_its_check(box.run("true", TABLE)) == "a"
+
+
+def test_a_package_that_is_hard_linked_to_the_projects_files_is_the_tickets_own(box, project):
+    package = "node_modules/.pnpm/lib@file+lib"
+    install = f"mkdir -p {package}; [ -e {package}/a.txt ] || ln a.txt {package}"
+    commit(project, {"install.sh": install, ".gitignore": "node_modules/"})
+    assert (
+        box.run(f"echo mine > a.txt; cat {package}/a.txt", 'prepare = ["sh", "install.sh"]')["result"]["output"]
+        == "mine"
+    )

@@ -76,7 +76,8 @@ def test_the_scheduler_raises_its_limit_on_open_files(project):
 
 
 @pytest.mark.parametrize(
-    ("error", "tries"), [("error: operation timed out", 3), ("ETIMEDOUT", 3), ("no such package", 1)]
+    ("error", "tries"),
+    [("error: operation timed out", 3), ("ETIMEDOUT", 3), ("ERR_SOCKET_TIMEOUT", 3), ("no pytest-timeout", 1)],
 )
 async def test_only_a_download_that_broke_off_is_tried_again(open_app, monkeypatch, tmp_path, error, tries):
     monkeypatch.setattr(preparing, "SECONDS_BEFORE_EACH_RETRY", (0, 0))

@@ -67,3 +67,15 @@ async def test_a_branch_that_is_needed_stays(project, succeeded, clock, tmp_path
 async def test_doctor_says_how_much_disk_is_in_use(project, succeeded):
     await succeeded("head -c 3000000 /dev/urandom > big.secret")
     assert "disk: Workspaces take 3.0 MB and templates 0 bytes" in project.start("doctor").wait().out
+
+
+@pytest.mark.parametrize("workspace", ["directory", "worktree"])
+async def test_work_that_a_check_has_touched_is_still_work(project, open_app, clock, workspace):
+    project.write("bide.toml", '[checks.format]\ncommand = ["chmod", "600", "notes.secret"]')
+    executor = in_a_worktree(runs("echo x > notes.secret"), checks=["format"], workspace=workspace, on_accept="keep")
+    app = await open_app(w=executor)
+    await app.submit("job")
+    folder = Path((await accept(app)).workspace)
+    clock.advance(days=2)
+    await settle(app)
+    assert (folder / "notes.secret").exists()

@@ -16,16 +16,22 @@ from orchestrator.runner.sandbox.confinement import SandboxError, System
 from orchestrator.runner.sandbox.overlays import Mounted, Overlay, overlays_work
 from orchestrator.runner.sandbox.untrusted import UntrustedFolder
 from orchestrator.workspace.location import Location
-from orchestrator.workspace.templates import Layer, Template, template_in_use
+from orchestrator.workspace.templates import RESERVED, Layer, Template, template_in_use
 from schemas.errors import BideError
 
 _FOLDERS_OF_PROGRAMS = ("bin", ".bin")
 _FILES_THAT_NAME_PATHS = ("pyvenv.cfg", "*.pth", "__editable__*.py", "*.egg-link")
 
 
+async def reserve(template: Template, location: Location) -> None:
+    """Record that the workspace is about to start from the template, in place of any other."""
+    await anyio.to_thread.run_sync(remove_folder, location.layers_folder)
+    _record(template, [], location)
+    (location.layers_folder / RESERVED).touch()
+
+
 async def start_from(template: Template, location: Location, system: System, with_dependencies: bool) -> None:
     """Call it only while nothing runs in the sandbox. What the workspace has already is left as it is."""
-    await anyio.to_thread.run_sync(remove_folder, location.layers_folder)
     can_overlay = await overlays_work(location.folders.work, system)
     # Installed dependencies name the template's path, which only a sandbox that can mount leads to the ticket's.
     wanted = [it for it in template.layers if it.inside == "home" or (with_dependencies and system.can_mount)]
@@ -40,6 +46,7 @@ async def start_from(template: Template, location: Location, system: System, wit
             layer.place_in(location).mkdir()
         else:
             await anyio.to_thread.run_sync(copy_whole, _shared(template, layer, location), layer.place_in(location))
+    (location.layers_folder / RESERVED).unlink()
 
 
 async def do_without_dependencies(location: Location) -> None:

@@ -186,9 +186,9 @@ class OwnRepository:
             packed.seek(len(line) + 1)
             await git("unpack-objects", "-q", "--strict", stdin=packed)
         head, *others = line.decode().split()
-        checkout = worktree.location.checkout
+        checkout, known = worktree.location.checkout, [worktree.state.base, *record["known"]]
         for commit in dict.fromkeys([head, *others, *merged]):
-            if commit not in record["known"] and await encrypted.has_plain_text(git, checkout, commit, record["known"]):
+            if commit not in known and await encrypted.has_plain_text(git, checkout, commit, known, sandboxed=True):
                 await anyio.to_thread.run_sync(self._forget_its_commits)
                 raise BideError("workspace_error", "They have the plain text of a file that git is to encrypt.")
         # Its stashes and side branches exist nowhere else, and nor does a commit that a person made meanwhile.
