@@ -14,6 +14,8 @@ _ASK = Verdict(strength="hard", rule="default")
 _IN_A_SANDBOX = Verdict(strength="none", rule="default", reason="It runs in the sandbox.")
 SIMILAR = Verdict(strength="none", rule="similar", reason="A person allowed this ticket such actions.")
 """The verdict on an action that a person has already allowed with `approve --similar`."""
+AS_APPROVED = Verdict(strength="none", rule="default", reason="It is as it was approved.")
+"""The verdict on work that has only kept both sides of its conflicts. A rule can ask again, and a default cannot."""
 A_REVIEWERS_FINDING = Verdict(strength="none", rule="checks", reason="It is judged with the work that it is about.")
 """The verdict on a reviewer ticket's result. It never waits, because it counts as a check on the reviewed work."""
 PERSONAL = {"pause": _ASK, "stop": Verdict(strength="stop", rule="default")}

@@ -103,6 +103,8 @@ class Evaluator:
 
     def _default(self, signal: Signal, part: Part, places: Places) -> Verdict:
         """Return the policy's default for the part, or else bide's own. `approve --similar` lifts one that waits."""
+        if signal.as_approved and signal.cause != "recheck":
+            return defaults.AS_APPROVED
         configured = [
             outcome.verdict(f"defaults.{on}") for on, outcome in self.policy.defaults.items() if on == signal.on
         ]

@@ -38,6 +38,8 @@ def guards(signal: Signal, parts: Sequence[Part], places: Places, verdict: Verdi
         already = [check.name for check in signal.checks if check.base_output is not None]
         on_the_base = f" These fail without this work too: {', '.join(already)}." if already else ""
         yield guard("failing-checks", f"Checks are failing: {', '.join(failing)}.{on_the_base}")
+    if signal.leaves_work_aside:
+        yield guard("left-aside", "Some of what it did is in a stash or on another branch, and is not in this work.")
     if signal.on == "limit":
         yield guard("limit", "Only a person can grant more.")
     if signal.on in ("blocked", "failed"):

@@ -62,6 +62,7 @@ def _meets(conditions: Conditions, signal: Signal, part: Part, in_doubt: bool) -
         and _any_name_matches(conditions.repo, [signal.repo])
         and conditions.workspace in (None, signal.workspace_kind)
         and conditions.sandboxed in (None, signal.sandboxed)
+        and conditions.as_approved in (None, signal.as_approved)
         and _any_name_matches(conditions.tool, [part.tool])
         and (conditions.host is None or _host_matches(conditions.host, part, in_doubt))
         and (conditions.command is None or _any_glob_matches(conditions.command, commands))

@@ -27,6 +27,7 @@ _APPLIES_TO = {
     "path": ("action", "ready"),
     "min_lines": ("action", "ready"),
     "max_lines": ("action", "ready"),
+    "as_approved": ("ready",),
 }
 
 
@@ -125,6 +126,7 @@ class Conditions(ConfigModel):
     args: dict[str, Expected] | None = None
     min_lines: Annotated[int, Field(ge=0)] | None = None
     max_lines: Annotated[int, Field(ge=0)] | None = None
+    as_approved: bool | None = None
 
     def check_apply_to(self, on: str, prefix: str = "") -> None:
         """Raise ValueError if the conditions could never match this kind of signal.
@@ -190,6 +192,7 @@ class Sample(ConfigModel):
     text: str = ""
     form: JsonObject | None = None
     checks: tuple[CheckResult, ...] = ()
+    as_approved: bool = False
     transient: bool = False
     attempt: int = 1
 
@@ -228,6 +231,7 @@ class Sample(ConfigModel):
                     "text",
                     "form",
                     "checks",
+                    "as_approved",
                     "transient",
                     "attempt",
                 }

@@ -23,6 +23,7 @@ from schemas.signals import Signal, Verdict
 from schemas.tickets import Ticket, TicketFilter
 from schemas.transcripts import Entry
 from schemas.values import Clock, JsonObject
+from schemas.work import QueueEntry
 
 
 class Orchestrator:
@@ -109,6 +110,10 @@ class Orchestrator:
     async def attachment(self, ticket: int, name: str) -> bytes:
         """Return the content of one of a ticket's `attachments`."""
         return await self._service.tickets.attachment(ticket, name)
+
+    async def queue(self) -> list[QueueEntry]:
+        """Return the accepted work that waits to land, in order, and why."""
+        return await self._service.tickets.queue()
 
     async def ls(
         self,
@@ -255,6 +260,10 @@ class Orchestrator:
     ) -> Ticket:
         """Run its checks again, on its files as they are now, with no turn of the executor."""
         return (await self._service.replies.check(Sender(person(by), key, seen), ticket)).ticket
+
+    async def undo(self, ticket: int, *, by: str | None = None, key: str | None = None) -> Ticket:
+        """Take a merged ticket's work out again, through the merge queue. Return the new ticket that does that."""
+        return await self._service.tickets.undo(Sender(person(by), key), ticket)
 
     async def edit(
         self,

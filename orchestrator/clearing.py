@@ -23,12 +23,6 @@ from orchestrator.workspace.pruning import Manner, Pruned, prune, remove_merged_
 _SECONDS_BETWEEN_LOOKS_AT_PROCESSES = 2
 
 
-def tickets_with_workspaces(project: Project) -> list[int]:
-    folder = project.folders.work / "workspaces"
-    names = {name.partition(".")[0] for name in os.listdir(folder)} if folder.is_dir() else ()
-    return sorted(int(name) for name in names if name.isdigit())
-
-
 def why_not_prunable(project: Project, ticket: TicketState) -> str | None:
     """Finish the sentence "Ticket 12 ...", unless its workspace may go."""
     is_here = ticket.run.setup is not None and project.store.queue.is_here(ticket.run.host)

@@ -9,7 +9,7 @@ from schemas.actors import ActorKind
 from schemas.errors import BideError
 from schemas.signals import On, OnTimeout, Strength
 from schemas.values import JsonObject, Value
-from schemas.work import Work
+from schemas.work import Evidence, Work
 
 Kind = Literal["approval", "question", "review", "blocked", "failed", "delivery"]
 Status = Literal["pending", "resolved", "expired", "withdrawn"]
@@ -38,6 +38,9 @@ class Attention(Value):
     may_have_run: bool = False
     """Whether the action was begun before and cut off, so that approving it could do it twice."""
     work: Work | None = None
+    target: str | None = None
+    """The branch that approving a review sends the work to."""
+    evidence: Evidence | None = None
     snapshot: str | None = None
     """The commit that records the worktree as it was when the wait began."""
     strength: Strength

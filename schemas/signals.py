@@ -51,6 +51,10 @@ class Signal(Value):
     until: datetime | None = Field(default=None, exclude_if=lambda until: until is None)
     """When the executor will withdraw its question."""
     checks: tuple[CheckResult, ...] = ()
+    as_approved: bool = False
+    """Whether the work was accepted before, and has only kept both sides of each conflict since."""
+    leaves_work_aside: bool = False
+    """Whether the executor has left changes in a stash or on another branch."""
     allowed: tuple[Similar, ...] = ()
     """What a person has allowed this ticket with `approve --similar`."""
 

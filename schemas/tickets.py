@@ -14,7 +14,7 @@ from schemas.errors import BideError, suggest
 from schemas.inputs import Message
 from schemas.usage import Usage
 from schemas.values import JsonObject, Moment, OneOrMany, Value
-from schemas.work import Diff, PullRequest
+from schemas.work import Diff, PullRequest, QueueStatus
 
 Phase = Literal[
     "ended/succeeded",
@@ -65,7 +65,9 @@ class NewTicket(Value):
     repo: Name | None = None
     """The repository to work in, if it is not the project's own."""
     base: Name | None = None
-    """The branch to start from and to merge into. By default it is the one checked out when the ticket starts."""
+    """The branch to start from and to merge into. If none is given, one is chosen as it is submitted."""
+    start_from: Name | None = None
+    """A remote's branch to start from in place of the base, such as `origin/main`."""
     model: Name | None = None
     """The model for its agent to use, in place of the executor's own."""
     at: Annotated[Moment, Field(lt=datetime(3000, 1, 1, tzinfo=UTC))] | None = None
@@ -188,6 +190,13 @@ class Ticket(Brief):
     base: str | None = None
     """The branch that it starts from and is merged into, once that is known."""
     pull_request: PullRequest | None = None
+    queue_status: QueueStatus | None = None
+    """Where it stands in the merge queue, from its acceptance until it has landed."""
+    undoes: int | None = None
+    """The ticket whose work this one takes out again."""
+    undone_by: int | None = None
+    reverted_by_hand: str | None = None
+    """Says how its work has left the branch with no `undo`. It is looked into only when one ticket is shown."""
     created_at: datetime
     updated_at: datetime
 

@@ -1,6 +1,7 @@
 """Work that an executor calls ready, with the facts that bide found out about it."""
 
-from typing import Any
+from datetime import datetime
+from typing import Any, Literal
 
 from schemas.values import Value
 
@@ -8,7 +9,6 @@ SEND_BACKS = 3
 """How many times in a row failing work goes back to its executor before a person sees it."""
 
 
-NO_CHECK = "No check ran on this work. To have it tested before its review, add a check to bide.toml."
 _BIDES_OWN_CHECKS = ("pre-commit", "commit-msg", "conflicts", "can-be-merged")
 
 
@@ -17,7 +17,11 @@ class CheckResult(Value):
     passed: bool
     output: str = ""
     base_output: str | None = None
-    """What it printed on the commit that the work started from, if it fails there too."""
+    """What it printed without the work, if it fails then too."""
+    base: str | None = None
+    """The commit that it printed that on, unless it is the one that the work started from."""
+    is_flaky: bool = False
+    """Whether it passed only on its second try."""
 
 
 class Changes(Value):
@@ -36,6 +40,12 @@ class Changes(Value):
     ignored: tuple[str, ...] = ()
     """Some of the files that were written, but that git ignores, and so are not part of the change."""
     adds_a_password: bool = False
+    left_aside: tuple[str, ...] = ()
+    """Describes each stash or commit of the executor's whose changes are not part of the work."""
+    was_not_committed: bool = False
+    """Whether bide made the snapshot, of files that the executor had not committed."""
+    as_approved: bool = False
+    """Whether it is work that was accepted before, and has only kept both sides of each conflict since."""
 
 
 class Diff(Value):
@@ -53,10 +63,35 @@ class Work(Value):
     result: Any = None
     checks: tuple[CheckResult, ...] = ()
     changes: Changes | None = None
+    since_approval: str = ""
+    """If it was accepted before, who did that, and what it then met in the merge queue."""
 
     def is_unchecked(self) -> bool:
         """Say whether none of the checks in `bide.toml` has run on it."""
         return all(check.name in _BIDES_OWN_CHECKS for check in self.checks)
+
+
+class Evidence(Value):
+    """What bide has found out about work that is up for review."""
+
+    conflicts_with: tuple[int, ...] = ()
+    """The other open tickets whose work it conflicts with."""
+
+
+QueueStatus = Literal["queued", "checking", "landing", "conflicts", "settling", "branch_busy", "branch_fails"]
+
+
+class QueueEntry(Value):
+    """A ticket whose accepted work has yet to land."""
+
+    ticket: int
+    title: str
+    repo: str | None
+    target: str | None
+    status: QueueStatus
+    reason: str
+    """Finishes the sentence "It waits for ..."."""
+    accepted_at: datetime
 
 
 class PullRequest(Value):

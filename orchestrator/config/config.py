@@ -44,6 +44,10 @@ class Config:
                     steps.add((name, "check"))
         return steps
 
+    @cached_property
+    def has_worktrees(self) -> bool:
+        return any(executor.workspace == "worktree" for executor in self.executors.values())
+
     def _limits(self, executor: Executor) -> Limits:
         own = {name: getattr(executor.limits, name) for name in executor.limits.model_fields_set}
         return self.settings.limits.model_copy(update=own) if own else self.settings.limits

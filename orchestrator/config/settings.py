@@ -9,8 +9,9 @@ from executors.protocol import Argv
 from orchestrator.config.repositories import Repository
 from orchestrator.config.schedules import Schedule
 from schemas.durations import Duration
+from schemas.tickets import Name
 from schemas.usage import Budget, Limits
-from schemas.values import ConfigModel, JsonObject
+from schemas.values import ConfigModel, JsonObject, OneOrMany
 
 FILE = "bide.toml"
 
@@ -58,6 +59,8 @@ class Settings(ConfigModel):
     heavy_slots: Annotated[int, Field(ge=1, le=10_000)] | None = None
     workspaces: Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")] | None = None
     keep_workspaces: Annotated[Duration | None, BeforeValidator(_forever_means_none)] = timedelta(hours=1)
+    keep_both: Annotated[tuple[str, ...], OneOrMany] = ()
+    default_branch: Name | None = None
     database: str | None = None
     default_executor: str | None = None
     executors: dict[str, JsonObject] = Field(default_factory=dict)

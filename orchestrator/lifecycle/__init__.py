@@ -23,9 +23,9 @@ How a ticket moves
 3. When nothing holds it, a scheduler *claims* a numbered *turn* (`turns.py`). During the turn the executor puts
    actions to the gate (`gate.py`), and at the end it *reports* (`reports.py`). A write that carries the number of
    an earlier turn is rejected.
-4. Work that is reported ready goes through three stages, each in a turn of its own (`work.py`): the work itself,
-   its checks, and, once it has been accepted, `on_accept`, the setting that says whether to merge it. Then the
-   ticket has succeeded.
+4. Work that is reported ready goes through three stages (`work.py`): the work itself, its checks, and, once it has
+   been accepted, `on_accept`. Each takes a turn, except that work which is to be merged waits in the merge queue
+   (`landing.py`). Then the ticket has succeeded.
 
 Two words have a narrow meaning here. A *delivery* is starting the executor again to hand it a person's reply; if it
 cannot be started, a `delivery` Attention opens. A *connection* is a program in a sandbox trying to reach a host.

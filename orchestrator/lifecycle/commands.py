@@ -1,10 +1,10 @@
 """Every command that can be applied to a ticket, grouped by who sends it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from orchestrator.lifecycle.state import NOTHING_USED, Family, Setup, TicketState, WorktreeState
+from orchestrator.lifecycle.state import NOTHING_USED, Commits, Family, Setback, Setup, TicketState, WorktreeState
 from schemas.actions import Action, Actions
 from schemas.actors import BIDE, Actor, Sender
 from schemas.attachments import Upload
@@ -15,7 +15,7 @@ from schemas.signals import Signal, Verdict
 from schemas.tickets import NewTicket, TicketEdit
 from schemas.usage import Limits, Usage
 from schemas.values import JsonObject
-from schemas.work import Changes, CheckResult, Diff
+from schemas.work import Changes, CheckResult, Diff, QueueStatus
 
 # From people. A bot can send only `Say`.
 
@@ -116,7 +116,56 @@ class Edit:
     """The `submit` signal of the ticket as edited, and the verdict on it."""
 
 
-FromAPerson = Answer | Approve | Reject | Say | Note | Pause | Resume | Stop | Retry | Recheck | Edit
+@dataclass(frozen=True)
+class Undo:
+    """Make a ticket that takes this one's work out again. `changes` are the reverse of what had landed."""
+
+    sender: Sender
+    changes: Changes
+    diff: Diff
+    workspace: Callable[[int], str]
+    """Returns the workspace that a ticket like it has, if it has that number."""
+    number: int = 0
+    """The new ticket's number, which the store fills in."""
+
+
+FromAPerson = Answer | Approve | Reject | Say | Note | Pause | Resume | Stop | Retry | Recheck | Edit | Undo
+
+# From the merge queue. Each is stale unless the ticket still has that `acceptance`.
+
+
+@dataclass(frozen=True)
+class InTheQueue:
+    """Record where the ticket stands. From the status `landing` on, a person can no longer take its work back."""
+
+    acceptance: tuple[str | None, ...]
+    status: QueueStatus
+    reason: str = ""
+    commits: Commits | None = None
+
+
+@dataclass(frozen=True)
+class Landed:
+    commits: Commits
+    has_its_worktree_followed: bool
+
+
+@dataclass(frozen=True)
+class NotMerged:
+    """Something that only a person can correct is in the way."""
+
+    reason: str
+    has_no_base: bool = False
+
+
+@dataclass(frozen=True)
+class LeavesTheQueue:
+    acceptance: tuple[str | None, ...]
+    how: Landed | Setback | NotMerged | None
+    """It is None if `on_accept` has been changed, and no longer merges."""
+    checks: tuple[CheckResult, ...] = ()
+    note: str | None = None
+
 
 # From a source.
 
@@ -178,11 +227,6 @@ class HostLost:
 @dataclass(frozen=True)
 class HostReturned:
     """The host that was lost has a scheduler again."""
-
-
-@dataclass(frozen=True)
-class TargetFree:
-    """The user has finished the rebase or the merge that kept the ticket's work from landing."""
 
 
 @dataclass(frozen=True)
@@ -283,8 +327,6 @@ class Checked:
 class Accepted:
     note: str
     commit: str | None = None
-    is_on_target: bool = False
-    """Whether the user's branch has that commit, so that any later work starts from it."""
 
 
 @dataclass(frozen=True)
@@ -302,13 +344,6 @@ class SentBack:
     base: str
     """The tip of the target, which the worktree now has."""
     conflicts: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class TargetBusy:
-    """The work was accepted, but the user is in the middle of changing the branch that it is to be merged into."""
-
-    reason: str
 
 
 @dataclass(frozen=True)
@@ -331,7 +366,7 @@ class CutShort:
     """For a limit, whether it is the one that its whole tree shares. For an account, whether it is held already."""
 
 
-Ending = Reported | Checked | Accepted | Pushed | SentBack | TargetBusy | CutShort
+Ending = Reported | Checked | Accepted | Pushed | SentBack | CutShort
 
 
 @dataclass(frozen=True)
@@ -344,6 +379,8 @@ class EndTurn:
     snapshot: str | None = None
     diff: Diff | None = None
     """The changes so far, if the work is not ready yet. It is stored so that other hosts can show it."""
+    conflicts_with: tuple[int, ...] | None = None
+    """The open tickets that its work conflicts with, if the turn has finished any."""
 
 
 # From other tickets. These are applied in the same transaction as the change that caused them.
@@ -387,7 +424,25 @@ class Cancel:
     reason: str
 
 
-FromAnotherTicket = AddWatcher | TicketEnded | TicketRetried | UpdateFamily | AllowanceGranted | Cancel
+@dataclass(frozen=True)
+class ConflictsWith:
+    """Another ticket's work has come to conflict with this one's, or no longer does."""
+
+    other: int
+    does: bool
+
+
+@dataclass(frozen=True)
+class UndoneBy:
+    """The ticket that undoes this one has been given up, or taken up again."""
+
+    other: int
+    is_given_up: bool
+
+
+FromAnotherTicket = (
+    AddWatcher | TicketEnded | TicketRetried | UpdateFamily | AllowanceGranted | Cancel | ConflictsWith | UndoneBy
+)
 
 FromTheScheduler = (
     Spawn
@@ -396,7 +451,8 @@ FromTheScheduler = (
     | Claim
     | HostLost
     | HostReturned
-    | TargetFree
+    | InTheQueue
+    | LeavesTheQueue
     | Interrupt
     | SetWorktree
     | Progress

@@ -91,7 +91,7 @@ def run_again(draft: Draft, restart: Restart, by: Actor) -> None:
         draft.give(RecoveryNote(reason=restart.recap))
     if restart.executor:
         _hand_over(draft, restart.executor, restart.has_a_sandbox)
-    ticket.outcome = ticket.pending.signal = ticket.pending.idle = ticket.run.work = None
+    ticket.outcome = ticket.pending.signal = ticket.pending.idle = ticket.run.work = ticket.run.landing = None
     ticket.run.stage, ticket.run.first_summary = "work", None
     ticket.unattended.failed_launches = 0
 

@@ -159,10 +159,10 @@ class Draft:
             counts.last_urgent = counts.inputs
         if isinstance(item, Message) and item.human:
             counts.last_message = counts.inputs
-        # A person has asked for more or for something else, so the next summary is of that.
+        # A person has asked for more or for something else, so the next summary is of that, and no approval holds.
         asks_for_changes = isinstance(item, Decision) and item.action is None
         if asks_for_changes or (isinstance(item, Message) and item.human and item.text):
-            self.ticket.run.first_summary = None
+            self.ticket.run.first_summary = self.ticket.run.landing = None
 
     def give_message(self, text: str, by: Actor, attached: Sequence[str] = ()) -> None:
         self.give(Message(text=text, by=str(by), human=by.is_person, attachments=list(attached)))

@@ -66,10 +66,12 @@ def _change(draft: Draft, command: Edit) -> set[str]:
         _retarget(draft, command.changes.base, by)
     if {"title", "body"} & changed.keys():
         _tell_the_executor(draft, "body" in changed, by)
-    if "labels" in changed and ticket.run.stage == "accept" and not ticket.run.accepted_by.is_person:
+    if "labels" in changed and not ticket.run.accepted_by.is_person:
         # The rule that accepted it saw other labels.
-        _take_the_work_back(draft, by, "its labels were changed")
-        work.begin_checking(draft)
+        ticket.run.landing = None
+        if ticket.run.stage == "accept":
+            _take_the_work_back(draft, by, "its labels were changed")
+            work.begin_checking(draft)
     return set(changed)
 
 
@@ -110,13 +112,14 @@ def _retarget(draft: Draft, base: str, by: Actor) -> None:
     """Work that has begun stays where it is, and only its own diff lands on the new base."""
     ticket, pending = draft.ticket, draft.ticket.pending
     draft.update_worktree(into=base)
-    if ticket.waits_for_its_target():
-        pending.idle = None
+    ticket.spec = ticket.spec.model_copy(update={"start_from": None}) if not ticket.run.worktree else ticket.spec
     if pending.signal and pending.signal.cause == "base":
         pending.signal = None
     for wait in pending.waits:
         if wait.signal.cause == "base":
             draft.close(wait, "withdrawn", by, f"its base is now {base}")
+        elif wait.attention.work and wait.attention.work.changes:
+            draft.revise(wait, target=ticket.target())
 
 
 def _tell_the_executor(draft: Draft, has_a_new_body: bool, by: Actor) -> None:

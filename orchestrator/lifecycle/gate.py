@@ -10,6 +10,7 @@ from schemas.signals import Signal
 from schemas.usage import Usage
 
 _EARLIER_REJECTION = Actor("bide", "an earlier rejection")
+_MOST_CONNECTIONS = 50
 
 
 def action_signal(ticket: TicketState, action: Action) -> Signal:
@@ -67,6 +68,10 @@ def _allow(draft: Draft, asked: Action, approved: Action, by: Actor, attention: 
     # A connection is part of the action that makes it, and only that action can be cut off.
     if not approved.during:
         state.running = tuple(sorted({*state.running, *digests}))
+    elif attention or by.name == "similar":
+        state.connections = (*state.connections, f"{approved.args['host']}:{approved.args['port']}")[
+            -_MOST_CONNECTIONS:
+        ]
     state.cut_off = tuple(digest for digest in state.cut_off if digest not in digests)
     draft.use(Usage(actions=1))
     draft.log("allowed", approved.headline(), by, attention, tool=approved.tool, args=approved.args)

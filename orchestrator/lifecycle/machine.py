@@ -9,6 +9,7 @@ from orchestrator.lifecycle import (
     controls,
     edits,
     hosts,
+    landing,
     messages,
     passwords,
     pull_requests,
@@ -16,7 +17,6 @@ from orchestrator.lifecycle import (
     replies,
     turns,
     verdicts,
-    work,
 )
 from orchestrator.lifecycle.draft import Change, Draft, NotOpen, OutOfDate, Stale, submit_signal
 from orchestrator.lifecycle.masking import Secrets, mask_text
@@ -71,6 +71,7 @@ def apply(ticket: TicketState, command: commands.Command, now: datetime, family:
     else:
         _apply_from_the_scheduler(draft, command)
     _ask_to_start(draft)
+    landing.keep_its_place(draft)
     accounts.lift_once_answered(draft)
     relatives.follow_up(draft, ticket, family)
     if draft.ticket.secrets and draft.ticket.outcome == "succeeded" and not ticket.outcome:
@@ -88,6 +89,7 @@ def _ask_to_start(draft: Draft) -> None:
 
 def _apply_from_a_person(draft: Draft, command: commands.FromAPerson) -> None:
     _check_sender(draft.ticket, command)
+    landing.refuse_while_it_lands(draft.ticket, command)
     match command:
         case commands.Answer():
             replies.answer(draft, command)
@@ -111,6 +113,8 @@ def _apply_from_a_person(draft: Draft, command: commands.FromAPerson) -> None:
             controls.recheck(draft, command)
         case commands.Edit():
             edits.edit(draft, command)
+        case commands.Undo():
+            landing.undo(draft, command)
         case _:
             assert_never(command)
 
@@ -143,8 +147,8 @@ def _apply_from_the_scheduler(draft: Draft, command: commands.FromTheScheduler) 
             hosts.host_lost(draft, command)
         case commands.HostReturned():
             hosts.host_returned(draft)
-        case commands.TargetFree():
-            work.target_free(draft)
+        case commands.InTheQueue() | commands.LeavesTheQueue():
+            landing.hear_from_the_queue(draft, command)
         case commands.Interrupt():
             if not ticket.is_live(command.turn):
                 raise Stale

@@ -1,5 +1,6 @@
 """What tickets do to each other as dependencies, as parents and children, and as members of one tree."""
 
+from collections.abc import Collection
 from typing import Literal, assert_never
 
 from orchestrator.lifecycle import limits, passwords, work
@@ -7,10 +8,12 @@ from orchestrator.lifecycle.commands import (
     AddWatcher,
     AllowanceGranted,
     Cancel,
+    ConflictsWith,
     FromAnotherTicket,
     Spawn,
     TicketEnded,
     TicketRetried,
+    UndoneBy,
     UpdateFamily,
 )
 from orchestrator.lifecycle.draft import Draft
@@ -19,6 +22,7 @@ from orchestrator.lifecycle.state import Family, TicketState, Wait
 from schemas.actors import BIDE
 from schemas.errors import BideError
 from schemas.inputs import Result
+from schemas.work import Evidence
 
 
 def adopt(draft: Draft, child: TicketState, command: Spawn) -> None:
@@ -74,8 +78,28 @@ def receive(draft: Draft, command: FromAnotherTicket) -> None:
         case Cancel():
             if not ticket.outcome:
                 draft.end("cancelled", BIDE, command.reason)
+        case ConflictsWith():
+            others = set(ticket.relatives.conflicts_with) - {command.other}
+            _store_conflicts(draft, others | {command.other} if command.does and not ticket.outcome else others)
+        case UndoneBy():
+            if ticket.relatives.undone_by in (None, command.other):
+                ticket.relatives.undone_by = None if command.is_given_up else command.other
         case _:
             assert_never(command)
+
+
+def set_conflicts(draft: Draft, others: Collection[int]) -> None:
+    """Record which tickets its work conflicts with, on each of those too."""
+    for other in sorted(set(others) ^ set(draft.ticket.relatives.conflicts_with)):
+        draft.send(other, ConflictsWith(draft.ticket.id, does=other in others))
+    _store_conflicts(draft, others)
+
+
+def _store_conflicts(draft: Draft, others: Collection[int]) -> None:
+    draft.ticket.relatives.conflicts_with = tuple(sorted(others))
+    for wait in draft.ticket.pending.waits:
+        if wait.attention.work and wait.attention.work.changes:
+            draft.revise(wait, evidence=Evidence(conflicts_with=draft.ticket.relatives.conflicts_with))
 
 
 def _give_result(draft: Draft, other: TicketState, type: Literal["child", "dependency"], with_its_work: bool) -> None:
@@ -186,6 +210,9 @@ def _announce_end_or_retry(draft: Draft) -> None:
     news = TicketEnded(ticket) if ticket.outcome else TicketRetried(ticket)
     if relatives.parent:
         draft.send(relatives.parent, news)
+    if relatives.undoes:
+        draft.send(relatives.undoes, UndoneBy(ticket.id, is_given_up=ticket.outcome in ("cancelled", "failed")))
+    set_conflicts(draft, ())
     if relatives.is_watched:
         draft.send("watchers", news)
     if relatives.children and ticket.outcome in ("cancelled", "failed"):

@@ -12,10 +12,11 @@ from schemas.attachments import Attachment
 from schemas.attentions import Attention
 from schemas.comments import QuotedComment
 from schemas.signals import Signal, WorkspaceKind
+from schemas.text import clean_text
 from schemas.tickets import NewTicket, Origin
 from schemas.usage import Usage
 from schemas.values import JsonObject, Value
-from schemas.work import CheckResult, PullRequest, Work
+from schemas.work import Changes, CheckResult, PullRequest, QueueStatus, Work
 
 TicketOutcome = Literal["succeeded", "failed", "cancelled"]
 Stage = Literal["work", "check", "accept"]
@@ -68,6 +69,43 @@ class WorktreeState(Value):
     """The files in which a merge has left conflict markers."""
 
 
+class Commits(Value):
+    """The tip of the target just before a ticket's work, and just after it."""
+
+    before: str
+    after: str
+
+
+class Setback(Value):
+    """Why accepted work could not land."""
+
+    tip: str
+    conflicts: tuple[str, ...] = ()
+    """The files that conflict, by their paths from the top of the repository."""
+    failures: tuple[CheckResult, ...] = ()
+    met: str = ""
+    """Names the commits that the target has gained in those files."""
+
+    def is_the_branchs_own(self) -> bool:
+        return any(failure.base_output is not None for failure in self.failures)
+
+
+class Landing(Value):
+    """A ticket's place in the merge queue, which it keeps while a setback is being settled."""
+
+    accepted_at: datetime
+    approved: Changes
+    """The work as it was last accepted."""
+    approval: str | None = None
+    """The id of the review that a person approved."""
+    status: QueueStatus = "queued"
+    reason: str = ""
+    """Finishes the sentence "It waits for ..."."""
+    commits: Commits | None = None
+    """They are stored before the branch moves, so that after a crash the queue can tell whether it did."""
+    setback: Setback | None = None
+
+
 class LiveTurn(Value):
     number: int
     owner: str
@@ -101,10 +139,10 @@ class Idle(Value):
     outcomes: int = 0
     """How many more children must end before that wakes the ticket."""
     cause: Literal["waiting", "limit", "reviews", "target", "pull_request"] = "waiting"
-    """Its executor reported `waiting`, its tree has used up its allowance, its reviewers are at work, the user is in
-    the middle of changing the branch that it is to be merged into, or its pull request is open."""
+    """Its executor reported `waiting`, its tree has used up its allowance, its reviewers are at work, it is in the
+    merge queue, or its pull request is open."""
     reason: str = ""
-    """With the cause `target`, this finishes the sentence "It waits for ..."."""
+    """Only format 0003 has one."""
 
 
 class Family(Value):
@@ -170,6 +208,10 @@ class Relatives:
     forked: Origin | None = None
     leaves_sandbox: bool = False
     """Whether its parent or its last executor worked in a sandbox, while its own executor has none."""
+    undoes: int | None = None
+    undone_by: int | None = None
+    conflicts_with: tuple[int, ...] = ()
+    """The open tickets whose finished work conflicts with its own."""
 
 
 @dataclass(kw_only=True)
@@ -194,6 +236,8 @@ class Run:
     accepted_by: Actor = BIDE
     accepted_commit: str | None = None
     """The commit that has its accepted work, if merging or signing made one other than the snapshot."""
+    landing: Landing | None = None
+    landed: Commits | None = None
     pull_request: PullRequest | None = None
     has_run: bool = False
     """Whether its executor has ever started."""
@@ -220,6 +264,8 @@ class GateState:
     """The actions that were allowed, and that the executor has not yet called finished."""
     cut_off: tuple[str, ...] = ()
     """The actions that were running when a turn was cut short. They may have taken effect."""
+    connections: tuple[str, ...] = ()
+    """The hosts and ports that a person allowed, which `prepare` and the checks may reach in the merge queue."""
 
 
 @dataclass(kw_only=True)
@@ -302,6 +348,18 @@ class TicketState:
         """Return the title as people may read it, in a commit or a branch's name. A child's can have a password."""
         return mask_text(self.spec.title, self.secrets)
 
+    def shown_summary(self) -> str:
+        """Return the summary of its finished work, fit to be written where people read it."""
+        return clean_text(mask_text(self.run.work.summary, self.secrets)) if self.run.work else ""
+
+    def squash_message(self) -> str:
+        subject, summary = " ".join(self.shown_title().split()), self.shown_summary().strip()
+        return f"{subject}\n\n{summary}" if summary and summary != subject else subject
+
+    def changes(self) -> Changes | None:
+        """Return what its finished work changes in its worktree."""
+        return self.run.work.changes if self.run.work and self.run.worktree else None
+
     def texts(self) -> tuple[str, str, str]:
         """Return what a search looks in."""
         return self.spec.title, self.run.work.summary if self.run.work else "", self.spec.body
@@ -322,11 +380,29 @@ class TicketState:
         """Say whether its accepted work is merged into a branch of the user's."""
         return self._on_accept() in ("merge", "squash") and not self.hands_work_back()
 
+    def target(self) -> str | None:
+        """Return the user's branch that its accepted work goes to, by a merge or a pull request."""
+        is_for_the_base = self._on_accept() in ("merge", "squash", "pull-request") and not self.hands_work_back()
+        return self.base() if is_for_the_base else None
+
     def waits_for_its_pull_request(self) -> bool:
         return self.pending.idle is not None and self.pending.idle.cause == "pull_request"
 
-    def waits_for_its_target(self) -> bool:
+    def waits_in_the_queue(self) -> bool:
         return self.pending.idle is not None and self.pending.idle.cause == "target"
+
+    def is_free_to_land(self) -> bool:
+        pending = self.pending
+        return self.waits_in_the_queue() and not (pending.waits or pending.signal or pending.not_before)
+
+    def acceptance(self) -> tuple[str | None, ...]:
+        """Return all that the queue makes its commits of. What it has worked out holds only while this is the same."""
+        changes = self.changes()
+        return changes.snapshot if changes else None, self.base(), self.spec.title
+
+    def place_to_land(self) -> tuple[int, datetime, int]:
+        """Return what the merge queue is sorted by."""
+        return -self.spec.priority, self.run.landing.accepted_at if self.run.landing else self.updated_at, self.id
 
     def wait(self, number: int) -> Wait | None:
         return next((wait for wait in self.pending.waits if wait.attention.number == number), None)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import assert_never
 
-from orchestrator.lifecycle import gate, hosts, limits, pull_requests, reports, work
+from orchestrator.lifecycle import gate, hosts, limits, pull_requests, relatives, reports, work
 from orchestrator.lifecycle.commands import (
     Accepted,
     Checked,
@@ -18,7 +18,6 @@ from orchestrator.lifecycle.commands import (
     RequestAction,
     SentBack,
     SetWorktree,
-    TargetBusy,
     TurnOutput,
 )
 from orchestrator.lifecycle.draft import Draft, Stale
@@ -45,6 +44,10 @@ def claim(draft: Draft, command: Claim) -> None:
     if run.setup.workspace_kind != "worktree":
         ticket.relatives.incoming = ()
     ticket.pending.released = ticket.pending.redeliver = False
+    if run.stage == "accept" and ticket.lands() and ticket.changes() and not (run.landing and run.landing.setback):
+        # The merge queue lands it, with no turn.
+        run.landing = None
+        return
     if run.stage == "check" and ticket.has_unread_message():
         run.stage = "work"
     if run.stage == "work" and not ticket.delivery():
@@ -92,11 +95,11 @@ def _write_after_cancelling(draft: Draft, command: SetWorktree | Progress | Chec
 
 
 def _set_worktree(draft: Draft, command: SetWorktree) -> None:
-    relatives = draft.ticket.relatives
+    related = draft.ticket.relatives
     # A person may have given the ticket another base since the turn read it.
     into = draft.ticket.spec.base or command.worktree.into
     draft.ticket.run.worktree = command.worktree.model_copy(update={"into": into})
-    relatives.incoming = tuple(commit for commit in relatives.incoming if commit not in command.merged)
+    related.incoming = tuple(commit for commit in related.incoming if commit not in command.merged)
     if command.conflicts:
         files = ", ".join(command.conflicts)
         draft.give(
@@ -124,6 +127,8 @@ def end(draft: Draft, command: EndTurn) -> None:
     if command.snapshot:
         _keep_snapshot(draft, command.snapshot)
     work.keep_diff(draft, command.diff)
+    if command.conflicts_with is not None:
+        relatives.set_conflicts(draft, command.conflicts_with)
     ending = _ending_that_counts(ticket, turn, command.ending)
     if not isinstance(ending, CutShort):
         ticket.unattended.crashes = 0
@@ -140,8 +145,6 @@ def end(draft: Draft, command: EndTurn) -> None:
             pull_requests.pushed(draft, ending)
         case SentBack():
             work.sent_back(draft, ending)
-        case TargetBusy():
-            work.wait_for_target(draft, ending)
         case _:
             assert_never(ending)
 

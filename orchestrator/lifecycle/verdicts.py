@@ -16,6 +16,7 @@ from schemas.attentions import Attention, Kind
 from schemas.inputs import Decision, FormAnswer, Refusal
 from schemas.signals import On, Signal, Verdict
 from schemas.values import JsonObject
+from schemas.work import Evidence
 
 _KINDS: dict[On, Kind] = {
     "submit": "approval",
@@ -80,6 +81,7 @@ def wait_for_a_person(draft: Draft, signal: Signal, verdict: Verdict, action: Ac
         draft.revise(Wait(attention=delivery.attention, signal=signal), **terms)
         return
     ticket.counts.attentions += 1
+    has_changes = signal.on == "ready" and ticket.changes() is not None
     attention = Attention(
         id=f"{ticket.id}.{ticket.counts.attentions}",
         ticket=ticket.id,
@@ -91,6 +93,8 @@ def wait_for_a_person(draft: Draft, signal: Signal, verdict: Verdict, action: Ac
         similar=verdict.similar,
         may_have_run=signal.cause == "cut_off",
         work=run.work if signal.on == "ready" else None,
+        target=ticket.target() if has_changes else None,
+        evidence=Evidence(conflicts_with=ticket.relatives.conflicts_with) if has_changes else None,
         snapshot=run.worktree.snapshot if run.worktree else None,
         opened_at=draft.now,
         until=signal.until,

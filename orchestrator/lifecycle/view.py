@@ -9,6 +9,7 @@ from orchestrator.lifecycle.state import TicketState
 from schemas.attentions import Attention
 from schemas.tickets import Ticket
 from schemas.usage import Hold
+from schemas.work import QueueEntry
 
 
 def view(ticket: TicketState, holds: Sequence[Hold] = ()) -> Ticket:
@@ -46,7 +47,10 @@ def view(ticket: TicketState, holds: Sequence[Hold] = ()) -> Ticket:
         workspace=run.setup.workspace if run.setup else None,
         host=run.host,
         branch=run.worktree.branch if run.worktree else None,
-        base=ticket.base(),
+        base=None if run.setup and run.setup.workspace_kind != "worktree" else ticket.base(),
+        queue_status=run.landing.status if run.landing else None,
+        undoes=ticket.relatives.undoes,
+        undone_by=ticket.relatives.undone_by,
         pull_request=run.pull_request,
         created_at=ticket.created_at,
         updated_at=ticket.updated_at,
@@ -75,7 +79,7 @@ def _waiting_for(ticket: TicketState, holds: Sequence[Hold]) -> str | None:
         if idle.cause == "reviews":
             return f"a review by {_tickets(relatives.reviewers)}"
         if idle.cause == "target":
-            return idle.reason
+            return _in_the_queue(ticket)
         if idle.cause == "pull_request":
             url = ticket.run.pull_request.url if ticket.run.pull_request else None
             return f"{url} to be merged" if url else "its pull request to be opened"
@@ -91,6 +95,31 @@ def _waiting_for(ticket: TicketState, holds: Sequence[Hold]) -> str | None:
     if pending.signal:
         return "a verdict"
     return "a slot for its checks" if ticket.run.stage == "check" else "a slot"
+
+
+def _in_the_queue(ticket: TicketState) -> str:
+    reason = ticket.run.landing.reason if ticket.run.landing else ""
+    return mask_text(reason, ticket.secrets) or f"its turn in the merge queue for {ticket.base()}"
+
+
+def queue_entry(ticket: TicketState) -> QueueEntry:
+    landing, waits = ticket.run.landing, ticket.pending.waits
+    if waits:
+        reason = f"a reply to {waits[0].attention.id}"
+    elif landing and landing.setback:
+        conflicts = ", ".join(landing.setback.conflicts)
+        reason = f"its executor to settle {f'the conflicts in {conflicts}' if conflicts else 'its failing checks'}"
+    else:
+        reason = _in_the_queue(ticket)
+    return QueueEntry(
+        ticket=ticket.id,
+        title=ticket.shown_title(),
+        repo=ticket.spec.repo,
+        target=ticket.base(),
+        status=landing.status if landing else "queued",
+        reason=mask_text(reason, ticket.secrets),
+        accepted_at=ticket.place_to_land()[1],
+    )
 
 
 def _tickets(numbers: Sequence[int]) -> str:

@@ -2,10 +2,10 @@
 
 import json
 
-from orchestrator.lifecycle.commands import Accepted, Checked, Reported, SentBack, TargetBusy
-from orchestrator.lifecycle.draft import Draft, Stale
+from orchestrator.lifecycle.commands import Accepted, Checked, Reported, SentBack
+from orchestrator.lifecycle.draft import Draft
 from orchestrator.lifecycle.masking import mask_model, mask_text
-from orchestrator.lifecycle.state import Idle, TicketState
+from orchestrator.lifecycle.state import Idle, Landing, TicketState
 from schemas.actors import Actor
 from schemas.inputs import Refusal
 from schemas.reports import Ready
@@ -25,12 +25,28 @@ def ready(draft: Draft, report: Ready, ending: Reported) -> None:
         run.first_summary = summary
     elif first not in summary:
         summary = f"{first}\n\nAfter it was sent back: {summary}" if summary else first
-    run.work, run.is_recheck = Work(summary=summary, result=report.result), False
+    run.work, run.is_recheck = (
+        Work(summary=summary, result=report.result, since_approval=_since_approval(draft.ticket)),
+        False,
+    )
     _keep_changes(draft, ending.changes)
     begin_checking(draft)
     has_hooks = ending.has_hooks and not draft.ticket.relatives.check
     if not (has_hooks or (run.setup and run.setup.has_checks)):
         checked(draft, Checked(()))
+
+
+def _since_approval(ticket: TicketState) -> str:
+    landing, target = ticket.run.landing, ticket.base()
+    if landing is None or landing.setback is None:
+        return ""
+    setback, review = landing.setback, f" in {landing.approval}" if landing.approval else ""
+    failing = ", ".join(failure.name for failure in setback.failures)
+    met = f"failed {failing} together with {target}"
+    if setback.conflicts:
+        met = f"conflicted with {target} in {', '.join(setback.conflicts)}"
+    gained = f" {target} had gained: {setback.met}" if setback.met else ""
+    return f"This work was accepted by {ticket.run.accepted_by}{review}, and then {met}.{gained}"
 
 
 def begin_checking(draft: Draft) -> None:
@@ -77,10 +93,36 @@ def checked(draft: Draft, ending: Checked) -> None:
         return
     if not all(result.passed for result in results):
         ticket.unattended.failed_checks += 1
-    facts = {"paths": changes.paths, "lines": changes.lines} if changes else {}
+    _offer(draft)
+
+
+def _offer(draft: Draft) -> None:
+    ticket, run, facts = draft.ticket, draft.ticket.run, dict[str, object]()
+    assert run.work is not None
+    if changes := run.work.changes:
+        known = run.landing.approved.left_aside if run.landing else ()
+        facts = {
+            "paths": changes.paths,
+            "lines": changes.lines,
+            "as_approved": changes.as_approved and run.landing is not None,
+            "leaves_work_aside": any(aside not in known for aside in changes.left_aside),
+        }
     attempt = max(ticket.unattended.failed_checks, 1)
     cause = "recheck" if run.is_recheck else None
-    draft.raise_signal("ready", run.work.summary, checks=results, attempt=attempt, cause=cause, **facts)
+    draft.raise_signal("ready", run.work.summary, checks=run.work.checks, attempt=attempt, cause=cause, **facts)
+
+
+def offer_again(draft: Draft, failures: tuple[CheckResult, ...]) -> None:
+    """Put accepted work up for a verdict again, because checks that it had passed now fail on its target alone."""
+    run, names = draft.ticket.run, {failure.name for failure in failures}
+    assert run.work is not None and run.work.changes is not None
+    update = {
+        "checks": (*(check for check in run.work.checks if check.name not in names), *failures),
+        "changes": run.work.changes.model_copy(update={"as_approved": False}),
+        "since_approval": _since_approval(draft.ticket),
+    }
+    run.stage, run.work = "work", run.work.model_copy(update=update)
+    _offer(draft)
 
 
 def reviewer_ended(draft: Draft, reviewer: TicketState) -> None:
@@ -112,19 +154,28 @@ def _finding_of(reviewer: TicketState) -> CheckResult:
 
 
 def accept(draft: Draft, by: Actor) -> None:
-    """End the ticket as succeeded, or queue the turn that carries out `on_accept` if there is anything to do."""
-    run = draft.ticket.run
-    if run.setup and not draft.ticket.relatives.check and (run.setup.on_accept != "keep" or run.worktree):
-        run.stage, run.accepted_by = "accept", by
-    else:
+    """Have the work join the merge queue, or queue a turn for another `on_accept`. With nothing to do, end it."""
+    ticket, run, changes = draft.ticket, draft.ticket.run, draft.ticket.changes()
+    if run.setup is None or ticket.relatives.check or (run.setup.on_accept == "keep" and not run.worktree):
         draft.end("succeeded", by)
+        return
+    run.stage, earlier, run.landing = "accept", run.landing, None
+    approval = f"{ticket.id}.{ticket.counts.attentions}" if by.is_person else None
+    if earlier and changes and changes.as_approved and not by.is_person:
+        approval = earlier.approval
+        draft.log("progressed", f"It only kept both sides, so its acceptance by {run.accepted_by} still holds")
+    else:
+        run.accepted_by = by
+    if changes and ticket.lands():
+        accepted_at = earlier.accepted_at if earlier else draft.now
+        run.landing = Landing(accepted_at=accepted_at, approved=changes, approval=approval)
+        draft.log("progressed", f"It is in the merge queue for {ticket.base()}")
 
 
 def accepted(draft: Draft, ending: Accepted) -> None:
     run = draft.ticket.run
     run.stage, run.accepted_commit = "work", ending.commit
-    if ending.is_on_target:
-        draft.update_worktree(base=ending.commit, reviewed=None, conflicts=())
+    run.landed = None
     draft.end("succeeded", run.accepted_by, ending.note, on_accept=run.setup.on_accept if run.setup else "keep")
 
 
@@ -137,17 +188,7 @@ def sent_back(draft: Draft, ending: SentBack) -> None:
     # The output of any check has been printed already.
     draft.log("refused", ending.reason.partition("\n")[0])
     draft.give(Refusal(reason=ending.reason))
-    if ticket.unattended.failed_checks > SEND_BACKS or not ticket.reads_inputs():
+    # Whoever undoes work has asked for no new work, except what a conflict makes necessary.
+    needs_new_work = ticket.relatives.undoes is not None and not ending.conflicts
+    if ticket.unattended.failed_checks > SEND_BACKS or not ticket.reads_inputs() or needs_new_work:
         draft.raise_signal("blocked", ending.reason, cause="merge")
-
-
-def wait_for_target(draft: Draft, ending: TargetBusy) -> None:
-    draft.ticket.pending.idle = Idle(cause="target", reason=ending.reason)
-    draft.log("progressed", f"It is accepted, and waits for {ending.reason}")
-
-
-def target_free(draft: Draft) -> None:
-    if not draft.ticket.waits_for_its_target():
-        raise Stale
-    draft.ticket.pending.idle = None
-    draft.log("woken", f"{draft.ticket.base()} can be merged into again")

@@ -1,4 +1,7 @@
-"""A turn that does `on_accept` with the snapshot that was accepted, and with nothing newer."""
+"""A turn that does `on_accept` with the snapshot that was accepted, and with nothing newer.
+
+The merge queue does `merge` and `squash`. Such work gets this turn only to be sent back after a setback there.
+"""
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, nullcontext
@@ -6,46 +9,38 @@ from pathlib import Path
 
 import anyio
 
-from orchestrator.config.settings import Check
 from orchestrator.lifecycle.commands import Accepted, Ending
-from orchestrator.runner.merging import merge
 from orchestrator.runner.preparing import finish_step
 from orchestrator.runner.pushing import push
 from orchestrator.runner.running import RunningTurn
+from orchestrator.runner.settling import send_back
 from orchestrator.workspace.copying import copy_in
 from orchestrator.workspace.diffs import base_of
-from orchestrator.workspace.landing import Reviewed
 from orchestrator.workspace.pruning import remove_workspace
 from orchestrator.workspace.signing import sign
-from orchestrator.workspace.target import one_merge_at_a_time
 from orchestrator.workspace.worktree import Worktree
 
 _LONGEST_SUMMARY = 20_000
 
 
-async def accept(turn: RunningTurn, checks: Mapping[str, Check]) -> Ending:
+async def accept(turn: RunningTurn) -> Ending:
     ticket, worktree, on_accept = turn.ticket, turn.workplace.worktree(), turn.executor.on_accept
-    assert ticket.run.work is not None
-    changes, commit = ticket.run.work.changes, None
+    changes, commit = ticket.changes(), None
     if worktree and changes:
-        now = await worktree.snapshot()
-        if await worktree.git.tree_of(now) != await worktree.git.tree_of(worktree.state.snapshot):
-            turn.output.progress(f"Changes made after the review are left out, and kept at {worktree.ref(now)}")
-        await worktree.restore(changes.snapshot)
+        base, commit = changes.base or await base_of(worktree, changes.snapshot), await worktree.with_its_title(changes)
+        if not (ticket.lands() or ticket.hands_work_back()):
+            commit = await sign(worktree.repository, commit, base)
+        if note := await worktree.go_back_to(commit):
+            turn.output.progress(note)
         if ticket.hands_work_back():
-            return Accepted(f"handed to its parent, ticket {ticket.relatives.parent}")
-        reviewed = Reviewed(changes.base or await base_of(worktree, changes.snapshot), changes.snapshot)
+            return Accepted(f"handed to its parent, ticket {ticket.relatives.parent}", commit)
         if ticket.lands():
-            async with one_merge_at_a_time(turn.project.folders.data, worktree.location.checkout):
-                return await merge(turn, worktree, reviewed, checks)
-        commit = await sign(worktree.repository, reviewed.snapshot, reviewed.base)
-        if commit != reviewed.snapshot:
-            await worktree.restore(commit)
+            return await send_back(turn, worktree, base, commit)
         if on_accept == "pull-request":
-            return await push(turn, worktree, commit, reviewed.base)
+            return await push(turn, worktree, commit, base)
     branch = worktree.state.branch if worktree else ""
     if isinstance(on_accept, tuple):
-        summary = turn.summary()[:_LONGEST_SUMMARY]
+        summary = ticket.shown_summary()[:_LONGEST_SUMMARY]
         facts = {"BIDE_TITLE": ticket.shown_title(), "BIDE_SUMMARY": summary, "BIDE_BRANCH": branch}
         return Accepted((await _run_command(turn, on_accept, facts)).rpartition("\n")[2], commit)
     return Accepted(f"kept on {branch}" if branch else "", commit)

@@ -7,6 +7,7 @@ import anyio
 
 from executors.protocol import LaunchError
 from executors.sandbox import NO_NEEDS, Needs
+from orchestrator.config.settings import Check
 from orchestrator.runner.workplace import Workplace
 from schemas.durations import roughly
 from schemas.work import CheckResult
@@ -28,3 +29,14 @@ async def run_check(
     await process.end()
     output = f"{process.tail()}\nThe check was ended at its time limit of {roughly(timeout)}."
     return CheckResult(name=name, passed=False, output=output.strip())
+
+
+async def run_until_it_is_sure(place: Workplace, name: str, check: Check) -> CheckResult:
+    """One failure may be chance, so a check that fails is run once more."""
+    assert check.command is not None
+    first = await run_check(place, name, check.command, check.timeout)
+    if first.passed:
+        return first
+    await place.end_processes()
+    second = await run_check(place, name, check.command, check.timeout)
+    return first.model_copy(update={"passed": True, "is_flaky": True}) if second.passed else second

@@ -1,6 +1,6 @@
 """A turn that checks the work that an executor called ready: the commit hooks, the commands, and then the reviewers."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 
 from orchestrator.config.settings import Check
@@ -10,7 +10,6 @@ from orchestrator.runner.hooks import run_hooks
 from orchestrator.runner.running import RunningTurn
 from orchestrator.runner.trials import results_on_the_base
 from orchestrator.workspace.diffs import base_of, changes_of, diff_text
-from orchestrator.workspace.landing import squash_message
 from orchestrator.workspace.preparation import Preparation
 from schemas.text import beginning
 from schemas.work import Changes, CheckResult
@@ -25,39 +24,36 @@ async def run_checks(turn: RunningTurn, checks: Mapping[str, Check]) -> Checked:
     assert run.work is not None
     changes, newer, results = run.work.changes, None, []
     if worktree and run.is_recheck:
-        newer = await changes_of(worktree, await worktree.snapshot())
+        newer = await changes_of(worktree, await worktree.snapshot(), run.landing)
         changes = newer[0]
     if worktree and changes:
-        message = (
-            squash_message(turn.ticket.shown_title(), turn.summary()) if turn.executor.on_accept == "squash" else None
-        )
+        message = turn.ticket.squash_message() if turn.executor.on_accept == "squash" else None
         results = await run_hooks(place, worktree, changes, message)
         if results:
             # What a hook has reformatted is part of the work, as it would be part of a commit.
-            await place.end_processes()
-            newer = await changes_of(worktree, await worktree.snapshot())
+            newer = await changes_of(worktree, await worktree.snapshot(), run.landing)
             changes = newer[0]
-    results += await compare_with_the_base(turn, checks, await run_commands(turn, checks), changes)
-    # Reviewers cost more than commands, so they see only work that has passed those.
-    if all(result.passed for result in results):
+    results += await _compare_with_the_base(turn, checks, await _run_commands(turn, checks), changes)
+    # Reviewers cost more than commands, so they see only work that has passed those, and that is new to them.
+    if all(result.passed for result in results) and not (changes and changes.as_approved):
         for name in turn.executor.checks:
             if checks[name].executor:
                 await _ask_for_a_review(turn, name, checks[name], changes)
     return Checked(tuple(results), newer)
 
 
-async def run_commands(turn: RunningTurn, checks: Mapping[str, Check], but: Collection[str] = ()) -> list[CheckResult]:
+async def _run_commands(turn: RunningTurn, checks: Mapping[str, Check]) -> list[CheckResult]:
     results, location, worktree = [], turn.workplace.location, turn.workplace.worktree()
     git = worktree.git if worktree else None
     for name in turn.executor.checks:
         check = checks[name]
-        if check.command and name not in but:
+        if check.command:
             async with nullcontext() if location.kind == "project" else Preparation(location).building(git):
                 results.append(await run_check(turn.workplace, name, check.command, check.timeout))
     return results
 
 
-async def compare_with_the_base(
+async def _compare_with_the_base(
     turn: RunningTurn, checks: Mapping[str, Check], results: Sequence[CheckResult], changes: Changes | None
 ) -> list[CheckResult]:
     """Add to each failure what the same check prints without the ticket's work, if it fails then too."""
@@ -66,7 +62,8 @@ async def compare_with_the_base(
     if not failing or not (changes and changes.base) or turn.ticket.waits_on_a_connection():
         return list(results)
     # A person who asks for the checks again may have mended something outside the repository.
-    on_the_base = await results_on_the_base(turn.workplace, failing, changes.base, afresh=turn.ticket.run.is_recheck)
+    since = turn.project.clock() if turn.ticket.run.is_recheck else turn.ticket.created_at
+    on_the_base = await results_on_the_base(turn.workplace, failing, changes.base, since, turn.project.clock)
     outputs = {name: result.output for name, result in on_the_base.items() if not result.passed}
     return [result.model_copy(update={"base_output": outputs.get(result.name)}) for result in results]
 

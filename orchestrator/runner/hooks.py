@@ -5,13 +5,17 @@ and its sandbox, and see the whole of the work as one staged change.
 """
 
 import os
+from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
 from executors.sandbox import Needs
+from orchestrator.files import locked
 from orchestrator.runner.check_commands import run_check
 from orchestrator.runner.workplace import Workplace
 from orchestrator.workspace.git import UsersGit
+from orchestrator.workspace.staging import staged
 from orchestrator.workspace.worktree import Worktree
 from schemas.text import clean_text
 from schemas.work import Changes, CheckResult
@@ -21,26 +25,17 @@ _TIME_LIMIT = timedelta(minutes=10)
 _MOST_MESSAGES = 50
 _LONGEST_MESSAGE = 20_000
 _AS_IN_A_COMMIT = """\
-hook=$1 base=$2 snapshot=$3
-shift 3
-cd "$(git rev-parse --show-toplevel)" && common=$(cd "$(git rev-parse --git-common-dir)" && pwd) || exit
-GIT_DIR=$(mktemp -d) || exit
-trap 'rm -rf "$GIT_DIR"' EXIT
-printf '%s\\n' "$common" > "$GIT_DIR/commondir"
-printf '%s\\n' "$base" > "$GIT_DIR/HEAD"
-export GIT_DIR GIT_INDEX_FILE="$GIT_DIR/index" GIT_EDITOR=:
-git read-tree "$snapshot" || exit
-git update-index -q --refresh > /dev/null
+hook=$1
+shift
+cd "$(git rev-parse --show-toplevel)" && own=$(git rev-parse --absolute-git-dir) || exit
+export GIT_INDEX_FILE="$own/index" GIT_EDITOR=:
 if [ $# = 0 ]; then "$hook"; exit; fi
 for message in "$@"; do
-    printf '%s\\n' "$message" > "$GIT_DIR/COMMIT_EDITMSG"
-    "$hook" "$GIT_DIR/COMMIT_EDITMSG" || { printf 'It refused this message:\\n%s\\n' "$message"; exit 1; }
+    printf '%s\\n' "$message" > "$own/COMMIT_EDITMSG"
+    "$hook" "$own/COMMIT_EDITMSG" || { printf 'It refused this message:\\n%s\\n' "$message"; exit 1; }
 done
 """
-"""Runs a hook in a git folder of its own, whose HEAD is the base and whose index is the snapshot.
-
-Any further arguments are messages, and the hook is run on each.
-"""
+"""Runs a hook. Any further arguments are messages, and the hook is run on each."""
 _HOW_TO_MEND_A_MESSAGE = {
     True: "The commit's message is the ticket's title, and then your summary.",
     False: "Reword your commits. What you leave uncommitted gets the ticket's title as its message, so commit it all.",
@@ -57,22 +52,37 @@ async def run_hooks(
     place: Workplace, worktree: Worktree, changes: Changes, squash_message: str | None
 ) -> list[CheckResult]:
     """`squash_message` is that of the one commit that will land. If it is None, the ticket's own commits will."""
-    results = []
-    base = changes.base or worktree.state.base
-    for hook in await commit_hooks(worktree.location.checkout) if changes.paths else ():
-        messages = []
-        if hook.name == "commit-msg":
-            messages = [squash_message] if squash_message else await _messages(worktree, base, changes.snapshot)
-            if not messages:
-                continue
-        words = [clean_text(message[:_LONGEST_MESSAGE]) for message in messages]
-        command = ["/bin/sh", "-c", _AS_IN_A_COMMIT, "sh", str(hook), base, changes.snapshot, *words]
-        result = await run_check(place, hook.name, command, _TIME_LIMIT, Needs(project=True, read=(hook.parent,)))
-        if messages and not result.passed:
-            advice = _HOW_TO_MEND_A_MESSAGE[squash_message is not None]
-            result = result.model_copy(update={"output": f"{result.output}\n{advice}"})
-        results.append(result)
+    base, hooks = changes.base or worktree.state.base, await commit_hooks(worktree.location.checkout)
+    # Such work goes back to its executor anyway, with its merge or its rebase as it left it.
+    if not (hooks and changes.paths) or changes.conflicts or changes.cannot_land:
+        return []
+    messages = [squash_message] if squash_message else await _messages(worktree, base, changes.snapshot)
+    words, results = [clean_text(message[:_LONGEST_MESSAGE]) for message in messages], []
+    await place.end_processes()
+    async with _one_at_a_time(place), staged(worktree, base, changes.snapshot) as detached:
+        place = replace(place, worktree=lambda: detached)
+        try:
+            for hook in (hook for hook in hooks if words or hook.name != "commit-msg"):
+                is_for_messages = hook.name == "commit-msg"
+                command = ["/bin/sh", "-c", _AS_IN_A_COMMIT, "sh", str(hook), *(words if is_for_messages else ())]
+                result = await run_check(
+                    place, hook.name, command, _TIME_LIMIT, Needs(project=True, read=(hook.parent,))
+                )
+                if is_for_messages and not result.passed:
+                    advice = _HOW_TO_MEND_A_MESSAGE[squash_message is not None]
+                    result = result.model_copy(update={"output": f"{result.output}\n{advice}"})
+                results.append(result)
+        finally:
+            await place.end_processes()
     return results
+
+
+def _one_at_a_time(place: Workplace) -> AbstractAsyncContextManager[None]:
+    """With no sandbox, all worktrees share one list of stashes, in which lint-staged keeps its backup."""
+    if place.sandbox:
+        return nullcontext()
+    place.slot.give_up()
+    return locked(place.location.folders.data / "hooks.lock")
 
 
 async def _messages(worktree: Worktree, base: str, snapshot: str) -> list[str]:

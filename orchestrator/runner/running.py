@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping
 from executors.protocol import Executor
 from orchestrator.lifecycle.commands import Spawn
 from orchestrator.lifecycle.limits import limits_of_the_tree
-from orchestrator.lifecycle.masking import mask_text
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.project import Project
 from orchestrator.reaper import Reaper
@@ -19,10 +18,10 @@ from orchestrator.runner.transcript import TurnTranscript
 from orchestrator.runner.workplace import Workplace
 from orchestrator.runner.writer import TurnWriter
 from orchestrator.workspace.location import Location
+from orchestrator.workspace.merges import KeepBoth
 from orchestrator.workspace.worktree import Worktree
 from schemas.actions import Gate
 from schemas.hosts import Destination
-from schemas.text import clean_text
 from schemas.usage import Limits
 from schemas.values import JsonObject
 
@@ -81,10 +80,8 @@ class RunningTurn:
         """Drop the parts that refer back to the turn once it is over, so that it is freed without a collection."""
         del self.workplace, self.gate, self.slot
 
-    def summary(self) -> str:
-        """Return the summary of its finished work, fit to be written where people read it."""
-        work = self.ticket.run.work
-        return clean_text(mask_text(work.summary, self.ticket.secrets)) if work else ""
+    def keep_both(self) -> KeepBoth:
+        return KeepBoth(self.project.config.current().settings.keep_both, self.workplace.location.subfolder)
 
     def _current_worktree(self) -> Worktree | None:
         state = self.ticket.run.worktree

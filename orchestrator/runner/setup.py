@@ -5,7 +5,7 @@ from orchestrator.lifecycle.commands import SetWorktree
 from orchestrator.runner.preparing import prepare_once
 from orchestrator.runner.running import RunningTurn
 from orchestrator.runner.sandbox.trial import try_sandbox
-from orchestrator.workspace import ownership, remotes
+from orchestrator.workspace import ownership, remotes, staging
 from orchestrator.workspace.branches import plan_worktree, require_folder, tip_of_target
 from orchestrator.workspace.preparation import Preparation
 from orchestrator.workspace.repair import clear_up_after_git
@@ -30,9 +30,12 @@ async def set_up(turn: RunningTurn) -> None:
         await _open_worktree(turn)
     elif not place.location.folder.is_dir():
         _make_directory(turn)
-    if turn.ticket.run.is_handed_over:
+    run = turn.ticket.run
+    # The target that was merged into it may need other dependencies.
+    if run.is_handed_over or (run.stage == "check" and run.landing and run.worktree and run.worktree.conflicts):
         Preparation(place.location).undo()
-    await prepare_once(place)
+    if not (run.stage == "accept" and turn.ticket.lands()):
+        await prepare_once(place)
     await _merge_incoming(turn)
 
 
@@ -62,7 +65,9 @@ async def _open_worktree(turn: RunningTurn) -> None:
     exists = await worktree.exists()
     for lock in await clear_up_after_git(worktree.location, worktree.state.branch, worktree.refs):
         turn.output.progress(f"Removed {lock}, which was left by a git that was killed")
-    if not exists:
+    if exists:
+        await staging.put_back(worktree)
+    else:
         await _create_worktree(turn, worktree, is_new)
     await _catch_up_with_the_target(turn)
     await _merge_incoming(turn)

@@ -12,7 +12,7 @@ SlotKind = Literal["ordinary", "heavy"]
 class Slot:
     """A turn holds at most one at a time. While it waits for the other kind it holds none, and runs no process."""
 
-    def __init__(self, held: SlotKind, ask_the_scheduler: Callable[[], None] | None = None) -> None:
+    def __init__(self, held: SlotKind | None, ask_the_scheduler: Callable[[], None] | None = None) -> None:
         """With no scheduler to ask, as in `bide doctor`, there is nobody to share with and no waiting."""
         self.held: SlotKind | None = held
         self.wanted: SlotKind | None = None

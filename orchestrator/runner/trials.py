@@ -1,67 +1,81 @@
 """Tries `prepare` and the checks on one of the user's own commits, in a workspace that is then thrown away.
 
-A check that fails there is no fault of any ticket's. The results are remembered, since many tickets share a base.
+A check that fails there is no fault of any ticket's. Tickets that have the same base share one trial of it.
 """
 
 import hashlib
 import json
 from collections.abc import Mapping
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from executors.protocol import LaunchError
 from orchestrator.config.settings import Check
-from orchestrator.files import replace_text
-from orchestrator.runner.check_commands import run_check
+from orchestrator.files import locked, replace_text
+from orchestrator.runner.check_commands import run_until_it_is_sure
 from orchestrator.runner.preparing import prepare_once
 from orchestrator.runner.workplace import Workplace
 from orchestrator.workspace.worktree import Worktree
 from schemas.errors import BideError
+from schemas.values import Clock, Value
 from schemas.work import CheckResult
 
-
-async def try_check(place: Workplace, name: str, check: Check) -> CheckResult:
-    """Run a check in a trial's workspace, and remember the result."""
-    assert check.command is not None
-    result = await run_check(place, name, check.command, check.timeout)
-    if worktree := place.worktree():
-        file = _file_for(place, check, worktree.state.base)
-        file.parent.mkdir(exist_ok=True)
-        replace_text(file, result.model_dump_json())
-    return result
+_A_FAILURE_HOLDS_FOR = timedelta(minutes=15)
 
 
-def _file_for(place: Workplace, check: Check, commit: str) -> Path:
+class _Trial(Value):
+    result: CheckResult
+    ended_at: datetime
+
+
+def _file_for(place: Workplace, settings: object) -> Path:
     """The name covers every setting that the result depends on."""
     executor = place.executor
-    settings = [commit, check.command, str(check.timeout), executor.prepare, executor.copies, executor.env]
-    name = hashlib.sha256(json.dumps([*settings, repr(executor.sandbox)]).encode()).hexdigest()[:32]
-    return place.location.folders.data / "base-checks" / f"{name}.json"
+    key = json.dumps([settings, executor.prepare, executor.copies, executor.env, repr(executor.sandbox)])
+    return place.location.folders.data / "trials" / hashlib.sha256(key.encode()).hexdigest()[:32]
 
 
 async def results_on_the_base(
-    place: Workplace, checks: Mapping[str, Check], base: str, afresh: bool
+    place: Workplace, checks: Mapping[str, Check], base: str, since: datetime, clock: Clock
 ) -> dict[str, CheckResult]:
-    """Return how each check does on a ticket's base. One is left out if the base cannot even be prepared."""
-    own = place.worktree()
-    assert own is not None
-    results = {}
-    for name, check in checks.items():
-        file = _file_for(place, check, base)
-        if file.exists() and not afresh:
-            results[name] = CheckResult.model_validate_json(file.read_bytes())
-    untried = [name for name in checks if name not in results]
-    if not untried:
+    """Return how each check does on a ticket's base. One is left out if the base cannot even be prepared.
+
+    A failure may have been due to the machine, so one that was found before `since`, or long ago, is not believed.
+    """
+    files = {name: _file_for(place, [base, check.command, str(check.timeout)]) for name, check in checks.items()}
+
+    def remembered() -> dict[str, CheckResult]:
+        trials = {name: _Trial.model_validate_json(file.read_bytes()) for name, file in files.items() if file.exists()}
+        oldest = max(since, clock() - _A_FAILURE_HOLDS_FOR)
+        return {name: it.result for name, it in trials.items() if it.result.passed or it.ended_at >= oldest}
+
+    if len(results := remembered()) == len(checks):
         return results
     await place.end_processes()
-    place.output.progress(f"Trying {', '.join(untried)} on the base commit, {base[:12]}")
+    place.slot.give_up()
+    async with locked(_file_for(place, base).with_suffix(".lock")):
+        results = remembered()
+        for result in await _try(place, {name: it for name, it in checks.items() if name not in results}, base):
+            results[result.name] = result
+            replace_text(files[result.name], _Trial(result=result, ended_at=clock()).model_dump_json())
+    return results
+
+
+async def _try(place: Workplace, checks: Mapping[str, Check], base: str) -> list[CheckResult]:
+    own = place.worktree()
+    if not (own and checks):
+        return []
+    place.output.progress(f"Trying {', '.join(checks)} on the base commit, {base[:12]}")
     into = own.state.into
     trial = place.for_a_trial(Worktree.for_a_trial(place.location.for_a_trial(), base, own.sandboxed, into))
     is_users_own = into is not None and await own.repository.is_ancestor(base, f"refs/heads/{into}")
     try:
         async with trial.thrown_away_afterwards(is_users_own):
             await prepare_once(trial)
-            for name in untried:
-                results[name] = await try_check(trial, name, checks[name])
+            results = [await run_until_it_is_sure(trial, name, check) for name, check in checks.items()]
     except (BideError, LaunchError) as error:
         place.output.progress(f"The base commit could not be tried. {error}")
+        return []
+    for result in (result for result in results if result.is_flaky):
+        place.output.progress(f"{result.name} is flaky: on the base commit it failed, and then passed")
     return results

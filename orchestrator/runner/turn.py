@@ -8,6 +8,7 @@ import anyio
 
 from executors.protocol import AccountError, LaunchError, ProtocolError
 from executors.python.loading import describe
+from orchestrator.files import locked
 from orchestrator.lifecycle.commands import Accepted, Checked, CutShort, Ending, EndTurn, Pushed, Reported
 from orchestrator.lifecycle.draft import Stale
 from orchestrator.runner.accept import accept
@@ -15,6 +16,7 @@ from orchestrator.runner.checks import run_checks
 from orchestrator.runner.disk import DiskWatch
 from orchestrator.runner.handle import TurnHandle, check_checkpoint
 from orchestrator.runner.hooks import commit_hooks
+from orchestrator.runner.rivals import rivals_of
 from orchestrator.runner.running import RunningTurn
 from orchestrator.runner.sandbox.confinement import SandboxError
 from orchestrator.runner.setup import set_up
@@ -55,7 +57,7 @@ async def _run(turn: RunningTurn) -> Ending:
             case "check":
                 return await run_checks(turn, checks)
             case "accept":
-                return await accept(turn, checks)
+                return await accept(turn)
     except AccountError as error:
         return CutShort("no_account", str(error))
     except LaunchError as error:
@@ -103,14 +105,20 @@ async def _finish(turn: RunningTurn, ending: Ending | None, disk: DiskWatch) -> 
         ending = another_try
     turn.output.use(turn.allowance.elapsed())
     turn.transcript.close()
-    # Work that has been merged is accepted, however late its turn was cut.
+    # What `on_accept` has done is done, however late its turn was cut.
     if not isinstance(ending, Accepted | Pushed):
         ending = turn.writer.cut_short or ending or STOPPED
     has_filled_the_disk = isinstance(ending, CutShort) and ending.how == "filled_the_disk"
     snapshot = None if has_filled_the_disk else await turn.workplace.snapshot()
     ending = await _with_changes(turn, ending, snapshot)
     diff = await _diff_so_far(turn, ending, snapshot) if turn.project.store.is_shared else None
-    await _store_end(turn, EndTurn(turn.writer.number, turn.output.take_all(), ending, snapshot, diff))
+    end = EndTurn(turn.writer.number, turn.output.take_all(), ending, snapshot, diff)
+    if isinstance(ending, Reported | Checked) and ending.changes and turn.ticket.target():
+        # Of two tickets that finish at once, the second must find the work of the first.
+        async with locked(turn.project.folders.data / "finishing.lock"):
+            await _store_end(turn, replace(end, conflicts_with=await rivals_of(turn, ending.changes[0])))
+    else:
+        await _store_end(turn, end)
 
 
 def _if_the_disk_was_full(turn: RunningTurn, ending: Ending) -> Ending | None:
@@ -135,7 +143,7 @@ async def _with_changes(turn: RunningTurn, ending: Ending, snapshot: str | None)
     if not (worktree and isinstance(ending, Reported) and isinstance(ending.report, Ready)):
         return ending
     try:
-        changes = await changes_of(worktree, snapshot or await worktree.snapshot())
+        changes = await changes_of(worktree, snapshot or await worktree.snapshot(), turn.ticket.run.landing)
         return replace(ending, changes=changes, has_hooks=bool(await commit_hooks(worktree.location.checkout)))
     except (BideError, OSError) as error:
         report = ending.report

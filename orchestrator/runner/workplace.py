@@ -134,3 +134,8 @@ class Workplace:
 
 def without_a_sandbox(error: SandboxError) -> CutShort:
     return CutShort("broke", f"The sandbox cannot start, so nothing was run. {error}\nThen resume the ticket.")
+
+
+async def fail(reason: CutShort) -> NoReturn:
+    """Stop the work in a place that belongs to no turn."""
+    raise BideError("workspace_error", reason.reason)

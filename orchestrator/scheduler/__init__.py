@@ -9,7 +9,7 @@ file, with a `run_once` that is called again when the job's alarm rings or the d
 - `timers.py` gets verdicts on signals, and fires the timers that are due.
 - `monitor.py` stores the output of running turns, and cuts short those that are over a limit.
 - `recovery.py` ends the turns of schedulers that have died.
-- `targets.py` wakes the merges that waited for the user to finish changing a branch.
+- `merging.py` moves on the merge queues.
 - `schedules.py` makes the tickets that a schedule has due.
 - `tidying.py` clears away the workspaces and branches of tickets that have succeeded.
 - `hosts.py` reports tickets whose host has gone. It runs only with a database that several hosts share.

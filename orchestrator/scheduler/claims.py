@@ -1,6 +1,8 @@
 """Fills the free slots with turns."""
 
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count
 from typing import get_args
 
 import anyio
@@ -25,6 +27,7 @@ from schemas.errors import BideError
 from schemas.usage import Hold
 
 _SECONDS_WHILE_SHORT = 0.5
+_AHEAD_OF_EVERY_TICKET = -(2**31)
 
 
 class Claims:
@@ -44,6 +47,7 @@ class Claims:
         self._warm, self._shortages = warm, Shortages(project.folders)
         self._queue = QueueCache(project.store.queue)
         self._holds: list[Hold] | None = None
+        self._job_numbers = count(-1, -1)
         self._holds_version = self._claims_made = 0
         self._suspended_for: CutShort | None = None
 
@@ -78,6 +82,18 @@ class Claims:
         for entry in sorted(queued):
             if entry[2] in lanes and room.has_room_for(entry[2]):
                 self._claim(config, room, entry)
+
+    @contextmanager
+    def slot_for_a_job(self) -> Iterator[Slot]:
+        """Let work that belongs to no turn, such as the merge queue's checks, wait for a slot ahead of every ticket."""
+        number, slot = next(self._job_numbers), Slot(None, self.alarm.ring)
+        self.claimed[number] = Claimed(_AHEAD_OF_EVERY_TICKET, ("", "check"), slot)
+        try:
+            yield slot
+        finally:
+            del self.claimed[number]
+            self.alarm.ring()
+            self.turn_ended.ring()
 
     def suspend(self, reason: CutShort | None) -> None:
         """Cut every turn short for that reason, and claim no more until this is called with None."""

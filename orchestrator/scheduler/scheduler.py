@@ -17,10 +17,10 @@ from orchestrator.runner.turn import STOPPED
 from orchestrator.scheduler.claims import Claims
 from orchestrator.scheduler.hosts import Hosts
 from orchestrator.scheduler.lease import Renewal
+from orchestrator.scheduler.merging import Merging
 from orchestrator.scheduler.monitor import Monitor
 from orchestrator.scheduler.recovery import Recovery
 from orchestrator.scheduler.schedules import Schedules
-from orchestrator.scheduler.targets import Targets
 from orchestrator.scheduler.tidying import Tidying
 from orchestrator.scheduler.timers import Timers
 from orchestrator.store import presence
@@ -83,7 +83,7 @@ class _Scheduler:
         self._timers = Timers(project, tasks)
         self._recovery = Recovery(project, name, self._claims, tasks, stop.set)
         self._renewal = Renewal(project, name, self._claims.suspend)
-        self._targets = Targets(project)
+        self._merging = Merging(project, tasks, claims.slot_for_a_job)
         self._schedules = Schedules(project)
         self._tidying = Tidying(project)
         self._changed = Alarm()
@@ -93,15 +93,14 @@ class _Scheduler:
         with store.listeners.listen(self._see), ExitStack() as followers:
             try:
                 await self._renewal.run_once()
-                # These come before the first look at whether there is anything to do.
-                await self._targets.run_once()
+                # This comes before the first look at whether there is anything to do.
                 await self._schedules.run_once()
                 for companion in companions:
                     await companion.start(self._tasks)
                 followers.enter_context(store.following_up(self._timers.follow_up))
                 followers.enter_context(store.following_up(self._claims.follow_up))
                 jobs: list[BackgroundJob] = [self._renewal, self._recovery, self._timers, self._claims]
-                jobs += [Monitor(self._claims), self._targets, self._schedules, self._tidying]
+                jobs += [Monitor(self._claims), self._merging, self._schedules, self._tidying]
                 if store.is_shared:
                     jobs.append(Hosts(self._project))
                 for job in jobs:
@@ -123,12 +122,12 @@ class _Scheduler:
         """Pass a committed change on to the jobs. None means that anything may have changed."""
         self._changed.ring()
         self._claims.see(change)
+        self._merging.see(change)
         if change is None:
             self._recovery.alarm.ring()
             self._timers.alarm.ring()
         else:
             self._timers.see(change)
-            self._targets.see(change)
 
     async def _is_busy(self) -> bool:
         return await self._project.store.queue.is_busy(await self._claims.executors_not_held(), self._project.clock())
@@ -142,6 +141,9 @@ class _Scheduler:
                 await self._changed.sleep()
                 continue
             position = await project.store.reads.last_position()
+            await self._merging.catch_up()
+            if await project.store.reads.last_position() != position or await self._is_busy():
+                continue
             for companion in companions:
                 await companion.catch_up()
             if await project.store.reads.last_position() == position or not project.config.current().sources:
@@ -154,9 +156,9 @@ class _Scheduler:
     async def _drain(self) -> None:
         """Stop claiming, give the running turns their grace period, and cut short those that are left."""
         claims = self._claims
-        claims.draining = True
+        claims.draining = self._merging.draining = True
         with anyio.move_on_after(self._project.config.current().settings.grace.total_seconds()):
-            while any(not turn.is_only_waiting for turn in claims.turns.values()):
+            while self._merging.running or any(not turn.is_only_waiting for turn in claims.turns.values()):
                 await anyio.sleep(0.02)
         for turn in claims.turns.values():
             turn.writer.cut(STOPPED)

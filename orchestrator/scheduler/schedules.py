@@ -3,6 +3,7 @@
 import logging
 from datetime import datetime
 
+from orchestrator.landing.bases import Bases
 from orchestrator.project import Project
 from orchestrator.store.listeners import Alarm
 
@@ -25,6 +26,8 @@ class Schedules:
             if name in self._since and schedule.next_after(self._since[name]) > project.clock():
                 continue
             spec = config.new_ticket(schedule.ticket_fields(), f"schedules.{name}")
+            if config.has_worktrees and not spec.base:
+                spec = await Bases(project, is_unattended=True).give_one_to(spec, f"schedules.{name}")
             standing = await project.store.schedules.advance(name, spec, schedule.next_after)
             self._since[name] = standing.since
             if standing.passed_over_for:

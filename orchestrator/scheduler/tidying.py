@@ -6,9 +6,10 @@ from datetime import datetime, timedelta
 
 import anyio
 
-from orchestrator.clearing import clear_away, tickets_with_workspaces
+from orchestrator.clearing import clear_away
 from orchestrator.project import Project
 from orchestrator.store.listeners import Alarm
+from orchestrator.workspace.location import tickets_with_workspaces
 
 log = logging.getLogger("bide")
 _SECONDS_BETWEEN_LOOKS = (1, 60)
@@ -38,7 +39,7 @@ class Tidying:
 
     async def _clear_away_those_due(self, keep: timedelta) -> None:
         project, now = self._project, self._project.clock()
-        here = await anyio.to_thread.run_sync(tickets_with_workspaces, project)
+        here = await anyio.to_thread.run_sync(tickets_with_workspaces, project.folders)
         self._not_before = {number: self._not_before.get(number, now) for number in here}
         unseen = [number for number in here if self._not_before[number] <= now]
         due = []

@@ -8,17 +8,20 @@ from pathlib import Path
 from executors.protocol import Executor
 from orchestrator.folders import Folders
 from orchestrator.git_folders import top_of
+from orchestrator.landing.target import operation_on
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.service.findings import Finding
 from orchestrator.workspace import repair
 from orchestrator.workspace.branches import require_folder, starting_point, tip_of_target
 from orchestrator.workspace.git import Git
+from orchestrator.workspace.merges import OLDEST_GIT
 from orchestrator.workspace.submodules import submodules_of
-from orchestrator.workspace.target import operation_on
 from orchestrator.workspace.worktree import Worktree
 from schemas.errors import BideError
 
-_OLDEST_GIT = (2, 27)
+
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)[:2]]
 
 
 async def examine_repository(folder: Path, base: str | None, executors: Sequence[Executor]) -> AsyncIterator[Finding]:
@@ -26,8 +29,8 @@ async def examine_repository(folder: Path, base: str | None, executors: Sequence
     try:
         require_folder(folder)
         version = await git("version")
-        if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
-            yield Finding("git", "problem", f"This is {version}. Install 2.27 or later.")
+        if _numbers(version) < _numbers(OLDEST_GIT):
+            yield Finding("git", "problem", f"This is {version}. Install {OLDEST_GIT} or later.")
             return
         branch, commit = await starting_point(folder, base)
     except BideError as error:

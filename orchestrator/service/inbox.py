@@ -11,7 +11,7 @@ from orchestrator.lifecycle.view import with_replies
 from orchestrator.project import Project
 from orchestrator.service.attentions import find_attention, how_it_closed, why_not_open
 from orchestrator.service.search import matcher
-from orchestrator.service.tickets import views_of
+from orchestrator.service.tickets import view_in_full, views_of
 from orchestrator.store.store import Store
 from schemas.attentions import Attention
 from schemas.inputs import Message
@@ -79,7 +79,7 @@ class Inbox:
         """Return the ticket, and a card for each of its open Attentions."""
         reads = self._store.reads
         state = await reads.ticket(ticket)
-        (shown,) = await views_of(self._project, [state])
+        shown = await view_in_full(self._project, state)
         inputs, _ = await reads.inputs_and_journal(state, state.counts.inputs_read, state.counts.journal)
         unread = tuple(
             item.model_copy(update={"text": mask_text(item.text, state.secrets)})

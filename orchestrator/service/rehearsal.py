@@ -3,20 +3,18 @@
 import os
 from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import NoReturn
 
 from executors.protocol import Executor, LaunchError
 from orchestrator.config.config import Config
 from orchestrator.config.settings import Check
 from orchestrator.folders import Folders
 from orchestrator.git_folders import top_of
-from orchestrator.lifecycle.commands import CutShort
 from orchestrator.reaper import Reaper
+from orchestrator.runner.check_commands import run_check
 from orchestrator.runner.output import OutputBuffer
 from orchestrator.runner.preparing import prepare_once
 from orchestrator.runner.slot import Slot
-from orchestrator.runner.trials import try_check
-from orchestrator.runner.workplace import Workplace
+from orchestrator.runner.workplace import Workplace, fail
 from orchestrator.service.findings import Finding
 from orchestrator.workspace.branches import starting_point
 from orchestrator.workspace.location import Location
@@ -71,7 +69,8 @@ async def _try(folders: Folders, config: Config, names: list[str], repo: str | N
             if executor.prepare:
                 findings.append(Finding(f"prepare, for {whose}", "ok", "It ran in a new workspace."))
             for name, check in _checks_to_try(config, executor).items():
-                result, subject = await try_check(place, name, check), f"check {name}, for {whose}"
+                result = await run_check(place, name, check.command or (), check.timeout)
+                subject = f"check {name}, for {whose}"
                 if result.passed:
                     findings.append(Finding(subject, "ok", "It passes on the last commit."))
                 else:
@@ -102,14 +101,10 @@ async def _workplace(location: Location, base: str | None, executor: Executor, n
         reaper=lambda: Reaper(location.folders.data, 0, os.getpid()),
         worktree=lambda: worktree,
         ask_about_connection=_refuse,
-        stop=_fail,
+        stop=fail,
         slot=Slot("heavy"),
     )
 
 
 async def _refuse(destination: Destination, command: str) -> Gate:
     return Gate(outcome="refuse", args={}, reason=f"In a ticket, a person would be asked about {destination}.")
-
-
-async def _fail(reason: CutShort) -> NoReturn:
-    raise BideError("workspace_error", reason.reason)

@@ -154,9 +154,12 @@ class Replies:
         if changes == TicketEdit():
             raise BideError("invalid_input", f"Say what to change: {', '.join(TicketEdit.model_fields)}.")
         if changes.base and self._store.queue.is_here(state.run.host):
-            from orchestrator.service.reviews import require_branch  # It needs git, which is slow to import.
+            from orchestrator.landing.bases import Bases  # It needs git, which is slow to import.
 
-            await require_branch(self._project, state.spec.repo, changes.base, f"Ticket {ticket}")
+            named = await Bases(self._project, False).named(state.spec.repo, changes.base, f"Ticket {ticket}")
+            if "start_from" in named:
+                advice = f"Only a new ticket can start from a remote's branch. Name {named['base']}."
+                raise BideError("invalid_input", f"Ticket {ticket}: base: {advice}")
         command = commands.Edit(sender, changes)
         if changes.executor:
             restart = await plan_restart(self._project, ticket, executor=changes.executor)

@@ -2,11 +2,10 @@
 
 from contextlib import suppress
 
-from orchestrator.files import folder_at
 from orchestrator.lifecycle.masking import mask_text
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.project import Project
-from orchestrator.workspace.branches import NoBase, no_such_branch, repository_of, tip_of_target
+from orchestrator.workspace.branches import NoBase, tip_of_target
 from orchestrator.workspace.diffs import diff_text
 from orchestrator.workspace.ownership import owns_folder
 from orchestrator.workspace.worktree import Worktree
@@ -47,9 +46,3 @@ async def obstacle(project: Project, ticket: TicketState) -> str:
     except NoBase as error:
         return error.message
     return ""
-
-
-async def require_branch(project: Project, repo: str | None, branch: str, where: str) -> None:
-    git = await repository_of(folder_at(project.folder, project.config.current().path_of(repo)))
-    if not await git.tip_of(branch):
-        raise BideError("invalid_input", f"{where}: base: {await no_such_branch(git, branch)}")

@@ -1,21 +1,24 @@
 """Submitting tickets, and looking at them."""
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import anyio
 
 from orchestrator.lifecycle.state import TicketState
-from orchestrator.lifecycle.view import view
+from orchestrator.lifecycle.view import queue_entry, view
 from orchestrator.project import Project
+from orchestrator.service.actors import stored_key
 from orchestrator.service.feed import wait_until
 from orchestrator.service.search import matcher
-from schemas.actors import Actor
+from schemas.actors import Actor, Sender
 from schemas.attachments import Upload
 from schemas.durations import time_ahead
 from schemas.errors import BideError, suggest
-from schemas.tickets import PHASES, Facet, NewTicket, Ticket, TicketFilter
+from schemas.tickets import PHASES, Facet, NewTicket, Scope, Ticket, TicketFilter
 from schemas.values import JsonObject
+from schemas.work import QueueEntry
 
 _MOST_URGENT_FIRST = sorted(PHASES, key=lambda phase: (phase.startswith("ended"), phase in ("idle", "working/queued")))
 
@@ -40,6 +43,7 @@ class Tickets:
         by: Actor,
         on_checked: Callable[[], object] = lambda: None,
         uploads: tuple[Upload, ...] = (),
+        is_from_a_source: bool = False,
     ) -> list[Ticket]:
         """Add all of these tickets, or none. For a key that is known, the first ticket is returned, as `repeated`."""
         config = self._project.config.current()
@@ -54,12 +58,14 @@ class Tickets:
             on_checked()
         _refuse_clashing_keys(submissions, specs)
         await self._refuse_unknown_dependencies(submissions, specs)
-        await self._refuse_unknown_bases(submissions, specs)
+        specs = await self._with_bases(submissions, specs, is_from_a_source)
         changes = await self._project.store.submit(specs, by, uploads)
         return [view(change.ticket).as_repeated() if change.is_repeat else view(change.ticket) for change in changes]
 
-    async def submit_one(self, fields: JsonObject, by: Actor, uploads: tuple[Upload, ...] = ()) -> Ticket:
-        (ticket,) = await self.submit([Submission(fields)], by, uploads=uploads)
+    async def submit_one(
+        self, fields: JsonObject, by: Actor, uploads: tuple[Upload, ...] = (), is_from_a_source: bool = False
+    ) -> Ticket:
+        (ticket,) = await self.submit([Submission(fields)], by, uploads=uploads, is_from_a_source=is_from_a_source)
         return ticket
 
     async def _refuse_unknown_dependencies(self, submissions: Sequence[Submission], specs: list[NewTicket]) -> None:
@@ -72,20 +78,40 @@ class Tickets:
                     message = f"{submission.where}: after: there is no ticket {number}."
                     raise BideError("not_found", message, remedy="list_tickets")
 
-    async def _refuse_unknown_bases(self, submissions: Sequence[Submission], specs: list[NewTicket]) -> None:
-        """An executor of another host is left to find out there."""
-        executors, known = self._project.config.current().executors, set[tuple[str | None, str]]()
-        for submission, spec in zip(submissions, specs, strict=True):
-            if spec.base is None or spec.executor not in executors:
-                continue
-            if executors[spec.executor].workspace != "worktree":
-                cause = f'base: the executor {spec.executor} does not have workspace = "worktree". Leave the base out.'
-                raise BideError("invalid_input", f"{submission.where}: {cause}")
-            if (spec.repo, spec.base) not in known:
-                from orchestrator.service.reviews import require_branch  # It needs git, which is slow to import.
+    async def _with_bases(
+        self, submissions: Sequence[Submission], specs: list[NewTicket], is_from_a_source: bool
+    ) -> list[NewTicket]:
+        if not (self._project.config.current().has_worktrees or any(spec.base for spec in specs)):
+            return specs
+        from orchestrator.landing.bases import Bases  # It needs git, which is slow to import.
 
-                await require_branch(self._project, spec.repo, spec.base, submission.where)
-                known.add((spec.repo, spec.base))
+        bases = Bases(self._project, is_unattended=is_from_a_source)
+        return [await bases.give_one_to(spec, it.where) for it, spec in zip(submissions, specs, strict=True)]
+
+    async def undo(self, sender: Sender, ticket: int) -> Ticket:
+        """Make a ticket that takes this one's work out of its branch again, through the merge queue."""
+        from orchestrator.landing.undo import plan_undo  # It needs git, which is slow to import.
+
+        sender.actor.require_person()
+        state, key = await self._reads.ticket(ticket), stored_key(f"undo/{ticket}", sender.key)
+        if not self._project.store.queue.is_here(state.run.host):
+            raise BideError("invalid_input", f"Ticket {ticket} was merged on {state.run.host}. Undo it there.")
+        if key and (known := await self._reads.ticket_with_key(key)):
+            return view(await self._reads.ticket(known)).as_repeated()
+        command = await plan_undo(self._project.folders, state, Sender(sender.actor))
+        change = await self._project.store.undo(ticket, command, key)
+        return view(change.ticket).as_repeated() if change.is_repeat else view(change.ticket)
+
+    async def queue(self, scope: Scope | None = None) -> list[QueueEntry]:
+        """Return what waits to land, branch by branch, in the order of each queue."""
+        tickets = await self._reads.some(await self._project.store.queue.to_land())
+        tickets.sort(key=lambda ticket: (ticket.spec.repo or "", ticket.base() or "", ticket.place_to_land()))
+        return [
+            queue_entry(ticket)
+            for ticket in tickets
+            if (ticket.run.landing or ticket.waits_in_the_queue())
+            and (scope is None or scope.covers(ticket.spec.labels, ticket.spec.repo))
+        ]
 
     async def fork(self, attention: str, by: Actor, key: str | None = None) -> Ticket:
         """Make a new ticket that stands at that Attention, open or not. The original is not changed."""
@@ -96,8 +122,7 @@ class Tickets:
         return view(change.ticket).as_repeated() if change.is_repeat else view(change.ticket)
 
     async def show(self, ticket: int) -> Ticket:
-        (shown,) = await views_of(self._project, [await self._reads.ticket(ticket)])
-        return shown
+        return await view_in_full(self._project, await self._reads.ticket(ticket))
 
     async def some(self, tickets: Collection[int]) -> list[Ticket]:
         return await views_of(self._project, await self._reads.some(tickets))
@@ -192,3 +217,15 @@ async def views_of(project: Project, tickets: list[TicketState]) -> list[Ticket]
     could_be_held = any(not ticket.outcome and not ticket.pending.waits for ticket in tickets)
     holds = await project.holds() if could_be_held else []
     return [view(ticket, holds) for ticket in tickets]
+
+
+async def view_in_full(project: Project, ticket: TicketState) -> Ticket:
+    """Add what only git knows, which would take too long to find out for every ticket of a list."""
+    (shown,) = await views_of(project, [ticket])
+    has_landed = ticket.outcome == "succeeded" and ticket.lands() and ticket.changes() is not None
+    if has_landed and not ticket.relatives.undone_by and project.store.queue.is_here(ticket.run.host):
+        from orchestrator.landing.undo import reverted_by_hand  # It needs git, which is slow to import.
+
+        with suppress(BideError):
+            return shown.model_copy(update={"reverted_by_hand": await reverted_by_hand(project.folders, ticket)})
+    return shown

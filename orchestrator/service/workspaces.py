@@ -6,7 +6,7 @@ from pathlib import Path
 
 import anyio
 
-from orchestrator.clearing import clear_away, tickets_with_workspaces, why_not_prunable
+from orchestrator.clearing import clear_away, why_not_prunable
 from orchestrator.lifecycle.masking import mask_text
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.project import Project
@@ -14,7 +14,7 @@ from orchestrator.runner.sandbox.layers import make_real
 from orchestrator.service.feed import wait_until
 from orchestrator.service.replies import Replies
 from orchestrator.workspace.diffs import base_of, diff_text
-from orchestrator.workspace.location import Location
+from orchestrator.workspace.location import Location, tickets_with_workspaces
 from orchestrator.workspace.ownership import owns_folder
 from orchestrator.workspace.pruning import Manner, Pruned
 from orchestrator.workspace.worktree import Worktree
@@ -123,7 +123,7 @@ class Workspaces:
         by.require_person()
         if only is not None and (cause := why_not_prunable(self._project, await self._store.reads.ticket(only))):
             raise BideError("invalid_input", f"Ticket {only} {cause}", remedy="show", ticket=only)
-        numbers = tickets_with_workspaces(self._project) if only is None else [only]
+        numbers = tickets_with_workspaces(self._project.folders) if only is None else [only]
         manner: Manner = "forced" if force and only is not None else "asked"
         async with aclosing(clear_away(self._project, numbers, manner, dry_run)) as results:
             async for pruned in results:

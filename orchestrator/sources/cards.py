@@ -8,9 +8,9 @@ from schemas.actions import describe_similar
 from schemas.attentions import MAY_HAVE_RUN, Attention
 from schemas.diffs import read_diff
 from schemas.escapes import as_text, readable, visible
+from schemas.reviews import warnings_about, where_it_goes
 from schemas.text import beginning, ending
 from schemas.tickets import Card
-from schemas.work import NO_CHECK
 
 _MOST_FILES, _LONGEST_PROSE, _LONGEST_OUTPUT = 30, 1500, 600
 TOO_LONG = "It is too long to show whole here, so it cannot be approved here."
@@ -78,8 +78,9 @@ def _about_the_work(card: Card) -> list[Part]:
         parts.append(Part(", ".join(f"{it.name} {'passed' if it.passed else 'is FAILING'}" for it in work.checks)))
         failures = [check.output for check in work.checks if not check.passed and check.output.strip()]
         parts += [Part(visible(ending(output, _LONGEST_OUTPUT)), is_code=True) for output in failures[:2]]
-    if work and work.is_unchecked():
-        parts.append(Part(NO_CHECK, is_bides_own=True))
+    notes = [*warnings_about(card.attention), *([where_it_goes(card.attention)] if card.attention.target else [])]
+    if notes:
+        parts.append(Part(beginning(readable("\n".join(notes)), _LONGEST_PROSE)))
     if card.diff and (files := read_diff(card.diff.whole)):
         lines = [f"{ending(visible(file.path), 80)}  +{file.added} -{file.removed}" for file in files[:_MOST_FILES]]
         lines += [f"and {len(files) - _MOST_FILES} more"] if len(files) > _MOST_FILES else []

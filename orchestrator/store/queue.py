@@ -22,6 +22,8 @@ _TIMERS = (
     .limit(_MOST)
 )
 _SUCCEEDED = select(_ticket.id).where(Among(_ticket.id, "ids"), _ticket.phase == "ended/succeeded")
+_OPEN = select(_ticket.id).where(Among(_ticket.id, "ids"), _ticket.phase.not_like("ended/%"))
+_TO_LAND = select(_ticket.id, _ticket.revision).where(_ticket.accepted_at.is_not(None), _READABLE)
 _RUNNING = select(_ticket.id, _ticket.owner, _ticket.revision).where(_ticket.owner.is_not(None))
 Lane = tuple[str, Step]
 """An executor, and what the next turns of some of its tickets are to do."""
@@ -66,6 +68,13 @@ class Queue:
     async def succeeded(self, among: Collection[int]) -> list[int]:
         rows = await self._read(_SUCCEEDED, {"ids": list(among)})
         return [ticket for (ticket,) in rows]
+
+    async def still_open(self, among: Collection[int]) -> list[int]:
+        return [ticket for (ticket,) in await self._read(_OPEN, {"ids": list(among)})]
+
+    async def to_land(self) -> dict[int, int]:
+        """Return the revision of each ticket that is in a merge queue."""
+        return dict(map(tuple, await self._read(_TO_LAND)))
 
     async def timers(self, most: int) -> list[tuple[int, float]]:
         """Return the tickets that are due first, each as its number and the time at which it is due."""

@@ -62,6 +62,10 @@ class Reads:
             raise self._decoder.why_missing(number)
         return found[0]
 
+    async def ticket_with_key(self, key: str) -> int | None:
+        rows = await self._read(select(t.keys.c.ticket).where(t.keys.c.key == bindparam("wanted")), {"wanted": key})
+        return rows[0][0] if rows else None
+
     async def some(self, numbers: Collection[int]) -> list[TicketState]:
         """Return the tickets with those numbers, leaving out any that are missing or unreadable."""
         wanted = list(numbers)

@@ -188,6 +188,7 @@ def _ticket_row(ticket: TicketState) -> Row:
         "revision": ticket.revision,
         "place": place_in_queue(ticket),
         "step": next_step(ticket),
+        "accepted_at": ticket.run.landing.accepted_at.timestamp() if ticket.run.landing else None,
         "host": ticket.run.host,
         "due_at": due.timestamp() if due else None,
         "owner": ticket.run.turn.owner if ticket.run.turn else None,

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, aclosing
 from pathlib import Path
 
-from orchestrator.lifecycle.commands import Claim, Command, Spawn
+from orchestrator.lifecycle.commands import Claim, Command, Spawn, Undo
 from orchestrator.lifecycle.draft import Change
 from orchestrator.lifecycle.forks import Past
 from orchestrator.store import presence
@@ -134,6 +134,9 @@ class Store:
 
     def spawn(self, parent: int, command: Spawn) -> asyncio.Future[int]:
         return self._writer.request(parent, lambda transaction: transaction.spawn(parent, command))
+
+    def undo(self, ticket: int, command: Undo, key: str | None) -> asyncio.Future[Change]:
+        return self._writer.request(None, lambda transaction: transaction.undo(ticket, command, key))
 
     def fork(self, past: Past, by: Actor, key: str | None) -> asyncio.Future[Change]:
         return self._writer.request(None, lambda transaction: transaction.fork(past, by, key))

@@ -28,6 +28,7 @@ class Tickets(_Row, table=True):
         Index("tickets_by_phase", "phase", "id", "executor", "repo"),
         _partial_index("tickets_to_claim", "place IS NOT NULL", "place", "id"),
         _partial_index("tickets_due", "due_at IS NOT NULL", "due_at"),
+        _partial_index("tickets_to_land", "accepted_at IS NOT NULL", "accepted_at"),
         _partial_index("tickets_running", "owner IS NOT NULL", "owner"),
         _partial_index("tickets_of_parent", "parent IS NOT NULL", "parent"),
         _partial_index("tickets_of_root", "root IS NOT NULL", "root"),
@@ -40,6 +41,8 @@ class Tickets(_Row, table=True):
     place: int | None = None
     """Its place in the queue, lowest first, if it can be claimed."""
     step: str = Field(sa_type=Text, sa_column_kwargs={"server_default": "work"})
+    accepted_at: float | None = Field(default=None, sa_type=Double)
+    """When its work joined the merge queue, until it has landed or left."""
     due_at: float | None = Field(default=None, sa_type=Double)
     owner: str | None = Field(default=None, sa_type=Text)
     """The scheduler that is running its turn, if it has one."""

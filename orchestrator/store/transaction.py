@@ -7,7 +7,7 @@ from datetime import datetime
 from sqlalchemy import ClauseElement, Integer, bindparam, func, select
 
 from orchestrator.lifecycle import forks, machine
-from orchestrator.lifecycle.commands import AddWatcher, Claim, Command, CutShort, EndTurn, Spawn
+from orchestrator.lifecycle.commands import AddWatcher, Claim, Command, CutShort, EndTurn, Spawn, Undo
 from orchestrator.lifecycle.draft import Change, Group, Stale
 from orchestrator.lifecycle.forks import Past
 from orchestrator.lifecycle.state import TicketState
@@ -198,6 +198,15 @@ class Transaction:
         assert change.child is not None
         await self._record([change, change.child], {key: change.child.ticket.id})
         return change.child.ticket.id
+
+    async def undo(self, number: int, command: Undo, key: str | None) -> Change:
+        """Make the ticket that takes that one's work out again."""
+        if key and (known := await self._ticket_for_key(key)):
+            return Change(await self._require(known, {}), is_repeat=True)
+        change = await self._apply(number, replace(command, number=await self._next_number()), {})
+        assert change.child is not None
+        await self._record([change, change.child], {key: change.child.ticket.id} if key else {})
+        return change.child
 
     async def fork(self, past: Past, by: Actor, key: str | None) -> Change:
         number = await self._next_number()

@@ -5,7 +5,6 @@ and takes the snapshots that keep its work, with `adding.py` to find every file,
 `repair.py` for git's own files going wrong. `copying.py`, `preparation.py` and `templates.py` are for the files that
 git ignores.
 
-`diffs.py` works out what a snapshot changes. Once that is accepted, `landing.py` makes the commit that has the
-change, `signing.py` signs it, and `target.py` moves the user's branch on to it. `half_merged.py` puts their files back
-if that is cut off. `pruning.py` clears up.
+`diffs.py` works out what a snapshot changes, with `side_work.py` for what it leaves out. `staging.py` shows that to the
+commit hooks. `merges.py` merges commits and reads their conflicts, `signing.py` signs them, and `pruning.py` clears up.
 """

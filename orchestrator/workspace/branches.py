@@ -46,6 +46,28 @@ async def branch_checked_out(git: Git) -> str | None:
     return ref.removeprefix("refs/heads/") if ref else branch_being_rebased(git_folder_of(git.folder))
 
 
+async def default_branch(git: Git, recorded: str | None) -> str:
+    """Return the branch that a remote calls its default, or else the one that `bide.toml` has, or else a usual one."""
+    heads = await git("for-each-ref", "--format=%(symref:lstrip=3)", "refs/remotes/origin/HEAD")
+    heads = heads or await git("for-each-ref", "--format=%(symref:lstrip=3)", "refs/remotes/*/HEAD")
+    if len(set(heads.split())) == 1:
+        return heads.split()[0]
+    if recorded:
+        return recorded
+    branches = await _users_branches(git)
+    usual = [
+        name
+        for name in (await git.maybe("config", "init.defaultBranch"), "main", "master", "trunk")
+        if name in branches
+    ]
+    return usual[0] if usual and usual[0] else branches[0] if len(branches) == 1 else "main"
+
+
+async def _users_branches(git: Git) -> list[str]:
+    listed = (await git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads")).split("\n")
+    return [branch for branch in listed if branch and not re.match(r"bide[/-]\d", branch)]
+
+
 async def starting_point(project: Path, wanted: str | None) -> tuple[str | None, str]:
     """Return the branch that new work starts from, and its commit. There is no branch if HEAD is detached."""
     git = await repository_of(project)
@@ -68,8 +90,7 @@ async def starting_point(project: Path, wanted: str | None) -> tuple[str | None,
 
 async def no_such_branch(git: Git, name: str) -> str:
     """Say that the branch does not exist, and which one may be meant."""
-    listed = (await git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads")).split("\n")
-    branches = [branch for branch in listed if branch and not re.match(r"bide[/-]\d", branch)]
+    branches = await _users_branches(git)
     for branch in branches[:100]:
         reflog = await git.maybe("reflog", "show", "--format=%gs", f"refs/heads/{branch}") or ""
         if f"renamed refs/heads/{name} to " in reflog:
@@ -96,7 +117,11 @@ async def plan_worktree(source: Path, ticket: TicketState, usual_base: str | Non
             "No branch is checked out (HEAD is detached), so the work would have none to be merged into. "
             f"{_CHOOSE_ANOTHER}, or check one out and resume."
         )
-    start = ticket.relatives.starts_from or commit
     git = Git(top_of(source))
+    if ticket.spec.start_from:
+        commit = await git.commit_of(f"refs/remotes/{ticket.spec.start_from}") or ""
+        if not commit:
+            raise NoBase(f"There is no branch {ticket.spec.start_from} any more. {_CHOOSE_ANOTHER}, or fetch it.")
+    start = ticket.relatives.starts_from or commit
     refs, branch = await claim_refs(ticket, git, start), await claim_branch(ticket, git, start)
     return WorktreeState(branch=branch, into=into, base=start, snapshot=start, refs=refs)

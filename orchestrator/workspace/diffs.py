@@ -6,8 +6,12 @@ import re
 import anyio
 
 from orchestrator.git_folders import git_folder_of, unfinished_operation
+from orchestrator.lifecycle.state import Landing
 from orchestrator.workspace import encrypted, submodules
+from orchestrator.workspace.location import Location
+from orchestrator.workspace.merges import apply_change_plainly, only_keeps_both_sides
 from orchestrator.workspace.preparation import unsaved_work
+from orchestrator.workspace.side_work import left_aside
 from orchestrator.workspace.worktree import Worktree
 from schemas import sizes
 from schemas.diffs import cut_to_fit
@@ -21,26 +25,48 @@ _PLAIN = (
 _MOST_IGNORED = 20
 
 
-async def changes_of(worktree: Worktree, snapshot: str) -> tuple[Changes, Diff]:
-    """Describe the work in a snapshot that has just been taken. Call it only while nothing runs in the worktree."""
+async def changes_of(worktree: Worktree, snapshot: str, landing: Landing | None) -> tuple[Changes, Diff]:
+    """Describe the work in a snapshot that has just been taken. Call it only while nothing runs in the worktree.
+
+    `landing` is the ticket's place in the merge queue, if the work was accepted before and has been sent back.
+    """
     git, base = worktree.git, await base_of(worktree, snapshot)
-    rows = [row.split("\t", 2) for row in await git.names("diff", *_PLAIN, "--numstat", "--no-renames", base, snapshot)]
-    is_binary = any(added == "-" for added, _, _ in rows)
     checked = (await git.attempt("diff", *_PLAIN, "--check", base, snapshot)).stdout.decode(errors="replace")
     marked = set(re.findall(r"(?m)^(.+):\d+: leftover conflict marker$", checked))
     if not await git.commit_of("MERGE_HEAD"):
         marked &= set(worktree.state.conflicts)
-    subfolder = worktree.location.subfolder
-    changes = Changes(
+    diff, as_approved = await diff_of(worktree, base, snapshot), False
+    if landing and landing.approved.base:
+        merged = await apply_change_plainly(worktree.repository, landing.approved.base, landing.approved.snapshot, base)
+        as_approved = await only_keeps_both_sides(worktree.repository, merged, snapshot)
+        # What only a rule accepted is new to a person, who is shown the whole of it.
+        since = await diff_text(worktree, merged.files, snapshot) if landing.approval else None
+        diff = diff.model_copy(update={"since_review": since})
+    facts = {
+        "conflicts": tuple(sorted(marked)),
+        "cannot_land": tuple(await _what_cannot_land(worktree, snapshot, base)),
+        "ignored": tuple(await unsaved_work(worktree.location, git, _MOST_IGNORED)),
+        "left_aside": tuple(await left_aside(worktree, snapshot)),
+        "was_not_committed": await git.commit_of("HEAD") != snapshot,
+        "as_approved": as_approved,
+    }
+    return (await size_of_change(worktree, base, snapshot)).model_copy(update=facts), diff
+
+
+async def size_of_change(worktree: Worktree, base: str, snapshot: str) -> Changes:
+    listed = await worktree.repository.names("diff", *_PLAIN, "--numstat", "--no-renames", base, snapshot)
+    rows = [row.split("\t", 2) for row in listed]
+    is_binary = any(added == "-" for added, _, _ in rows)
+    return Changes(
         snapshot=snapshot,
         base=base,
-        paths=tuple(os.path.relpath(f"/{path}", f"/{subfolder}") for _, _, path in rows),
+        paths=tuple(os.path.relpath(f"/{path}", f"/{worktree.location.subfolder}") for _, _, path in rows),
         lines=None if is_binary else sum(int(added) + int(removed) for added, removed, _ in rows),
-        conflicts=tuple(sorted(marked)),
-        cannot_land=tuple(await _what_cannot_land(worktree, snapshot, base)),
-        ignored=tuple(await unsaved_work(worktree.location, git, _MOST_IGNORED)),
     )
-    return changes, await diff_of(worktree, base, snapshot)
+
+
+def paths_from_the_top(changes: Changes, location: Location) -> set[str]:
+    return {os.path.normpath(location.subfolder / path) for path in changes.paths}
 
 
 async def _what_cannot_land(worktree: Worktree, snapshot: str, base: str) -> list[str]:

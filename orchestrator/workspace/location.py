@@ -1,5 +1,6 @@
 """The folders that belong to one workspace."""
 
+import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -90,3 +91,9 @@ class Location:
 
     def for_a_trial(self) -> "Location":
         return Location(self.folders, self.kind, f"trial-{self.name}", self.repo_path)
+
+
+def tickets_with_workspaces(folders: Folders) -> list[int]:
+    folder = folders.work / "workspaces"
+    names = {name.partition(".")[0] for name in os.listdir(folder)} if folder.is_dir() else ()
+    return sorted(int(name) for name in names if name.isdigit())

@@ -22,6 +22,7 @@ from orchestrator.workspace.guarded import GuardedGit
 from orchestrator.workspace.location import Location
 from schemas.errors import BideError
 from schemas.text import clean_text
+from schemas.work import Changes
 
 
 class Worktree:
@@ -31,6 +32,8 @@ class Worktree:
         self.sandbox_folder = location.sandbox_folder
         self.lent_mark = self.sandbox_folder / "git-lent"
         """While a sandbox has the worktree, this file names the worktree's real git folder."""
+        self.side_commits = self.sandbox_folder / "side-commits"
+        """This file lists the stashes and other branches that its sandbox has."""
         checkout = location.checkout
         self.git = GuardedGit(self.path, checkout, self.lent_mark) if sandboxed else Git(self.path)
         self.repository = GuardedGit(checkout, checkout) if sandboxed else Git(checkout)
@@ -74,7 +77,7 @@ class Worktree:
         await self.remove()
         # What a sandbox recorded of an earlier worktree says nothing of this one.
         self.lent_mark.unlink(missing_ok=True)
-        (self.sandbox_folder / "git.json").unlink(missing_ok=True)
+        self.forget_its_sandboxs_git()
         with repair.while_being_made(self.location):
             tip = await self.repository.tip_of(state.branch) if state.branch else None
             start = [str(self.path), state.branch] if state.branch else ["--detach", str(self.path), state.snapshot]
@@ -89,6 +92,11 @@ class Worktree:
             if tip and tip != state.snapshot and await self.git.is_ancestor(tip, state.snapshot):
                 await self.git("reset", "--quiet", "--hard", state.snapshot)
             return await self.check_out_submodules()
+
+    def forget_its_sandboxs_git(self) -> None:
+        """Have git in its sandbox start from the worktree's own HEAD and index the next time."""
+        if not self.lent_mark.exists():
+            (self.sandbox_folder / "git.json").unlink(missing_ok=True)
 
     async def remove(self) -> None:
         """Remove its files, and git's record of them. Its branch and its snapshots stay."""
@@ -151,6 +159,28 @@ class Worktree:
         await add_all(self.git, self.state.base)
         await self.git("checkout", "--quiet", "--force", "-B", self.state.branch, commit)
         await self.check_out_submodules()
+
+    async def go_back_to(self, commit: str) -> str | None:
+        """Restore a commit of accepted work. If the files have been edited since their review, say where that is."""
+        now, note = await self.snapshot(), None
+        trees = await self.git("rev-parse", *(f"{it}^{{tree}}" for it in (now, self.state.snapshot, commit)))
+        edited, *known = trees.split()
+        if edited not in known:
+            note = f"Changes made after the review are left out, and kept at {self.ref(now)}"
+        await self.restore(commit)
+        self.forget_its_sandboxs_git()
+        return note
+
+    async def with_its_title(self, changes: Changes) -> str:
+        """Return the snapshot. If bide made it, and the ticket's title has been corrected since, return a copy."""
+        if not changes.was_not_committed:
+            return changes.snapshot
+        shown = await self.repository("log", "-1", "--no-show-signature", "--format=%T %P%n%B", changes.snapshot)
+        facts, _, message = shown.partition("\n")
+        if message.strip() == clean_text(self.title).strip():
+            return changes.snapshot
+        files, *parents = facts.split()
+        return await self.commit(files, parents, self.title)
 
     async def take_in(self, snapshot: str, commits: Sequence[str]) -> tuple[str, ...]:
         """Merge them all into the snapshot. Return the files that are left with conflict markers."""

@@ -7,6 +7,7 @@ from collections import Counter
 from itertools import count, cycle
 
 from support.agents import require_a_sandbox
+from support.embedded import service_of
 from support.processes import alive, lines, processes_in
 from support.project import until
 from support.repository import commit, git
@@ -66,7 +67,7 @@ checks = ["tests"]
 on_accept = "squash"
 
 [checks.tests]
-command = ["sleep", "0.1"]
+command = ["sh", "-c", "sleep 0.1; ! grep -q '^=======' shared NEWS"]
 """
 AGENT = """
 read turn
@@ -74,6 +75,11 @@ sleep 600 &
 mkdir -p work && echo "$BIDE_TICKET" > "work/$BIDE_TICKET"
 git add work && git -c user.name=agent -c user.email=agent commit -qm "Work on $BIDE_TICKET" >&2
 echo "$BIDE_TICKET" > "work/$BIDE_TICKET.uncommitted"
+if grep -q '^<<<<<<<' shared && [ $((BIDE_TICKET % 4)) = 1 ]; then echo "$BIDE_TICKET" > "slipped-$BIDE_TICKET"; fi
+for file in shared NEWS; do
+    { grep -Ev '^(<{7}|={7}|>{7})' $file; grep -qx "$BIDE_TICKET" $file || echo "$BIDE_TICKET"; } > $file.new
+    mv $file.new $file
+done
 cat ready
 """
 EXECUTORS = ["merges", "flow", "squashes", "deploy", "flow", "bot"]
@@ -101,13 +107,16 @@ async def turns_cut_off(app):
     return cut
 
 
-def check_the_repository(project, tickets):
-    """Each accepted change is on main, and has landed once."""
+def check_the_repository(project, tickets, approved):
+    """Each accepted change is on main, and has landed once. `approved` has the paths in the approved reviews."""
     landed = [it.id for it in tickets if it.branch and it.phase == "ended/succeeded"]
     files = [f"work/{number}{ending}" for number in landed for ending in ("", ".uncommitted")]
     assert sorted(git(project.folder, "ls-files", "work").split()) == sorted(files)
     changes = git(project.folder, "log", "--first-parent", "-m", "--format=", "--name-only", "--", "work").split()
     assert sorted(changes) == sorted(files)
+    for name in ("shared", "NEWS"):
+        assert sorted(lines(project / name)) == sorted(["top", *map(str, landed)])
+    assert set(git(project.folder, "ls-files", "slipped-*").split()) <= approved
     assert git(project.folder, "status", "--porcelain") == ""
     git(project.folder, "fsck", "--no-dangling")
     return len(landed)
@@ -121,7 +130,9 @@ async def test_nothing_is_lost_repeated_left_running_or_stuck(project, open_app)
         {
             "ready": '{"type": "ready"}\n',
             "agent.sh": AGENT,
-            ".gitignore": "/*\n!/work\n!/ready\n!/agent.sh\n!/.gitignore\n",
+            "shared": "top\n",
+            "NEWS": "top\n",
+            ".gitignore": "/*\n!/work\n!/ready\n!/agent.sh\n!/.gitignore\n!/shared\n!/NEWS\n!/slipped-*\n",
         },
     )
     app, chance, acknowledged, kills = await open_app(), random.Random(1), [], Counter()
@@ -167,8 +178,10 @@ async def test_nothing_is_lost_repeated_left_running_or_stuck(project, open_app)
     assert set(Counter(lines(project / "effects")).values()) == {1}
     assert [pid for pid in lines(project / "pids") if alive(pid)] == []
     cut = await turns_cut_off(app)
-    assert processes_in(project.folder) == []
-    landed = check_the_repository(project, tickets)
+    assert processes_in(project.folder) == [] == processes_in(project.work)
+    reviews = [await service_of(app).inbox.attention(it.attention) for it in events if it.type == "approved"]
+    approved = {path for it in reviews if it.work and it.work.changes for path in it.work.changes.paths}
+    landed = check_the_repository(project, tickets, approved)
     assert landed and cut and kills["scheduler"] > 0
     print(f"Killed {dict(kills)}: {len(tickets)} tickets, {len(acknowledged)} acknowledged, {landed} landed.")
     print(f"Turns cut off: {dict(cut)}")

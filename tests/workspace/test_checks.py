@@ -7,7 +7,7 @@ import pytest
 from bide import Ask, BideError, Ready
 from support.embedded import settle
 from support.processes import lines
-from support.repository import accept, commit, failures, git, in_a_worktree, writes
+from support.repository import accept, commit, failures, git, in_a_worktree, runs, writes
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ async def test_a_check_that_fails_on_the_base_reaches_a_person_at_once(project, 
         await app.submit("job")
     (check,) = (await settle(app)).attentions[0].work.checks
     assert (check.output, check.base_output) == ("it is broken", "it was broken")
-    assert worker.seen == [[], []] and runs_of_the_check() == ["1", "trial-1", "2"]
+    assert worker.seen == [[], []] and runs_of_the_check() == ["1", "trial-1", "trial-1", "2"]
     shown = project.bide("show", 2).out
     assert "also fails without this work" in shown and "│ it was broken" in shown
     assert "trial" not in git(project.folder, "worktree", "list") + git(project.folder, "for-each-ref")
@@ -116,3 +116,23 @@ def test_doctor_runs_prepare_and_the_checks_and_leaves_nothing_behind(project, r
     assert "status 3" in (said := project.bide("doctor", "--run", status=1).out) and "no index" in said
     assert list((project.work / "workspaces").iterdir()) == []
     assert len(git(project.folder, "worktree", "list").splitlines()) == 1
+
+
+async def test_a_failure_of_the_base_is_not_held_against_a_later_ticket(project, open_app, tmp_path):
+    project.write("bide.toml", f'[checks.tests]\ncommand = ["sh", "-c", "! test -e {tmp_path}/busy -o -e broken"]')
+    app = await open_app(w=in_a_worktree(writes({"broken": "x"}), checks=["tests"]))
+    (tmp_path / "busy").touch()
+    await app.submit("job")
+    assert (await settle(app)).attentions[0].work.checks[0].base_output is not None
+    (tmp_path / "busy").unlink()
+    await app.submit("job")
+    assert (await settle(app, 2)).attentions[0].work.checks[0].base_output is None
+
+
+async def test_the_queue_prepares_the_combined_work(project, open_app):
+    commit(project, {"wanted": "", "bide.toml": '[checks.tests]\ncommand = ["cmp", "wanted", "has.secret"]'})
+    steps = runs("echo more | tee wanted > has.secret"), writes({"new": ""})
+    app = await open_app(slots=1, w=in_a_worktree(*steps, checks=["tests"], prepare=["cp", "wanted", "has.secret"]))
+    for _ in steps:
+        await app.submit("job")
+    assert [(await accept(app, number)).phase for number in (1, 2)] == ["ended/succeeded"] * 2

@@ -39,7 +39,7 @@ def test_a_full_disk(project, approved):
     assert project.settle()["phase"] == "ended/succeeded" and (project / "z.txt").read_text() == "new\n"
 
 
-@pytest.mark.parametrize("then", ["stopped", "left to go on"])
+@pytest.mark.parametrize("then", ["held", "left to go on"])
 def test_a_kill_of_git_and_the_scheduler(project, approved, tmp_path, then):
     project.write(".git/info/attributes", "m.big filter=slow")
     hangs = f"if [ $PWD = {project.folder} ] && mkdir {tmp_path}/hung; then sleep 600; fi; cat"
@@ -51,9 +51,10 @@ def test_a_kill_of_git_and_the_scheduler(project, approved, tmp_path, then):
     for process in started:
         os.kill(process.pid, signal.SIGKILL)
     assert (project / "a.txt").read_text() == "new\n" and (project / ".git/index.lock").exists()
-    if then == "stopped":
+    if then == "held":
         project.write("z.txt", "typed after the kill\n")
-        project.bide("stop", 1)
+        assert "too late" in project.refusal("stop", 1)["message"]
+        project.bide("pause", "--all")
         project.settle()
         assert git(project.folder, "status", "--short") == "M mine.txt\n M z.txt"
     else:

@@ -64,3 +64,16 @@ async def test_hooks_get_none_of_bides_flags_and_a_background_job_stalls_nothing
         given = {line.partition("=")[0] for line in (tmp_path / f"{name}.env").read_text().splitlines()}
         flags = {"GIT_LITERAL_PATHSPECS", "GIT_CONFIG_PARAMETERS", "GIT_CEILING_DIRECTORIES", "LC_ALL"}
         assert "PATH" in given and given & flags <= os.environ.keys()
+
+
+@pytest.mark.parametrize("sandbox", [False, True])
+async def test_a_hook_that_drops_gits_variables_sees_the_work_and_the_executors_commits_stay(
+    project, open_app, sandbox
+):
+    hook(project, "pre-commit", f"unset GIT_DIR GIT_INDEX_FILE GIT_WORK_TREE; {NO_TODO}")
+    first = runs("echo TODO > new; git add .; git commit -nqm First")
+    second = runs("git log -1 | grep -q First; git diff --quiet HEAD; echo done > new; git commit -anqm Second")
+    app = await open_app(w=(worker := in_a_worktree(first, second, sandbox=sandbox)))
+    await app.submit("job")
+    assert (await accept(app)).phase == "ended/succeeded" and "+TODO" in worker.seen[1][0]["reason"]
+    assert git(project.folder, "log", "-2", "--format=%s").split() == ["Second", "First"]

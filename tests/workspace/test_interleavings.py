@@ -15,6 +15,7 @@ import pytest
 
 from bide import Ready
 from support.embedded import service_of, settle
+from support.processes import lines
 from support.repository import commit, git, in_a_worktree
 
 SEEDS = int(os.environ.get("BIDE_TEST_SEEDS", 16))
@@ -34,13 +35,13 @@ class World:
 
     def edit(self, folder, whose):
         file = self.chance.choice([*sorted(folder.glob("*.txt")), folder / f"{self.word('file')}.txt"])
-        lines = file.read_text().split() if file.exists() else []
-        if lines and self.chance.random() < 0.3:
-            lines.pop(self.chance.randrange(len(lines)))
+        words = file.read_text().split() if file.exists() else []
+        if words and self.chance.random() < 0.3:
+            words.pop(self.chance.randrange(len(words)))
         else:
-            lines.insert(self.chance.randint(0, len(lines)), self.word(whose))
-        file.write_text("".join(f"{line}\n" for line in lines))
-        if not lines:
+            words.insert(self.chance.randint(0, len(words)), self.word(whose))
+        file.write_text("".join(f"{word}\n" for word in words))
+        if not words:
             file.unlink()
 
     def commit(self, folder, *options):
@@ -148,3 +149,64 @@ async def test_the_target_gains_the_reviewed_diff_and_nothing_else(project, open
         if on_accept == "squash":
             assert int(git(project.folder, "rev-list", "--count", f"{before}..{world.target}")) <= 1
         assert git(project.folder, "status", "--porcelain") == "", world.story
+
+
+async def shown_and_approved(app, world):
+    """Approve some of the open reviews, and return the words that each one's diff adds."""
+    added = {}
+    for attention in await app.inbox():
+        if attention.kind != "review":
+            await app.resume(attention.ticket)
+        elif world.chance.random() < 0.8:
+            _, (card,) = await service_of(app).inbox.cards(attention.ticket)
+            added[attention.ticket] = set(words_in(card.diff.whole, "+") - words_in(card.diff.whole, "-"))
+            await app.approve(attention.id)
+    return added
+
+
+@pytest.mark.parametrize("seed", range(SEEDS // 2))
+async def test_a_queue_lands_all_that_was_approved_and_nothing_else_and_stays_green(project, open_app, tmp_path, seed):
+    world = World(project, seed)
+    commit(project, {"NEWS.txt": "news\n"})
+    # Any two words that start with `bad` fail together. Now and then the user commits while a batch is checked.
+    check = f"""
+        case $PWD in */queue-*) if rm {tmp_path}/commit 2>/dev/null; then
+            cd {project.folder}; echo "user$$" | tee -a {tmp_path}/users >> mine.txt
+            git add mine.txt; git -c user.name=u -c user.email=u commit -qm Mine; cd "$OLDPWD"
+        fi; esac
+        [ "$(cat *.txt | grep -c ^bad)" -le 1 ]
+        """
+    project.write("bide.toml", f"[checks.tests]\ncommand = ['sh', '-c', '''{check}''']")
+
+    async def agents_turn(turn):
+        is_told_of_a_failure = any("failed" in getattr(item, "reason", "") for item in turn.inputs)
+        for file in turn.workspace.glob("*.txt"):
+            dropped = (*MARKERS, f"bad{turn.ticket.id}x") if is_told_of_a_failure else MARKERS
+            file.write_text(
+                "".join(f"{line}\n" for line in file.read_text().splitlines() if not line.startswith(dropped))
+            )
+        if not turn.inputs or world.chance.random() < 0.3:
+            whose = "slipped" if turn.inputs else world.chance.choice(["agent", "agent", f"bad{turn.ticket.id}x"])
+            for name, word in ((world.chance.choice("pq"), world.word(whose)), ("NEWS", world.word("news"))):
+                with (turn.workspace / f"{name}.txt").open("a") as file:
+                    file.write(f"{word}\n")
+        if world.chance.random() < 0.5:
+            world.commit(turn.workspace)
+        return Ready(summary="Done.")
+
+    on_accept, before = world.chance.choice(["merge", "squash"]), world.words_at("main")
+    app, approved = await open_app(w=in_a_worktree(agents_turn, checks=["tests"], on_accept=on_accept)), {}
+    for _ in range(5):
+        await app.submit("job")
+    for _ in range(40):
+        await settle(app)
+        assert world.words_at("main") - before <= {*lines(tmp_path / "users")}.union(*approved.values())
+        if not await app.ls():
+            break
+        approved |= await shown_and_approved(app, world)
+        if world.chance.random() < 0.3:
+            (tmp_path / "commit").touch()
+    assert [ticket.phase for ticket in await app.ls(all=True)] == ["ended/succeeded"] * 5
+    assert world.words_at("main") == before.union(lines(tmp_path / "users"), *approved.values())
+    for tip in git(project.folder, "reflog", "--format=%H", "main").split()[:-4]:
+        assert sum(word.startswith("bad") for word in world.words_at(tip)) <= 1

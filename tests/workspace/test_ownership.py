@@ -63,7 +63,9 @@ def test_a_branch_that_has_taken_its_name_is_left_alone(project, in_review):
     git(project.folder, "branch", "-D", "bide/1-old")
     git(project.folder, "branch", "bide/1-old")
     project.bide("approve", "1.1")
-    assert project.settle()["branch"] == "bide/1-old-2" and (project / "old.txt").exists()
+    assert project.settle()["phase"] == "ended/succeeded" and (project / "old.txt").exists()
+    project.bide("retry", 1)
+    assert project.settle()["branch"] == "bide/1-old-2"
     assert git(project.folder, "rev-parse", "bide/1-old") == git(project.folder, "rev-parse", "main~")
 
 

@@ -196,6 +196,9 @@ class OwnRepository:
         aside = [commit for commit in dict.fromkeys([tip_outside, *others]) if commit and commit not in kept_already]
         for commit in aside[:_MOST_SIDE_COMMITS]:
             await git("update-ref", worktree.ref(commit), commit)
+        replace_text(
+            worktree.side_commits, " ".join(commit for commit in aside[:_MOST_SIDE_COMMITS] if commit in others)
+        )
         await asyncio.gather(
             git("read-tree", "--reset", head), git("update-ref", "-m", "bide: from the sandbox", branch, head)
         )

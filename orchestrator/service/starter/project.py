@@ -13,6 +13,7 @@ from orchestrator.runner.sandbox.confinement import SandboxError
 from orchestrator.runner.sandbox.trial import this_system, try_sandbox
 from orchestrator.service.starter import detect
 from orchestrator.service.starter.indexes import find_indexes
+from orchestrator.workspace.branches import branch_checked_out, default_branch
 from orchestrator.workspace.git import Git
 from schemas.actors import Actor
 from schemas.errors import BideError
@@ -31,6 +32,7 @@ class Plan:
     """Whether its executors are those agents, which needs a git repository. Otherwise it gets a sample flow."""
     sandbox: object = None
     """The value of the `sandbox` key, or None if there is no sandbox."""
+    default_branch: str | None = None
     env_files: list[str] = field(default_factory=list)
     """The ignored files, such as `.env`, that its workspaces could be given copies of."""
     notes: list[str] = field(default_factory=list)
@@ -47,8 +49,14 @@ async def plan_project(by: Actor, folder: Path) -> Plan:
     )
     if plan.is_for_agents:
         plan.sandbox = await _sandbox_setting(plan.notes)
+        plan.default_branch = await _default_branch(Git(top_of(folder.resolve())))
         plan.env_files = await detect.ignored_env_files(folder.resolve())
     return plan
+
+
+async def _default_branch(git: Git) -> str | None:
+    usual = await default_branch(git, None)
+    return usual if await git.tip_of(usual) else await branch_checked_out(git)
 
 
 async def _is_in_a_repository(folder: Path) -> bool:
@@ -135,7 +143,11 @@ def _for_agents(plan: Plan, tools: detect.Toolchain | None, copies: bool) -> str
         "Work that fails one of these goes back to the agent.": line("checks", check and ["tests"], ["tests"]),
         'What approving does: "merge", "squash", "pull-request", "keep" or a command.': line("on_accept", "merge"),
     }
-    parts = [_template("agents.toml") + line("default_executor", plan.agents[0])]
+    about_the_branch = (
+        "# Work from a schedule or a source starts from this branch, unless a remote names its default.\n"
+    )
+    branch = about_the_branch + line("default_branch", plan.default_branch, "main")
+    parts = [_template("agents.toml") + branch + line("default_executor", plan.agents[0])]
     for name in plan.agents:
         is_first = name == plan.agents[0]
         settings = "".join(f"# {comment}\n{text}" if is_first else text for comment, text in keys.items())

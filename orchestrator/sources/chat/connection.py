@@ -141,7 +141,8 @@ class ChatConnection(Connection):
             "key": f"{chat.channel} {message.thread}",
             "labels": [chat.label] if chat.label else [],
         }
-        ticket = await self.service.tickets.submit_one(fields | {"executor": chat.executor, "repo": chat.repo}, by)
+        of_the_chat = {"executor": chat.executor, "repo": chat.repo}
+        ticket = await self.service.tickets.submit_one(fields | of_the_chat, by, is_from_a_source=True)
         await self._link(ticket.id, message.thread)
         return ticket
 

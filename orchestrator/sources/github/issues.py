@@ -76,7 +76,9 @@ class Issues:
         }
         try:
             fields |= {**_texts(issue), "labels": labels}
-            ticket = await self.connection.service.tickets.submit_one(fields, Actor("person", by))
+            ticket = await self.connection.service.tickets.submit_one(
+                fields, Actor("person", by), is_from_a_source=True
+            )
         except BideError as error:
             # The issue is not at fault for these, and is taken in once they have been put right.
             if (

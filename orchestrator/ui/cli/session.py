@@ -89,7 +89,8 @@ class Session:
             if self.json:
                 self.warn(what)
         self.show(ticket, views.outcome(what, ticket))
-        if ticket.phase in ("working/queued", "working", "person/delivery"):
+        waits_to_land = ticket.phase == "idle" and ticket.queue_status is not None
+        if waits_to_land or ticket.phase in ("working/queued", "working", "person/delivery"):
             await self.warn_if_nothing_runs(ticket.executor)
 
     async def sent(self, receipt: Receipt, what: str) -> None:

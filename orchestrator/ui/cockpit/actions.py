@@ -171,6 +171,14 @@ class CardActions:
             text += f"\nThese of its children did not succeed, and can be retried too: {', '.join(map(str, children))}"
         return Confirm(f"Run {self._whom} again?", text, send)
 
+    async def undo(self) -> Confirm:
+        async def send(_: object) -> None:
+            made = await self.service.tickets.undo(Sender(person()), self.ticket)
+            await self.done(f"Ticket {made.id} is to undo ticket {self.ticket}.")
+
+        text = "A new ticket takes its work out of the branch, through the merge queue and with no review."
+        return Confirm(f"Undo ticket {self.ticket}?", text, send)
+
     async def follow_up(self) -> Prompt:
         async def send(typed: dict[str, str]) -> None:
             await self._control(f"Retrying {self._whom}", partial(self.service.replies.retry, say=typed["Message"]))

@@ -267,6 +267,13 @@ class Cockpit(App[None], inherit_bindings=False):
     async def action_submit(self) -> None:
         await self.push_screen(new_ticket(self._service, self._done))
 
+    async def action_queue(self) -> None:
+        lines = [
+            one_line(f"{it.ticket:>5}  {it.title}: into {it.target}. It waits for {it.reason}.")
+            for it in await self._service.tickets.queue()
+        ]
+        await self.push_screen(Page("The merge queue", lines or [one_line("Nothing waits to land.")]))
+
     async def action_help(self) -> None:
         await self.push_screen(Page("Keys", keys.help_page()))
 

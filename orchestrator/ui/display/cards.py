@@ -19,9 +19,10 @@ from schemas import forms
 from schemas.actions import Action, describe_similar
 from schemas.attentions import MAY_HAVE_RUN, Attention
 from schemas.escapes import as_text
+from schemas.reviews import warnings_about, where_it_goes
 from schemas.text import CUT, beginning
 from schemas.tickets import Card
-from schemas.work import NO_CHECK, CheckResult, Diff, Work
+from schemas.work import CheckResult, Diff, Work
 
 _AT_THE_DEADLINE = {"expire": "expires", "proceed": "proceeds", "refuse": "is refused"}
 _DIFF_LINES, _OUTPUT_LINES, _BODY_LINES = 400, 20, 12
@@ -57,6 +58,9 @@ def card_body(card: Card, with_fields: bool) -> Iterator[RenderableType]:
         yield plain(attention.prompt, "bold")
     if attention.work:
         yield from _work(attention.work)
+        yield from (plain(warning, "yellow") for warning in warnings_about(attention))
+    if attention.target:
+        yield plain(where_it_goes(attention), "cyan")
     if card.diff:
         yield from _changes(Review(card.diff, card.comments), attention.ticket)
     if card.hand_edits:
@@ -186,22 +190,13 @@ def _work(work: Work) -> Iterator[RenderableType]:
         if check.base_output is not None:
             yield plain(fails_on_the_base(check, work), "bold yellow")
             yield output("\n".join(check.base_output.splitlines()[-_OUTPUT_LINES:]), "dim")
-    yield from (plain(warning, "yellow") for warning in warnings_about(work))
 
 
 def fails_on_the_base(check: CheckResult, work: Work) -> str:
+    if check.base:
+        return f"{check.name} also fails without this work, on the branch as it is now ({check.base:.12}):"
     base = f" ({work.changes.base:.12})" if work.changes and work.changes.base else ""
     return f"{check.name} also fails without this work, on the commit that it started from{base}:"
-
-
-def warnings_about(work: Work) -> Iterator[str]:
-    """Say how the work differs from what its diff appears to show."""
-    if work.is_unchecked():
-        yield NO_CHECK
-    if work.changes and work.changes.ignored:
-        yield f"Git ignores these files that it wrote, so they stay in the workspace: {', '.join(work.changes.ignored)}"
-    if work.changes and work.changes.adds_a_password:
-        yield "A password is in these changes. It is masked here, but the files have it whole."
 
 
 def _changes(review: Review, ticket: int) -> Iterator[RenderableType]:

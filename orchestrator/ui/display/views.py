@@ -15,6 +15,7 @@ from schemas.escapes import as_text
 from schemas.events import Event
 from schemas.tickets import Ticket, link_of
 from schemas.usage import Usage
+from schemas.work import QueueEntry
 
 _PHASE_STYLES = {
     "ended/succeeded": "green",
@@ -55,6 +56,8 @@ def outcome(what: str, ticket: Ticket) -> Text:
     if ticket.attentions:
         opened = ", ".join(f"{attention.id} ({attention.kind})" for attention in ticket.attentions)
         line.append(f" Open: {opened}.\nNext: bide show {ticket.id}")
+    elif ticket.phase == "idle" and ticket.queue_status:
+        line.append_text(plain(f" It waits for {ticket.waiting_for}."))
     return line
 
 
@@ -183,6 +186,15 @@ def details(ticket: Ticket) -> Iterator[RenderableType]:
         yield Text.assemble((f"{name:<10} ", "dim"), plain(text.replace("\n", "\n" + " " * 11)))
 
 
+def queue_table(entries: Sequence[QueueEntry]) -> Table:
+    drawn = table("ID", "INTO", "STATUS", "TITLE", "WAITS FOR", wide=("TITLE", "WAITS FOR"))
+    for entry in entries:
+        target = f"{entry.repo}: {entry.target}" if entry.repo else entry.target or ""
+        status = entry.status.replace("_", " ")
+        drawn.add_row(str(entry.ticket), one_line(target), status, one_line(entry.title), one_line(entry.reason))
+    return drawn
+
+
 def facts(ticket: Ticket) -> dict[str, str]:
     """Return the text of each of the ticket's details by its heading, leaving out those that are empty."""
     replies = None
@@ -207,6 +219,9 @@ def facts(ticket: Ticket) -> dict[str, str]:
         "Branch": ticket.branch,
         "Base": ticket.base,
         "Pull": ticket.pull_request and ticket.pull_request.url,
+        "Undoes": ticket.undoes and f"ticket {ticket.undoes}",
+        "Undone by": ticket.undone_by and f"ticket {ticket.undone_by}",
+        "Reverted": ticket.reverted_by_hand,
         "Turns": ticket.turns,
         "Usage": usage(ticket.usage),
         "Body": ticket.body,

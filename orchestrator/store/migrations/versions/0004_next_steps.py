@@ -1,4 +1,4 @@
-"""Add what each queued ticket's next turn is to do, so that checks and `prepare` can queue for slots of their own."""
+"""Add what each queued ticket's next turn is to do, and which tickets are in the merge queue."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -10,3 +10,9 @@ down_revision = "0003"
 def upgrade() -> None:
     # A turn that finds itself with the wrong kind of slot waits for the right one, so `work` will do for all.
     op.add_column("tickets", sa.Column("step", sa.Text, nullable=False, server_default="work"))
+    op.add_column("tickets", sa.Column("accepted_at", sa.Double))
+    has_one = sa.text("accepted_at IS NOT NULL")
+    op.create_index("tickets_to_land", "tickets", ["accepted_at"], sqlite_where=has_one, postgresql_where=has_one)
+    # These waited for the user to finish a rebase. Other accepted work joins the queue when it is next claimed.
+    waiting = sa.text("UPDATE tickets SET accepted_at = 0 WHERE phase = 'idle' AND body LIKE :cause")
+    op.execute(waiting.bindparams(cause='%"cause":%"target"%'))

@@ -1,4 +1,4 @@
-"""The commands that pause, resume, stop, retry, check, edit and fork tickets."""
+"""The commands that pause, resume, stop, retry, check, undo, edit and fork tickets."""
 
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
@@ -105,6 +105,12 @@ async def retry(
 async def check(cli: "Session", id: TicketId, key: Key = None, seen: Seen = None) -> None:
     """Run a ticket's checks again, with any edits made by hand."""
     await cli.sent(await cli.service.replies.check(cli.sender(key, seen), id), "Checking again.")
+
+
+@command(commands)
+async def undo(cli: "Session", id: TicketId, key: Key = None) -> None:
+    """Take a merged ticket's work out again, as a ticket of its own."""
+    await cli.changed(await cli.service.tickets.undo(cli.sender(key), id), f"Undoing ticket {id}.")
 
 
 @command(commands)

@@ -36,6 +36,17 @@ async def diff(
 
 
 @command(commands)
+async def queue(cli: "Session") -> None:
+    """List the accepted work that waits to land, in order, and why."""
+    from orchestrator.ui.display.views import queue_table
+
+    entries = await cli.service.tickets.queue()
+    cli.show(entries, queue_table(entries) if entries else "Nothing waits to land.")
+    if entries:
+        await cli.warn_if_nothing_runs()
+
+
+@command(commands)
 async def open_(cli: "Session", id: TicketId) -> None:
     """Pause a ticket, and open a shell in its workspace."""
     import os

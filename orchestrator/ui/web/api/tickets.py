@@ -17,7 +17,7 @@ from orchestrator.ui.web.api.common import (
 from orchestrator.ui.web.sessions import Anyone, OpenService, Person, Uploads, scope_of
 from schemas.events import Event
 from schemas.tickets import Ticket, TicketFilter
-from schemas.work import Diff
+from schemas.work import Diff, QueueEntry
 
 router = APIRouter()
 
@@ -65,6 +65,12 @@ async def ls(
     if len(tickets) > limit:
         link_to_next(request, response, tickets[limit - 1].id)
     return tickets[:limit]
+
+
+@router.get("/queue")
+async def queue(service: OpenService, request: Request) -> list[QueueEntry]:
+    """The accepted work that waits to land, in order."""
+    return await service.tickets.queue(scope_of(request))
 
 
 @router.get("/tickets/{id}")
@@ -133,6 +139,19 @@ async def check(
     """Run its checks again, on its files as they are now."""
     receipt = await service.replies.check((given or requests.Control()).sender(by, key), id)
     return marked_if_repeated(response, receipt.ticket)
+
+
+@router.post("/tickets/{id}/undo")
+async def undo(
+    service: OpenService,
+    by: Person,
+    response: Response,
+    id: TicketId,
+    given: requests.Control | None = None,
+    key: Key = None,
+) -> Ticket:
+    """Take its merged work out again. The answer is the new ticket that does that."""
+    return marked_if_repeated(response, await service.tickets.undo((given or requests.Control()).sender(by, key), id))
 
 
 @router.patch("/tickets/{id}")

@@ -91,6 +91,10 @@ class _Press:
         question = _Question(dropped=left_behind(self.do, self.posted, self.attention))
         if self.do == "stop":
             question.lines = ["Stop this ticket? Its children stop too."]
+        elif self.do == "undo":
+            question.lines = [
+                "Take this ticket's work out of its branch again? A new ticket does that, with no review."
+            ]
         elif self.do == "retry":
             with_it = ", with your message" if self.posted["message"].strip() else ""
             question.lines = [f"Run this ticket again{with_it}? It keeps its state and its workspace."]
@@ -153,6 +157,9 @@ class _Press:
                 receipt = await replies.pause(sender, ticket)
             case "stop":
                 receipt = await replies.stop(sender, ticket)
+            case "undo":
+                made = await self.service.tickets.undo(sender, ticket)
+                return redirect(f"/tickets/{made.id}", posted, "undo", made.repeated and "again")
             case "check":
                 receipt = await replies.check(sender, ticket)
             case _:

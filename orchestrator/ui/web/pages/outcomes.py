@@ -21,6 +21,7 @@ _SENTENCES = {
     "retry": "It runs again.",
     "check": "It is being checked again.",
     "fork": "This is the fork.",
+    "undo": "This ticket undoes it.",
     "submit": "It is submitted.",
     "edit": "Your changes are saved.",
     "unchanged": "You changed nothing.",

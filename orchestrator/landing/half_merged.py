@@ -58,8 +58,8 @@ async def _not_as_committed(git: Git, changes: dict[str, tuple[str, str]]) -> li
 
 
 @asynccontextmanager
-async def all_or_nothing(data: Path, checkout: Path, old: str, new: str) -> AsyncIterator[None]:
-    """Around the git command that takes the checkout from one commit to the other."""
+async def all_or_nothing(data: Path, checkout: Path, old: str, new: str) -> AsyncIterator[list[str]]:
+    """Wrap the git command that takes the checkout to the new commit. Yield the user's changes that are in its way."""
     file, git = _file_for(data, checkout), Git(checkout)
     async with locked(file.with_suffix(".lock")):
         await _put_back(file, was_cut_off=True)
@@ -68,7 +68,7 @@ async def all_or_nothing(data: Path, checkout: Path, old: str, new: str) -> Asyn
             file, _Update(checkout=str(checkout), old=old, new=new, users_own=tuple(users_own)).model_dump_json()
         )
         try:
-            yield
+            yield users_own
         finally:
             with anyio.CancelScope(shield=True):
                 await _put_back(file, was_cut_off=False)

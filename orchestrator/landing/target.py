@@ -1,14 +1,11 @@
-"""Moves the user's branch on to accepted work, one ticket at a time, around whatever they are doing."""
+"""Moves the user's branch on to accepted work, around whatever they are doing."""
 
-import hashlib
-import os
 import re
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Collection
 from pathlib import Path
 
 import anyio
 
-from orchestrator.files import locked
 from orchestrator.git_folders import (
     branch_being_rebased,
     common_folder_of,
@@ -16,18 +13,20 @@ from orchestrator.git_folders import (
     line_in,
     unfinished_operation,
 )
+from orchestrator.landing.half_merged import HalfMerged, all_or_nothing
 from orchestrator.workspace.git import Git, UsersGit
-from orchestrator.workspace.half_merged import HalfMerged, all_or_nothing
 from schemas.errors import BideError
 
 _FAST_FORWARD = ("--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures")
 _TRIES_WHILE_LOCKED = 10
 
 
-def one_merge_at_a_time(data: Path, checkout: Path) -> AbstractAsyncContextManager[None]:
-    """Each repository has a queue of its own."""
-    name = hashlib.sha256(os.fsencode(common_folder_of(checkout))).hexdigest()[:16]
-    return locked(data / f"merge-{name}.lock")
+class InTheWay(BideError):
+    """The branch could not be moved. `paths` are the files to be updated that the user has changed."""
+
+    def __init__(self, message: str, paths: Collection[str]) -> None:
+        super().__init__("workspace_error", message)
+        self.paths = paths
 
 
 def operation_on(checkout: Path, branch: str) -> str | None:
@@ -47,7 +46,7 @@ def operation_on(checkout: Path, branch: str) -> str | None:
 
 async def advance(data: Path, repository: Git, branch: str, old: str, new: str) -> bool:
     """Move the branch, and its checkout's files. Return False if it has left `old`, or the user is busy on it."""
-    ref, problem = f"refs/heads/{branch}", None
+    ref, problem, users_own = f"refs/heads/{branch}", None, list[str]()
     for _ in range(_TRIES_WHILE_LOCKED):
         listed = await repository("for-each-ref", "--format=%(objectname) %(worktreepath)", ref)
         tip, _, checkout = listed.partition(" ")
@@ -64,7 +63,7 @@ async def advance(data: Path, repository: Git, branch: str, old: str, new: str) 
             )
         try:
             if checkout:
-                async with all_or_nothing(data, Path(checkout), old, new):
+                async with all_or_nothing(data, Path(checkout), old, new) as users_own:
                     await UsersGit(Path(checkout))("merge", *_FAST_FORWARD, new)
             else:
                 await UsersGit(repository.folder)("update-ref", "-m", "bide: merge", ref, new, old)
@@ -83,8 +82,5 @@ async def advance(data: Path, repository: Git, branch: str, old: str, new: str) 
     remedy = "If no git is running, remove that lock" if is_locked else "Commit or move what is in the way"
     if re.search(r"(?i)no space left|quota exceeded|unable to write", str(problem)):
         remedy = "Free some disk space"
-    raise BideError(
-        "workspace_error",
-        f"The work was not merged into {branch}, and your files are untouched. {problem}\n"
-        f"{remedy}, then resume the ticket.",
-    )
+    message = f"The work was not merged into {branch}, and your files are untouched. {problem}\n{remedy}"
+    raise InTheWay(f"{message}, then resume the ticket.", users_own)

@@ -1,0 +1,168 @@
+"""Checks a stack of tickets together, and halves it until the first ticket that fails has been found."""
+
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import timedelta
+
+import anyio
+
+from executors.protocol import LaunchError
+from orchestrator.config.config import Config
+from orchestrator.landing.stack import Stacked
+from orchestrator.lifecycle.gate import action_signal
+from orchestrator.lifecycle.masking import mask_text
+from orchestrator.lifecycle.state import TicketState
+from orchestrator.project import Project
+from orchestrator.reaper import Reaper
+from orchestrator.runner.check_commands import run_check, run_until_it_is_sure
+from orchestrator.runner.output import OutputBuffer
+from orchestrator.runner.preparing import prepare_once
+from orchestrator.runner.slot import Slot
+from orchestrator.runner.workplace import Workplace, fail
+from orchestrator.workspace.location import Location
+from orchestrator.workspace.worktree import Worktree
+from schemas.actions import Action, Gate
+from schemas.durations import roughly
+from schemas.errors import BideError
+from schemas.hosts import Destination
+from schemas.work import CheckResult
+
+PREPARE = "prepare"
+"""A `prepare` that fails counts as a check of this name."""
+_TIME_TO_PREPARE = timedelta(hours=1)
+Results = dict[str, CheckResult]
+NewSlot = Callable[[], AbstractContextManager[Slot]]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    green: int
+    """How many tickets, from the bottom of the stack, can land."""
+    passes: tuple[CheckResult, ...] = ()
+    """What the checks made of those."""
+    failures: tuple[CheckResult, ...] = ()
+    """What fails with the next ticket. If one has a `base_output`, it fails on the branch alone, and none can land."""
+
+
+def settings_of(config: Config, ticket: TicketState) -> str:
+    """Return what must be equal for two tickets to be checked together."""
+    executor = config.executor_in(ticket.spec.executor, ticket.spec.repo)
+    return executor.model_dump_json(include={"prepare", "copies", "checks", "env", "sandbox"})
+
+
+def excuses(ticket: TicketState, names: Collection[str]) -> bool:
+    """Say whether all of those checks were failing when a person accepted the work."""
+    return (
+        {*names} <= {check.name for check in ticket.run.work.checks if not check.passed} if ticket.run.work else False
+    )
+
+
+class Batch:
+    def __init__(
+        self, project: Project, stack: Sequence[Stacked], place: Location, reaper: Reaper, new_slot: NewSlot
+    ) -> None:
+        """`place` is where its workspaces are made, one after another."""
+        self._project, self._stack, self._location = project, stack, place
+        self._reaper, self._new_slot = reaper, new_slot
+        config, first = project.config.current(), stack[0].ticket.spec
+        self._executor = config.executor_in(first.executor, first.repo)
+        checks = config.settings.checks
+        self._checks = {name: checks[name] for name in self._executor.checks if checks[name].command}
+        self._excused: Results = {}
+
+    async def check(self) -> Outcome:
+        stack, tip = self._stack, self._stack[0].commits.before
+        if not (self._checks or self._executor.prepare) or stack[-1].commits.after == tip:
+            return Outcome(len(stack))
+        with self._new_slot() as slot:
+            on_top = await self._run(slot, len(stack), twice=True)
+            if not self._failures(on_top):
+                return Outcome(len(stack), tuple(on_top.values()))
+            on_the_tip = await self._run(slot, 0, twice=True)
+            for failure in self._failures(on_the_tip):
+                if failure.name == PREPARE or failure.name in {it.name for it in self._failures(on_top)}:
+                    own = on_top.get(failure.name, failure)
+                    self._excused[failure.name] = own.model_copy(update={"base_output": failure.output, "base": tip})
+            if PREPARE in self._excused or not all(excuses(it.ticket, self._excused) for it in stack):
+                return Outcome(0, failures=tuple(self._excused.values()))
+            if not self._failures(on_top):
+                return Outcome(len(stack), tuple((on_top | self._excused).values()))
+            return await self._halve(slot, on_top)
+
+    async def _halve(self, slot: Slot, on_top: Results) -> Outcome:
+        green, red = 0, len(self._stack)
+        passes, failing = Results(), on_top
+        while red - green > 1:
+            middle = (green + red) // 2
+            results = await self._run(slot, middle, twice=False)
+            if self._failures(results):
+                red, failing = middle, results
+            else:
+                green, passes = middle, results
+        if failing is not on_top:
+            again = await self._run(slot, red, twice=False)
+            if not self._failures(again):
+                flaky = {
+                    it.name: it.model_copy(update={"passed": True, "is_flaky": True}) for it in self._failures(failing)
+                }
+                return Outcome(red, tuple((again | flaky).values()))
+            failing = again
+        return Outcome(green, tuple(passes.values()), self._failures(failing))
+
+    def _failures(self, results: Results) -> tuple[CheckResult, ...]:
+        return tuple(result for name, result in results.items() if not result.passed and name not in self._excused)
+
+    async def _run(self, slot: Slot, height: int, twice: bool) -> Results:
+        """Run `prepare` and the checks in a fresh workspace, on the tip with so many of the tickets."""
+        entry = self._stack[max(height - 1, 0)]
+        commit, ticket = entry.commits.after if height else entry.commits.before, entry.ticket
+        worktree = Worktree.for_a_trial(self._location, commit, self._executor.sandbox is not None, ticket.base())
+        place = Workplace(
+            location=self._location,
+            executor=self._executor,
+            executor_name=ticket.spec.executor,
+            ticket=ticket.id,
+            output=OutputBuffer(),
+            reaper=lambda: self._reaper,
+            worktree=lambda: worktree,
+            ask_about_connection=self._judge_connection,
+            stop=fail,
+            slot=slot,
+        )
+        await slot.take("heavy")
+        async with place.thrown_away_afterwards(is_users_own=not height):
+            prepared = await _prepare(place)
+            if not prepared.passed and twice and (await _prepare(place)).passed:
+                prepared = prepared.model_copy(update={"passed": True, "is_flaky": True})
+            results = [prepared] if prepared.is_flaky or not prepared.passed else []
+            for name, check in self._checks.items() if prepared.passed else ():
+                assert check.command is not None
+                if twice:
+                    results.append(await run_until_it_is_sure(place, name, check))
+                else:
+                    results.append(await run_check(place, name, check.command, check.timeout))
+        # One ticket's card must not show another's password.
+        secrets = tuple(secret for it in self._stack for secret in it.ticket.secrets)
+        return {it.name: it.model_copy(update={"output": mask_text(it.output, secrets)}) for it in results}
+
+    async def _judge_connection(self, destination: Destination, command: str) -> Gate:
+        """Nobody is asked. A host is open if the policy lets it through, or a person allowed it for one of these."""
+        action = Action(tool="fetch", args={"host": destination.host, "port": destination.port}, during=command)
+        for ticket in (entry.ticket for entry in self._stack):
+            verdict = await self._project.policy.judge(action_signal(ticket, action))
+            was_allowed = f"{destination.host}:{destination.port}" in ticket.gate.connections
+            if verdict.word in ("none", "notify") or (verdict.waits and was_allowed):
+                return Gate(outcome="proceed", args=action.args)
+        return Gate(outcome="refuse", args={}, reason="Nobody has allowed it for the tickets in the merge queue.")
+
+
+async def _prepare(place: Workplace) -> CheckResult:
+    output = f"It was ended at its time limit of {roughly(_TIME_TO_PREPARE)}."
+    with anyio.move_on_after(_TIME_TO_PREPARE.total_seconds()):
+        try:
+            await prepare_once(place)
+            return CheckResult(name=PREPARE, passed=True)
+        except (BideError, LaunchError) as error:
+            output = str(error).replace(" Correct that, then resume the ticket.", "")
+    return CheckResult(name=PREPARE, passed=False, output=output)
