@@ -118,7 +118,7 @@ def _disk(folders: Folders) -> Finding:
     disk = min(disks_of(folders), key=lambda disk: disk.free)
     if disk.free >= disk.low_mark:
         return Finding("disk", "ok", f"{text} {decimal(disk.free)} is free.")
-    advice = f"Only {decimal(disk.free)} is free. Run `bide prune`, or free other space."
+    advice = f"Only {decimal(disk.free)} is free. Prune the workspaces, or free other space."
     return Finding("disk", "problem" if disk.is_full else "warning", f"{text} {advice}")
 
 

@@ -159,11 +159,22 @@ async def only_keeps_both_sides(git: Git, merged: Merged, commit: str) -> bool:
         pieces = await _pieces(git, merged.conflicts[path])
         if pieces is None or mode != merged.conflicts[path][_OURS][0]:
             return False
-        content, at = await _content(git, blob), 0
-        for ours, theirs in pieces:
-            if not content.startswith((ours + theirs, theirs + ours), at):
-                return False
-            at += len(ours) + len(theirs)
-        if at != len(content):
+        content, places = await _content(git, blob), {0}
+        for piece in pieces:
+            places = {at + len(way) for way in _ways_to_keep(*piece) for at in places if content.startswith(way, at)}
+        if len(content) not in places:
             return False
     return True
+
+
+def _ways_to_keep(ours: bytes, theirs: bytes) -> set[bytes]:
+    """Git shows only once the lines that both blocks begin or end with. That still counts if they are blank."""
+    first, second = ours.splitlines(keepends=True), theirs.splitlines(keepends=True)
+    shared = {0: b"", -1: b""}
+    for end in shared:
+        while first and second and first[end] == second[end] and not first[end].strip():
+            line = second.pop(end)
+            first.pop(end)
+            shared[end] = line + shared[end] if end else shared[end] + line
+    trimmed = {b"".join([shared[0], *lines, shared[-1]]) for lines in (first + second, second + first)}
+    return {ours + theirs, theirs + ours, *trimmed}

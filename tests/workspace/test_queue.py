@@ -237,6 +237,21 @@ async def test_a_conflict_in_lines_that_were_changed_is_reviewed_and_the_next_wa
     ]
 
 
+@pytest.mark.parametrize(
+    ("block", "phase"), [("\n\nf{}\n", "ended/succeeded"), ("if f{}:\n    fail\n", "person/review")]
+)
+async def test_only_blank_lines_may_be_shared_by_the_two_blocks(open_app, block, phase):
+    async def step(turn):
+        text = (turn.workspace / "a.txt").read_text()
+        return await writes({"a.txt": MARKERS.sub("", text) if turn.inputs else text + block.format(turn.ticket.id)})(
+            turn
+        )
+
+    app = await open_app(w=in_a_worktree(step))
+    await submit_and_approve(app, "first", "second")
+    assert (await settle(app, 2)).phase == phase
+
+
 async def test_a_rule_can_ask_again_about_work_that_is_as_approved(project, open_app):
     project.write("policy.toml", '[[rule]]\nname = "again"\non = "ready"\nas_approved = true\nstrength = "hard"')
     app = await open_app(w=in_a_worktree(adds_to("a.txt")))
@@ -246,7 +261,7 @@ async def test_a_rule_can_ask_again_about_work_that_is_as_approved(project, open
 
 async def test_a_message_ends_the_approval(project, open_app):
     async def is_written_to(turn):
-        if [item.type for item in turn.inputs] == ["refusal"]:
+        if [item.type for item in turn.inputs] == ["refused"]:
             await app.say(2, "Do not merge this yet")
         return await adds_to("a.txt")(turn)
 
