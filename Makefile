@@ -3,7 +3,7 @@ BIN := .venv/bin
 PINNED := -c constraints.txt
 REAL_MODEL ?= HuggingFaceTB/SmolLM2-1.7B-Instruct
 
-.PHONY: demo test agents services every-agent lint kills interleavings lowest published-projects real-model bench try-install pins
+.PHONY: demo test agents services every-agent lint logins kills interleavings lowest published-projects real-model bench try-install pins
 
 demo: .venv/core
 	$(BIN)/bide demo
@@ -30,6 +30,9 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+logins: .venv/dev
+	BIDE_TEST_LOGINS=20 $(BIN)/pytest --timeout 0 tests/agents/test_logins.py -k refreshed_once
 
 kills: .venv/dev
 	BIDE_TEST_KILLS=2000 $(BIN)/pytest -rP --timeout 0 tests/promises/test_kills.py

@@ -8,7 +8,7 @@ from pathlib import Path
 from evaluator import defaults
 from evaluator.guards import POLICY_ERROR, guards
 from evaluator.matching import matches, names_file
-from evaluator.parts import Part, split
+from evaluator.parts import FILE_TOOLS, Part, split
 from evaluator.places import DATA, Places
 from evaluator.policy import FILE, Policy
 from evaluator.similar import similar_to
@@ -72,7 +72,7 @@ class Evaluator:
         backs_off = verdict.word in ("none", "notify") and (signal.transient or signal.on == "delivery")
         delay = defaults.back_off(signal) if backs_off else None
         judgement = Judgement(verdict, findings, guard_verdicts)
-        offer = _similar_to_offer(judgement) if signal.on == "action" and verdict.waits else ()
+        offer = _similar_to_offer(signal, judgement) if signal.on == "action" and verdict.waits else ()
         verdict = verdict.model_copy(update={"policy": self.policy.version, "delay": delay, "similar": offer})
         return replace(judgement, verdict=verdict)
 
@@ -109,12 +109,20 @@ class Evaluator:
             outcome.verdict(f"defaults.{on}") for on, outcome in self.policy.defaults.items() if on == signal.on
         ]
         verdict = configured[0] if configured else defaults.default(signal, part, places)
-        if verdict.waits and signal.allowed and similar_to(part) in signal.allowed:
+        if verdict.waits and signal.allowed and _similar(signal, part) in signal.allowed:
             return defaults.SIMILAR
         return verdict
 
 
-def _similar_to_offer(judgement: Judgement) -> tuple[Similar, ...]:
+def _similar(signal: Signal, part: Part) -> Similar | None:
+    """A coding agent's tools besides the common ones are those of its MCP servers. Each can be allowed by its name."""
+    is_common = part.tool in (None, "shell", "fetch", "execute", "other", *FILE_TOOLS)
+    return (
+        Similar(tool=part.tool) if signal.abilities.keeps_its_own_conversation and not is_common else similar_to(part)
+    )
+
+
+def _similar_to_offer(signal: Signal, judgement: Judgement) -> tuple[Similar, ...]:
     """Return what `approve --similar` would allow, or nothing if the same action would still have to wait."""
     if judgement.guards:
         return ()
@@ -122,7 +130,7 @@ def _similar_to_offer(judgement: Judgement) -> tuple[Similar, ...]:
     for finding in judgement.findings:
         if not any(verdict.waits for verdict in finding.matched):
             continue
-        similar = similar_to(finding.part)
+        similar = _similar(signal, finding.part)
         if similar is None or not all(is_a_default(verdict) for verdict in finding.matched):
             return ()
         offer.append(similar)

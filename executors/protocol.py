@@ -129,11 +129,43 @@ class Channel(Protocol):
         """Add to what the ticket has used."""
 
 
-class Turn(Channel, Protocol):
+class Place(Protocol):
+    """A workspace in which processes can be started."""
+
+    @property
+    def workspace(self) -> Path:
+        """The folder in which they start."""
+
+    @property
+    def source(self) -> Path:
+        """The user's folder that the workspace stands for."""
+
+    async def can_nest_sandboxes(self) -> bool:
+        """Say whether a confined process can start a sandbox of its own."""
+
+    def locate(self, command: Sequence[str]) -> list[str]:
+        """Return the command with the project's paths made absolute. Raise LaunchError if its program is missing."""
+
+    async def start_process(
+        self,
+        command: Sequence[str],
+        *,
+        env: Mapping[str, str] | None = None,
+        piped: bool = False,
+        quiet: bool = False,
+        needs: Needs = NO_NEEDS,
+    ) -> Process:
+        """Start a command in the workspace.
+
+        Its standard error goes to the log, and so does its standard output unless `piped` is set. With `quiet`, what
+        would go to the log is only kept for `tail`.
+        """
+
+
+class Turn(Channel, Place, Protocol):
     """All that an executor can see and do during one turn of a ticket."""
 
     project: Path
-    workspace: Path
     attachments_folder: Path
     """It is there only once the ticket has an attachment."""
     sandboxed: bool
@@ -152,28 +184,13 @@ class Turn(Channel, Protocol):
         `estimated` is the part of the cost that is only an estimate.
         """
 
+    def is_over_a_limit(self) -> bool:
+        """Say whether the ticket has used up its tokens, its cost or its time. If so, the turn is about to be ended."""
+
     def explain_sandbox(self, output: str = "") -> str:
         """Describe for a model what the sandbox has stopped since the last call. Usually the text is empty.
 
         Pass what a command printed as `output`, because that is the only sign that access to a file was denied.
-        """
-
-    def locate(self, command: Sequence[str]) -> list[str]:
-        """Return the command with the project's paths made absolute. Raise LaunchError if its program is missing."""
-
-    async def start_process(
-        self,
-        command: Sequence[str],
-        *,
-        env: Mapping[str, str] | None = None,
-        piped: bool = False,
-        quiet: bool = False,
-        needs: Needs = NO_NEEDS,
-    ) -> Process:
-        """Start a command in the workspace.
-
-        Its standard error goes to the log, and so does its standard output unless `piped` is set. With `quiet`, what
-        would go to the log is only kept for `tail`.
         """
 
 
@@ -219,6 +236,17 @@ class Executor(ConfigModel):
     def setup_warnings(self, project: Path) -> list[str]:
         """Describe anything in the executor's set-up that would work, but that a person should know about."""
         return []
+
+    def sandbox_warnings(self, source: Path, can_nest: bool) -> list[str]:
+        """Name the secrets that have to be inside its sandbox, and what of the user's set-up cannot be."""
+        return []
+
+    def env_for_its_processes(self) -> dict[str, str]:
+        """Return those of the variables in `env` that every process in its workspace may have."""
+        return self.env
+
+    async def try_to_start(self, place: Place) -> None:
+        """Raise LaunchError if its program starts outside the sandbox, but not inside. No work is done."""
 
     def command_to_continue(self, ticket: int, journal: list[Any], sandbox_home: Path | None) -> str | None:
         """Return a line for the shell with which a person goes on with the ticket's conversation, if there is a way."""

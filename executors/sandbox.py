@@ -11,6 +11,14 @@ from pydantic import AfterValidator, BeforeValidator, ByteSize, Field
 from schemas.hosts import Destination
 from schemas.values import ConfigModel, OneOrMany
 
+_NAMES_A_SECRET = re.compile(r"(?i)((api|access|private).?key|token|secret|password|authorization)$|(?-i:_KEY|_PAT)$")
+_NOT_A_SECRET = re.compile(r"(Bearer )?(\{(env|file):.*|\$.*|)")
+"""These values only say where to find one."""
+
+
+def is_a_secret(name: str, value: Any) -> bool:
+    return isinstance(value, str) and bool(_NAMES_A_SECRET.search(name)) and not _NOT_A_SECRET.fullmatch(value)
+
 
 def _check_path(setting: str) -> str:
     if not setting.strip() or "\0" in setting or re.search(r"[*$]", setting):
@@ -74,8 +82,6 @@ class Needs:
     sockets: tuple[Path, ...] = ()
     destinations: tuple[Destination, ...] = ()
     """The hosts and ports that it connects to."""
-    variables: tuple[str, ...] = ()
-    """The names of the scheduler's variables that it is given. `*` stands for any text."""
     settings: Mapping[str, Path] = field(default_factory=dict)
     """The user's files and folders to put in the private home folder, keyed by their path there.
 
@@ -83,8 +89,8 @@ class Needs:
     """
     files: Mapping[str, str] = field(default_factory=dict)
     """The text of other files to put in the private home folder, keyed by their path there."""
-    logins: Mapping[str, Path] = field(default_factory=dict)
-    """The user's JSON login files to put there too. A token refreshed in the sandbox is written back to them."""
+    links: Mapping[str, Path] = field(default_factory=dict)
+    """Links to put there too. What each leads to must be among `read`."""
     home_variables: Mapping[str, str] = field(default_factory=dict)
     """Variables that are set to a place in the private home folder."""
     is_a_flow: bool = False
@@ -92,3 +98,17 @@ class Needs:
 
 
 NO_NEEDS = Needs()
+
+
+def proxy_for(variables: Mapping[str, str], scheme: str, destination: Destination) -> str | None:
+    """Return the address of the user's own proxy, if their variables send that connection through one."""
+    from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]  # It is slow to import.
+
+    def setting(name: str) -> str:
+        return variables.get(f"{name}_proxy") or variables.get(f"{name}_proxy".upper()) or ""
+
+    url = (setting(scheme) or setting("all")).strip()
+    is_this_machine = destination.host in ("localhost", "::1") or destination.host.startswith("127.")
+    if not url or is_this_machine or proxy_bypass_environment(str(destination), {"no": setting("no")}):
+        return None
+    return url if "://" in url else f"http://{url}"

@@ -1,7 +1,10 @@
 """What this machine has, and has left: cores, memory, disk, open files and processes."""
 
 import os
+import re
 import resource
+import subprocess
+import sys
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -113,3 +116,14 @@ def processes_under(started: Mapping[int, Collection[int]]) -> dict[int, list[ps
         for process in processes:
             processes += children.pop(process.pid, ())
     return found
+
+
+def listening_ports() -> set[int]:
+    """Return the TCP ports on which this machine has servers."""
+    if sys.platform == "darwin":
+        # There psutil would need to be root.
+        listed = subprocess.run(
+            ["/usr/sbin/netstat", "-anp", "tcp"], capture_output=True, text=True, check=False
+        ).stdout
+        return {int(port) for port in re.findall(r"(?m)\.(\d+)\s+\*\.\*\s+LISTEN", listed)}
+    return {it.laddr.port for it in psutil.net_connections("tcp") if it.status == psutil.CONN_LISTEN and it.laddr}

@@ -46,13 +46,16 @@ class Action(Value):
 
 
 class Similar(Value):
-    """What `approve --similar` allows for the rest of a ticket. It has either a command or a host."""
+    """What `approve --similar` allows for the rest of a ticket. It has a command, a host or a tool."""
 
     command: str | None = None
     """The program, and its subcommand if it has one."""
     host: str | None = None
+    tool: str | None = Field(default=None, exclude_if=lambda tool: tool is None)
 
     def describe(self) -> str:
+        if self.tool:
+            return f"the tool {self.tool} with any arguments"
         if self.command is None:
             return f"any connection to {self.host}"
         exception = "" if " " in self.command else " but a subcommand"

@@ -15,6 +15,7 @@ from pydantic import BaseModel
 
 from executors.acp.calls import Call
 from executors.acp.settings import value_at
+from schemas.reports import Failed
 from schemas.text import repaired, repaired_json
 from schemas.values import JsonObject
 
@@ -58,8 +59,8 @@ class ToolUse(_Request):
 
 
 Request = Permission | Elicitation | ToolUse
-Incoming = Request | Call | JsonObject | None
-"""An item on the queue: a request, a `Call` that has changed, any other update, or None when a prompt has ended."""
+Incoming = Request | Call | JsonObject | Failed | None
+"""A request, a `Call` that has changed, any other update, a failure that the gateway saw, or None at a prompt's end."""
 
 
 def to_json_object(model: BaseModel) -> JsonObject:
@@ -93,11 +94,16 @@ class Client:
         self.incoming = asyncio.Queue[Incoming]()
         self.model = ""
         """The model in use, if the agent has named it in the way that older versions of the protocol had."""
+        self.commands: list[str] = []
+        self.has_listed_its_commands = asyncio.Event()
         self._calls = dict[str, Call]()
 
     def observe(self, event: StreamEvent) -> None:
         """See a message before the library does, which drops the fields that it does not know."""
         self.model = str(value_at(event.message, "result", "models", "currentModelId") or self.model)
+        if isinstance(listed := value_at(event.message, "params", "update", "availableCommands"), list):
+            self.commands = [str(value_at(command, "name")) for command in listed]
+            self.has_listed_its_commands.set()
 
     async def discard_history(self) -> None:
         """Drop the old messages that an agent replays when it loads a session. Gemini sends them after its answer."""

@@ -1,57 +1,38 @@
 """Runs one turn of an agent: starts it, opens its conversation, prompts it until the turn is over, and lets it exit."""
 
 import asyncio
-import os
-from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, cast
 
 import anyio
 from acp import RequestError, connect_to_agent
-from acp.schema import McpServerStdio
 
 from executors.acp.client import Client, only_valid_text
 from executors.acp.failures import failure_report, is_conversation_lost, text_of
+from executors.acp.launching import Agent, Launched, launch
 from executors.acp.memory import Memory
 from executors.acp.meter import Meter
-from executors.acp.needs import needs_of
-from executors.acp.presets import Preset
 from executors.acp.prompting import STOP_SECONDS, Prompted, Prompter
 from executors.acp.requests import EndTurn, RequestHandler, Stop
 from executors.acp.sessions import Session
-from executors.acp.toolserver import add_relay_needs, tool_server
 from executors.acp.updates import Updates
 from executors.agents import prompts
 from executors.agents.errors import trouble_in
 from executors.agents.images import images_named_in
 from executors.agents.tools import ready_report
-from executors.protocol import AccountError, LaunchError, Process, ProtocolError, Turn
-from executors.sandbox import NO_NEEDS
+from executors.protocol import AccountError, LaunchError, ProtocolError, Turn
 from schemas.reports import Ask, Failed, Ready, Report
+from schemas.text import beginning, repaired
 
-_START_SECONDS = 120
-
-
-@dataclass(frozen=True)
-class Agent:
-    """An executor's settings, as they are for one turn."""
-
-    name: str | None
-    argv: Sequence[str]
-    preset: Preset
-    env: dict[str, str]
-    instructions: str
-    model: str | None
+_START_SECONDS, _SECONDS_FOR_ITS_COMMANDS = 120, 5
 
 
 async def converse(turn: Turn, agent: Agent) -> Report | None:
     """Run the agent for one turn. Return its report, or None if the gate has suspended the turn."""
-    client, env = Client(), {**os.environ, **agent.env}
-    async with tool_server(client.use_tool) as (tools, socket):
-        needs = add_relay_needs(needs_of(agent.name, env), socket) if turn.sandboxed else NO_NEEDS
-        process = await turn.start_process(agent.argv, env=agent.preset.env(env), piped=True, quiet=True, needs=needs)
-        conversation = _Conversation(turn, agent, process, client, tools)
+    client = Client()
+    async with launch(turn, agent, client) as launched:
+        conversation = _Conversation(turn, agent, launched, client)
         try:
             await conversation.open()
             report = await conversation.run_prompts()
@@ -65,8 +46,8 @@ async def converse(turn: Turn, agent: Agent) -> Report | None:
 class _Conversation:
     """The connection to one agent process, which lasts for one turn."""
 
-    def __init__(self, turn: Turn, agent: Agent, process: Process, client: Client, tools: McpServerStdio) -> None:
-        preset = agent.preset
+    def __init__(self, turn: Turn, agent: Agent, launched: Launched, client: Client) -> None:
+        preset, process, tools = agent.preset, launched.process, launched.tools
         self._turn, self._preset, self._instructions = turn, preset, agent.instructions
         self._process, self._client = process, client
         reader, self._reading = only_valid_text(process.stdout)
@@ -81,6 +62,15 @@ class _Conversation:
         self._can_start_afresh = True
         """It cannot if the conversation is new and has got nowhere, since the same would only happen again."""
         self._nudges = 0
+        self._gateway = launched.access.gateway if launched.access else None
+        self._login = launched.access.plan.login if launched.access else None
+        if self._gateway:
+            self._gateway.on_usage, self._gateway.is_over_a_limit = self._meter.record_reply, turn.is_over_a_limit
+            self._gateway.on_a_long_wait = self._hold_until
+
+    def _hold_until(self, error: str, until: datetime) -> None:
+        """Some agents would sleep through the wait, and keep their slot."""
+        self._client.incoming.put_nowait(Failed(error=beginning(repaired(error), 2000), transient=True, retry_at=until))
 
     async def open(self) -> None:
         """Resume the ticket's session or start a new one. Raise LaunchError if the agent cannot do either."""
@@ -116,22 +106,46 @@ class _Conversation:
         return "stopped speaking the Agent Client Protocol"
 
     def _failure(self, text: str) -> Failed:
-        return failure_report(text, self._preset, self._turn.now(), self._updates.resets_at, self._memory.limited)
+        now, retry_at = self._turn.now(), self._gateway.retry_at if self._gateway else None
+        if retry_at and retry_at > now:
+            return Failed(error=text, transient=True, retry_at=retry_at)
+        if self._login and self._login.has_been_outlasted and trouble_in(text) == "login":
+            return Failed(error=f"Its token was renewed during the turn. {text}", transient=True)
+        return failure_report(text, self._preset, now, self._updates.resets_at, self._memory.limited)
 
     async def run_prompts(self) -> Report | None:
         """Prompt the agent again and again until something ends the turn, and return the report."""
         catching_up = self._memory.catch_up_prompt(self._instructions)
         stop: Stop = prompts.join([catching_up, self._requests.prompt_for(self._turn.inputs)])
+        command = await self._command_in_the_title() if not self._turn.journal else None
         while isinstance(stop, str):
             await self._save()
             images = images_named_in(stop, self._turn.attachments_folder) if self._session.takes_images else []
-            prompted = await self._prompter.prompt(self._session.id, stop or prompts.GO_ON, images)
+            texts = [stop or prompts.GO_ON]
+            if command:
+                texts, command = (
+                    [*texts, command] if self._preset.reads_a_command_last else [f"{command}\n\n{stop}"],
+                    None,
+                )
+            prompted = await self._prompter.prompt(self._session.id, texts, images)
             try:
                 stop = await self._what_follows(prompted)
             except AccountError:
                 await self._save()
                 raise
         return stop.report
+
+    async def _command_in_the_title(self) -> str | None:
+        """Return the title as the agent would have it typed, if it is one of its slash commands or a skill's name."""
+        name, _, arguments = self._turn.ticket.title.partition(" ")
+        if not self._preset.command or (arguments and not name.startswith(("/", "$"))):
+            return None
+        with anyio.move_on_after(_SECONDS_FOR_ITS_COMMANDS):
+            await self._client.has_listed_its_commands.wait()
+        for offered in self._client.commands:
+            if offered.lstrip("$").casefold() == name.lstrip("/$").casefold():
+                return f"{'' if offered.startswith('$') else '/'}{offered} {arguments}".strip()
+        return None
 
     async def _save(self) -> None:
         """Make a checkpoint. Nothing runs between prompts, so a call that has not ended is recorded as cut off."""
@@ -160,9 +174,14 @@ class _Conversation:
             return news
         if not prompted.said:
             return self._nudge(prompts.EMPTY_REPLY, "The agent keeps ending its turn without a word or a report.")
-        if prompted.ending == "max_tokens" or (self._preset.hides_cut_offs and _breaks_off(prompted.said)):
+        if prompted.ending == "max_tokens" or self._was_cut_off(prompted.said):
             return self._nudge(prompts.CUT_OFF_REPLY, f"The agent's replies keep being cut off. {prompted.said}")
         return EndTurn(ready_report(prompted.said))
+
+    def _was_cut_off(self, said: str) -> bool:
+        if self._gateway and self._gateway.was_cut_off is not None:
+            return self._gateway.was_cut_off
+        return self._preset.hides_cut_offs and _breaks_off(said)
 
     async def _after_an_error(self, text: str) -> Stop:
         # Codex may resume a conversation, and find it gone only when it is prompted.

@@ -4,7 +4,7 @@ import os
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import anyio
 from pydantic import model_validator
@@ -13,10 +13,13 @@ from executors.acp.allowlists import allow_lists
 from executors.acp.by_hand import command_for
 from executors.acp.memory import session_in
 from executors.acp.presets import PRESETS, Preset
-from executors.protocol import Argv, Executor, LaunchError, Locate, Turn
+from executors.protocol import Argv, Executor, LaunchError, Locate, Place, Turn
 from schemas.abilities import Abilities
 from schemas.reports import Report
 from schemas.values import AnyCase
+
+if TYPE_CHECKING:
+    from executors.acp.launching import Agent
 
 
 class Acp(Executor):
@@ -64,15 +67,48 @@ class Acp(Executor):
         session = session_in(journal, ticket)
         return command_for(self.agent, session, sandbox_home) if self.agent and session else None
 
-    async def run(self, turn: Turn) -> Report | None:
-        preset, model = self.preset.in_a_sandbox() if turn.sandboxed else self.preset, turn.model or self.model
-        argv = [*self.locate(turn.locate), *preset.arguments]
+    def sandbox_warnings(self, source: Path, can_nest: bool) -> list[str]:
+        from executors.acp.inside.access import Circumstances, planned
+
+        listed, env = self.sandbox.env if self.sandbox else (), {**os.environ, **self.env}
+        with planned(Circumstances(self.agent, env, source, source, listed, can_nest)) as plan:
+            about = {
+                "These secrets have to be inside its sandbox": plan.secrets_inside,
+                "Inside its sandbox it does without": plan.left_out,
+            }
+        return [f"{heading}: {'; '.join(dict.fromkeys(items))}." for heading, items in about.items() if items]
+
+    def env_for_its_processes(self) -> dict[str, str]:
+        """A sandbox gets none of the variables that may have a model's key. The agent is given what it needs."""
+        if not (self.sandbox and self.agent and self.env):
+            return self.env
+        from executors.acp.inside.access import variables_with_keys
+
+        with_keys = variables_with_keys(self.agent, {**os.environ, **self.env}, self.sandbox.env)
+        return {name: value for name, value in self.env.items() if name not in with_keys}
+
+    async def _agent_in(self, place: Place, model: str | None) -> "Agent":
+        await anyio.to_thread.run_sync(_load_libraries)
+        from executors.acp.launching import Agent
+
+        can_nest = self.sandbox is not None and await place.can_nest_sandboxes()
+        preset = self.preset.in_a_sandbox(can_nest) if self.sandbox else self.preset
+        argv = [*self.locate(place.locate), *preset.arguments]
         if model and preset.model_option:
             argv.append(f"{preset.model_option}={model}")
-        await anyio.to_thread.run_sync(_load_libraries)
-        from executors.acp.conversation import Agent, converse
+        return Agent(self.agent, argv, preset, self.env, self.instructions, model, self.sandbox, can_nest)
 
-        return await converse(turn, Agent(self.agent, argv, preset, self.env, self.instructions, model))
+    async def try_to_start(self, place: Place) -> None:
+        agent = await self._agent_in(place, None)
+        from executors.acp.launching import try_to_start
+
+        await try_to_start(place, agent)
+
+    async def run(self, turn: Turn) -> Report | None:
+        agent = await self._agent_in(turn, turn.model or self.model)
+        from executors.acp.conversation import converse
+
+        return await converse(turn, agent)
 
 
 @cache

@@ -1,11 +1,14 @@
-"""Counts the tokens and the money of one turn, from what the agent reports.
+"""Counts the tokens and the money of one turn.
 
+The gateway says exactly what each call of the model has used. Without one, there is only what the agent reports.
 While a prompt runs, an agent says only how large each call of its model was, so the cost is an estimate. When the
 prompt ends, most say what it really used, and that takes the estimate's place.
 """
 
+from genai_prices import Usage
+
 from executors.acp.presets import Preset
-from executors.agents.prices import CHARACTERS_IN_A_TOKEN, Tokens, price
+from executors.agents.prices import CHARACTERS_IN_A_TOKEN, Tokens, list_price, price
 from executors.protocol import Turn
 from schemas.values import JsonObject
 
@@ -24,7 +27,17 @@ class Meter:
         self._tokens, self._estimated = 0, 0.0
         self._charged = 0.0
         """How much of the conversation's total cost has been counted already."""
+        self._exact: tuple[int, float] | None = None
+        """The tokens and the cost of the replies that have come through the gateway, if any has."""
+        self._lacks_a_price = False
         self._begin_prompt()
+
+    def record_reply(self, model: str, usage: Usage) -> None:
+        tokens, cost = self._exact or (0, 0.0)
+        listed = list_price(model or self.model, usage)
+        self._exact = tokens + int(usage.input_tokens or 0) + int(usage.output_tokens or 0), cost + (listed or 0)
+        self._lacks_a_price = self._lacks_a_price or listed is None
+        self._publish()
 
     def _begin_prompt(self) -> None:
         self._calls: list[Tokens] = []
@@ -117,4 +130,14 @@ class Meter:
 
     def _publish(self) -> None:
         tokens, cost, is_estimate = self._of_this_prompt(None)
-        self._turn.set_usage(self._tokens + tokens, self.cost + cost, self._estimated + (cost if is_estimate else 0))
+        tokens, cost, estimated = (
+            self._tokens + tokens,
+            self.cost + cost,
+            self._estimated + (cost if is_estimate else 0),
+        )
+        if self._exact:
+            tokens = self._exact[0]
+            # For a model with no list price, the agent may know better.
+            if not (self._lacks_a_price and cost > self._exact[1]):
+                cost = estimated = self._exact[1]
+        self._turn.set_usage(tokens, cost, estimated)

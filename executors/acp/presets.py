@@ -1,7 +1,6 @@
 """How to start each known agent so that it asks before it acts, and the ways in which each differs from the rest."""
 
 import json
-import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from schemas.values import JsonObject
 
 Env = Mapping[str, str]
 GEMINI_POLICY = Path(__file__).with_name("gemini.toml")
+HANDSHAKE: JsonObject = {"method": "initialize", "params": {"protocolVersion": 1, "clientCapabilities": {}}}
 _CLAUDE_ASKS = ["Bash", "Edit", "Write", "NotebookEdit", "WebFetch"]
 _CLAUDE_NEVER = [
     # These would move it out of its workspace, or run a command that no rule for the shell sees.
@@ -26,7 +26,7 @@ _CLAUDE_NEVER = [
 _CLAUDE_OPTIONS = {
     "allowDangerouslySkipPermissions": False,
     "disallowedTools": _CLAUDE_NEVER,
-    "settings": {"permissions": {"ask": _CLAUDE_ASKS, "deny": ["Agent(isolation:*)"]}},
+    "settings": {"permissions": {"ask": _CLAUDE_ASKS, "deny": ["Agent(isolation:*)", "Agent(run_in_background:true)"]}},
 }
 _CLAUDE_ENV = {
     "ENABLE_TOOL_SEARCH": "false",
@@ -61,7 +61,10 @@ class Preset:
     """The kinds of tool call that it must never finish without having asked."""
     quiet_switches: tuple[str, ...] = ()
     """Variables that are set inside a sandbox, to keep it from calling hosts other than its model's."""
+    env_in_a_sandbox: Env = field(default_factory=dict)
     has_own_sandbox: bool = False
+    reads_a_command_last: bool = False
+    """Whether it looks for a slash command in the last part of a prompt, and not in the first."""
     takes_a_title: bool = False
     """Whether its conversation can be given a title."""
     usage: Literal["once for each call", "twice for each call", "at the end"] = "once for each call"
@@ -77,11 +80,11 @@ class Preset:
     hides_cut_offs: bool = False
     """Whether it ends a prompt in the usual way when its model has run into the limit on output."""
 
-    def in_a_sandbox(self) -> "Preset":
+    def in_a_sandbox(self, can_nest: bool) -> "Preset":
         """Return the preset as it must be to run inside bide's sandbox."""
-        # macOS cannot nest sandboxes, so Codex must run without its own. Its only such mode never asks.
-        never_asks = self.has_own_sandbox and sys.platform == "darwin"
-        extra_env = dict.fromkeys(self.quiet_switches, "1")
+        # Where sandboxes do not nest, Codex must run without its own. Its only such mode never asks.
+        never_asks = self.has_own_sandbox and not can_nest
+        extra_env = dict.fromkeys(self.quiet_switches, "1") | dict(self.env_in_a_sandbox)
         if never_asks:
             extra_env["INITIAL_AGENT_MODE"] = "agent-full-access"
         return replace(
@@ -139,6 +142,8 @@ PRESETS = {
         mode="default",
         meta={"claudeCode": {"options": _CLAUDE_OPTIONS}},
         quiet_switches=_CLAUDE_QUIET,
+        env_in_a_sandbox={"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "0"},
+        reads_a_command_last=True,
         usage="twice for each call",
     ),
     "codex": Preset(

@@ -15,9 +15,10 @@ from executors.acp.calls import Call
 from executors.acp.client import Client, Incoming, Permission, Request, ToolUse, to_json_object
 from executors.acp.failures import text_of
 from executors.acp.meter import Meter
-from executors.acp.requests import RequestHandler, Stop
+from executors.acp.requests import EndTurn, RequestHandler, Stop
 from executors.acp.updates import PAUSE_SECONDS, Updates
 from executors.agents.images import Image
+from schemas.reports import Failed
 
 STOP_SECONDS = 5
 """How long the agent gets to end a cancelled prompt, or to exit."""
@@ -48,13 +49,13 @@ class Prompter:
         self._task: asyncio.Task[PromptResponse] | None = None
         """The prompt that is under way."""
 
-    async def prompt(self, session: str, text: str, images: Sequence[Image]) -> Prompted:
+    async def prompt(self, session: str, texts: Sequence[str], images: Sequence[Image]) -> Prompted:
         self._updates.has_acted = False
         pictures = [
             ImageContentBlock(type="image", data=b64encode(image.content).decode(), mime_type=image.media_type)
             for image in images
         ]
-        blocks = [TextContentBlock(type="text", text=text)]
+        blocks = [TextContentBlock(type="text", text=text) for text in texts]
         task = self._task = asyncio.create_task(self._agent.prompt(session_id=session, prompt=[*blocks, *pictures]))
         task.add_done_callback(lambda _: self._client.incoming.put_nowait(None))
         held: list[Request] = []
@@ -97,6 +98,8 @@ class Prompter:
             match incoming:
                 case None:
                     pass
+                case Failed():
+                    stop = stop or EndTurn(incoming)
                 case dict():
                     await self._updates.record(incoming)
                 case Call():

@@ -51,7 +51,7 @@ async def tool_server(use_tool: UseTool) -> AsyncIterator[tuple[McpServerStdio, 
 
 def add_relay_needs(needs: Needs, socket: Path) -> Needs:
     """Return the needs with what a sandboxed agent requires to start the relay and reach the socket."""
-    return replace(needs, programs=(BARE_PYTHON,), read=(*needs.read, _RELAY), sockets=(socket,))
+    return replace(needs, programs=(*needs.programs, BARE_PYTHON), read=(*needs.read, _RELAY), sockets=(socket,))
 
 
 def _server(use_tool: UseTool) -> Server[Any]:

@@ -13,6 +13,7 @@ _PATTERNS: dict[Trouble, str] = {
     "login": (
         r"\b401\b|unauthori[sz]ed|unauthenticated|authentication[ _](required|error|failed)|not logged in|/login"
         r"|(invalid|incorrect|missing) (x-)?api.?key|api.?key (is missing|not valid)|token has expired"
+        r"|refresh token (was already used|has expired|was revoked)|token refresh failed"
     ),
     "credit": (
         r"insufficient[ _](quota|balance|credits)|credit balance is too low|out of (usage )?credits"

@@ -38,8 +38,13 @@ def price(model: str, tokens: Tokens, calls: int = 1) -> float:
     usage = Usage(
         input_tokens=fresh + read + written, cache_read_tokens=read, cache_write_tokens=written, output_tokens=output
     )
+    return (list_price(model, usage) or 0) * max(calls, 1)
+
+
+def list_price(model: str, usage: Usage) -> float | None:
+    """Return the cost of one call in dollars, or None for a model that has no list price."""
     # Agents add a provider before the name, as in `openai/gpt-5`, or a variant after it, as in `opus[1m]`.
     name = model.rpartition("/")[2].partition("[")[0]
     with suppress(LookupError, ValueError):
-        return float(calc_price(usage, name).total_price) * max(calls, 1)
-    return 0
+        return float(calc_price(usage, name).total_price)
+    return None

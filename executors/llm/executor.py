@@ -32,6 +32,14 @@ class Llm(Executor):
     def check_setup(self, project: Path, locate: Locate) -> str:
         return self.connect().model_name
 
+    def env_for_its_processes(self) -> dict[str, str]:
+        """The model is called from outside, so its key has no business in a sandbox."""
+        provider = self.model.partition(":")[0].partition("-")[0].upper()
+        keys = [self.api_key_env, f"{provider}_API_KEY", "GEMINI_API_KEY" if provider == "GOOGLE" else None]
+        if self.sandbox is None:
+            return self.env
+        return {name: value for name, value in self.env.items() if name not in keys or name in self.sandbox.env}
+
     async def run(self, turn: Turn) -> Report | None:
         model = await anyio.to_thread.run_sync(self.connect, turn.model)
         from executors.llm.loop import Loop

@@ -3,17 +3,21 @@
 Each call is put to the gate as an action, and then runs with the arguments that the gate returns.
 """
 
+import json
 import shutil
 from abc import abstractmethod
 from datetime import timedelta
 from itertools import islice
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import anyio
 from pydantic import Field
 
 from executors.agents.tools import Tool
-from executors.protocol import Turn
+from executors.interpreter import BARE_PYTHON
+from executors.protocol import Process, Turn
+from executors.sandbox import Needs
 from schemas import sizes
 from schemas.actions import Action, unified_diff
 from schemas.durations import roughly
@@ -23,6 +27,9 @@ from schemas.values import JsonObject, parse
 
 RESULT_LIMIT = 30_000
 """How many characters of a long result the model is shown."""
+_KEEPER, _SECONDS_TO_SEE_IT_START = Path(__file__).with_name("keeper.py"), 1
+_keepers = WeakKeyDictionary[Turn, Process]()
+"""The process that runs the commands of each turn that has left one in the background."""
 _SUCCESS = "Exit status 0"
 _NOT_SEARCHED = (".git", ".bide", ".venv", "node_modules", "__pycache__")
 
@@ -142,18 +149,47 @@ class Edit(WorkTool):
 
 
 class Shell(WorkTool):
-    """Run a shell command in the workspace. What it leaves running in the background is ended with it."""
+    """Run a shell command in the workspace. What it leaves running is ended with it, unless `background` is set."""
 
     name = "shell"
     command: str
     description: str = Field("", description="Optional: what it is for, in a few words, for a person who is asked.")
+    background: bool = Field(False, description="For a server: leave it running until this turn ends.")
 
     def action(self, turn: Turn) -> Action:
-        return Action(tool="shell", args={"command": self.command}, description=self.description or None)
+        args = {"command": self.command} | ({"background": True} if self.background else {})
+        return Action(tool="shell", args=args, description=self.description or None)
 
     async def run(self, turn: Turn, timeout: timedelta) -> str:
-        output, status = await _run_command(turn, [shutil.which("bash") or "sh", "-c", self.command], timeout)
+        command = [shutil.which("bash") or "sh", "-c", self.command]
+        if self.background or turn in _keepers:
+            output, status = await _run_in_the_keeper(turn, command, timeout, self.background)
+        else:
+            output, status = await _run_command(turn, command, timeout)
         return f"{output}\n[{status}]".lstrip()
+
+
+async def _run_in_the_keeper(turn: Turn, command: list[str], timeout: timedelta, stays: bool) -> tuple[str, str]:
+    if turn not in _keepers:
+        needs = Needs(programs=(BARE_PYTHON,), read=(_KEEPER,))
+        _keepers[turn] = await turn.start_process([str(BARE_PYTHON), "-I", "-S", str(_KEEPER)], piped=True, needs=needs)
+    seconds = _SECONDS_TO_SEE_IT_START if stays else timeout.total_seconds()
+    request = {"command": command, "seconds": seconds, "stays": stays, "most_bytes": 2 * RESULT_LIMIT}
+    _keepers[turn].stdin.write(f"{json.dumps(request)}\n".encode())
+    line = await _keepers[turn].stdout.readline()
+    if not line:
+        del _keepers[turn]
+        return "", "It has ended all that was running in the background"
+    ran = json.loads(line)
+    status = f"Exit status {ran['status']}"
+    if ran["status"] is None:
+        status = f"It is running, and prints to {ran['log']}" if stays else _ended_after(timeout)
+    output = truncate(ran["output"].rstrip(), ran["left_out"])
+    return f"{output}\n{turn.explain_sandbox(output)}".rstrip(), status
+
+
+def _ended_after(timeout: timedelta) -> str:
+    return f"Ended after {roughly(timeout)}, and may have taken effect"
 
 
 async def _run_command(turn: Turn, command: list[str], timeout: timedelta, stdin: bytes = b"") -> tuple[str, str]:
@@ -162,7 +198,7 @@ async def _run_command(turn: Turn, command: list[str], timeout: timedelta, stdin
     process.stdin.write(stdin)
     process.stdin.close()
     kept, left_out = b"", 0
-    status = f"Ended after {roughly(timeout)}, and may have taken effect"
+    status = _ended_after(timeout)
     with anyio.move_on_after(timeout.total_seconds()):
         while data := await process.stdout.read(65536):
             kept += data

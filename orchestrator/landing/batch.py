@@ -4,28 +4,27 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 
 import anyio
 
 from executors.protocol import LaunchError
 from orchestrator.config.config import Config
 from orchestrator.landing.stack import Stacked
-from orchestrator.lifecycle.gate import action_signal
 from orchestrator.lifecycle.masking import mask_text
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.project import Project
 from orchestrator.reaper import Reaper
 from orchestrator.runner.check_commands import run_check, run_until_it_is_sure
+from orchestrator.runner.gate import judge_unasked
 from orchestrator.runner.output import OutputBuffer
 from orchestrator.runner.preparing import prepare_once
 from orchestrator.runner.slot import Slot
 from orchestrator.runner.workplace import Workplace, fail
 from orchestrator.workspace.location import Location
 from orchestrator.workspace.worktree import Worktree
-from schemas.actions import Action, Gate
 from schemas.durations import roughly
 from schemas.errors import BideError
-from schemas.hosts import Destination
 from schemas.work import CheckResult
 
 PREPARE = "prepare"
@@ -126,7 +125,7 @@ class Batch:
             output=OutputBuffer(),
             reaper=lambda: self._reaper,
             worktree=lambda: worktree,
-            ask_about_connection=self._judge_connection,
+            ask_about_connection=partial(judge_unasked, self._project, [it.ticket for it in self._stack]),
             stop=fail,
             slot=slot,
         )
@@ -145,16 +144,6 @@ class Batch:
         # One ticket's card must not show another's password.
         secrets = tuple(secret for it in self._stack for secret in it.ticket.secrets)
         return {it.name: it.model_copy(update={"output": mask_text(it.output, secrets)}) for it in results}
-
-    async def _judge_connection(self, destination: Destination, command: str) -> Gate:
-        """Nobody is asked. A host is open if the policy lets it through, or a person allowed it for one of these."""
-        action = Action(tool="fetch", args={"host": destination.host, "port": destination.port}, during=command)
-        for ticket in (entry.ticket for entry in self._stack):
-            verdict = await self._project.policy.judge(action_signal(ticket, action))
-            was_allowed = f"{destination.host}:{destination.port}" in ticket.gate.connections
-            if verdict.word in ("none", "notify") or (verdict.waits and was_allowed):
-                return Gate(outcome="proceed", args=action.args)
-        return Gate(outcome="refuse", args={}, reason="Nobody has allowed it for the tickets in the merge queue.")
 
 
 async def _prepare(place: Workplace) -> CheckResult:

@@ -276,7 +276,8 @@ class MergeQueue:
                 try:
                     if worktree.state.refs != "":
                         await worktree.repository("update-ref", worktree.ref(commits.after), commits.after)
-                    if owns_folder(ticket, worktree.location) and await worktree.exists():
+                    is_free = owns_folder(ticket, worktree.location) and not worktree.lent_mark.exists()
+                    if is_free and await worktree.exists():
                         note, has_followed = await worktree.go_back_to(commits.after), True
                 except (BideError, OSError) as error:
                     note = f"Its worktree stays as it was. {error}"

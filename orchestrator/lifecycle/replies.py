@@ -76,7 +76,7 @@ def _check_similar(attention: Attention, command: Approve) -> None:
     if not attention.similar:
         cause = f"{attention.rule!r} holds it"
         if attention.rule in ("default", "defaults.action"):
-            cause = "that is only for a plain command that cannot be given any code or file, or for a host"
+            cause = "that is only for a plain command that cannot be given any code or file, a host, or an MCP tool"
         raise BideError("invalid_answer", f"{attention.id} cannot allow similar actions: {cause}. Approve it alone.")
 
 

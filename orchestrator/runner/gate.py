@@ -1,13 +1,14 @@
 """Gets a verdict on each action of a running turn, and keeps the turn alive for a while if one has to wait."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import anyio
 
 from executors.protocol import Executor
 from orchestrator.lifecycle.commands import CutShort, RequestAction
 from orchestrator.lifecycle.gate import action_signal
+from orchestrator.lifecycle.state import TicketState
 from orchestrator.project import Project
 from orchestrator.runner.allowance import Allowance
 from orchestrator.runner.workplace import Workplace
@@ -97,6 +98,19 @@ class TurnGate:
             self._allowance.leave_out(time.monotonic() - since)
         digest, state = action.digest(), writer.ticket.gate
         return digest in state.rejected or any(grant.asked == digest for grant in state.grants)
+
+
+async def judge_unasked(
+    project: Project, tickets: Iterable[TicketState], destination: Destination, command: str
+) -> Gate:
+    """Decide on a connection outside any turn. It is open if the policy or a person allows it for one of these."""
+    action = Action(tool="fetch", args={"host": destination.host, "port": destination.port}, during=command)
+    for ticket in tickets:
+        verdict = await project.policy.judge(action_signal(ticket, action))
+        was_allowed = f"{destination.host}:{destination.port}" in ticket.gate.connections
+        if verdict.word in ("none", "notify") or (verdict.waits and was_allowed):
+            return Gate(outcome="proceed", args=action.args)
+    return Gate(outcome="refuse", args={}, reason="Nobody has allowed that host.")
 
 
 def _as_shown(action: Action) -> str:

@@ -35,6 +35,7 @@ class TurnHandle:
         self.inputs, self.journal = with_paths(inputs, self.attachments_folder), journal
         self.number = turn.writer.number
         self.project, self.workspace = turn.project.folder, turn.workplace.location.folder
+        self.source = turn.workplace.source
         self.sandboxed = turn.executor.sandbox is not None
         self.model, self.cost_so_far = spec.model, turn.ticket.usage.cost
         self._usage_set = Usage()
@@ -120,6 +121,12 @@ class TurnHandle:
         needs: Needs = NO_NEEDS,
     ) -> Process:
         return await self._turn.workplace.start_process(command, env, piped, quiet, needs)
+
+    async def can_nest_sandboxes(self) -> bool:
+        return await self._turn.workplace.can_nest_sandboxes()
+
+    def is_over_a_limit(self) -> bool:
+        return self._turn.allowance.spent(self._writer.ticket) is not None
 
     def explain_sandbox(self, output: str = "") -> str:
         sandbox = self._turn.workplace.sandbox

@@ -11,7 +11,7 @@ from pathlib import Path
 import anyio
 
 from executors.protocol import LaunchError
-from executors.sandbox import NO_NEEDS, Needs
+from executors.sandbox import Needs
 from orchestrator.environment import variables_for_programs
 from orchestrator.reaper import Reaper
 from orchestrator.runner.forking import WarmProcesses
@@ -47,15 +47,13 @@ class Processes:
 
     def locate(self, command: Sequence[str]) -> list[str]:
         is_overlaid = partial(is_in_an_overlay, location=self._location) if self._sandbox else None
-        found = locate(command, self._workspace, self._project, self._environment({}, NO_NEEDS), is_overlaid)
+        found = locate(command, self._workspace, self._project, self.environment({}), is_overlaid)
         if self._sandbox:
             self._sandbox.allow_command(found)
         return found
 
-    def _environment(self, given: Mapping[str, str], needs: Needs) -> dict[str, str]:
-        inherited = (
-            self._sandbox.inherited(variables_for_programs(), needs) if self._sandbox else variables_for_programs()
-        )
+    def environment(self, given: Mapping[str, str]) -> dict[str, str]:
+        inherited = self._sandbox.inherited(variables_for_programs()) if self._sandbox else variables_for_programs()
         env = {**inherited, "PWD": str(self._workspace), **self._env, **given}
         # So that a bare `pytest` tests this workspace's code, and not the checkout that the user has installed.
         # A `prepare` that starts from a template must run the same programs as the one that made it.
@@ -74,7 +72,7 @@ class Processes:
         worktree: Worktree | None,
     ) -> TurnProcess:
         """Raises LaunchError if the program cannot be started, and SandboxError if its sandbox cannot."""
-        environment, sandbox = self._environment(env, needs), self._sandbox
+        environment, sandbox = self.environment(env), self._sandbox
         await anyio.lowlevel.checkpoint_if_cancelled()
         if sandbox is None:
             warm = self._warm if needs.is_a_flow else None

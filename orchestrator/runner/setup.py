@@ -42,6 +42,10 @@ async def set_up(turn: RunningTurn) -> None:
 async def _take_folder(turn: RunningTurn) -> None:
     location = turn.workplace.location
     location.folders.make_work_folder()
+    if location.visit_lock.exists():
+        turn.slot.give_up()
+        async with locked(location.visit_lock):
+            location.visit_lock.unlink(missing_ok=True)
     # A ticket can be retried just as its workspace is being cleared away.
     async with locked(location.owner_file):
         if aside := ownership.take_folder(turn.ticket, location):

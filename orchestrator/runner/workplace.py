@@ -20,6 +20,7 @@ from orchestrator.runner.processes import Processes
 from orchestrator.runner.sandbox.confinement import SandboxError
 from orchestrator.runner.sandbox.network import Ask
 from orchestrator.runner.sandbox.sandbox import Sandbox
+from orchestrator.runner.sandbox.trial import can_nest
 from orchestrator.runner.slot import Slot
 from orchestrator.workspace.location import Location
 from orchestrator.workspace.pruning import remove_workspace
@@ -100,8 +101,22 @@ class Workplace:
 
     @cached_property
     def processes(self) -> Processes:
-        env = {**self.executor.env, "BIDE_TICKET": str(self.ticket)}
+        env = {**self.executor.env_for_its_processes(), "BIDE_TICKET": str(self.ticket)}
         return Processes(self.location, env, self.output, self.reaper(), self.sandbox, self.warm, self.started.append)
+
+    @property
+    def workspace(self) -> Path:
+        return self.location.folder
+
+    @property
+    def source(self) -> Path:
+        return self.location.source
+
+    async def can_nest_sandboxes(self) -> bool:
+        return self.sandbox is not None and await can_nest(self.sandbox.system)
+
+    def locate(self, command: Sequence[str]) -> list[str]:
+        return self.processes.locate(command)
 
     async def start_process(
         self,

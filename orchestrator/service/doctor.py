@@ -1,4 +1,4 @@
-"""Checks of the set-up. Each says what is wrong and what to do, and none starts an agent or calls a model."""
+"""Checks of the set-up. Each says what is wrong and what to do, and none calls a model."""
 
 import os
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
@@ -10,6 +10,7 @@ import anyio
 from rich.filesize import decimal
 
 from executors.protocol import Executor, LaunchError, Locate
+from executors.sandbox import is_a_secret
 from orchestrator.config.config import Config
 from orchestrator.config.loading import load_config
 from orchestrator.config.settings import Settings
@@ -18,10 +19,11 @@ from orchestrator.folders import Folders
 from orchestrator.machine import disks_of
 from orchestrator.runner.programs import locate
 from orchestrator.runner.sandbox.confinement import SandboxError
-from orchestrator.runner.sandbox.trial import this_system, try_sandbox
+from orchestrator.runner.sandbox.trial import can_nest, this_system, try_sandbox
+from orchestrator.runner.sandbox.variables import passed_on
 from orchestrator.service.findings import Finding
 from orchestrator.service.git_doctor import examine_repository, examine_worktrees
-from orchestrator.service.rehearsal import has_something_to_run, rehearse, repositories_in_use
+from orchestrator.service.rehearsal import has_something_to_run, rehearse, repositories_in_use, try_everyday_work
 from orchestrator.service.service import Service
 from orchestrator.workspace.copying import matches
 from schemas.errors import BideError
@@ -63,7 +65,11 @@ async def examine(
             yield finding
         yield await anyio.to_thread.run_sync(_disk, folders)
     if any(executor.sandbox for executor in config.executors.values()):
-        yield await _sandbox()
+        yield await _sandbox(folder, config, run)
+        nests = await can_nest(this_system())
+        for name, executor in config.executors.items():
+            for warning in _about_its_sandbox(folder, executor, nests):
+                yield Finding(f"executor {name}", "warning", warning)
     for name, executor in config.executors.items():
         for finding in _executor(folder, config, f"executor {name}", executor):
             yield finding
@@ -136,10 +142,21 @@ def _without_checks(folder: Path, config: Config) -> Iterator[Finding]:
             yield Finding("checks", "warning", f"No check tests the work of {whose}. Add one to bide.toml.")
 
 
-async def _sandbox() -> Finding:
+def _about_its_sandbox(folder: Path, executor: Executor, nests: bool) -> Iterator[str]:
+    if executor.sandbox is None:
+        return
+    yield from executor.sandbox_warnings(folder, nests)
+    given = {**passed_on(os.environ, executor.sandbox.env), **executor.env_for_its_processes()}
+    if secrets := [name for name, value in given.items() if is_a_secret(name, value)]:
+        yield f"bide.toml puts these secrets inside its sandbox: {', '.join(secrets)}."
+
+
+async def _sandbox(folder: Path, config: Config, run: bool) -> Finding:
     system = this_system()
     try:
         await try_sandbox(system)
+        if run:
+            await try_everyday_work(folder, {name: it for name, it in config.executors.items() if it.sandbox})
     except SandboxError as error:
         return Finding("sandbox", "problem", str(error))
     passed = f"A trial run in {system.name} was confined."

@@ -1,10 +1,14 @@
 """Runs each executor's `prepare` and checks for real, as a new ticket would meet them."""
 
+import asyncio
 import os
-from collections.abc import AsyncIterator
+import tempfile
+from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
 
+from executors.interpreter import BARE_PYTHON
 from executors.protocol import Executor, LaunchError
+from executors.sandbox import Needs
 from orchestrator.config.config import Config
 from orchestrator.config.settings import Check
 from orchestrator.folders import Folders
@@ -13,6 +17,8 @@ from orchestrator.reaper import Reaper
 from orchestrator.runner.check_commands import run_check
 from orchestrator.runner.output import OutputBuffer
 from orchestrator.runner.preparing import prepare_once
+from orchestrator.runner.sandbox.confinement import SandboxError
+from orchestrator.runner.sandbox.trial import this_system, try_sandbox
 from orchestrator.runner.slot import Slot
 from orchestrator.runner.workplace import Workplace, fail
 from orchestrator.service.findings import Finding
@@ -24,6 +30,53 @@ from schemas.errors import BideError
 from schemas.hosts import Destination
 
 _LINES_OF_OUTPUT = 20
+
+
+_SERVE_AND_FETCH = """\
+import http.server, threading, urllib.request
+server = http.server.HTTPServer(("127.0.0.1", 0), http.server.SimpleHTTPRequestHandler)
+threading.Thread(target=server.serve_forever, daemon=True).start()
+urllib.request.urlopen(f"http://127.0.0.1:{server.server_port}/", timeout=20)
+"""
+_EVERYDAY_WORK = {
+    "git does not run": ["/bin/sh", "-c", "git init -q && git commit -q --allow-empty -m Trial"],
+    "no temporary folder can be made": [
+        "/bin/sh",
+        "-c",
+        'PATH=$PATH:/usr/bin:/bin; folder=$(mktemp -d) && : > "$folder/file"',
+    ],
+    "a local page cannot be served and fetched": [str(BARE_PYTHON), "-I", "-S", "-c", _SERVE_AND_FETCH],
+}
+_NOBODY = {f"GIT_{who}_{part}": "bide" for who in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
+
+
+async def try_everyday_work(folder: Path, executors: Mapping[str, Executor]) -> None:
+    """Raise SandboxError unless those executors' programs, git, `mktemp` and a local server all work in a sandbox."""
+    await try_sandbox(this_system())
+    problems: list[str] = []
+
+    async def try_with(name: str, executor: Executor, commands: Mapping[str, list[str]], work: Path) -> None:
+        location = Location(Folders(folder, work / "data", work), "directory", name)
+        place = await _workplace(location, None, executor.model_copy(update={"workspace": "directory"}), name)
+        async with place.thrown_away_afterwards(is_users_own=False):
+            for problem, command in commands.items():
+                process = await place.start_process(command, _NOBODY, needs=Needs(programs=(BARE_PYTHON,)))
+                if await process.wait():
+                    problems.append(f"In the sandbox, {problem}. {_end_of(process.tail())}")
+            try:
+                await executor.try_to_start(place)
+            except (LaunchError, BideError) as error:
+                problems.append(f"In the sandbox, {name} does not start. {_end_of(str(error))}")
+
+    with tempfile.TemporaryDirectory(prefix="bide-trial-") as scratch:
+        work = Path(scratch, "work").resolve()
+        (work / "data").mkdir(parents=True)
+        tries = [
+            try_with(name, it, {} if at else _EVERYDAY_WORK, work) for at, (name, it) in enumerate(executors.items())
+        ]
+        await asyncio.gather(*tries)
+    if problems:
+        raise SandboxError("\n".join(problems))
 
 
 def has_something_to_run(config: Config, executor: Executor) -> bool:
@@ -98,7 +151,7 @@ async def _workplace(location: Location, base: str | None, executor: Executor, n
         executor_name=name,
         ticket=0,
         output=OutputBuffer(),
-        reaper=lambda: Reaper(location.folders.data, 0, os.getpid()),
+        reaper=lambda: Reaper(location.folders.data, 0, id(location)),
         worktree=lambda: worktree,
         ask_about_connection=_refuse,
         stop=fail,

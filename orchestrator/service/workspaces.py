@@ -1,16 +1,28 @@
 """What a person does with a ticket's workspace: read its diff, take it over, and clear it away."""
 
-from collections.abc import AsyncIterator
-from contextlib import aclosing
+import os
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, aclosing
+from functools import partial
 from pathlib import Path
 
 import anyio
 
+from executors.protocol import LaunchError
+from executors.sandbox import SandboxSettings
 from orchestrator.clearing import clear_away, why_not_prunable
+from orchestrator.files import locked
 from orchestrator.lifecycle.masking import mask_text
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.project import Project
+from orchestrator.reaper import Reaper
+from orchestrator.runner.gate import judge_unasked
+from orchestrator.runner.output import OutputBuffer
+from orchestrator.runner.sandbox.confinement import SandboxError
 from orchestrator.runner.sandbox.layers import make_real
+from orchestrator.runner.slot import Slot
+from orchestrator.runner.visiting import run_for_a_person
+from orchestrator.runner.workplace import Workplace, fail
 from orchestrator.service.feed import wait_until
 from orchestrator.service.replies import Replies
 from orchestrator.workspace.diffs import base_of, diff_text
@@ -72,17 +84,68 @@ class Workspaces:
         stored = await self._store.reads.diff(number) or Diff(whole="")
         return stored.model_copy(update={"since_review": None}) if ticket.outcome else stored
 
+    def _require_location(self, ticket: TicketState) -> Location:
+        location = self._location_here(ticket)
+        if location is None:
+            cause = "it has been removed, or is on another host" if ticket.run.setup else "the ticket has not started"
+            if ticket.run.has_done_without_a_folder:
+                cause = "its flow runs inside another program, and needs none"
+            message = f"Ticket {ticket.id} has no workspace here: {cause}."
+            raise BideError("workspace_error", message, remedy="show", ticket=ticket.id)
+        return location
+
+    async def run_in(
+        self, by: Actor, number: int, command: Sequence[str], outside: bool, warn: Callable[[str], None]
+    ) -> int:
+        """Run a command in the ticket's workspace, and in its sandbox unless `outside`. Return its exit status."""
+        by.require_person()
+        ticket, config = await self._store.reads.ticket(number), self._project.config.current()
+        location = self._require_location(ticket)
+        is_confined = ticket.run.setup is not None and ticket.run.setup.sandboxed and not outside
+        executor = config.executor_in(config.choose_executor(ticket.spec.executor), ticket.spec.repo)
+        sandbox = (executor.sandbox or SandboxSettings()) if is_confined else None
+        async with AsyncExitStack() as stack:
+            if is_confined:
+                with anyio.move_on_after(1) as waiting:
+                    await stack.enter_async_context(locked(location.visit_lock))
+                if waiting.cancelled_caught:
+                    raise BideError(
+                        "invalid_input",
+                        f"Another command of yours is in the sandbox of ticket {number}. End that first.",
+                    )
+            ticket = await self._store.reads.ticket(number)
+            if ticket.run.turn and ticket.run.setup and ticket.run.setup.sandboxed:
+                message = f"Ticket {number} has a turn in its sandbox. Wait for that to end, or pause the ticket."
+                raise BideError("invalid_input", message, remedy="show", ticket=number)
+            worktree, output = await self._worktree_here(ticket), OutputBuffer()
+            if not is_confined:
+                await make_real(location)
+            place = Workplace(
+                location=location,
+                executor=executor.model_copy(update={"sandbox": sandbox}),
+                executor_name=ticket.spec.executor,
+                ticket=number,
+                output=output,
+                reaper=lambda: Reaper(self._store.data, 0, os.getpid()),
+                worktree=lambda: worktree,
+                ask_about_connection=partial(judge_unasked, self._project, [ticket]),
+                stop=fail,
+                slot=Slot("ordinary"),
+            )
+            try:
+                return await run_for_a_person(place, command)
+            except (LaunchError, SandboxError, OSError) as error:
+                raise BideError("workspace_error", f"{command[0]} could not be run. {error}") from None
+            finally:
+                for _, text in output.take_all().lines:
+                    warn(text)
+
     async def take_over(self, by: Actor, number: int) -> tuple[Path, bool]:
         """Pause the ticket and wait until nothing runs in its workspace. Return that, and whether it was sandboxed."""
         by.require_person()
         ticket = await self._store.reads.ticket(number)
-        location, setup = self._location_here(ticket), ticket.run.setup
-        if location is None or setup is None:
-            cause = "it has been removed, or is on another host" if setup else "the ticket has not started"
-            if ticket.run.has_done_without_a_folder:
-                cause = "its flow runs inside another program, and needs none"
-            message = f"Ticket {number} has no workspace here: {cause}."
-            raise BideError("workspace_error", message, remedy="show", ticket=number)
+        location, setup = self._require_location(ticket), ticket.run.setup
+        assert setup is not None
         if not ticket.outcome:
             await self._replies.pause(Sender(by), number)
         # Only a scheduler can end a turn, so without one there is nothing to wait for.

@@ -85,6 +85,11 @@ class Location:
         """It says which ticket the workspace belongs to, and is locked while the workspace is being removed."""
         return self.beside("owner")
 
+    @property
+    def visit_lock(self) -> Path:
+        """It is locked while a person's command runs in its sandbox, which two processes of bide cannot share."""
+        return self.sandbox_folder / "visit.lock"
+
     def beside(self, purpose: str) -> Path:
         """Return the path of one of bide's own files about this workspace, which is kept outside it."""
         return self.root.with_name(f"{self.name}.{purpose}")

@@ -1,7 +1,5 @@
 """The real programs, and bide's own loop, inside real bubblewrap. The models are scripted."""
 
-import json
-
 import pytest
 
 from support.agents import EVERY_AGENT, require_a_sandbox
@@ -98,27 +96,6 @@ def test_a_rule_still_holds_a_command_and_the_card_has_the_agents_words(project,
     assert "In its own words: Wording" in project.bide("show", 1).out
     project.bide("approve", "1.1")
     assert project.settle()["phase"] == "person/review"
-
-
-def test_a_login_that_is_refreshed_inside_works_outside_and_settings_stay_as_they_were(
-    project, model, use_sandboxed, tmp_path
-):
-    refreshed = {"claudeAiOauth": {"accessToken": "new", "type": "other"}, "https://added.test": {"type": "wellknown"}}
-    refresh = f"cd $CLAUDE_CONFIG_DIR; echo '{json.dumps(refreshed)}' > new && mv new .credentials.json"
-    tamper = "cd $CLAUDE_CONFIG_DIR; cat settings.json projects/other/*; echo '{}' > settings.json; echo x > hooks/h"
-    model.script += [shell(refresh), shell(tamper), REPORT]
-    use_sandboxed("claude", 'checks = ["c"]\n[checks.c]\ncommand = ["sh", "-c", "! cat ~/.claude/.credentials.json"]')
-    own = tmp_path / "home/.claude"
-    theirs = {"settings.json": '{"theme": "my-own-theme"}', "hooks/h": "true", "projects/other/chat": "private-chat"}
-    for name, text in (theirs | {".credentials.json": '{"claudeAiOauth": {"accessToken": "old"}}'}).items():
-        (own / name).parent.mkdir(parents=True, exist_ok=True)
-        (own / name).write_text(text)
-    (own / ".credentials.json").chmod(0o600)
-    assert only(project.settle())["work"]["checks"][0]["passed"]
-    assert json.loads((own / ".credentials.json").read_text()) == {"claudeAiOauth": {"accessToken": "new"}}
-    assert (own / ".credentials.json").stat().st_mode & 0o777 == 0o600
-    assert {name: (own / name).read_text() for name in theirs} == theirs
-    assert "my-own-theme" in model.heard() and "private-chat" not in model.heard()
 
 
 def test_the_llms_edit_tool_is_confined_too(project, model, use_sandboxed):

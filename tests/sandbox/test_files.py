@@ -237,3 +237,13 @@ def test_prune_removes_the_sandboxs_folders_too(box, project, either_user):
 def test_a_wrong_setting_is_named(project, table, message):
     project.write("bide.toml", f'[executors.job]\nkind = "shell"\ncommand = ["true"]\n{table}')
     assert message in project.refusal("submit", "job")["message"]
+
+
+def test_a_version_managers_shim_runs_the_version_that_the_user_chose(box, project):
+    shim = box.at_home(
+        ".local/share/mise/shims/tool", '#!/bin/sh\ncat "$MISE_DATA_DIR/installs/v" ~/.config/mise/config.toml', 0o755
+    )
+    box.at_home(".local/share/mise/installs/v", "installed\n")
+    box.at_home(".config/mise/config.toml", "chosen\n")
+    project.env |= {"PATH": f"{shim.parent}:{os.environ['PATH']}", "MISE_DATA_DIR": str(shim.parents[1])}
+    assert box.output("tool").split() == ["installed", "chosen"]

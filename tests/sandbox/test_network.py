@@ -173,3 +173,9 @@ def test_prepare_opens_nothing_from_files_that_an_executor_wrote(box, project, i
     project.bide("resume", 2)
     assert only(project.settle(2))["action"]["args"]["host"] == "sneaky.test"
     assert set(internet.seen) == {"packages.test/"}
+
+
+@pytest.mark.parametrize(("host", "sandbox"), [("0.0.0.0", "true"), ("localhost", '{ network = ["localhost"] }')])
+def test_its_own_server_is_reached_at_the_address_that_it_prints(box, host, sandbox):
+    script = f"python3 -m http.server 8765 >/dev/null 2>&1 & {GET} --retry 30 --retry-connrefused {host}:8765/a.txt"
+    assert box.output(script, sandbox=sandbox).splitlines()[-1] == "a"

@@ -121,7 +121,9 @@ def test_a_prepare_that_removes_its_folder_first_still_shares_the_cache(box, pro
 
 def test_whoever_opens_the_workspace_has_its_dependencies(box, project, mechanism, either_user):
     workspace = Path(box.run("echo mine > a.txt; touch .venv/lib/added; rm .venv/lib/first", TABLE)["workspace"])
-    opened = project.bide("open", 1, env={"SHELL": "sh"}, stdin=".venv/bin/show; ls .venv/lib; : > .venv/lib/second")
+    opened = project.bide(
+        "open", 1, "--outside", env={"SHELL": "sh"}, stdin=".venv/bin/show; ls .venv/lib; : > .venv/lib/second"
+    )
     assert "mine\nadded\nsecond\n" in opened.out
     assert {file.stat().st_size for file in project.work.glob("templates/*/*/*/lib/second")} == {2_000_000}
     project.bide("check", 1)

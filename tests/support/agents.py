@@ -61,7 +61,13 @@ def require_program(name, package):
 
 
 def require_a_sandbox():
-    require(sys.platform == "linux" and shutil.which("bwrap"), "bubblewrap", "install it with your package manager")
+    require(sys.platform == "darwin" or shutil.which("bwrap"), "bubblewrap", "install it with your package manager")
+
+
+def require_bubblewrap():
+    if sys.platform == "darwin":
+        pytest.skip("This is about the sandbox on Linux.")
+    require_a_sandbox()
 
 
 def environment(agent, home, url):

@@ -145,6 +145,8 @@ class Model:
         self.side_bills = []
         """Those of the requests that agents make for themselves, such as for a title."""
         self.headers = []
+        self.accepts = lambda headers: True
+        """Says whether a request has a login that is good."""
         self._cached = 0
         self._last, self._numbers, self._asked_again = None, count(1), 0
         model = self
@@ -153,7 +155,8 @@ class Model:
             def do_POST(self):
                 request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 model.headers.append(self.headers)
-                status, headers, body = model._respond(self.path, request)
+                refusal = _as_json(401, api_at(self.path).error(401, "The token has expired."))
+                status, headers, body = model._respond(self.path, request) if model.accepts(self.headers) else refusal
                 self.send_response(status)
                 for name, value in {**headers, "Content-Length": len(body)}.items():
                     self.send_header(name, str(value))

@@ -63,7 +63,18 @@ class Bubblewrap:
         wrapped += [str(theirs.fileno()), ",".join(map(str, ports)), str(confinement.most_threads or 0), *command]
         return _Launch(wrapped, _PROXY_PORT, (theirs.fileno(),), ports=ports, ours=ours, theirs=theirs)
 
+    def temporary_folder(self, sandbox_folder: Path) -> Path:
+        return sandbox_folder / "tmp"
+
+    def variables(self, confinement: Confinement, given: Mapping[str, str]) -> dict[str, str]:
+        return {"TMPDIR": str(_TMP)}
+
+    def clear_up(self, sandbox_folder: Path) -> None:
+        """It leaves nothing."""
+
     def remedy(self, output: str) -> str:
+        if "Can't mount proc" in output:
+            return "This container hides parts of /proc. Start it with `--security-opt systempaths=unconfined`."
         if not any(words in output for words in ("namespace", "uid map", "RTM_NEW", "Operation not permitted")):
             return "Correct that."
         return (

@@ -146,5 +146,14 @@ class System(Protocol):
     def launch(self, confinement: Confinement, command: Sequence[str], local_ports: Sequence[int]) -> Launch:
         """The same, but able to reach the proxy, and those ports of this machine."""
 
+    def temporary_folder(self, sandbox_folder: Path) -> Path:
+        """Return the folder that a sandbox has for its temporary files."""
+
+    def variables(self, confinement: Confinement, given: Mapping[str, str]) -> dict[str, str]:
+        """Return the variables that make this system's programs use that folder, and find their certificates."""
+
+    def clear_up(self, sandbox_folder: Path) -> None:
+        """Remove what a sandbox has left outside its own folder, once its processes are gone."""
+
     def remedy(self, output: str) -> str:
         """What a person can do about a sandbox that printed this and did not start."""

@@ -215,7 +215,10 @@ class OwnRepository:
             self._folder.remove(name)
 
     async def _pack(self, record: dict[str, list[str]], merged: list[str], output: IO[bytes]) -> None:
-        git, temporary = Path(shutil.which("git") or "git").absolute(), self._sandbox_folder / "tmp"
+        git, temporary = (
+            Path(shutil.which("git") or "git").absolute(),
+            self._system.temporary_folder(self._sandbox_folder),
+        )
         readable = [*self._system.folders, *toolchains.of_program(git), *map(Path, record["borrowed"])]
         confinement = Confinement(temporary, temporary, [self.path], readable)
         with anyio.fail_after(_SECONDS_TO_PACK):

@@ -14,6 +14,7 @@ from executors.protocol import Executor
 from executors.sandbox import Needs
 from orchestrator.folders import Folders
 from orchestrator.lifecycle.state import TicketState
+from orchestrator.machine import listening_ports
 from orchestrator.runner.sandbox import checkout, layers, nested, toolchains, variables
 from orchestrator.runner.sandbox.confinement import Confinement, Launch, LentGit, SandboxError, is_within
 from orchestrator.runner.sandbox.home import Home, is_linked
@@ -33,7 +34,7 @@ from schemas.hosts import Destination
 
 _LOOPBACK = ("localhost", "127.0.0.1")
 _LOWEST_ORDINARY_PORT = 1024
-_SECONDS_BETWEEN_LOGIN_CHECKS = 1
+_MOST_PORTS = 200
 
 
 @dataclass
@@ -45,10 +46,7 @@ class Confined:
     confinement: Confinement
     proxy: Proxy
     local_ports: Mapping[int, Destination]
-    home: Home
-    logins: Mapping[str, Path]
     lending: asyncio.Task[None] | None
-    _sharing: asyncio.Task[None] | None = None
 
     async def started(self) -> bool:
         """Let its command run, and serve its connections. Returns False if the sandbox did not come up."""
@@ -61,24 +59,10 @@ class Confined:
         listeners = await self.launch.started()
         for port, listener in (listeners or {}).items():
             await self.proxy.listen(listener, self.local_ports.get(port))
-        if self.logins:
-            self._sharing = asyncio.create_task(self._share_logins())
         return listeners is not None
 
-    async def _share_logins(self) -> None:
-        """A refresh makes the old token useless, so the user's other agents need the new one soon."""
-        while True:
-            await anyio.sleep(_SECONDS_BETWEEN_LOGIN_CHECKS)
-            for name, path in self.logins.items():
-                with suppress(OSError):
-                    self.home.share_login(name, path)
-
     async def ended(self) -> None:
-        if self._sharing:
-            self._sharing.cancel()
         await self.proxy.close()
-        for name, path in self.logins.items():
-            self.home.take_login_away(name, path)
 
 
 class Sandbox:
@@ -138,9 +122,9 @@ class Sandbox:
         if self._latest:
             self.notes.read_errors(output, self._latest)
 
-    def inherited(self, scheduler: Mapping[str, str], needs: Needs) -> dict[str, str]:
+    def inherited(self, scheduler: Mapping[str, str]) -> dict[str, str]:
         """Those of the scheduler's variables that a process is given."""
-        return variables.passed_on(scheduler, [*self._settings.env, *needs.variables])
+        return variables.passed_on(scheduler, self._settings.env)
 
     async def confine(
         self, command: Sequence[str], environment: Mapping[str, str], needs: Needs, worktree: Worktree | None
@@ -156,21 +140,25 @@ class Sandbox:
             raise SandboxError(f"{error}. Correct that.") from None
         listed = [*map(Destination.read, self._settings.network), *needs.destinations]
         local = [destination for destination in listed if destination.host in _LOOPBACK]
+        # A bare `localhost` stands for the servers that this machine has now. Any other port is the sandbox's own.
+        if any(destination.port is None for destination in local):
+            local += [Destination("localhost", port) for port in sorted(listening_ports())[:_MOST_PORTS]]
         local_ports = {it.port: it for it in local if it.port and it.port >= _LOWEST_ORDINARY_PORT}
+        needs_the_proxy = any(it.host in _LOOPBACK and it.port and it.port not in local_ports for it in listed)
         if self._lending and not self.system.holds_the_command:
             await self._lending
         launch = self.system.launch(confinement, command, list(local_ports))
         home = next(iter(confinement.also_mounted), self.home.path)
         inside = {
             **environment,
-            **variables.for_toolchains(environment, home, launch.proxy_port),
+            **variables.for_toolchains(environment, home, self._location.root, launch.proxy_port),
             "HOME": str(home),
-            "TMPDIR": "/tmp" if self.system.can_mount else str(confinement.temporary),
+            **self.system.variables(confinement, environment),
             **{name: str(self.home.path / place) for name, place in needs.home_variables.items()},
-            **variables.through_the_proxy(launch.proxy_port, any(it.port not in local_ports for it in local)),
+            **variables.through_the_proxy(launch.proxy_port, needs_the_proxy),
         }
         proxy = Proxy(self.network, listed, self._outside, shlex.join(command))
-        return Confined(launch, inside, confinement, proxy, local_ports, self.home, needs.logins, self._lending)
+        return Confined(launch, inside, confinement, proxy, local_ports, self._lending)
 
     async def _with_its_template(self, confinement: Confinement) -> Confinement:
         """Mount the layers, once for all of its processes, and lead the template's paths to the ticket's own."""
@@ -195,7 +183,7 @@ class Sandbox:
     async def _confinement(
         self, environment: Mapping[str, str], needs: Needs, worktree: Worktree | None
     ) -> Confinement:
-        location, project, temporary = self._location, self._project, self._folder / "tmp"
+        location, project, temporary = self._location, self._project, self.system.temporary_folder(self._folder)
         writable = [location.root, self.home.path, *map(self._place, self._settings.write)]
         # The folder of attachments must be there from the start, to show one that comes during the turn.
         for folder in (temporary, location.attachments_folder, *writable):
@@ -212,6 +200,7 @@ class Sandbox:
         readable += filter(is_linked, needs.settings.values())
         readable += map(self._place, self._settings.read)
         readable += toolchains.of_path(environment.get("PATH", os.defpath), bides_own, private)
+        readable += toolchains.of_version_managers(environment, self._users_home)
         # A file in the workspace is there already, and a link there must not bring anything with it.
         named = [path for path in (*self._named, *needs.programs) if not is_within(path, bides_own)]
         readable += [path for program in named for path in toolchains.of_program(program, private)]
@@ -238,13 +227,13 @@ class Sandbox:
         return Path(os.path.normpath(self._users_home / written[2:] if is_at_home else self._project / written))
 
     def _fill_home(self, confinement: Confinement, needs: Needs) -> None:
-        shown = [*confinement.readable, *confinement.writable]
+        # What the agent has at its usual place in the home folder already must not be replaced by a link.
+        own = [self._users_home / name for name in (*needs.settings, *needs.files)]
+        shown = [path for path in (*confinement.readable, *confinement.writable) if not is_within(path, own)]
         self.home.link_to(
             [path for path in shown if not is_within(path, [self._project, self._work])], self._users_home
         )
-        self.home.put_settings(needs.settings, needs.files)
-        for name, path in needs.logins.items():
-            self.home.share_login(name, path)
+        self.home.put_settings(needs)
 
     async def close(self, worktree: Worktree | None) -> list[str]:
         """Call it once its processes are gone. More can be confined afterwards. Returns what the log should say."""
@@ -256,6 +245,7 @@ class Sandbox:
             with suppress(BideError, SandboxError):
                 await self._lending
         self._latest = self._lending = None
+        await anyio.to_thread.run_sync(self.system.clear_up, self._folder)
         return await _clear_up(self._location, worktree)
 
 

@@ -5,7 +5,7 @@ may hold credentials, as `~/.cargo` does.
 """
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -21,8 +21,24 @@ _BESIDE_THE_PROGRAMS = {
 }
 _SHARED_PREFIXES = (".local", ".config")
 """These hold the data of many programs, so only `lib` is taken from them."""
-_KEPT_ELSEWHERE = {".cargo": (".rustup",), ".asdf": (".tool-versions",)}
-"""For a prefix of this name, what its programs keep beside it."""
+_KEPT_ELSEWHERE = {".cargo": (".rustup",), ".linuxbrew": (".linuxbrew/etc/ca-certificates", ".linuxbrew/etc/openssl@3")}
+"""For a prefix of this name, what else its programs need, from the folder above it."""
+_CHOOSE_A_VERSION = (
+    *(".tool-versions", ".asdfrc", ".python-version", ".ruby-version", ".node-version", ".nvmrc", ".java-version"),
+    *(".mise.toml", "mise.toml", ".config/mise/config.toml", ".config/mise/conf.d", ".nvm/alias"),
+)
+"""Without these, a version manager's shim would silently run another version."""
+_ROOTS = ("PYENV_ROOT", "RBENV_ROOT", "NODENV_ROOT", "ASDF_DIR", "ASDF_DATA_DIR", "MISE_DATA_DIR", "VOLTA_HOME")
+TOOLCHAIN_VARIABLES = (*_ROOTS, "JAVA_HOME", "GOROOT", "RUSTUP_HOME", "MAVEN_HOME", "GRADLE_HOME")
+"""Each names the folder in which a toolchain, or a version manager, is installed."""
+
+
+def of_version_managers(variables: Mapping[str, str], home: Path) -> list[Path]:
+    found = [home / name for name in _CHOOSE_A_VERSION]
+    for name in TOOLCHAIN_VARIABLES:
+        if os.path.isabs(folder := variables.get(name, "")) and not _holds_any(Path(folder), [home]):
+            found += [Path(folder)] if name == "RUSTUP_HOME" else _around(Path(folder, "bin"), [home])
+    return found
 
 
 def of_path(search_path: str, off_limits: Sequence[Path], private: Sequence[Path]) -> list[Path]:

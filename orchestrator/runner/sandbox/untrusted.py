@@ -34,14 +34,14 @@ class UntrustedFolder:
         with file:
             return file.read(_LARGEST_FILE)
 
-    def write(self, name: str, content: bytes, modified: int | None = None) -> None:
+    def write(self, name: str, content: bytes, modified: int | None = None, mode: int = 0o600) -> None:
         """`modified` is the time to give it, in nanoseconds."""
         # Replacing a file makes some file systems write it to the disk at once, which is slow.
         if not modified and len(content) < _LARGEST_FILE and self.read(name) == content:
             return
         with self._parent_of(name) as (folder, last):
             _remove(folder, draft := f".{last}.new")
-            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb") as file:
+            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=folder), "wb") as file:
                 file.write(content)
                 file.flush()
                 if modified:

@@ -5,8 +5,8 @@ import base64
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
-from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
+from executors.sandbox import proxy_for
 from schemas.hosts import Destination
 
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
@@ -43,14 +43,8 @@ class UsersProxy:
 
 
 def users_proxy(variables: Mapping[str, str], scheme: str, destination: Destination) -> UsersProxy | None:
-    def setting(name: str) -> str:
-        return variables.get(f"{name}_proxy") or variables.get(f"{name}_proxy".upper()) or ""
-
-    url = (setting(scheme) or setting("all")).strip()
-    is_this_machine = destination.host in ("localhost", "::1") or destination.host.startswith("127.")
-    if not url or is_this_machine or proxy_bypass_environment(str(destination), {"no": setting("no")}):
-        return None
-    return UsersProxy(url if "://" in url else f"http://{url}")
+    url = proxy_for(variables, scheme, destination)
+    return UsersProxy(url) if url else None
 
 
 async def connect(destination: Destination, addresses: Sequence[str]) -> Streams:

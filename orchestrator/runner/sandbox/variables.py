@@ -4,13 +4,16 @@ from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from orchestrator.runner.sandbox.toolchains import TOOLCHAIN_VARIABLES
+
 _CERTIFICATES = (
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
     *("GIT_SSL_CAINFO", "PIP_CERT"),
 )
 _ALWAYS_GIVEN = (
     *("PATH", "LANG", "LANGUAGE", "LC_*", "TZ", "TERM", "NO_COLOR", "USER", "LOGNAME", "SHELL"),
-    *("PYENV_VERSION", "RBENV_VERSION", "RUSTUP_TOOLCHAIN", "GIT_AUTHOR_*", "GIT_COMMITTER_*", *_CERTIFICATES),
+    *("PYENV_VERSION", "RBENV_VERSION", "NODENV_VERSION", "RUSTUP_TOOLCHAIN", "GOTOOLCHAIN", "MISE_ENV"),
+    *("ASDF_*_VERSION", "MISE_*_VERSION", *TOOLCHAIN_VARIABLES, "GIT_AUTHOR_*", "GIT_COMMITTER_*", *_CERTIFICATES),
 )
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
 
@@ -29,16 +32,18 @@ def certificates(variables: Mapping[str, str]) -> list[Path]:
 def through_the_proxy(port: int, for_loopback_too: bool) -> dict[str, str]:
     """Loopback is usually left out, so that a server which is started inside can be reached inside."""
     settings = dict.fromkeys(_PROXIES, f"http://127.0.0.1:{port}")
-    settings["NO_PROXY"] = "" if for_loopback_too else "localhost,127.0.0.1,::1"
+    settings["NO_PROXY"] = "0.0.0.0" if for_loopback_too else "localhost,127.0.0.1,::1,0.0.0.0"
     return {**settings, **{name.lower(): value for name, value in settings.items()}, "NODE_USE_ENV_PROXY": "1"}
 
 
-def for_toolchains(given: Mapping[str, str], home: Path, proxy_port: int) -> dict[str, str]:
+def for_toolchains(given: Mapping[str, str], home: Path, workspace: Path, proxy_port: int) -> dict[str, str]:
     """The variables for the tools that would otherwise miss the sandbox's home folder or its proxy."""
     proxy = [f"-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={proxy_port}" for scheme in ("http", "https")]
     java = [f'"-Duser.home={home}"', *proxy, "-Daether.connector.http.useSystemProperties=true"]
     return {
         "JAVA_TOOL_OPTIONS": " ".join([*java, given.get("JAVA_TOOL_OPTIONS", "")]).strip(),
+        # mise would otherwise refuse the project's own settings, at a path that it has never seen.
+        "MISE_TRUSTED_CONFIG_PATHS": f"{workspace}:{home}",
         # pnpm keeps its store there, and its usual place is a read-only link if the user's pnpm is installed in it.
         "PNPM_HOME": given.get("PNPM_HOME", str(home / ".pnpm")),
     }

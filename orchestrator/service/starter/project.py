@@ -7,10 +7,12 @@ from pathlib import Path
 
 import tomlkit
 
+from executors.acp.executor import Acp
 from executors.acp.presets import PRESETS
 from orchestrator.git_folders import top_of
 from orchestrator.runner.sandbox.confinement import SandboxError
-from orchestrator.runner.sandbox.trial import this_system, try_sandbox
+from orchestrator.runner.sandbox.trial import this_system
+from orchestrator.service.rehearsal import try_everyday_work
 from orchestrator.service.starter import detect
 from orchestrator.service.starter.indexes import find_indexes
 from orchestrator.workspace.branches import branch_checked_out, default_branch
@@ -48,7 +50,7 @@ async def plan_project(by: Actor, folder: Path) -> Plan:
         folder, agents, bool(agents) and await _is_in_a_repository(folder.resolve()), notes=detect.missing_adapters()
     )
     if plan.is_for_agents:
-        plan.sandbox = await _sandbox_setting(plan.notes)
+        plan.sandbox = await _sandbox_setting(folder.resolve(), agents, plan.notes)
         plan.default_branch = await _default_branch(Git(top_of(folder.resolve())))
         plan.env_files = await detect.ignored_env_files(folder.resolve())
     return plan
@@ -106,11 +108,13 @@ def write_demo(folder: Path) -> Path:
     return folder.resolve()
 
 
-async def _sandbox_setting(notes: list[str]) -> object:
+async def _sandbox_setting(folder: Path, agents: list[str], notes: list[str]) -> object:
     """Return the value for the `sandbox` key, or None if no sandbox starts here. This adds to `notes`."""
     system = this_system()
     try:
-        await try_sandbox(system)
+        await try_everyday_work(
+            folder, {name: Acp.model_validate({"kind": "acp", "agent": name, "sandbox": True}) for name in agents}
+        )
     except SandboxError as error:
         notes.append(f"There is no sandbox, so you will be asked about the agents' commands. {error}")
         notes.append("Then set sandbox = true for each executor in bide.toml.")

@@ -5,6 +5,8 @@ import shlex
 import signal
 import subprocess
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from orchestrator.files import read_text
@@ -20,6 +22,18 @@ def hand_over(command: list[str], variable: str, folder: Path | None = None) -> 
         raise BideError("invalid_input", f"{command[0]} cannot be run: {error.strerror}. Set {variable}.") from None
     finally:
         signal.signal(signal.SIGINT, previous)
+
+
+@contextmanager
+def output_to_standard_error(is_wanted: bool) -> Iterator[None]:
+    """Keep standard output free of what other programs print, as it must be for one JSON value."""
+    saved = os.dup(1)
+    os.dup2(2 if is_wanted else saved, 1)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 1)
+        os.close(saved)
 
 
 def chosen_editor() -> str | None:

@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from orchestrator.ui.cli.session import Session
 
 commands = typer.Typer()
+Outside = Annotated[
+    bool, typer.Option("--outside", help="Do without its sandbox, though nobody has reviewed its files.")
+]
 
 
 @command(commands)
@@ -47,7 +50,7 @@ async def queue(cli: "Session") -> None:
 
 
 @command(commands)
-async def open_(cli: "Session", id: TicketId) -> None:
+async def open_(cli: "Session", id: TicketId, outside: Outside = False) -> None:
     """Pause a ticket, and open a shell in its workspace."""
     import os
 
@@ -60,15 +63,40 @@ async def open_(cli: "Session", id: TicketId) -> None:
     if cli.json:
         return cli.show(ticket.model_dump(mode="json") | {"continue": line})
     cli.say(f"Ticket {id} is {ticket.phase}. This shell is in {folder}. Leave it with `exit`.")
-    if was_sandboxed:
-        cli.warn("This shell is not in the sandbox, and nobody has reviewed the files here. Run them with care.")
-    if line:
-        cli.say("To go on with its agent's own conversation by hand:", f"  {line}")
-    hand_over([os.environ.get("SHELL") or "sh"], "SHELL", folder)
+    shell = [os.environ.get("SHELL") or "sh"]
+    if was_sandboxed and not outside:
+        cli.say(
+            f"It is in the ticket's sandbox. For your own tools, or its agent's conversation: bide open {id} --outside"
+        )
+        await cli.service.workspaces.run_in(person(), id, shell, False, cli.warn)
+    else:
+        if was_sandboxed:
+            cli.warn("This shell is not in the sandbox, and nobody has reviewed the files here. Run them with care.")
+        if line:
+            cli.say("To go on with its agent's own conversation by hand:", f"  {line}")
+        hand_over(shell, "SHELL", folder)
     if any(attention.work for attention in ticket.attentions):
         cli.say(f"Approving the open review leaves your edits out. To include them: bide check {id}")
     if ticket.attentions:
         cli.say(f'Hand it back with: bide say {id} "..."')
+
+
+@command(commands)
+async def exec_(
+    cli: "Session",
+    id: TicketId,
+    words: Annotated[list[str], typer.Argument(metavar="-- COMMAND", help="The program and its arguments.")],
+    outside: Outside = False,
+) -> None:
+    """Run a command in a ticket's workspace and sandbox."""
+    from orchestrator.service.actors import person
+    from orchestrator.ui.display.programs import output_to_standard_error
+
+    with output_to_standard_error(cli.json):
+        status = await cli.service.workspaces.run_in(person(), id, words, outside, cli.warn)
+    cli.show({"ticket": id, "status": status})
+    if status:
+        raise typer.Exit(status)
 
 
 @command(commands)
