@@ -93,6 +93,8 @@ class Needs:
     """Links to put there too. What each leads to must be among `read`."""
     home_variables: Mapping[str, str] = field(default_factory=dict)
     """Variables that are set to a place in the private home folder."""
+    shown_as: str | None = None
+    """What a person is told is running, if its command would not say."""
     is_a_flow: bool = False
     """Whether its command is `FLOW_COMMAND` with arguments. Without a sandbox it can then be forked from a warm one."""
 

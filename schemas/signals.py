@@ -16,7 +16,17 @@ Strength = Literal["none", "notify", "soft", "hard", "stop"]
 OnTimeout = Literal["proceed", "expire", "refuse"]
 WorkspaceKind = Literal["directory", "worktree", "project"]
 Cause = Literal[
-    "expiry", "dependency", "cut_off", "merge", "check", "recheck", "host", "leaves_sandbox", "base", "account"
+    "expiry",
+    "dependency",
+    "cut_off",
+    "merge",
+    "check",
+    "recheck",
+    "host",
+    "leaves_sandbox",
+    "base",
+    "branch",
+    "account",
 ]
 
 _LADDER = ("none", "notify", "soft", "hard", "refuse", "stop")

@@ -86,6 +86,7 @@ class QueueEntry(Value):
 
     ticket: int
     title: str
+    executor: str
     repo: str | None
     target: str | None
     status: QueueStatus

@@ -68,6 +68,8 @@ class Batch:
         self._executor = config.executor_in(first.executor, first.repo)
         checks = config.settings.checks
         self._checks = {name: checks[name] for name in self._executor.checks if checks[name].command}
+        self._fail_on_the_tip: set[str] = set()
+        """No ticket is blamed for these."""
         self._excused: Results = {}
 
     async def check(self) -> Outcome:
@@ -79,8 +81,10 @@ class Batch:
             if not self._failures(on_top):
                 return Outcome(len(stack), tuple(on_top.values()))
             on_the_tip = await self._run(slot, 0, twice=True)
+            failing = {PREPARE, *(failure.name for failure in self._failures(on_top))}
             for failure in self._failures(on_the_tip):
-                if failure.name == PREPARE or failure.name in {it.name for it in self._failures(on_top)}:
+                self._fail_on_the_tip.add(failure.name)
+                if failure.name in failing:
                     own = on_top.get(failure.name, failure)
                     self._excused[failure.name] = own.model_copy(update={"base_output": failure.output, "base": tip})
             if PREPARE in self._excused or not all(excuses(it.ticket, self._excused) for it in stack):
@@ -110,7 +114,9 @@ class Batch:
         return Outcome(green, tuple(passes.values()), self._failures(failing))
 
     def _failures(self, results: Results) -> tuple[CheckResult, ...]:
-        return tuple(result for name, result in results.items() if not result.passed and name not in self._excused)
+        return tuple(
+            result for name, result in results.items() if not result.passed and name not in self._fail_on_the_tip
+        )
 
     async def _run(self, slot: Slot, height: int, twice: bool) -> Results:
         """Run `prepare` and the checks in a fresh workspace, on the tip with so many of the tickets."""

@@ -17,7 +17,7 @@ from orchestrator.landing.stack import Conflict, Stacked, gained, put_on
 from orchestrator.landing.target import InTheWay, advance, operation_on
 from orchestrator.lifecycle.commands import InTheQueue, Landed, LeavesTheQueue, NotMerged
 from orchestrator.lifecycle.draft import Stale
-from orchestrator.lifecycle.state import Commits, Setback, TicketState
+from orchestrator.lifecycle.state import Setback, TicketState
 from orchestrator.project import Project
 from orchestrator.reaper import Reaper
 from orchestrator.workspace.branches import NoBase, require_folder, tip_of_target
@@ -29,7 +29,7 @@ from orchestrator.workspace.worktree import Worktree
 from schemas.errors import BideError
 from schemas.work import CheckResult, QueueStatus
 
-_SECONDS_TO_GATHER = 0.25
+_SECONDS_TO_GATHER, _SECONDS_BETWEEN_LOOKS = 0.25, 1
 _MOST_GATHERINGS = 12
 _WORKTREES_AT_ONCE = 4
 
@@ -53,6 +53,10 @@ class _Settling:
     setback: Setback
 
 
+def _state_of(ticket: TicketState, tip: str) -> object:
+    return tip, ticket.acceptance(), ticket.counts.attentions
+
+
 class MergeQueue:
     def __init__(
         self, project: Project, target: Target, read: Callable[[], Awaitable[list[TicketState]]], new_slot: NewSlot
@@ -64,6 +68,8 @@ class MergeQueue:
         self._at_rest: object = None
         """The tip and the tickets with which the last round had nothing to do."""
         self._tickets: dict[int, TicketState] = {}
+        self._failed_with_the_branch: dict[int, tuple[object, str]] = {}
+        """For each ticket, the tip and the work with which it last failed as the branch alone does, and what failed."""
 
     async def run(self) -> None:
         """Go on until nothing more can be done. One scheduler of a host does that at a time."""
@@ -95,7 +101,7 @@ class MergeQueue:
             require_folder(worktree.location.source)
             tip = await tip_of_target(worktree.repository, branch)
         except BideError as error:
-            await self._leave(free, NotMerged(error.message, has_no_base=isinstance(error, NoBase)))
+            await self._leave(free, NotMerged(error.message, cause="base" if isinstance(error, NoBase) else None))
             return False
         assert branch is not None
         if interrupted := [ticket for ticket in free if ticket.run.landing and ticket.run.landing.commits]:
@@ -126,12 +132,12 @@ class MergeQueue:
         config, stack, conflicts = self._project.config.current(), list[Stacked](), []
         landings = [(ticket, ticket.run.landing) for ticket in self._tickets.values()]
         settling = [_Settling(it, landing.setback) for it, landing in landings if landing and landing.setback]
-        for ticket in free:
+        for ticket in await self._worth_trying(free, tip):
             if config.executor_in(ticket.spec.executor, ticket.spec.repo).on_accept not in ("merge", "squash"):
                 await self._leave([ticket], None)
             elif stack and settings_of(config, ticket) != settings_of(config, stack[0].ticket):
                 await self._mark([ticket], "queued")
-            elif not await self._is_held_back(ticket, settling, tip):
+            elif not await self._is_held_back(ticket, settling):
                 worktree, top = self._worktree(ticket), stack[-1].commits.after if stack else tip
                 try:
                     result = await put_on(top, ticket, worktree, self._keep_both(ticket))
@@ -154,14 +160,29 @@ class MergeQueue:
         changes = ticket.changes()
         return paths_from_the_top(changes, Location.of(self._project.folders, ticket)) if changes else set()
 
-    async def _is_held_back(self, ticket: TicketState, settling: list[_Settling], tip: str) -> bool:
-        """Work waits if it would make a resolution conflict again, or fail as another has on the branch alone."""
+    async def _worth_trying(self, free: list[TicketState], tip: str) -> list[TicketState]:
+        """While the branch fails by itself, new work gets one try, since it may mend that. The rest waits.
+
+        One of those that wait is then tried alone and comes to a person, so that somebody knows.
+        """
+        failed = {
+            number: what
+            for number, (state, what) in self._failed_with_the_branch.items()
+            if number in self._tickets and state == _state_of(self._tickets[number], tip)
+        }
+        untried, waiting = [it for it in free if it.id not in failed], [it for it in free if it.id in failed]
+        if waiting and not untried and not self._has_asked_about_the_branch():
+            untried = [min(waiting, key=lambda ticket: getattr(ticket.changes(), "base", None) != tip)]
+        for ticket in (ticket for ticket in waiting if ticket not in untried):
+            await self._mark([ticket], "branch_fails", f"{failed[ticket.id]} to pass on {ticket.base()} itself")
+        return untried
+
+    def _has_asked_about_the_branch(self) -> bool:
+        return any(ticket.asks_about_its_branch() for ticket in self._tickets.values())
+
+    async def _is_held_back(self, ticket: TicketState, settling: list[_Settling]) -> bool:
+        """Work waits if it would make another ticket's resolution conflict again."""
         for other in settling:
-            failing = [failure.name for failure in other.setback.failures]
-            if other.setback.is_the_branchs_own() and other.setback.tip == tip and not excuses(ticket, failing):
-                reason = f"{', '.join(failing)} to pass on {ticket.base()}, or a reply to ticket {other.ticket.id}"
-                await self._mark([ticket], "branch_fails", reason)
-                return True
             shared = self._paths(ticket).intersection(other.setback.conflicts)
             if shared and not other.ticket.pending.waits:
                 await self._wait_for(ticket, other.ticket, "settle its conflicts", shared)
@@ -202,9 +223,12 @@ class MergeQueue:
         # A scheduler that was killed may have left a check running there.
         await anyio.to_thread.run_sync(self._reaper.end_all)
         try:
-            outcome = await Batch(project, stack, place, self._reaper, self._new_slot).check()
+            outcome = await self._unless_it_changes(stack, Batch(project, stack, place, self._reaper, self._new_slot))
         except (BideError, OSError) as error:
             await self._leave(tickets, NotMerged(f"The merge queue could not check the work. {error}"))
+            return
+        if outcome is None:
+            await self._mark(tickets, "queued")
             return
         if any(failure.base_output is not None for failure in outcome.failures):
             await self._report_the_branch(tickets, outcome.failures, tip)
@@ -217,14 +241,42 @@ class MergeQueue:
             met = await gained(self._worktree(ticket).repository, ticket, under)
             await self._leave([ticket], Setback(tip=under, failures=outcome.failures, met=met), outcome.failures)
 
+    async def _unless_it_changes(self, stack: list[Stacked], batch: Batch) -> Outcome | None:
+        """Give the checks up as soon as a ticket is taken back or the branch moves, since they would be for nothing."""
+        git, checking = self._worktree(stack[0].ticket).repository, anyio.CancelScope()
+
+        async def watch() -> None:
+            while True:
+                await anyio.sleep(_SECONDS_BETWEEN_LOOKS)
+                with suppress(BideError):
+                    now = {
+                        (ticket.id, ticket.acceptance()) for ticket in await self._read() if ticket.is_free_to_land()
+                    }
+                    has_moved = await git.tip_of(self._target.branch or "") != stack[0].commits.before
+                    if has_moved or any((it.ticket.id, it.ticket.acceptance()) not in now for it in stack):
+                        checking.cancel()
+
+        watching = asyncio.create_task(watch())
+        try:
+            with checking:
+                return await batch.check()
+            return None
+        finally:
+            watching.cancel()
+
     async def _report_the_branch(self, tickets: list[TicketState], failures: tuple[CheckResult, ...], tip: str) -> None:
-        """One person's fix lets all of them land, so only one is asked about, until someone accepts such a failure."""
-        if broken := next((failure for failure in failures if failure.name == PREPARE), None):
-            reason = f"{self._target.branch} cannot be prepared. Correct that, then resume the ticket."
-            await self._leave(tickets, NotMerged(f"{reason}\n{broken.base_output}"))
+        """One fix lets all of them land, so a person is asked about only one at a time."""
+        names = [failure.name for failure in failures]
+        if len(tickets) > 1 or self._has_asked_about_the_branch():
+            for ticket in (ticket for ticket in tickets if not excuses(ticket, names)):
+                self._failed_with_the_branch[ticket.id] = _state_of(ticket, tip), ", ".join(names)
             return
-        unasked = [ticket for ticket in tickets if not excuses(ticket, [failure.name for failure in failures])]
-        await self._leave(unasked[:1] if unasked == tickets else unasked, Setback(tip=tip, failures=failures), failures)
+        self._failed_with_the_branch.pop(tickets[0].id, None)
+        if PREPARE in names:
+            reason = f"{self._target.branch} cannot be prepared. Correct that, then resume the ticket."
+            await self._leave(tickets, NotMerged(f"{reason}\n{failures[0].base_output}", cause="branch"))
+        else:
+            await self._leave(tickets, Setback(tip=tip, failures=failures), failures)
 
     async def _land(self, stack: list[Stacked], outcome: Outcome) -> bool:
         """Return whether they have landed. They have not if one was taken back, or the user has moved the branch."""
@@ -247,7 +299,7 @@ class MergeQueue:
             in_the_way = [ticket for ticket in tickets if not self._paths(ticket).isdisjoint(paths)]
             await self._leave(in_the_way or tickets, NotMerged(error.message))
         if has_landed:
-            await self._finish([(entry.ticket, entry.commits) for entry in stack], outcome.passes)
+            await self._finish(stack, outcome.passes)
         else:
             await self._mark(tickets, "queued")
         return has_landed
@@ -259,18 +311,19 @@ class MergeQueue:
         for ticket in tickets:
             assert ticket.run.landing is not None and ticket.run.landing.commits is not None
             if await git.is_ancestor(ticket.run.landing.commits.after, f"refs/heads/{self._target.branch}"):
-                landed.append((ticket, ticket.run.landing.commits))
+                landed.append(Stacked(ticket, ticket.run.landing.commits))
             else:
                 await self._mark([ticket], "queued")
         with anyio.CancelScope(shield=True):
             await self._finish(landed, ())
 
-    async def _finish(self, landed: Sequence[tuple[TicketState, Commits]], checks: tuple[CheckResult, ...]) -> None:
+    async def _finish(self, landed: Sequence[Stacked], checks: tuple[CheckResult, ...]) -> None:
         """Bring each worktree to what has landed, so that later work starts from there, and end its ticket."""
         few = anyio.Semaphore(_WORKTREES_AT_ONCE)
         checks = tuple(it if it.is_flaky or not it.passed else it.model_copy(update={"output": ""}) for it in checks)
 
-        async def finish(ticket: TicketState, commits: Commits) -> None:
+        async def finish(entry: Stacked) -> None:
+            ticket, commits = entry.ticket, entry.commits
             worktree, note, has_followed = self._worktree(ticket), None, False
             async with few:
                 try:
@@ -281,9 +334,12 @@ class MergeQueue:
                         note, has_followed = await worktree.go_back_to(commits.after), True
                 except (BideError, OSError) as error:
                     note = f"Its worktree stays as it was. {error}"
-            await self._send(ticket, LeavesTheQueue(ticket.acceptance(), Landed(commits, has_followed), checks, note))
+            await self._send(
+                ticket,
+                LeavesTheQueue(ticket.acceptance(), Landed(commits, has_followed, entry.kept_both), checks, note),
+            )
 
-        await asyncio.gather(*(finish(*each) for each in landed))
+        await asyncio.gather(*(finish(each) for each in landed))
 
     # Writing to the tickets
 

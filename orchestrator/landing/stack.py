@@ -18,6 +18,8 @@ class Stacked:
     ticket: TicketState
     commits: Commits
     """The two are the same if the work is there already."""
+    kept_both: tuple[str, ...] = ()
+    """The files in which bide settled a conflict by itself."""
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,12 @@ async def put_on(top: str, ticket: TicketState, worktree: Worktree, keep_both: K
     # If the two share any other commit, the user has rewritten the branch, or the ticket was given another one.
     # A merge would then bring in commits that the review did not show.
     can_merge = await git.maybe("merge-base", "--all", top, snapshot) == base
+    kept_both: tuple[str, ...] = ()
     if top == base:
         files = await git.tree_of(snapshot)
     else:
         merged = await merge(git, top, snapshot) if can_merge else await apply_change(git, base, snapshot, top)
-        merged = await keep_both.applied_to(git, merged)
+        kept_both, merged = tuple(merged.conflicts), await keep_both.applied_to(git, merged)
         if not merged.is_clean:
             return Conflict(tuple(merged.conflicts) or changes.paths)
         files = merged.files
@@ -50,7 +53,7 @@ async def put_on(top: str, ticket: TicketState, worktree: Worktree, keep_both: K
         if not (top == base and await _is_on_first_parent_line(git, top, commit)):
             message = f"Merge {worktree.state.branch} into {worktree.state.into}\n\n{worktree.title}"
             commit = await worktree.commit(files, [top, commit], message)
-    return Stacked(ticket, Commits(before=top, after=await sign(git, commit, top)))
+    return Stacked(ticket, Commits(before=top, after=await sign(git, commit, top)), kept_both)
 
 
 async def _is_on_first_parent_line(git: Git, older: str, newer: str) -> bool:

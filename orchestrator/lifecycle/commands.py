@@ -148,6 +148,7 @@ class InTheQueue:
 class Landed:
     commits: Commits
     has_its_worktree_followed: bool
+    kept_both: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -155,7 +156,8 @@ class NotMerged:
     """Something that only a person can correct is in the way."""
 
     reason: str
-    has_no_base: bool = False
+    cause: Literal["base", "branch"] | None = None
+    """Whether that is that it has no base, or that the branch itself cannot be prepared."""
 
 
 @dataclass(frozen=True)

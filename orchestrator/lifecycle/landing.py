@@ -75,11 +75,11 @@ def _leave(draft: Draft, command: LeavesTheQueue) -> None:
     match how:
         case Landed():
             _landed(draft, how)
-        case NotMerged(has_no_base=True):
+        case NotMerged(cause="base"):
             draft.raise_signal("blocked", how.reason, cause="base")
         case NotMerged():
             ticket.unattended.setbacks += 1
-            draft.raise_signal("failed", how.reason, attempt=ticket.unattended.setbacks)
+            draft.raise_signal("failed", how.reason, attempt=ticket.unattended.setbacks, cause=how.cause)
         case Setback() | None:
             _update(draft, status="settling", reason="", commits=None, setback=how)
             ticket.pending.released = True
@@ -92,7 +92,9 @@ def _leave(draft: Draft, command: LeavesTheQueue) -> None:
 def _landed(draft: Draft, how: Landed) -> None:
     ticket, run, commits = draft.ticket, draft.ticket.run, how.commits
     run.stage, run.accepted_commit, run.landed = "work", commits.after, commits
-    ticket.relatives.undone_by = None
+    ticket.relatives.undone_by, run.landings = None, run.landings + 1
+    if how.kept_both:
+        draft.log("progressed", f"Kept the lines that both sides had added to {', '.join(how.kept_both)}")
     if how.has_its_worktree_followed:
         draft.update_worktree(base=commits.after, snapshot=commits.after, reviewed=None, conflicts=())
     note = f"merged into {ticket.base()} as {commits.after[:12]}"
@@ -118,6 +120,9 @@ def undo(draft: Draft, command: Undo) -> None:
     require_landed(old)
     assert old.run.setup is not None and changes.base is not None
     body = _TO_UNDO.format(ticket=old.id, target=old.base())
+    summary = f"This takes the work of ticket {old.id} out again."
+    if old.run.landings > 1:
+        summary = f"This takes out only the last of the {old.run.landings} changes that ticket {old.id} has landed."
     title = beginning(f"Undo: {old.shown_title()}", 400)
     own: JsonObject = {"title": title, "body": body, "base": old.base(), "data": {}, "after": ()}
     worktree = WorktreeState(
@@ -136,7 +141,7 @@ def undo(draft: Draft, command: Undo) -> None:
             setup=old.run.setup.model_copy(update={"workspace": command.workspace(command.number)}),
             host=old.run.host,
             worktree=worktree,
-            work=Work(summary=f"This takes the work of ticket {old.id} out again.", changes=changes),
+            work=Work(summary=summary, changes=changes),
             accepted_by=by,
         ),
     )

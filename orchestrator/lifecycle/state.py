@@ -238,6 +238,7 @@ class Run:
     """The commit that has its accepted work, if merging or signing made one other than the snapshot."""
     landing: Landing | None = None
     landed: Commits | None = None
+    landings: int = 0
     pull_request: PullRequest | None = None
     has_run: bool = False
     """Whether its executor has ever started."""
@@ -394,6 +395,12 @@ class TicketState:
     def is_free_to_land(self) -> bool:
         pending = self.pending
         return self.waits_in_the_queue() and not (pending.waits or pending.signal or pending.not_before)
+
+    def asks_about_its_branch(self) -> bool:
+        """Say whether it has come to a person because its target fails, or cannot be prepared, by itself."""
+        setback = self.run.landing.setback if self.run.landing else None
+        signals = filter(None, [self.pending.signal, *(wait.signal for wait in self.pending.waits)])
+        return any(signal.cause == "branch" or (setback and setback.is_the_branchs_own()) for signal in signals)
 
     def acceptance(self) -> tuple[str | None, ...]:
         """Return all that the queue makes its commits of. What it has worked out holds only while this is the same."""

@@ -25,6 +25,7 @@ from orchestrator.lifecycle.phases import is_runnable
 from orchestrator.lifecycle.state import NOTHING_USED, LiveTurn, TicketState
 from schemas.inputs import RecoveryNote
 from schemas.usage import Usage
+from schemas.work import Work
 
 
 def claim(draft: Draft, command: Claim) -> None:
@@ -48,6 +49,10 @@ def claim(draft: Draft, command: Claim) -> None:
         # The merge queue lands it, with no turn.
         run.landing = None
         return
+    if run.stage == "work" and ticket.relatives.undoes and not ticket.reads_inputs():
+        # Such an executor would only do the original job again. What a person has mended by hand is checked instead.
+        run.work, run.is_recheck, ticket.counts.inputs_read = run.work or Work(), True, ticket.counts.inputs
+        work.begin_checking(draft)
     if run.stage == "check" and ticket.has_unread_message():
         run.stage = "work"
     if run.stage == "work" and not ticket.delivery():

@@ -114,6 +114,7 @@ def queue_entry(ticket: TicketState) -> QueueEntry:
     return QueueEntry(
         ticket=ticket.id,
         title=ticket.shown_title(),
+        executor=ticket.spec.executor,
         repo=ticket.spec.repo,
         target=ticket.base(),
         status=landing.status if landing else "queued",

@@ -191,4 +191,7 @@ def sent_back(draft: Draft, ending: SentBack) -> None:
     # Whoever undoes work has asked for no new work, except what a conflict makes necessary.
     needs_new_work = ticket.relatives.undoes is not None and not ending.conflicts
     if ticket.unattended.failed_checks > SEND_BACKS or not ticket.reads_inputs() or needs_new_work:
-        draft.raise_signal("blocked", ending.reason, cause="merge")
+        advice = "Resume the ticket to have its executor try, or mend its worktree yourself and check it."
+        if ticket.relatives.undoes and not ticket.reads_inputs():
+            advice = "Mend its worktree yourself, then resume the ticket."
+        draft.raise_signal("blocked", f"It cannot land as it is. {advice} The cause:\n{ending.reason}", cause="merge")

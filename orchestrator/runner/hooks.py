@@ -66,7 +66,11 @@ async def run_hooks(
                 is_for_messages = hook.name == "commit-msg"
                 command = ["/bin/sh", "-c", _AS_IN_A_COMMIT, "sh", str(hook), *(words if is_for_messages else ())]
                 result = await run_check(
-                    place, hook.name, command, _TIME_LIMIT, Needs(project=True, read=(hook.parent,))
+                    place,
+                    hook.name,
+                    command,
+                    _TIME_LIMIT,
+                    Needs(project=True, read=(hook.parent,), shown_as=f"the {hook.name} hook"),
                 )
                 if is_for_messages and not result.passed:
                     advice = _HOW_TO_MEND_A_MESSAGE[squash_message is not None]

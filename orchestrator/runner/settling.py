@@ -36,9 +36,12 @@ async def send_back(turn: RunningTurn, worktree: Worktree, base: str, snapshot: 
     conflicts = await _keep_both_where_listed(turn, worktree)
     if not conflicts:
         Preparation(worktree.location).undo()
+        is_alone = setback.tip == base
         failures = [f"The check {result.name!r} failed:\n{result.output}" for result in setback.failures]
         how = "fails together with" if failures else "could not be merged with"
         intro = f"Your work was accepted, but {how} {into}, which your worktree now has."
+        if is_alone and failures:
+            intro = "Your work was accepted, but fails in a fresh checkout. It may need a file that git ignores."
         return SentBack("\n\n".join([intro, *(failures or ["See that it still works."])]), tip)
     state = "That merge is in progress in your worktree."
     if not is_a_merge:

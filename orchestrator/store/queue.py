@@ -92,7 +92,14 @@ class Queue:
         return bool((await self._read(self._busy, {"executors": list(executors), "now": now.timestamp()}))[0][0])
 
     async def queued_executors(self) -> set[str]:
-        return {executor for (executor,) in await self._read(select(_ticket.executor).where(_QUEUED).distinct())}
+        return {
+            executor
+            for (executor,) in await self._read(
+                select(_ticket.executor)
+                .where(_QUEUED)
+                .union(select(_ticket.executor).where(_ticket.accepted_at.is_not(None)))
+            )
+        }
 
     async def pinned(self) -> list[tuple[int, str, str]]:
         """Return the queued tickets that only one host can run, each as its number, that host and its executor."""

@@ -119,18 +119,19 @@ class KeepBoth:
         """`patterns` start from the project's folder, and `subfolder` leads there from the top of the repository."""
         self._patterns, self._subfolder = patterns, subfolder
 
-    def covers(self, path: str) -> bool:
+    def covers(self, path: str, is_a_program: bool = False) -> bool:
         from wcmatch import glob  # It is slow to import.
 
         relative = os.path.relpath(f"/{path}", f"/{self._subfolder}")
         is_listed = glob.globmatch(relative, self._patterns, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.MATCHBASE)
-        return is_listed or _CHANGELOG.fullmatch(os.path.basename(path)) is not None
+        return is_listed or (not is_a_program and _CHANGELOG.fullmatch(os.path.basename(path)) is not None)
 
     async def settle(self, git: Git, conflicts: Mapping[str, Versions]) -> dict[str, str]:
         """Return a line for `update-index --index-info` for each of the files that can be settled so."""
         settled = {}
         for path, versions in conflicts.items():
-            if self.covers(path) and (pieces := await _pieces(git, versions)):
+            is_a_program = any(mode == "100755" for mode, _ in versions.values()) and "." not in os.path.basename(path)
+            if self.covers(path, is_a_program) and (pieces := await _pieces(git, versions)):
                 content = b"".join(ours + theirs for ours, theirs in pieces)
                 blob = await git("hash-object", "-w", "--no-filters", "--stdin", stdin=content)
                 settled[path] = f"{versions[_OURS][0]} {blob}\t{path}\0"

@@ -1,6 +1,7 @@
 """Many tickets land with one review each, and the branch never goes red."""
 
 import re
+from pathlib import Path
 
 import anyio
 import pytest
@@ -114,6 +115,52 @@ async def test_one_person_is_asked_about_a_red_branch_and_a_fix_lands_the_rest(p
     git(project.folder, "revert", "--no-edit", "HEAD")
     await settle(app)
     assert await phases(app) == ["person/review", "ended/succeeded", "ended/succeeded"]
+
+
+async def test_a_ticket_that_mends_a_red_branch_lands_and_approving_one_asks_about_only_the_next(
+    project, open_app, checked
+):
+    app = await open_app(
+        w=in_a_worktree(own_file, checks=["tests"]), fix=in_a_worktree(runs("rm broken"), checks=["tests"])
+    )
+    await submit_and_approve(app, *"pqrs", executor="w")
+    commit(project, {"broken": "by the user"})
+    assert (await accept(app, 1)).phase == "ended/succeeded" and [it.id for it in await app.inbox()] == ["2.2"]
+    await app.submit("Mend it", executor="fix")
+    await accept(app, 5)
+    assert await phases(app) == ["ended/succeeded", "person/review", *["ended/succeeded"] * 3]
+
+
+async def test_no_ticket_is_blamed_for_a_check_that_the_branch_fails(project, open_app, checked):
+    project.write(
+        "bide.toml", f'{(project / "bide.toml").read_text()}[checks.lint]\ncommand = ["test", "!", "-e", "ugly"]'
+    )
+
+    async def step(turn):
+        return await (runs("rm ugly") if turn.ticket.title == "fix" else own_file)(turn)
+
+    app = await open_app(w=in_a_worktree(step, checks=["tests", "lint"]))
+    await submit_and_approve(app, *"pxy")
+    project.bide("pause", 1, 2, 3)
+    commit(project, {"ugly": ""})
+    await app.submit("fix")
+    await app.approve((await settle(app, 4)).attentions[0].id)
+    project.bide("resume", 1, 2, 3)
+    await settle(app)
+    assert await phases(app) == ["ended/succeeded", "ended/succeeded", "person/review", "ended/succeeded"]
+
+
+async def test_stopping_a_ticket_ends_the_checks_that_it_hangs(project, open_app):
+    project.write(
+        "bide.toml", '[checks.c]\ncommand = ["sh", "-c", "case $PWD in */queue-*) ! [ -e p ] || sleep 600; esac"]'
+    )
+    app = await open_app(w=in_a_worktree(own_file, checks=["c"]))
+    await submit_and_approve(app, "p", "q")
+    async with running(app):
+        await eventually(lambda: list(project.work.glob("workspaces/queue-*/p")))
+        await app.stop(1)
+        await in_phase(app, 2, "ended/succeeded")
+    assert not (project / "p").exists()
 
 
 @pytest.mark.parametrize("meanwhile", ["a commit", "a stop", "a message", "pause --all"])
@@ -326,6 +373,20 @@ async def test_an_undo_that_conflicts_goes_to_the_executor_and_one_that_is_stopp
         "reason"
     ]
     assert (project / "a.txt").read_text() == "a, later\n"
+
+
+def test_an_undo_never_runs_a_shell_command_again(project):
+    table = 'kind = "shell"\ncommand = ["sh", "-c", "echo ran >> a.txt"]\nworkspace = "worktree"\non_accept = "merge"'
+    project.write("bide.toml", f"[executors.w]\n{table}")
+    project.bide("submit", "job")
+    project.settle()
+    commit(project, {"a.txt": "a\nran, later\n"})
+    project.bide("undo", 1)
+    blocked = project.settle(2)
+    assert "Mend its worktree yourself" in blocked["attentions"][0]["prompt"]
+    Path(blocked["workspace"], "a.txt").write_text("a\nlater\n")
+    project.bide("resume", 2)
+    assert project.settle(2)["phase"] == "ended/succeeded" and (project / "a.txt").read_text() == "a\nlater\n"
 
 
 @pytest.mark.parametrize("how", ["revert", "reset", "edit"])

@@ -157,7 +157,7 @@ class Sandbox:
             **{name: str(self.home.path / place) for name, place in needs.home_variables.items()},
             **variables.through_the_proxy(launch.proxy_port, needs_the_proxy),
         }
-        proxy = Proxy(self.network, listed, self._outside, shlex.join(command))
+        proxy = Proxy(self.network, listed, self._outside, needs.shown_as or shlex.join(command))
         return Confined(launch, inside, confinement, proxy, local_ports, self._lending)
 
     async def _with_its_template(self, confinement: Confinement) -> Confinement:

@@ -110,7 +110,8 @@ async def check(cli: "Session", id: TicketId, key: Key = None, seen: Seen = None
 @command(commands)
 async def undo(cli: "Session", id: TicketId, key: Key = None) -> None:
     """Take a merged ticket's work out again, as a ticket of its own."""
-    await cli.changed(await cli.service.tickets.undo(cli.sender(key), id), f"Undoing ticket {id}.")
+    made = await cli.service.tickets.undo(cli.sender(key), id)
+    await cli.changed(made, made.summary)
 
 
 @command(commands)

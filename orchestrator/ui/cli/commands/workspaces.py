@@ -45,8 +45,8 @@ async def queue(cli: "Session") -> None:
 
     entries = await cli.service.tickets.queue()
     cli.show(entries, queue_table(entries) if entries else "Nothing waits to land.")
-    if entries:
-        await cli.warn_if_nothing_runs()
+    for executor in dict.fromkeys(entry.executor for entry in entries):
+        await cli.warn_if_nothing_runs(executor)
 
 
 @command(commands)
