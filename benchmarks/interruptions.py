@@ -16,7 +16,7 @@ from typing import Any
 
 from evaluator.evaluate import Evaluator, Judgement
 from evaluator.policy import load_policy
-from orchestrator.service.starter.project import TEMPLATES
+from orchestrator.setup.project import TEMPLATES
 from schemas.actions import Similar
 from schemas.signals import Signal
 

@@ -11,16 +11,14 @@ if TYPE_CHECKING:
     from executors.python.errors import Refused, Transient
     from executors.python.job import Job
     from orchestrator.api import Orchestrator
-    from schemas.abilities import Abilities
     from schemas.actions import Action
     from schemas.attentions import Attention
     from schemas.errors import BideError
-    from schemas.events import Event
+    from schemas.events import Entry, Event
     from schemas.inputs import Result
     from schemas.reports import Ask, Blocked, Failed, Ready, Report, Waiting
-    from schemas.signals import Signal, Verdict
+    from schemas.signals import Abilities, Signal, Verdict
     from schemas.tickets import Ticket
-    from schemas.transcripts import Entry
 
 __all__ = [
     "Abilities",
@@ -56,15 +54,13 @@ _HOMES = {
     "executors.python.errors": ("Refused", "Transient"),
     "executors.python.job": ("Job",),
     "orchestrator.api": ("Orchestrator",),
-    "schemas.abilities": ("Abilities",),
     "schemas.actions": ("Action",),
     "schemas.attentions": ("Attention",),
     "schemas.errors": ("BideError",),
-    "schemas.events": ("Event",),
-    "schemas.transcripts": ("Entry",),
+    "schemas.events": ("Entry", "Event"),
     "schemas.inputs": ("Result",),
     "schemas.reports": ("Ask", "Blocked", "Failed", "Ready", "Report", "Waiting"),
-    "schemas.signals": ("Signal", "Verdict"),
+    "schemas.signals": ("Abilities", "Signal", "Verdict"),
     "schemas.tickets": ("Ticket",),
 }
 

@@ -3,14 +3,11 @@
 `policy.py` reads `policy.toml` into the models of `rules.py`. `Evaluator.judge` (`evaluate.py`) then takes a signal
 through four steps:
 
-1. `parts.py` splits it into parts: each command, and each file that it touches. For a shell line, `shell.py` parses
-   the text, `unwrap.py` sees through wrappers such as `sudo`, and `operands.py` finds the files in a command's
-   arguments. `places.py` says where each path leads.
+1. `parts.py` splits it into parts: each command, and each file that it touches. `shell/` reads a shell line for
+   that, and `places.py` says where each path leads.
 2. `matching.py` finds the rules that match each part. Where none does, `defaults.py` gives the verdict.
 3. The strongest verdict on any part becomes the verdict on the signal.
 4. `guards.py` raises that verdict to `hard` in the cases that always need a person.
 
-The other files help a person to be asked less often. `similar.py` says which actions one approval may cover,
-`narrow.py` writes rules that allow an action, `suggest.py` proposes rules from past approvals, and `replay.py`
-compares a candidate policy with history.
+`similar.py` says which actions one approval may cover, and `learning/` proposes rules from history.
 """

@@ -5,7 +5,7 @@ from datetime import timedelta
 from evaluator.parts import FILE_TOOLS, Part
 from evaluator.places import Places
 from schemas.signals import Signal, Verdict
-from schemas.text import ending
+from schemas.text.cutting import ending
 from schemas.work import SEND_BACKS
 
 _MOST_OUTPUT_CHARACTERS = 8000

@@ -17,7 +17,7 @@ from schemas.signals import Signal, Verdict
 
 
 @dataclass(frozen=True)
-class Finding:
+class JudgedPart:
     """The verdicts on one part of a signal."""
 
     part: Part
@@ -30,10 +30,10 @@ class Judgement:
     """The verdict on a signal, together with the findings and guards that led to it."""
 
     verdict: Verdict
-    findings: list[Finding]
+    findings: list[JudgedPart]
     guards: list[Verdict]
 
-    def held(self) -> list[Finding]:
+    def held(self) -> list[JudgedPart]:
         """Return the findings on the parts that do not get through."""
         return [found for found in self.findings if found.matched and not strongest(found.matched).lets_through]
 
@@ -76,20 +76,22 @@ class Evaluator:
         verdict = verdict.model_copy(update={"policy": self.policy.version, "delay": delay, "similar": offer})
         return replace(judgement, verdict=verdict)
 
-    def _findings(self, signal: Signal, part: Part, places: Places, opinions: Sequence[Verdict]) -> Iterator[Finding]:
+    def _findings(
+        self, signal: Signal, part: Part, places: Places, opinions: Sequence[Verdict]
+    ) -> Iterator[JudgedPart]:
         """Yield the finding on a part. For a command, also yield one for each file that it names."""
         if not part.files:
-            yield Finding(part, self._verdicts(signal, part, places, opinions))
+            yield JudgedPart(part, self._verdicts(signal, part, places, opinions))
             return
         rules = [rule for rule in self.policy.rules if signal.on in rule.on and matches(rule, signal, part)]
         judged_by_files_alone = part.only_changes_files and not rules and not opinions and not part.hidden
-        yield Finding(part, [] if judged_by_files_alone else self._verdicts(signal, part, places, opinions))
+        yield JudgedPart(part, [] if judged_by_files_alone else self._verdicts(signal, part, places, opinions))
         for file in part.files:
             # A rule for `cat *` is about the command. It says nothing of a file outside the workspace.
             is_inside = file.path is not None and places.is_in_workspace(file.path)
             is_covered = is_inside or any(names_file(rule, part, file) for rule in rules)
             file = replace(file, hidden=part.hidden or (is_covered and not judged_by_files_alone))
-            yield Finding(file, self._verdicts(signal, file, places, opinions))
+            yield JudgedPart(file, self._verdicts(signal, file, places, opinions))
 
     def _verdicts(self, signal: Signal, part: Part, places: Places, opinions: Sequence[Verdict]) -> list[Verdict]:
         """Return the verdicts of the rules and Python policies that apply to a part, or else its default."""

@@ -7,8 +7,8 @@ from pathlib import PurePath
 
 from evaluator.parts import Part
 from evaluator.places import Places
-from schemas import forms
 from schemas.errors import BideError
+from schemas.forms import forms
 from schemas.signals import Signal, Verdict
 
 UNATTENDED = 3

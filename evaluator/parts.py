@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from evaluator import operands, unwrap
 from evaluator.places import Places
-from evaluator.shell import Command, Folders, Line, parse_line
-from schemas.hosts import host_of_fetch
+from evaluator.shell import operands, unwrap
+from evaluator.shell.parsing import Command, Folders, Line, parse_line
 from schemas.signals import Signal
+from schemas.text.hosts import host_of_fetch
 from schemas.values import JsonObject
 
 FILE_TOOLS = ("read", "edit", "delete")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from evaluator.rules import Example, Judged, Outcome, PolicyFile, Rule
 from schemas.errors import BideError
-from schemas.toml import parse_toml
+from schemas.sizes import parse_toml
 from schemas.values import parse
 
 FILE = "policy.toml"

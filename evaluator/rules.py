@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from schemas.durations import Duration
-from schemas.hosts import HostPattern
 from schemas.signals import OnTimeout, Signal, Strength, Verdict, WorkspaceKind
+from schemas.text.durations import Duration
+from schemas.text.hosts import HostPattern
 from schemas.values import AnyCase, ConfigModel, JsonObject, OneOrMany
 from schemas.work import CheckResult
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from posixpath import basename
 
-from evaluator import unwrap
 from evaluator.parts import Part
+from evaluator.shell import unwrap
 from schemas.actions import Similar
 
 _RUN_ANY_CODE = re.compile(

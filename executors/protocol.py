@@ -10,14 +10,13 @@ from typing import Annotated, Any, ClassVar, Literal, Protocol, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from executors.sandbox import NO_NEEDS, MaybeSandbox, Needs
-from schemas.abilities import USUAL_ABILITIES, Abilities
 from schemas.actions import Action, Actions, Gate
-from schemas.durations import Duration
+from schemas.events import EntryType
 from schemas.inputs import Input
 from schemas.reports import Report
-from schemas.signals import WorkspaceKind
+from schemas.signals import USUAL_ABILITIES, Abilities, WorkspaceKind
+from schemas.text.durations import Duration
 from schemas.tickets import Brief
-from schemas.transcripts import EntryType
 from schemas.usage import Limits
 from schemas.values import AnyCase, ConfigModel, JsonObject, OneOrMany
 

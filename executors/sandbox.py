@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, ByteSize, Field
 
-from schemas.hosts import Destination
+from schemas.text.hosts import Destination
 from schemas.values import ConfigModel, OneOrMany
 
 _NAMES_A_SECRET = re.compile(r"(?i)((api|access|private).?key|token|secret|password|authorization)$|(?-i:_KEY|_PAT)$")

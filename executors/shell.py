@@ -5,9 +5,9 @@ import shlex
 from pathlib import Path
 
 from executors.protocol import Argv, Executor, Locate, Turn
-from schemas.abilities import Abilities
 from schemas.actions import Action
 from schemas.reports import Blocked, Failed, Ready, Report
+from schemas.signals import Abilities
 
 _LARGEST_VARIABLE = 120_000
 """The most bytes that BIDE_DATA may hold. Linux refuses to start a program with a variable over 128 KiB."""

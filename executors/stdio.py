@@ -12,7 +12,7 @@ from schemas import sizes, wire
 from schemas.actions import Action, Gate
 from schemas.errors import BideError, suggest
 from schemas.reports import Report
-from schemas.text import beginning
+from schemas.text.cutting import beginning
 from schemas.values import Value, parse
 
 _EXIT_GRACE_SECONDS = 2

@@ -4,26 +4,48 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from datetime import date, datetime
 from os import PathLike
-from typing import Self
+from typing import Any, Protocol, Self, cast
 
 from pydantic import BaseModel
 
 from executors.protocol import Executor
 from executors.python.flow import Flow
 from orchestrator.service.actors import bot_or_person, person
+from orchestrator.service.intake import Paths, read_uploads
 from orchestrator.service.service import Service
-from orchestrator.service.uploads import Paths, read_uploads
 from orchestrator.sources import sources_for
+from schemas import controls
 from schemas.actors import Sender
 from schemas.attentions import Attention
 from schemas.comments import read_comments
 from schemas.errors import BideError
-from schemas.events import Event
+from schemas.events import Entry, Event
 from schemas.signals import Signal, Verdict
 from schemas.tickets import Ticket, TicketFilter
-from schemas.transcripts import Entry
 from schemas.values import Clock, JsonObject
 from schemas.work import QueueEntry
+
+
+class _ControlMethod(Protocol):
+    async def __call__(
+        self, ticket: int, *, by: str | None = None, key: str | None = None, seen: int | None = None, **options: Any
+    ) -> Ticket: ...
+
+
+def _method(kind: type[controls.Control]) -> _ControlMethod:
+    async def send(
+        self: "Orchestrator",
+        ticket: int,
+        *,
+        by: str | None = None,
+        key: str | None = None,
+        seen: int | None = None,
+        **options: Any,
+    ) -> Ticket:
+        return (await self._service.replies.control(Sender(person(by), key, seen), ticket, kind(**options))).ticket
+
+    send.__name__, send.__doc__ = kind.name, kind.__doc__
+    return cast(_ControlMethod, send)
 
 
 class Orchestrator:
@@ -223,47 +245,8 @@ class Orchestrator:
         """Add to the ticket's history, without waking it."""
         return (await self._service.replies.note(Sender(person(by), key, seen), ticket, text)).ticket
 
-    async def pause(
-        self, ticket: int, *, by: str | None = None, key: str | None = None, seen: int | None = None
-    ) -> Ticket:
-        """Cancel its turn and block it. If it already waits for a reply, only remove the deadline."""
-        return (await self._service.replies.pause(Sender(person(by), key, seen), ticket)).ticket
-
-    async def resume(
-        self, ticket: int, *, by: str | None = None, key: str | None = None, seen: int | None = None
-    ) -> Ticket:
-        """Release a paused, blocked or failed ticket, with no message."""
-        return (await self._service.replies.resume(Sender(person(by), key, seen), ticket)).ticket
-
-    async def stop(
-        self, ticket: int, *, by: str | None = None, key: str | None = None, seen: int | None = None
-    ) -> Ticket:
-        """End it as cancelled."""
-        return (await self._service.replies.stop(Sender(person(by), key, seen), ticket)).ticket
-
-    async def retry(
-        self,
-        ticket: int,
-        *,
-        say: str | None = None,
-        fresh: bool = False,
-        executor: str | None = None,
-        by: str | None = None,
-        key: str | None = None,
-        seen: int | None = None,
-    ) -> Ticket:
-        """Run it again in place, even if it has ended. With `fresh` or an `executor`, a new conversation does."""
-        return (await self._service.replies.retry(Sender(person(by), key, seen), ticket, fresh, executor, say)).ticket
-
-    async def check(
-        self, ticket: int, *, by: str | None = None, key: str | None = None, seen: int | None = None
-    ) -> Ticket:
-        """Run its checks again, on its files as they are now, with no turn of the executor."""
-        return (await self._service.replies.check(Sender(person(by), key, seen), ticket)).ticket
-
-    async def undo(self, ticket: int, *, by: str | None = None, key: str | None = None) -> Ticket:
-        """Take a merged ticket's work out again, through the merge queue. Return the new ticket that does that."""
-        return await self._service.tickets.undo(Sender(person(by), key), ticket)
+    pause, resume, stop = _method(controls.Pause), _method(controls.Resume), _method(controls.Stop)
+    retry, check, undo = _method(controls.Retry), _method(controls.Check), _method(controls.Undo)
 
     async def edit(
         self,

@@ -1,4 +1,4 @@
-"""The events that make up a ticket's history, which is only ever appended to."""
+"""What is recorded of a ticket: the events of its history, and the entries of its agent's transcript."""
 
 from datetime import datetime
 from typing import Literal
@@ -63,3 +63,22 @@ class EventFilter(Value):
     but: tuple[EventType, ...] = ()
     """The types of event to leave out."""
     since: datetime | None = None
+
+
+EntryType = Literal["text", "thought", "call", "result", "plan"]
+
+
+class Entry(Value):
+    """One piece of a transcript. A long message comes as several entries, each of which ends at the end of a line."""
+
+    ticket: int
+    position: int
+    """It grows from each of a ticket's entries to the next, though not always by one."""
+    turn: int
+    at: datetime
+    type: EntryType
+    text: str
+    call: str | None = None
+    """For a call and its result, the id that pairs the two."""
+    failed: bool = False
+    """For a result, whether the call failed."""

@@ -5,11 +5,27 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from schemas.abilities import USUAL_ABILITIES, Abilities
 from schemas.actions import Similar
-from schemas.durations import Duration
+from schemas.text.durations import Duration
 from schemas.values import AnyCase, JsonObject, Value
 from schemas.work import CheckResult
+
+
+class Abilities(Value):
+    """The ways in which a kind of executor differs from the usual."""
+
+    reads_inputs: bool = True
+    """Whether it can read messages and refusals. If it cannot, failing work is not sent back to it."""
+    runs_a_fixed_command: bool = False
+    """Whether it only runs a command from `bide.toml`. If so, by default neither the command nor its result waits."""
+    keeps_its_own_conversation: bool = False
+    """Whether it has a memory outside its journal, which a fork cannot copy."""
+    is_an_agent: bool = False
+    """Whether it talks to a model. If so, a ticket can choose the model, and can have it start a fresh conversation."""
+
+
+USUAL_ABILITIES = Abilities.model_construct()
+
 
 On = Literal["submit", "action", "question", "ready", "blocked", "failed", "delivery", "limit", "pause", "stop"]
 Strength = Literal["none", "notify", "soft", "hard", "stop"]
@@ -27,6 +43,7 @@ Cause = Literal[
     "base",
     "branch",
     "account",
+    "password",
 ]
 
 _LADDER = ("none", "notify", "soft", "hard", "refuse", "stop")

@@ -1,9 +1,11 @@
-"""The size limits on anything that comes from outside, and the check that a value can be stored."""
+"""Reads JSON and TOML from outside, within the limits on size, and checks that a value can be stored."""
 
 import json
+import tomllib
 from typing import Any
 
 from schemas.errors import BideError
+from schemas.values import JsonObject
 
 MEGABYTE = 1024 * 1024
 TEXT = 2 * MEGABYTE
@@ -50,3 +52,11 @@ def parse_json(text: str | bytes, what: str) -> Any:
         raise BideError("too_large", f"{what} is nested more than {DEPTH} levels deep. Flatten it.") from None
     except ValueError as error:
         raise BideError("invalid_input", f"{what} is not valid JSON ({error}). Correct it.") from None
+
+
+def parse_toml(text: str, name: str) -> JsonObject:
+    check_size(text, name, TEXT)
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise BideError("invalid_config", f"{name} is not valid TOML: {error}. Correct that line.") from None

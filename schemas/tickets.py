@@ -1,13 +1,14 @@
-"""Tickets as they are submitted, as executors see them, and as people see them."""
+"""Tickets as they are submitted, as executors see them and as people see them, and who may see which."""
 
 import unicodedata
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from functools import cached_property
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, Field
+from pydantic.json_schema import SkipJsonSchema
 
+from schemas.actors import Actor
 from schemas.attentions import Attention, Reply
 from schemas.comments import QuotedComment
 from schemas.errors import BideError, suggest
@@ -199,30 +200,14 @@ class Ticket(Brief):
     """Says how its work has left the branch with no `undo`. It is looked into only when one ticket is shown."""
     created_at: datetime
     updated_at: datetime
+    repeated: SkipJsonSchema[bool] = Field(default=False, exclude=True)
+    """Whether the call that returned this ticket changed nothing, because its key had been used before."""
+    result_for_people: SkipJsonSchema[Any] = Field(default=None, exclude=True, repr=False)
+    """The result, with any password in it masked."""
 
-    @cached_property
-    def repeated(self) -> bool:
-        """Say whether the call that returned this ticket changed nothing, because its key had been used before.
-
-        It describes the call and not the ticket, so it is not a field and takes no part in comparisons or JSON.
-        """
-        return False
-
-    @cached_property
-    def result_for_people(self) -> Any:
-        """Return the result with any password in it masked. Programs read `result`, so that is never changed."""
-        return self.result
-
-    def with_result_for_people(self, masked: Any) -> "Ticket":
-        marked = self.model_copy()
-        vars(marked)["result_for_people"] = masked
-        return marked
-
-    def as_repeated(self) -> "Ticket":
-        """Return a copy whose `repeated` is true."""
-        marked = self.model_copy()
-        vars(marked)["repeated"] = True
-        return marked
+    def __eq__(self, other: object) -> bool:
+        """`repeated` describes the call and not the ticket, so it takes no part in comparisons, as in JSON."""
+        return isinstance(other, Ticket) and self.model_dump() == other.model_dump()
 
 
 class Card(Value):
@@ -242,3 +227,15 @@ class Card(Value):
     """A sentence that says what a person's message would do to the Attention."""
     passes_note_on: tuple[Reply, ...] = ()
     """The replies whose note reaches the executor. With any other, a note is only kept in history."""
+
+
+class TokenHolder(Value):
+    name: Name
+    bot: bool
+    created_at: datetime
+    read_only: bool = False
+    scope: Scope | None = None
+
+    @property
+    def actor(self) -> Actor:
+        return Actor("bot" if self.bot else "person", self.name)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, FiniteFloat
 
-from schemas.durations import Duration, roughly
+from schemas.text.durations import Duration, roughly
 from schemas.values import ConfigModel, Value, parse
 
 Count = Annotated[int, Field(ge=1)]

@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from schemas.errors import BideError, Code, suggest
-from schemas.text import beginning
+from schemas.text.cutting import beginning
 
 JsonObject = dict[str, Any]
 Clock = Callable[[], datetime]

@@ -2,8 +2,8 @@
 
 import pytest
 
-from schemas import forms
-from schemas.entries import read_entries
+from schemas.forms import forms
+from schemas.forms.typed import read_entries
 from support.steps import refused
 
 TITLED = [{"const": "r", "title": "Red"}, {"const": "b", "title": "Blue"}]

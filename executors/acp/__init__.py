@@ -10,6 +10,6 @@
 - `memory.py` keeps the journal, with which a later turn resumes or rebuilds the conversation.
 - `toolserver.py` serves bide's own tools over MCP. The agent reaches it by starting `relay.py`.
 
-What differs between the known agents is mostly in `presets.py` (how to start and treat each), `needs.py` (what each
-needs in a sandbox), `allowlists.py` (what each may do without asking) and `by_hand.py` (how a person takes over).
+What differs between the known agents is in `presets.py` (how to start and treat each), `settings.py` (what each may do
+without asking) and `inside/` (what each needs in a sandbox).
 """

@@ -6,7 +6,7 @@ from typing import Any
 
 from executors.acp.settings import value_at
 from executors.agents.tools import OWN_TOOLS
-from schemas.text import ending
+from schemas.text.cutting import ending
 from schemas.values import JsonObject
 
 SERVER = "bide"

@@ -16,7 +16,7 @@ from pydantic import BaseModel
 from executors.acp.calls import Call
 from executors.acp.settings import value_at
 from schemas.reports import Failed
-from schemas.text import repaired, repaired_json
+from schemas.text.cutting import repaired, repaired_json
 from schemas.values import JsonObject
 
 # The library logs a traceback for each optional notification that a client does not take.

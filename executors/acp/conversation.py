@@ -19,11 +19,11 @@ from executors.acp.sessions import Session
 from executors.acp.updates import Updates
 from executors.agents import prompts
 from executors.agents.errors import trouble_in
-from executors.agents.images import images_named_in
+from executors.agents.prompts import images_named_in
 from executors.agents.tools import ready_report
 from executors.protocol import AccountError, LaunchError, ProtocolError, Turn
 from schemas.reports import Ask, Failed, Ready, Report
-from schemas.text import beginning, repaired
+from schemas.text.cutting import beginning, repaired
 
 _START_SECONDS, _SECONDS_FOR_ITS_COMMANDS = 120, 5
 

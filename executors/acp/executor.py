@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 import anyio
 from pydantic import model_validator
 
-from executors.acp.allowlists import allow_lists
-from executors.acp.by_hand import command_for
 from executors.acp.memory import session_in
-from executors.acp.presets import PRESETS, Preset
+from executors.acp.presets import PRESETS, Preset, command_for
+from executors.acp.settings import allow_lists
 from executors.protocol import Argv, Executor, LaunchError, Locate, Place, Turn
-from schemas.abilities import Abilities
 from schemas.reports import Report
+from schemas.signals import Abilities
 from schemas.values import AnyCase
 
 if TYPE_CHECKING:
@@ -114,6 +113,6 @@ class Acp(Executor):
 @cache
 def _load_libraries() -> None:
     import_module("executors.acp.conversation")
-    from executors.agents.prices import Tokens, price
+    from executors.agents.prices import TokenCount, price
 
-    price("", Tokens())  # The first use reads the list of prices.
+    price("", TokenCount())  # The first use reads the list of prices.

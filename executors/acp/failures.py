@@ -7,11 +7,10 @@ from datetime import datetime, timedelta
 from acp import RequestError
 
 from executors.acp.presets import Preset
-from executors.agents.errors import trouble_in
-from executors.agents.resets import stated_reset
+from executors.agents.errors import stated_reset, trouble_in
 from executors.protocol import AccountError
 from schemas.reports import Failed
-from schemas.text import beginning, repaired
+from schemas.text.cutting import beginning, repaired
 
 _AUTH_REQUIRED = -32000
 _CONVERSATION_LOST = re.compile(r"(?i)(thread|session|conversation) not found")

@@ -16,7 +16,7 @@ from typing import Any
 from executors.agents import prompts
 from executors.protocol import Turn
 from schemas.actions import Actions
-from schemas.text import beginning
+from schemas.text.cutting import beginning
 from schemas.values import JsonObject
 
 _LONGEST_NOTE = 30_000

@@ -8,7 +8,7 @@ prompt ends, most say what it really used, and that takes the estimate's place.
 from genai_prices import Usage
 
 from executors.acp.presets import Preset
-from executors.agents.prices import CHARACTERS_IN_A_TOKEN, Tokens, list_price, price
+from executors.agents.prices import CHARACTERS_IN_A_TOKEN, TokenCount, list_price, price
 from executors.protocol import Turn
 from schemas.values import JsonObject
 
@@ -40,7 +40,7 @@ class Meter:
         self._publish()
 
     def _begin_prompt(self) -> None:
-        self._calls: list[Tokens] = []
+        self._calls: list[TokenCount] = []
         self._total_reported: float | None = None
         self._written = self._returned = 0
         """The characters that the model has written, and that its tools have returned, since its last call."""
@@ -68,7 +68,7 @@ class Meter:
             self._total_reported = amount
         size = max(update["used"], 0)
         if self._is_same_call and self._preset.usage == "twice for each call":
-            self._calls[-1] += Tokens(output=max(size - self.context, 0))
+            self._calls[-1] += TokenCount(output=max(size - self.context, 0))
             self.context = size
         elif size and size != self.context:
             self._add_call(size)
@@ -79,7 +79,7 @@ class Meter:
         output = 0 if self._preset.usage == "twice for each call" else self._written // CHARACTERS_IN_A_TOKEN
         read = min(self.context, size)
         output = min(output, size - read)
-        self._calls.append(Tokens(fresh=size - read - output, read=read, output=output))
+        self._calls.append(TokenCount(fresh=size - read - output, read=read, output=output))
         self.context, self._written, self._returned, self._is_same_call = size, 0, 0, True
 
     def end_prompt(self, response: JsonObject | None) -> None:
@@ -95,7 +95,7 @@ class Meter:
         self._begin_prompt()
         self._publish()
 
-    def _counted_in(self, response: JsonObject) -> Tokens | None:
+    def _counted_in(self, response: JsonObject) -> TokenCount | None:
         """Return the tokens of the whole prompt, if its response has them."""
         rows = response.get("_meta", {}).get("quota", {}).get("model_usage") or []
         usage = response.get("usage")
@@ -104,20 +104,20 @@ class Meter:
         if not usage or self._preset.usage == "at the end":
             return None
         read, written = usage.get("cachedReadTokens", 0), usage.get("cachedWriteTokens", 0)
-        tokens = Tokens(usage["inputTokens"], read, written, usage["outputTokens"])
+        tokens = TokenCount(usage["inputTokens"], read, written, usage["outputTokens"])
         if self._preset.counts_as_google_does:
-            return Tokens(max(tokens.fresh - read, 0), read, 0, tokens.output + usage.get("thoughtTokens", 0))
+            return TokenCount(max(tokens.fresh - read, 0), read, 0, tokens.output + usage.get("thoughtTokens", 0))
         if self._preset.usage == "twice for each call":
             # Claude's rows also have its subagents, and the calls that it makes for itself.
             beyond = sum(row["token_count"].get("totalTokens", 0) for row in rows) - tokens.total
-            return tokens + Tokens(read=max(beyond, 0))
+            return tokens + TokenCount(read=max(beyond, 0))
         # An agent that bide does not know may be counting only its last call.
         is_whole = self._preset.command or tokens.total >= sum(call.total for call in self._calls)
         return tokens if is_whole else None
 
-    def _of_this_prompt(self, counted: Tokens | None) -> tuple[int, float, bool]:
+    def _of_this_prompt(self, counted: TokenCount | None) -> tuple[int, float, bool]:
         """Return its tokens, its cost, and whether that is an estimate."""
-        tokens = sum(self._calls, Tokens()) if counted is None else counted
+        tokens = sum(self._calls, TokenCount()) if counted is None else counted
         model = self._preset.priced_as.get(self.model, self.model)
         estimate = price(model, tokens, len(self._calls)) if tokens.total else 0
         total = self._total_reported

@@ -17,7 +17,7 @@ from executors.acp.failures import text_of
 from executors.acp.meter import Meter
 from executors.acp.requests import EndTurn, RequestHandler, Stop
 from executors.acp.updates import PAUSE_SECONDS, Updates
-from executors.agents.images import Image
+from executors.agents.prompts import Image
 from schemas.reports import Failed
 
 STOP_SECONDS = 5

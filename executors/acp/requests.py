@@ -14,12 +14,12 @@ from executors.acp.presets import Preset
 from executors.agents import prompts
 from executors.agents.tools import OWN_TOOLS
 from executors.protocol import Turn
-from schemas import forms
 from schemas.actions import Action
 from schemas.errors import BideError, suggest
+from schemas.forms import forms
 from schemas.inputs import Decision, Input
 from schemas.reports import Ask, Blocked, Report
-from schemas.text import beginning
+from schemas.text.cutting import beginning
 from schemas.values import parse
 
 _MOST_UNREAD = 3

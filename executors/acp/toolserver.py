@@ -20,7 +20,7 @@ from executors.interpreter import BARE_PYTHON
 from executors.sandbox import Needs
 from schemas import sizes
 from schemas.errors import BideError
-from schemas.text import repaired_json
+from schemas.text.cutting import repaired_json
 from schemas.values import JsonObject
 
 _RELAY = Path(__file__).with_name("relay.py")

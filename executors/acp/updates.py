@@ -9,8 +9,8 @@ from executors.acp.calls import Call
 from executors.acp.meter import Meter
 from executors.acp.presets import Preset
 from executors.protocol import Turn
-from schemas.text import ending, repaired
-from schemas.transcripts import EntryType
+from schemas.events import EntryType
+from schemas.text.cutting import ending, repaired
 from schemas.values import JsonObject
 
 PAUSE_SECONDS = 0.5

@@ -10,7 +10,7 @@ CHARACTERS_IN_A_TOKEN = 4
 
 
 @dataclass(frozen=True)
-class Tokens:
+class TokenCount:
     fresh: int = 0
     """The input that was neither read from the provider's cache nor written to it."""
     read: int = 0
@@ -21,13 +21,13 @@ class Tokens:
     def total(self) -> int:
         return self.fresh + self.read + self.written + self.output
 
-    def __add__(self, other: "Tokens") -> "Tokens":
-        return Tokens(
+    def __add__(self, other: "TokenCount") -> "TokenCount":
+        return TokenCount(
             self.fresh + other.fresh, self.read + other.read, self.written + other.written, self.output + other.output
         )
 
 
-def price(model: str, tokens: Tokens, calls: int = 1) -> float:
+def price(model: str, tokens: TokenCount, calls: int = 1) -> float:
     """Return the cost in dollars, or 0 for a model that has no list price.
 
     Some models cost more for a long request, so tokens that were spread over several `calls` are priced that way.

@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, assert_never
 
 from executors.protocol import Turn
 from schemas.actions import Action
+from schemas.attachments import image_type
 from schemas.inputs import Decision, FormAnswer, Input, Message, RecoveryNote, Refusal, Result
-from schemas.text import beginning, latest_that_fit
+from schemas.text.cutting import beginning, latest_that_fit
 
 GO_ON = "Go on with the ticket."
 EMPTY_REPLY = "Your last reply was empty. Go on with the ticket, or if the work is done, call the report tool."
@@ -107,3 +110,26 @@ def recap(notes: Sequence[str], characters: int = LONGEST_RECAP) -> str:
 
 def _json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
+
+
+_LARGEST, _MOST_IN_A_PROMPT = 3_750_000, 9_000_000
+"""In bytes. Providers refuse an image that is over 5 MB in base64. The model still has the path of a larger one."""
+
+
+@dataclass(frozen=True)
+class Image:
+    path: Path
+    media_type: str
+    content: bytes
+
+
+def images_named_in(prompt: str, attachments_folder: Path) -> list[Image]:
+    """A prompt names an attachment by its path, on a line of its own."""
+    images, room, lines = [], _MOST_IN_A_PROMPT, set(prompt.split("\n"))
+    for path in sorted(attachments_folder.glob("*")):
+        if str(path) in lines and path.stat().st_size <= min(_LARGEST, room):
+            content = path.read_bytes()
+            if media_type := image_type(content):
+                images.append(Image(path, media_type, content))
+                room -= len(content)
+    return images

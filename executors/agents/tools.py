@@ -9,10 +9,11 @@ from typing import Any, ClassVar, Literal
 from pydantic import BaseModel, Field
 
 from executors.protocol import Turn
-from schemas import forms, sizes
+from schemas import sizes
 from schemas.errors import BideError
+from schemas.forms import forms
 from schemas.reports import Ask, Blocked, Failed, Ready, Report, Waiting
-from schemas.text import beginning
+from schemas.text.cutting import beginning
 from schemas.values import JsonObject
 
 _LONGEST_TEXT = 100_000

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 import anyio
 
 from executors.protocol import Executor, LaunchError, Locate, Turn
-from schemas.abilities import Abilities
-from schemas.durations import Duration
 from schemas.reports import Report
+from schemas.signals import Abilities
+from schemas.text.durations import Duration
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model

@@ -8,9 +8,12 @@ An entry is one of these:
   of the earlier one the new one may recap.
 """
 
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from pydantic_ai.messages import (
+    BinaryContent,
     ModelMessage,
     ModelMessagesTypeAdapter,
     ModelRequest,
@@ -22,7 +25,8 @@ from pydantic_ai.messages import (
 )
 
 from executors.agents import prompts
-from schemas.text import middle_cut
+from executors.agents.prompts import images_named_in
+from schemas.text.cutting import middle_cut
 from schemas.values import JsonObject
 
 _LEAST_ROOM = 200
@@ -117,3 +121,18 @@ def _notes_on(message: ModelMessage, longest: int | None = _LONGEST_RESULT_IN_A_
             verb = "You called" if isinstance(part, ToolCallPart) else "You got from"
             notes.append(f"{verb} {part.tool_name}: {text if is_whole else middle_cut(text, longest or 0)}")
     return notes
+
+
+def with_images(messages: list[ModelMessage], attachments_folder: Path) -> list[ModelMessage]:
+    """Each image goes with the first request that names it."""
+    shown, result = set[Path](), []
+    for message in messages:
+        if isinstance(message, ModelRequest):
+            texts = [str(part.content) for part in message.parts if isinstance(part, UserPromptPart | ToolReturnPart)]
+            images = [it for it in images_named_in("\n".join(texts), attachments_folder) if it.path not in shown]
+            shown.update(image.path for image in images)
+            if images:
+                pictures = UserPromptPart([BinaryContent(it.content, media_type=it.media_type) for it in images])
+                message = replace(message, parts=[*message.parts, pictures])
+        result.append(message)
+    return result

@@ -11,8 +11,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from executors.agents import prompts
 from executors.agents.tools import OWN_TOOLS, OwnTool, Tool, ready_report
-from executors.llm.history import History
-from executors.llm.images import with_images
+from executors.llm.history import History, with_images
 from executors.llm.models import failure_report, is_too_long
 from executors.llm.responses import tidied, usage_of
 from executors.llm.tools import RESULT_LIMIT, WORK_TOOLS, WorkTool, truncate
@@ -21,7 +20,7 @@ from schemas.actions import Action
 from schemas.errors import BideError, suggest
 from schemas.inputs import Decision, Input, Message
 from schemas.reports import Failed, Report
-from schemas.text import beginning, repaired
+from schemas.text.cutting import beginning, repaired
 from schemas.values import parse
 
 _TOOLS: dict[str, type[Tool]] = {**WORK_TOOLS, **OWN_TOOLS}

@@ -9,11 +9,10 @@ from pydantic_ai.exceptions import ModelAPIError, ModelHTTPError, UserError
 from pydantic_ai.models import Model, infer_model
 from pydantic_ai.providers import infer_provider_class
 
-from executors.agents.errors import trouble_in
-from executors.agents.resets import stated_reset
+from executors.agents.errors import stated_reset, trouble_in
 from executors.protocol import AccountError, LaunchError
 from schemas.reports import Failed
-from schemas.text import beginning, repaired
+from schemas.text.cutting import beginning, repaired
 
 _SET_THE_KEY = "Set the API key where the scheduler runs, and restart that."
 _PASSING_STATUSES = (408, 409, 429)

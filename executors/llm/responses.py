@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from pydantic_ai.messages import ModelResponse, ModelResponsePart, TextPart, ThinkingPart, ToolCallPart
 
-from executors.agents.prices import CHARACTERS_IN_A_TOKEN, Tokens, price
+from executors.agents.prices import CHARACTERS_IN_A_TOKEN, TokenCount, price
 from schemas import sizes
 from schemas.errors import BideError
-from schemas.text import middle_cut, repaired, repaired_json
+from schemas.text.cutting import middle_cut, repaired, repaired_json
 
 _LONGEST_TEXT = 200_000
 
@@ -63,8 +63,10 @@ def usage_of(response: ModelResponse, request_characters: int) -> tuple[int, flo
     """Return its tokens and their estimated cost. A server need not count tokens, and then they are estimated too."""
     usage = response.usage
     read, written = usage.cache_read_tokens, usage.cache_write_tokens
-    tokens = Tokens(max(usage.input_tokens - read - written, 0), read, written, usage.output_tokens)
+    tokens = TokenCount(max(usage.input_tokens - read - written, 0), read, written, usage.output_tokens)
     if not tokens.total:
         characters = len(response.text or "") + sum(len(json.dumps(call.args)) for call in response.tool_calls)
-        tokens = Tokens(fresh=request_characters // CHARACTERS_IN_A_TOKEN, output=characters // CHARACTERS_IN_A_TOKEN)
+        tokens = TokenCount(
+            fresh=request_characters // CHARACTERS_IN_A_TOKEN, output=characters // CHARACTERS_IN_A_TOKEN
+        )
     return tokens.total, price(response.model_name or "", tokens)

@@ -20,9 +20,9 @@ from executors.protocol import Process, Turn
 from executors.sandbox import Needs
 from schemas import sizes
 from schemas.actions import Action, unified_diff
-from schemas.durations import roughly
 from schemas.errors import BideError
-from schemas.text import beginning, ending
+from schemas.text.cutting import beginning, ending
+from schemas.text.durations import roughly
 from schemas.values import JsonObject, parse
 
 RESULT_LIMIT = 30_000

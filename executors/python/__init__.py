@@ -11,5 +11,5 @@ calls that it has already made return their results from a journal.
 - `event_loop.py` is the only one that looks inside asyncio.
 - `executor.py` runs the flow in bide's own process or in a child process.
 - `child.py` is that child process. It imports the user's code with `loading.py` and `modules.py`. Where it can,
-  it is forked from the process in `warm.py`.
+  it is forked from a warm process.
 """

@@ -1,6 +1,9 @@
 """The process that runs one turn of a flow, speaking the stdio protocol to the scheduler."""
 
 import asyncio
+import ctypes
+import os
+import socket
 import sys
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -9,6 +12,8 @@ from typing import Any, get_args
 
 import anyio
 
+from executors import forking
+from executors.interpreter import PLACEHOLDER
 from executors.python.flow import run_flow
 from executors.python.loading import claim_stdio, describe, load_function
 from executors.python.modules import enter_project
@@ -85,16 +90,24 @@ def _warm_up() -> None:
     anyio.run(anyio.sleep, 0)
 
 
+def _show_the_mark(request: dict[str, Any]) -> None:
+    """Other processes see only the variables that a process started with, and the reaper looks there for the mark."""
+    getenv = ctypes.CDLL(None).getenv
+    getenv.restype = ctypes.c_void_p
+    placeholder = getenv(PLACEHOLDER.encode()) - len(PLACEHOLDER) - 1
+    del os.environ[PLACEHOLDER]
+    written = f"{request['mark']}={os.environ[request['mark']]}\0".encode()
+    ctypes.memmove(placeholder, written, len(written))
+
+
 def main() -> None:
     if sys.argv[1:]:
         _run_one_turn()
         return
-    from executors.python import warm  # A flow that is started afresh has no use for it.
-
     _warm_up()
-    warm.fork_on_request()
+    forking.fork_on_request(socket.socket(fileno=os.dup(0)), forking.receive, _show_the_mark)
     _run_one_turn()
-    warm.exit_quickly()
+    forking.exit_quickly()
 
 
 def _run_one_turn() -> None:

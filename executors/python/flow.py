@@ -14,7 +14,7 @@ from executors.python.loading import describe, where_raised
 from executors.python.replay import Replay
 from schemas.errors import BideError
 from schemas.reports import Failed, Report
-from schemas.text import beginning
+from schemas.text.cutting import beginning
 
 Flow = Callable[[Job], Awaitable[Any]]
 

@@ -21,9 +21,9 @@ from executors.python.raised import fields_of
 from executors.python.replay import Replay
 from executors.python.typed import as_annotated, as_json
 from schemas.actions import Action
-from schemas.durations import parse_duration
 from schemas.inputs import Result
 from schemas.reports import Ask, Blocked, Ready, Report, Waiting
+from schemas.text.durations import parse_duration
 from schemas.values import JsonObject, explain
 
 Form = TypeVar("Form", bound=BaseModel)

@@ -20,7 +20,7 @@ from typing import Any
 
 from schemas import sizes
 from schemas.inputs import Input
-from schemas.text import beginning
+from schemas.text.cutting import beginning
 from schemas.values import JsonObject
 
 FOR_A_PERSON = ("ask", "blocked", "review", "act")

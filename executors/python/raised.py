@@ -22,7 +22,7 @@ from pydantic_core import PydanticCustomError, ValidationError
 
 from schemas import sizes
 from schemas.errors import BideError
-from schemas.text import beginning, repaired
+from schemas.text.cutting import beginning, repaired
 from schemas.values import JsonObject
 
 _DEPTH, _MOST_VALUES = 14, 20_000

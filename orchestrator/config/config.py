@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from executors.protocol import Executor
-from orchestrator.config.settings import FILE, Settings
-from orchestrator.config.sources import SourceSettings
+from orchestrator.config.settings import FILE, Settings, SourceSettings
 from schemas import sizes
 from schemas.errors import BideError, suggest
+from schemas.forms.typed import fold
 from schemas.tickets import NewTicket
-from schemas.typed import fold
 from schemas.usage import Limits
 from schemas.values import JsonObject, parse
 

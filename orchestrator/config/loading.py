@@ -7,15 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from executors.protocol import ENTRY_POINTS, Executor
-from orchestrator.config import sources
 from orchestrator.config.config import Config
 from orchestrator.config.pointers import point_to_the_project
-from orchestrator.config.settings import FILE, Settings
+from orchestrator.config.settings import FILE, SOURCE_ENTRY_POINTS, Settings, SourceSettings
 from orchestrator.files import folder_at, read_text
 from orchestrator.reloader import Reloader
-from schemas.abilities import USUAL_ABILITIES, Abilities
 from schemas.errors import BideError, suggest
-from schemas.toml import parse_toml
+from schemas.signals import USUAL_ABILITIES, Abilities
+from schemas.sizes import parse_toml
 from schemas.values import JsonObject, parse
 
 
@@ -37,7 +36,7 @@ def load_settings(project: Path) -> Settings:
 def load_config(project: Path, given: Mapping[str, Executor]) -> Config:
     """`given` are the executors that run in the caller's own process. With those, the file may be missing."""
     settings = load_settings(project)
-    kinds, executors = _installed_kinds(), dict[str, Executor]()
+    kinds, executors = installed_kinds(), dict[str, Executor]()
     for name, table in settings.executors.items():
         executors[name] = _read_table(f"{FILE}: executors.{name}", table, kinds)
         _refuse_unknown_checks(f"{FILE}: executors.{name}", executors[name].checks, settings)
@@ -60,12 +59,12 @@ def load_config(project: Path, given: Mapping[str, Executor]) -> Config:
     return config
 
 
-def _read_sources(settings: Settings) -> dict[str, sources.SourceSettings]:
-    kinds = _installed_kinds(sources.ENTRY_POINTS) if settings.sources else {}
+def _read_sources(settings: Settings) -> dict[str, SourceSettings]:
+    kinds = installed_kinds(SOURCE_ENTRY_POINTS) if settings.sources else {}
     return {name: _read_table(f"{FILE}: sources.{name}", table, kinds) for name, table in settings.sources.items()}
 
 
-def _installed_kinds(group: str = ENTRY_POINTS) -> dict[str, EntryPoint]:
+def installed_kinds(group: str = ENTRY_POINTS) -> dict[str, EntryPoint]:
     return {entry.name: entry for entry in entry_points(group=group)}
 
 
@@ -73,7 +72,7 @@ def _installed_kinds(group: str = ENTRY_POINTS) -> dict[str, EntryPoint]:
 def abilities_of(kind: str) -> Abilities:
     """Return what the installed kind of that name declares."""
     try:
-        abilities: Abilities = _installed_kinds()[kind].load().abilities
+        abilities: Abilities = installed_kinds()[kind].load().abilities
     except (KeyError, ImportError):
         return USUAL_ABILITIES
     return abilities

@@ -1,17 +1,52 @@
-"""The keys of `bide.toml`. Each kind of executor defines the keys of its own table."""
+"""The keys of `bide.toml`. Each kind of executor and of source defines the keys of its own table."""
 
 from datetime import timedelta
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from executors.protocol import Argv
-from orchestrator.config.repositories import Repository
+from executors.protocol import NEED_A_BRANCH, Argv, Copies, Executor, OnAccept
 from orchestrator.config.schedules import Schedule
-from schemas.durations import Duration
+from schemas.text.durations import Duration
 from schemas.tickets import Name
 from schemas.usage import Budget, Limits
-from schemas.values import ConfigModel, JsonObject, OneOrMany
+from schemas.values import AnyCase, ConfigModel, JsonObject, OneOrMany
+
+
+def _empty_means_none(command: Any) -> Any:
+    return None if command == [] else command
+
+
+class Repository(ConfigModel):
+    """A key that is left out stays as the ticket's executor has it."""
+
+    path: Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
+    base: Name | None = None
+    checks: Annotated[tuple[str, ...], OneOrMany] = ()
+    copies: Copies = Field(default=(), alias="copy")
+    prepare: Annotated[Argv | None, BeforeValidator(_empty_means_none)] = None
+    on_accept: OnAccept = "keep"
+
+    def apply_to(self, executor: Executor) -> Executor:
+        """Return the executor as it works here. A key that cannot apply to its kind of workspace is passed over."""
+        keys = self.model_fields_set - {"path", "base"}
+        if executor.workspace == "project":
+            keys -= {"copies", "prepare"}
+        if executor.workspace != "worktree" and self.on_accept in NEED_A_BRANCH:
+            keys -= {"on_accept"}
+        return executor.model_copy(update={key: getattr(self, key) for key in keys})
+
+
+SOURCE_ENTRY_POINTS = "bide.sources"
+
+
+class SourceSettings(ConfigModel):
+    kind: Annotated[str, AnyCase]
+
+    def remote_for(self, repo: str | None) -> str | None:
+        """If this source opens that repository's pull requests, return the git remote that they are pushed to."""
+        return None
+
 
 FILE = "bide.toml"
 

@@ -5,6 +5,6 @@ it on, a round at a time. `stack.py` makes the commits that put each ticket's wo
 `batch.py` checks them together and finds the ticket that fails. `target.py` then moves the branch and the user's
 files, which `half_merged.py` puts back if that is cut off.
 
-Work that conflicts or fails goes back to its executor in a turn of its own (`runner/settling.py`). `undo.py` makes the
-work of a ticket that reverses another. `bases.py` chooses which branch a new ticket is for.
+Work that conflicts or fails goes back to its executor in a turn of its own (`turn/stages/settling.py`).
+`undo.py` makes the work of a ticket that reverses another. `bases.py` chooses which branch a new ticket is for.
 """

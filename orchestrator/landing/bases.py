@@ -5,7 +5,7 @@ from contextlib import suppress
 from orchestrator.files import folder_at
 from orchestrator.project import Project
 from orchestrator.workspace.branches import branch_checked_out, default_branch, no_such_branch, repository_of
-from orchestrator.workspace.git import Git
+from orchestrator.workspace.git.commands import Git
 from schemas.errors import BideError
 from schemas.tickets import NewTicket
 from schemas.values import JsonObject

@@ -11,20 +11,20 @@ import anyio
 from executors.protocol import LaunchError
 from orchestrator.config.config import Config
 from orchestrator.landing.stack import Stacked
-from orchestrator.lifecycle.masking import mask_text
+from orchestrator.lifecycle.masking import for_people
 from orchestrator.lifecycle.state import TicketState
+from orchestrator.processes.reaper import Reaper
 from orchestrator.project import Project
-from orchestrator.reaper import Reaper
-from orchestrator.runner.check_commands import run_check, run_until_it_is_sure
-from orchestrator.runner.gate import judge_unasked
-from orchestrator.runner.output import OutputBuffer
-from orchestrator.runner.preparing import prepare_once
-from orchestrator.runner.slot import Slot
-from orchestrator.runner.workplace import Workplace, fail
+from orchestrator.turn.gate import judge_unasked
+from orchestrator.turn.place.output import OutputBuffer
+from orchestrator.turn.place.preparing import prepare_once
+from orchestrator.turn.place.slot import Slot
+from orchestrator.turn.place.trials import run_check, run_until_it_is_sure
+from orchestrator.turn.place.workplace import Workplace, fail
 from orchestrator.workspace.location import Location
 from orchestrator.workspace.worktree import Worktree
-from schemas.durations import roughly
 from schemas.errors import BideError
+from schemas.text.durations import roughly
 from schemas.work import CheckResult
 
 PREPARE = "prepare"
@@ -149,7 +149,7 @@ class Batch:
                     results.append(await run_check(place, name, check.command, check.timeout))
         # One ticket's card must not show another's password.
         secrets = tuple(secret for it in self._stack for secret in it.ticket.secrets)
-        return {it.name: it.model_copy(update={"output": mask_text(it.output, secrets)}) for it in results}
+        return {it.name: it.model_copy(update={"output": for_people(it.output, secrets)}) for it in results}
 
 
 async def _prepare(place: Workplace) -> CheckResult:

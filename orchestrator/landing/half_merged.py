@@ -13,9 +13,9 @@ import anyio
 
 from orchestrator.files import locked, replace_text
 from orchestrator.git_folders import git_folder_of
-from orchestrator.workspace.git import Git
-from orchestrator.workspace.repair import gits_at_work
-from orchestrator.workspace.submodules import A_REPOSITORY
+from orchestrator.workspace.git.commands import Git
+from orchestrator.workspace.git.repair import gits_at_work
+from orchestrator.workspace.git.submodules import A_REPOSITORY
 from schemas.errors import BideError
 from schemas.values import Value
 

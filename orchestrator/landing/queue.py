@@ -18,12 +18,12 @@ from orchestrator.landing.target import InTheWay, advance, operation_on
 from orchestrator.lifecycle.commands import InTheQueue, Landed, LeavesTheQueue, NotMerged
 from orchestrator.lifecycle.draft import Stale
 from orchestrator.lifecycle.state import Setback, TicketState
+from orchestrator.processes.reaper import Reaper
 from orchestrator.project import Project
-from orchestrator.reaper import Reaper
 from orchestrator.workspace.branches import NoBase, require_folder, tip_of_target
 from orchestrator.workspace.diffs import paths_from_the_top
+from orchestrator.workspace.git.merges import KeepBoth
 from orchestrator.workspace.location import Location
-from orchestrator.workspace.merges import KeepBoth
 from orchestrator.workspace.ownership import owns_folder
 from orchestrator.workspace.worktree import Worktree
 from schemas.errors import BideError

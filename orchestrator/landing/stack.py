@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from orchestrator.lifecycle.state import Commits, TicketState
 from orchestrator.workspace.diffs import base_of
-from orchestrator.workspace.git import Git
-from orchestrator.workspace.merges import KeepBoth, apply_change, merge
-from orchestrator.workspace.signing import sign
+from orchestrator.workspace.git.commands import Git
+from orchestrator.workspace.git.merges import KeepBoth, apply_change, merge
+from orchestrator.workspace.git.signing import sign
 from orchestrator.workspace.worktree import Worktree
-from schemas.text import beginning
+from schemas.text.cutting import beginning
 
 _MOST_NAMED = 3
 

@@ -14,7 +14,7 @@ from orchestrator.git_folders import (
     unfinished_operation,
 )
 from orchestrator.landing.half_merged import HalfMerged, all_or_nothing
-from orchestrator.workspace.git import Git, UsersGit
+from orchestrator.workspace.git.commands import Git, UsersGit
 from schemas.errors import BideError
 
 _FAST_FORWARD = ("--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from orchestrator.folders import Folders
 from orchestrator.lifecycle.commands import Undo
-from orchestrator.lifecycle.landing import require_landed
+from orchestrator.lifecycle.rules.landing import require_landed
 from orchestrator.lifecycle.state import Commits, TicketState
 from orchestrator.workspace.branches import tip_of_target
 from orchestrator.workspace.diffs import diff_text, size_of_change

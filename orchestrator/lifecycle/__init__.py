@@ -2,7 +2,7 @@
 
 `machine.apply` takes a ticket's stored facts (`state.py`), one command (`commands.py`) and the time. It returns
 a `Change`: the new facts, with the events, inputs and Attentions to add. The store calls it inside a transaction.
-A command that is refused raises an error, and changes nothing.
+A command that is refused raises an error, and changes nothing. What each command does is in `rules/`.
 
 How a ticket moves
 ------------------
@@ -36,5 +36,5 @@ place in the queue and its next timer.
 
 Tickets affect each other only by sending commands, which the store applies in the same transaction
 (`relatives.py`). `limits.py`, `hosts.py` and `forks.py` cover limits on usage, lost hosts and forks.
-`draft.py` is the working copy that all of these modules change, and `view.py` is what people are shown.
+`draft.py` is the working copy that all of the rules change, and `view.py` is what people are shown.
 """

@@ -45,6 +45,18 @@ class Reject:
 
 
 @dataclass(frozen=True)
+class Release:
+    """Resume a ticket from its card, which may have closed by the time that this arrives."""
+
+    sender: Sender
+    attention: int
+    note: str | None = None
+
+
+Reply = Answer | Approve | Reject | Release
+
+
+@dataclass(frozen=True)
 class Say:
     sender: Sender
     text: str
@@ -129,7 +141,7 @@ class Undo:
     """The new ticket's number, which the store fills in."""
 
 
-FromAPerson = Answer | Approve | Reject | Say | Note | Pause | Resume | Stop | Retry | Recheck | Edit | Undo
+FromAPerson = Reply | Say | Note | Pause | Resume | Stop | Retry | Recheck | Edit | Undo
 
 # From the merge queue. Each is stale unless the ticket still has that `acceptance`.
 

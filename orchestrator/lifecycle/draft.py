@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, Literal, get_args
 
 from orchestrator.lifecycle.commands import FromAnotherTicket
-from orchestrator.lifecycle.masking import Secrets, mask_fields, mask_text
+from orchestrator.lifecycle.masking import Secrets, for_people, mask_fields
 from orchestrator.lifecycle.state import NOTHING_USED, TicketOutcome, TicketState, Unattended, Wait
 from schemas import sizes
 from schemas.actions import Gate
@@ -69,6 +69,8 @@ class Change:
     child: "Change | None" = None
     forgotten: Secrets = ()
     """The passwords to remove from the ticket's other rows."""
+    restored: Secrets = ()
+    """The passwords to put back into those rows."""
     text_is_only_noted: bool = False
     """Whether the sender's text was kept in history, but will not reach the executor."""
     is_edit: bool = False
@@ -125,10 +127,9 @@ class Draft:
         return Actor("executor", self.ticket.spec.executor)
 
     def log(self, type: EventType, text: str, by: Actor = BIDE, attention: str | None = None, **data: Any) -> None:
-        """Add an event to the ticket's history, with any passwords masked."""
+        """Add an event to the ticket's history."""
         ticket = self.ticket
         ticket.counts.events += 1
-        text = mask_text(text, ticket.secrets)
         self.change.events.append(
             Event(
                 ticket=ticket.id,
@@ -138,13 +139,28 @@ class Draft:
                 by=str(by),
                 text=text,
                 attention=attention,
-                data=mask_fields(data, ticket.secrets),
+                data=data,
             )
         )
         if type in TURNING_POINTS:
             ticket.counts.last_turning_point = ticket.counts.events
-        if type not in ("judged", "noted") and text.strip():
-            ticket.activity = text.strip().splitlines()[-1 if type == "printed" else 0][:200]
+
+    def finish(self) -> Change:
+        """Return the change, with the passwords masked in all of it that people will read."""
+        change = self.change
+        if secrets := change.forgotten or self.ticket.secrets:
+            change.events = [
+                it.model_copy(update={"text": for_people(it.text, secrets), "data": mask_fields(it.data, secrets)})
+                for it in change.events
+            ]
+            change.opened = [for_people(attention, secrets) for attention in change.opened]
+            change.revised = [for_people(attention, secrets) for attention in change.revised]
+            change.diff, change.hold = for_people(change.diff, secrets), for_people(change.hold, secrets)
+        for event in reversed(change.events):
+            if event.type not in ("judged", "noted") and event.text.strip():
+                self.ticket.activity = event.text.strip().splitlines()[-1 if event.type == "printed" else 0][:200]
+                break
+        return change
 
     def raise_signal(self, on: On, text: str, **facts: Any) -> None:
         """Leave a signal for the scheduler to have judged. The ticket starts no turn until it has been."""

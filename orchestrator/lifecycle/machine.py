@@ -3,23 +3,23 @@
 from datetime import datetime
 from typing import assert_never
 
-from orchestrator.lifecycle import (
-    accounts,
-    commands,
+from orchestrator.lifecycle import commands
+from orchestrator.lifecycle.draft import Change, Draft, NotOpen, OutOfDate, Stale, submit_signal
+from orchestrator.lifecycle.masking import Secrets, for_people
+from orchestrator.lifecycle.rules import (
     controls,
     edits,
     hosts,
     landing,
     messages,
     passwords,
-    pull_requests,
     relatives,
     replies,
+    reports,
     turns,
     verdicts,
+    work,
 )
-from orchestrator.lifecycle.draft import Change, Draft, NotOpen, OutOfDate, Stale, submit_signal
-from orchestrator.lifecycle.masking import Secrets, mask_text
 from orchestrator.lifecycle.state import Family, Relatives, TicketState
 from schemas.actors import Actor
 from schemas.attachments import Upload
@@ -49,7 +49,7 @@ def submit(
         data["attachments"] = draft.attach(uploads)
     draft.log("submitted", spec.title, by, None, **data)
     _ask_to_start(draft)
-    return draft.change
+    return draft.finish()
 
 
 def apply(ticket: TicketState, command: commands.Command, now: datetime, family: Family | None = None) -> Change:
@@ -63,21 +63,21 @@ def apply(ticket: TicketState, command: commands.Command, now: datetime, family:
         try:
             _apply_from_a_person(draft, command)
         except BideError as error:
-            raise error.reworded(mask_text(error.message, ticket.secrets)) from None
+            raise error.reworded(for_people(error.message, ticket.secrets)) from None
     elif isinstance(command, commands.PullRequestNews):
-        pull_requests.hear(draft, command)
+        work.hear(draft, command)
     elif isinstance(command, commands.FromAnotherTicket):
         relatives.receive(draft, command)
     else:
         _apply_from_the_scheduler(draft, command)
     _ask_to_start(draft)
+    passwords.ask_for_the_forgotten(draft)
     landing.keep_its_place(draft)
-    accounts.lift_once_answered(draft)
-    relatives.follow_up(draft, ticket, family)
-    if draft.ticket.secrets and draft.ticket.outcome == "succeeded" and not ticket.outcome:
-        passwords.forget(draft)
+    reports.lift_once_answered(draft)
+    relatives.pass_on(draft, ticket, family)
+    passwords.forget_once_ended(draft, ticket)
     draft.change.has_new_words = (draft.ticket.texts(), draft.ticket.secrets) != (ticket.texts(), ticket.secrets)
-    return draft.change
+    return draft.finish()
 
 
 def _ask_to_start(draft: Draft) -> None:
@@ -97,6 +97,8 @@ def _apply_from_a_person(draft: Draft, command: commands.FromAPerson) -> None:
             replies.approve(draft, command)
         case commands.Reject():
             replies.reject(draft, command)
+        case commands.Release():
+            replies.release(draft, command)
         case commands.Say():
             messages.say(draft, command)
         case commands.Note():
@@ -124,7 +126,7 @@ def _check_sender(ticket: TicketState, command: commands.FromAPerson) -> None:
     sender = command.sender
     if not isinstance(command, commands.Say) or command.now:
         sender.actor.require_person()
-    if isinstance(command, commands.Answer | commands.Approve | commands.Reject) and not ticket.wait(command.attention):
+    if isinstance(command, commands.Reply) and not ticket.wait(command.attention):
         raise NotOpen(command.attention)
     if sender.seen is not None and sender.seen < ticket.counts.last_turning_point:
         raise OutOfDate

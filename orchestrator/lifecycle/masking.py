@@ -1,19 +1,34 @@
-"""Keeps the values of password fields out of what people can read. The ticket's own copy of a value keeps them."""
+"""Keeps the values of password fields out of what people can read. The ticket's own copy of a value keeps them.
 
+`Draft.finish` passes all that a command stores for people through `for_people`. So does whatever shows them something
+that was not stored in that way: the ticket itself, a transcript, and text from git.
+"""
+
+import base64
+import html
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
+from urllib.parse import quote, quote_plus
 
 from pydantic import BaseModel
 
-from orchestrator.lifecycle.encodings import encodings_of
-from schemas.forms import MASK
-from schemas.text import CUT
+from schemas.forms.forms import MASK
+from schemas.text.cutting import CUT
 from schemas.tickets import NewTicket
 
-Model = TypeVar("Model", bound=BaseModel)
-Secrets = tuple[str, ...]
+Shown = TypeVar("Shown", bound=BaseModel | str | None)
+
+
+class Password(NamedTuple):
+    text: str
+    field: str
+    """The name of the field that it was typed into. No two passwords of a ticket have the same one."""
+
+
+Secrets = tuple[Password, ...]
 
 SHORTEST = 4
 """A shorter password is not masked. Hiding every `1` or `no` would garble history, and give the secret away."""
@@ -30,39 +45,54 @@ _BIDES_OWN = {
 _SHOWN_OF_A_FIELD = ("title", "description", "default", "enum", "enumNames", "const", "examples")
 
 
+def mask_for(field: str, is_encoded: bool = False) -> str:
+    return f"{MASK}[{field}{', encoded' if is_encoded else ''}]"
+
+
 @lru_cache(maxsize=64)
-def _encodings(secrets: Secrets) -> tuple[str, ...]:
-    """The longest come first, so that one which contains another is masked whole."""
-    return tuple(sorted({text for secret in secrets for text in encodings_of(secret)}, key=len, reverse=True))
+def _masks(secrets: Secrets) -> dict[str, str]:
+    """Return the mask for each form of each password. The longest come first, so that they are masked whole."""
+    masks = {form: mask_for(field, True) for text, field in secrets for form in _encodings_of(text)}
+    masks |= {text: mask_for(field) for text, field in secrets}
+    return dict(sorted(masks.items(), key=lambda pair: -len(pair[0])))
 
 
 @lru_cache(maxsize=64)
 def _pattern(secrets: Secrets) -> re.Pattern[str]:
-    return re.compile("|".join(map(re.escape, _encodings(secrets))))
+    """A mask matches too, so that a password which is also the name of its field is not masked inside one."""
+    return re.compile("|".join(map(re.escape, [*set(_masks(secrets).values()), *_masks(secrets)])))
 
 
-def mask_text(text: str, secrets: Secrets) -> str:
-    if not secrets:
-        return text
-    pieces = _pattern(secrets).sub(MASK, text).split(CUT)
+def for_people(value: Shown, secrets: Secrets) -> Shown:
+    """Return text, or one of bide's own values, with the passwords masked."""
+    if not secrets or value is None:
+        return value
+    if isinstance(value, BaseModel):
+        return cast(Shown, type(value).model_validate(mask_fields(value.model_dump(), secrets)))
+    return cast(Shown, _mask_text(value, secrets))
+
+
+def _mask_text(text: str, secrets: Secrets) -> str:
+    masks = _masks(secrets)
+    pieces = _pattern(secrets).sub(lambda found: masks.get(found[0], found[0]), text).split(CUT)
     # Text that was shortened before it got here can have half a password on either side of the cut.
-    backwards = [encoding[::-1] for encoding in _encodings(secrets)] if len(pieces) > 1 else []
+    backwards = {form[::-1]: mask[::-1] for form, mask in masks.items()} if len(pieces) > 1 else {}
     for index in range(len(pieces) - 1):
-        pieces[index] = _mask_the_end(pieces[index], _encodings(secrets))
+        pieces[index] = _mask_the_end(pieces[index], masks)
         pieces[index + 1] = _mask_the_end(pieces[index + 1][::-1], backwards)[::-1]
     return CUT.join(pieces)
 
 
-def _mask_the_end(text: str, encodings: Sequence[str]) -> str:
-    """Mask the longest end of the text that is the beginning of one of the encodings."""
-    first = len(text)
-    for encoding in encodings if len(text) >= _SHORTEST_BESIDE_A_CUT else ():
-        start = text.find(encoding[:_SHORTEST_BESIDE_A_CUT], max(len(text) - len(encoding), 0))
-        while start >= 0 and not encoding.startswith(text[start:]):
-            start = text.find(encoding[:_SHORTEST_BESIDE_A_CUT], start + 1)
-        if start >= 0:
-            first = min(first, start)
-    return text if first == len(text) else text[:first] + MASK
+def _mask_the_end(text: str, masks: Mapping[str, str]) -> str:
+    """Mask the longest end of the text that is the beginning of a password."""
+    first, mask = len(text), ""
+    for form in masks if len(text) >= _SHORTEST_BESIDE_A_CUT else ():
+        start = text.find(form[:_SHORTEST_BESIDE_A_CUT], max(len(text) - len(form), 0))
+        while start >= 0 and not form.startswith(text[start:]):
+            start = text.find(form[:_SHORTEST_BESIDE_A_CUT], start + 1)
+        if 0 <= start <= first:
+            first, mask = start, masks[form]
+    return text[:first] + mask
 
 
 def mask(value: Any, secrets: Secrets) -> Any:
@@ -71,13 +101,13 @@ def mask(value: Any, secrets: Secrets) -> Any:
         return value
     match value:
         case str():
-            return mask_text(value, secrets)
+            return _mask_text(value, secrets)
         case dict():
             return {mask(key, secrets): mask(item, secrets) for key, item in value.items()}
         case list() | tuple():
             return [mask(item, secrets) for item in value]
-        case int() | float() if not isinstance(value, bool) and str(value) in secrets:
-            return MASK
+        case int() | float() if not isinstance(value, bool) and str(value) in _masks(secrets):
+            return _masks(secrets)[str(value)]
         case _:
             return value
 
@@ -92,7 +122,7 @@ def mask_fields(value: Any, secrets: Secrets) -> Any:
         case list() | tuple():
             return [mask_fields(item, secrets) for item in value]
         case str():
-            return mask_text(value, secrets)
+            return _mask_text(value, secrets)
         case _:
             return value
 
@@ -120,15 +150,18 @@ def _mask_form(schema: Any, secrets: Secrets) -> Any:
     return masked
 
 
-def mask_model(value: Model, secrets: Secrets) -> Model:
-    return type(value).model_validate(mask_fields(value.model_dump(), secrets)) if secrets else value
-
-
 def mask_spec(spec: NewTicket, secrets: Secrets) -> NewTicket:
     """A child's parent can put a password in any of these."""
     if not secrets:
         return spec
     return spec.model_copy(update={name: mask(getattr(spec, name), secrets) for name in ("title", "body", "data")})
+
+
+def restore(stored: str, secrets: Secrets) -> str:
+    """Put the passwords in the place of their masks in JSON text. What was encoded stays masked."""
+    for text, field in secrets:
+        stored = stored.replace(json.dumps(mask_for(field), ensure_ascii=False)[1:-1], json.dumps(text)[1:-1])
+    return stored
 
 
 def unmask(typed: Any, original: Any, secrets: Secrets) -> Any:
@@ -142,9 +175,74 @@ def unmask(typed: Any, original: Any, secrets: Secrets) -> Any:
     if isinstance(typed, list) and isinstance(original, list) and len(typed) == len(original):
         return [unmask(item, before, secrets) for item, before in zip(typed, original, strict=True)]
     if isinstance(typed, str) and isinstance(original, str):
-        hidden = _pattern(secrets).findall(original)
-        if len(set(hidden)) == 1:
-            return typed.replace(MASK, hidden[0])
-        if len(hidden) == typed.count(MASK):
-            return re.sub(re.escape(MASK), lambda _: hidden.pop(0), typed)
+        found = _pattern(secrets).findall(original)
+        for shown in set(_masks(secrets).values()):
+            hidden = [form for form in found if _masks(secrets).get(form) == shown]
+            first, *rest = typed.split(shown)
+            if len(set(hidden)) == 1:
+                typed = hidden[0].join([first, *rest])
+            elif len(hidden) == len(rest):
+                typed = first + "".join(map(str.__add__, hidden, rest))
     return typed
+
+
+_ESCAPES: tuple[Callable[[str], str], ...] = (
+    lambda text: text,
+    # JSON, as Python, JavaScript, PHP and Go write it
+    lambda text: json.dumps(text)[1:-1],
+    lambda text: json.dumps(text, ensure_ascii=False)[1:-1],
+    lambda text: json.dumps(text)[1:-1].replace("/", "\\/"),
+    lambda text: re.sub("[<>&]", lambda it: f"\\u{ord(it[0]):04x}", json.dumps(text, ensure_ascii=False)[1:-1]),
+    # Python's repr, whose choice of quote depends on the text around the password
+    lambda text: repr(text)[1:-1],
+    lambda text: repr(f"{text}'\"")[1:-4],
+    lambda text: repr(text.encode())[2:-1],
+    lambda text: repr(f"{text}'\"".encode())[2:-4],
+    # Shells
+    lambda text: text.replace("'", "'\"'\"'"),
+    lambda text: text.replace("'", "'\\''"),
+    lambda text: re.sub(r'["\\$`]', r"\\\g<0>", text),
+    lambda text: re.sub(r"""[ !"$&'()*,;<>?\[\\\]^`{|}]""", r"\\\g<0>", text),
+    # SQL and CSV
+    lambda text: text.replace("'", "''"),
+    lambda text: text.replace('"', '""'),
+    # URLs
+    quote,
+    quote_plus,
+    lambda text: quote(text, safe=""),
+    lambda text: quote(text, safe="!'()*"),
+    lambda text: re.sub("%..", lambda it: it[0].lower(), quote(text, safe="")),
+    # HTML and XML
+    html.escape,
+    lambda text: html.escape(text, quote=False),
+    lambda text: html.escape(text).replace("&#x27;", "&#39;"),
+    lambda text: html.escape(text).replace("&#x27;", "&#39;").replace("&quot;", "&#34;"),
+)
+_SHORTEST_PART = 6
+"""A shorter part of a password is left alone, since it could well be part of something else."""
+_LONGEST_TO_ESCAPE_TWICE = 500
+
+
+def _encodings_of(password: str) -> set[str]:
+    """Escapes are applied up to twice, as when a quoted command is written inside JSON."""
+    password = password.encode(errors="replace").decode()
+    found = {escape(password) for escape in _ESCAPES}
+    if len(password) <= _LONGEST_TO_ESCAPE_TWICE:
+        found = {escape(once) for once in found for escape in _ESCAPES}
+    # bide itself writes arguments and answers as JSON, whatever they already have in them.
+    found |= {json.dumps(text, ensure_ascii=False)[1:-1] for text in found}
+    raw = password.encode()
+    found |= {raw.hex(), raw.hex().upper(), *_in_base64(raw)}
+    # Output is stored line by line, and programs strip what they read.
+    return found | {line.strip() for line in password.splitlines() if len(line.strip()) >= _SHORTEST_PART}
+
+
+def _in_base64(raw: bytes) -> Iterator[str]:
+    """Inside a longer text, such as `user:password`, it can start at any of the three bytes of a group."""
+    for encode in (base64.b64encode, base64.urlsafe_b64encode):
+        yield encode(raw).decode().rstrip("=")
+        for before, characters_to_skip in ((0, 0), (1, 2), (2, 3)):
+            whole_characters = (before + len(raw)) * 8 // 6
+            part = encode(b"\0" * before + raw).decode()[characters_to_skip:whole_characters]
+            if len(part) >= _SHORTEST_PART:
+                yield part

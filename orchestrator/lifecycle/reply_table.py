@@ -18,11 +18,7 @@ class Row:
     replies: tuple[Reply, ...]
     """The replies that it takes, the most usual first."""
     message: MessageEffect
-    """What a person's message does to it.
-
-    If that is `releases`, then `answer` and `approve` are also accepted for this Attention, and release it in the
-    same way. They are left out of `replies`, which lists only what a front end should offer.
-    """
+    """What a person's message does to it."""
     passes_note_on: tuple[Reply, ...]
     """The replies whose note is given to the executor."""
 

@@ -2,17 +2,18 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
-from orchestrator.lifecycle.masking import mask_text
-from schemas.abilities import USUAL_ABILITIES, Abilities
+from pydantic import BeforeValidator
+
+from orchestrator.lifecycle.masking import Password, for_people
 from schemas.actions import Action, Similar
 from schemas.actors import BIDE, Actor
 from schemas.attachments import Attachment
 from schemas.attentions import Attention
 from schemas.comments import QuotedComment
-from schemas.signals import Signal, WorkspaceKind
-from schemas.text import clean_text
+from schemas.signals import USUAL_ABILITIES, Abilities, Signal, WorkspaceKind
+from schemas.text.cutting import clean_text
 from schemas.tickets import NewTicket, Origin
 from schemas.usage import Usage
 from schemas.values import JsonObject, Value
@@ -21,6 +22,8 @@ from schemas.work import Changes, CheckResult, PullRequest, QueueStatus, Work
 TicketOutcome = Literal["succeeded", "failed", "cancelled"]
 Stage = Literal["work", "check", "accept"]
 NOTHING_USED = Usage()
+_StoredPassword = Annotated[Password, BeforeValidator(lambda it: (it, "password") if isinstance(it, str) else it)]
+"""Before format 0004, the name of its field was not stored."""
 Group = TypeVar("Group")
 
 
@@ -317,8 +320,10 @@ class TicketState:
     outcome: TicketOutcome | None = None
     activity: str = ""
     """A line of its latest event, for lists."""
-    secrets: tuple[str, ...] = ()
+    secrets: tuple[_StoredPassword, ...] = ()
     """The values of password fields, which are masked wherever people can read them."""
+    forgotten: tuple[str, ...] = ()
+    """The fields whose passwords were removed when it ended. It must be given them again before it can go on."""
     usage: Usage = NOTHING_USED
     attachments: tuple[Attachment, ...] = ()
 
@@ -347,11 +352,11 @@ class TicketState:
 
     def shown_title(self) -> str:
         """Return the title as people may read it, in a commit or a branch's name. A child's can have a password."""
-        return mask_text(self.spec.title, self.secrets)
+        return for_people(self.spec.title, self.secrets)
 
     def shown_summary(self) -> str:
         """Return the summary of its finished work, fit to be written where people read it."""
-        return clean_text(mask_text(self.run.work.summary, self.secrets)) if self.run.work else ""
+        return clean_text(for_people(self.run.work.summary, self.secrets)) if self.run.work else ""
 
     def squash_message(self) -> str:
         subject, summary = " ".join(self.shown_title().split()), self.shown_summary().strip()
@@ -364,6 +369,9 @@ class TicketState:
     def texts(self) -> tuple[str, str, str]:
         """Return what a search looks in."""
         return self.spec.title, self.run.work.summary if self.run.work else "", self.spec.body
+
+    def shown_texts(self) -> list[str]:
+        return [for_people(text, self.secrets) for text in self.texts()]
 
     def base(self) -> str | None:
         """Return the branch that it starts from and is merged into, if that is known yet."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from orchestrator.lifecycle.masking import mask, mask_model, mask_spec, mask_text
+from orchestrator.lifecycle.masking import for_people, mask, mask_spec
 from orchestrator.lifecycle.phases import phase
 from orchestrator.lifecycle.reply_table import replies_to
 from orchestrator.lifecycle.state import TicketState
@@ -12,11 +12,11 @@ from schemas.usage import Hold
 from schemas.work import QueueEntry
 
 
-def view(ticket: TicketState, holds: Sequence[Hold] = ()) -> Ticket:
+def view(ticket: TicketState, holds: Sequence[Hold] = (), repeated: bool = False) -> Ticket:
     """`holds` are those in force, so that a queued ticket can say which one keeps it from running."""
     run, counts, secrets = ticket.run, ticket.counts, ticket.secrets
     spec, idle = mask_spec(ticket.spec, secrets), ticket.pending.idle
-    shown = Ticket(
+    return Ticket(
         id=ticket.id,
         key=spec.key,
         title=spec.title,
@@ -34,8 +34,8 @@ def view(ticket: TicketState, holds: Sequence[Hold] = ()) -> Ticket:
         phase=phase(ticket),
         state=mask(ticket.state, secrets),
         result=run.work.result if run.work else None,
-        summary=mask_text(run.work.summary, secrets) if run.work else "",
-        attentions=[with_replies(mask_model(wait.attention, secrets)) for wait in ticket.pending.waits],
+        summary=for_people(run.work.summary, secrets) if run.work else "",
+        attentions=[with_replies(for_people(wait.attention, secrets)) for wait in ticket.pending.waits],
         waiting_for=_waiting_for(ticket, holds),
         wakes_on_message=idle is not None and idle.cause in ("waiting", "pull_request"),
         inputs=counts.inputs,
@@ -54,8 +54,9 @@ def view(ticket: TicketState, holds: Sequence[Hold] = ()) -> Ticket:
         pull_request=run.pull_request,
         created_at=ticket.created_at,
         updated_at=ticket.updated_at,
+        repeated=repeated,
+        result_for_people=mask(run.work.result, secrets) if run.work else None,
     )
-    return shown.with_result_for_people(mask(shown.result, secrets)) if secrets else shown
 
 
 def with_replies(attention: Attention) -> Attention:
@@ -99,7 +100,7 @@ def _waiting_for(ticket: TicketState, holds: Sequence[Hold]) -> str | None:
 
 def _in_the_queue(ticket: TicketState) -> str:
     reason = ticket.run.landing.reason if ticket.run.landing else ""
-    return mask_text(reason, ticket.secrets) or f"its turn in the merge queue for {ticket.base()}"
+    return for_people(reason, ticket.secrets) or f"its turn in the merge queue for {ticket.base()}"
 
 
 def queue_entry(ticket: TicketState) -> QueueEntry:
@@ -118,7 +119,7 @@ def queue_entry(ticket: TicketState) -> QueueEntry:
         repo=ticket.spec.repo,
         target=ticket.base(),
         status=landing.status if landing else "queued",
-        reason=mask_text(reason, ticket.secrets),
+        reason=for_people(reason, ticket.secrets),
         accepted_at=ticket.place_to_land()[1],
     )
 

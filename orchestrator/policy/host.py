@@ -11,7 +11,7 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 
 from evaluator.guards import guard
 from orchestrator.policy.child import TIME_LIMIT
-from orchestrator.reaper import end_helper
+from orchestrator.processes.reaper import end_helper
 from schemas import sizes
 from schemas.signals import Signal, Verdict
 

@@ -12,16 +12,17 @@ from orchestrator.config.config import Config
 from orchestrator.lifecycle.commands import Claim, CutShort
 from orchestrator.lifecycle.draft import Change, Stale
 from orchestrator.lifecycle.state import Setup
+from orchestrator.processes.warm import WarmProcesses
 from orchestrator.project import Project
-from orchestrator.runner.disk import DiskWatch
-from orchestrator.runner.forking import WarmProcesses
-from orchestrator.runner.running import RunningTurn
-from orchestrator.runner.slot import Slot, SlotKind
-from orchestrator.runner.turn import STOPPED, run_turn
 from orchestrator.scheduler.queue_cache import QueueCache
 from orchestrator.scheduler.room import Claimed, Room, Shortages
-from orchestrator.store.listeners import Alarm
-from orchestrator.store.queue import Entry
+from orchestrator.store.reading.queue import Entry
+from orchestrator.store.writing.listeners import Alarm
+from orchestrator.store.writing.writer import Request
+from orchestrator.turn.disk import DiskWatch
+from orchestrator.turn.place.slot import Slot, SlotKind
+from orchestrator.turn.running import RunningTurn
+from orchestrator.turn.turn import STOPPED, run_turn
 from orchestrator.workspace.location import Location
 from schemas.errors import BideError
 from schemas.usage import Hold
@@ -64,24 +65,22 @@ class Claims:
         if change is None or change.lifts_hold or is_queued:
             self.alarm.ring()
 
-    def follow_up(self, changes: Sequence[Change | None]) -> None:
+    def claims_for(self, changes: Sequence[Change | None]) -> list[Request]:
         """Claim tickets in the commit that queues them, if it is known that nothing holds them or is ahead of them."""
         if self._holds != [] or self.draining or self._suspended_for or any(map(_may_change_holds, changes)):
-            return
+            return []
         latest = [change.ticket for change in changes if change and not change.is_superseded]
         queued = [
             entry for ticket in latest if (entry := self._queue.entry_of(ticket)) and ticket.id not in self.claimed
         ]
         if not queued:
-            return
+            return []
         config = self._project.config.current()
         room = self._room(config)
         lanes = room.lanes(config.executors, "ordinary")
         if not self._queue.has_only(self.claimed, lanes) or any(it.slot.wanted for it in self.claimed.values()):
-            return
-        for entry in sorted(queued):
-            if entry[2] in lanes and room.has_room_for(entry[2]):
-                self._claim(config, room, entry)
+            return []
+        return [self._claim(config, room, it) for it in sorted(queued) if it[2] in lanes and room.has_room_for(it[2])]
 
     @contextmanager
     def slot_for_a_job(self) -> Iterator[Slot]:
@@ -139,7 +138,7 @@ class Claims:
             elif not room.has_room_for(lane):
                 return False
             elif not self.draining:
-                self._claim(config, room, entry)
+                self._project.store.send(self._claim(config, room, entry))
         return True
 
     async def executors_not_held(self) -> list[str]:
@@ -182,7 +181,8 @@ class Claims:
             uses_its_folder=executor.uses_its_folder(),
         )
 
-    def _claim(self, config: Config, room: Room, entry: Entry) -> None:
+    def _claim(self, config: Config, room: Room, entry: Entry) -> Request:
+        """Set a slot aside, and return the request for the claim. Once that has been committed, the turn runs."""
         place, ticket, lane = entry
         store, name = self._project.store, lane[0]
         setups = {repo: self._setup(config, ticket, name, repo) for repo in config.settings.repositories}
@@ -190,7 +190,9 @@ class Claims:
         claim = Claim(self._scheduler, store.host, own, config.limits, store.is_shared, setups, name)
         self.claimed[ticket] = Claimed(place, lane, Slot(room.add_a_turn(lane), self.alarm.ring))
         self._claims_made += 1
-        self._tasks.start_soon(self._run, config, ticket, name, store.apply(ticket, claim))
+        request = Request.to_apply(ticket, claim)
+        self._tasks.start_soon(self._run, config, ticket, name, request.future)
+        return request
 
     async def _run(self, config: Config, ticket: int, name: str, claim: Awaitable[Change]) -> None:
         project, limits = self._project, config.limits

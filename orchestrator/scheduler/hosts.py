@@ -7,9 +7,9 @@ import anyio
 
 from orchestrator.lifecycle.commands import HostLost, HostReturned
 from orchestrator.lifecycle.draft import Stale
-from orchestrator.lifecycle.hosts import wait_for_host
+from orchestrator.lifecycle.rules.hosts import wait_for_host
 from orchestrator.project import Project
-from orchestrator.store.listeners import Alarm
+from orchestrator.store.writing.listeners import Alarm
 from schemas.errors import BideError
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from orchestrator.lifecycle.commands import CutShort
 from orchestrator.project import Project
 from orchestrator.store.leases import SchedulerInfo
-from orchestrator.store.listeners import Alarm
+from orchestrator.store.writing.listeners import Alarm
 
 _LAPSING = CutShort("interrupted", "the scheduler could not renew its lease")
 _USABLE_PART = 2 / 3

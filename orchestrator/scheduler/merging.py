@@ -12,7 +12,7 @@ from orchestrator.landing.queue import MergeQueue, Target
 from orchestrator.lifecycle.draft import Change
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.project import Project
-from orchestrator.store.listeners import Alarm
+from orchestrator.store.writing.listeners import Alarm
 from schemas.errors import BideError
 
 log = logging.getLogger("bide")

@@ -8,9 +8,9 @@ import anyio
 from orchestrator.lifecycle.commands import CutShort
 from orchestrator.lifecycle.draft import Stale
 from orchestrator.machine import processes_under
-from orchestrator.runner.running import RunningTurn
-from orchestrator.runner.sandbox.limits import broken_limit
+from orchestrator.sandbox.limits import broken_limit
 from orchestrator.scheduler.claims import Claims
+from orchestrator.turn.running import RunningTurn
 from schemas.errors import BideError
 
 INTERVAL = 0.2

@@ -4,7 +4,7 @@ from collections.abc import Collection, Container
 
 from orchestrator.lifecycle.phases import next_step, place_in_queue
 from orchestrator.lifecycle.state import TicketState
-from orchestrator.store.queue import Entry, Lane, Queue
+from orchestrator.store.reading.queue import Entry, Lane, Queue
 
 _MOST_KEPT = 200
 

@@ -13,11 +13,11 @@ from anyio.abc import TaskGroup
 from orchestrator.lifecycle.commands import CutShort, EndTurn, Interrupt, TurnOutput
 from orchestrator.lifecycle.draft import Stale
 from orchestrator.lifecycle.state import TicketState
+from orchestrator.processes.reaper import Reaper
 from orchestrator.project import Project
-from orchestrator.reaper import Reaper
-from orchestrator.runner.sandbox.sandbox import clear_up_after_a_crash
+from orchestrator.sandbox.sandbox import clear_up_after_a_crash
 from orchestrator.scheduler.claims import Claims
-from orchestrator.store.listeners import Alarm
+from orchestrator.store.writing.listeners import Alarm
 from schemas.errors import BideError
 
 _DIED = "the scheduler died"

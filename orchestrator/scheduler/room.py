@@ -11,8 +11,8 @@ from orchestrator import machine
 from orchestrator.config.config import Config
 from orchestrator.folders import Folders
 from orchestrator.lifecycle.phases import Step
-from orchestrator.runner.slot import Slot, SlotKind
-from orchestrator.store.queue import Lane
+from orchestrator.store.reading.queue import Lane
+from orchestrator.turn.place.slot import Slot, SlotKind
 
 log = logging.getLogger("bide")
 _SECONDS_BETWEEN_LOOKS = 0.5

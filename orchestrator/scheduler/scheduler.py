@@ -11,9 +11,8 @@ from anyio.abc import TaskGroup
 
 from orchestrator.lifecycle.draft import Change
 from orchestrator.machine import raise_the_limit_on_open_files
+from orchestrator.processes.warm import WarmProcesses
 from orchestrator.project import Project
-from orchestrator.runner.forking import WarmProcesses
-from orchestrator.runner.turn import STOPPED
 from orchestrator.scheduler.claims import Claims
 from orchestrator.scheduler.hosts import Hosts
 from orchestrator.scheduler.lease import Renewal
@@ -24,7 +23,8 @@ from orchestrator.scheduler.schedules import Schedules
 from orchestrator.scheduler.tidying import Tidying
 from orchestrator.scheduler.timers import Timers
 from orchestrator.store import presence
-from orchestrator.store.listeners import Alarm
+from orchestrator.store.writing.listeners import Alarm
+from orchestrator.turn.turn import STOPPED
 from schemas.errors import BideError
 
 log = logging.getLogger("bide")
@@ -90,15 +90,15 @@ class _Scheduler:
 
     async def run(self, until_idle: bool, companions: Sequence[Companion]) -> None:
         store = self._project.store
-        with store.listeners.listen(self._see), ExitStack() as followers:
+        with store.listeners.listen(self._see), ExitStack() as stack:
             try:
                 await self._renewal.run_once()
                 # This comes before the first look at whether there is anything to do.
                 await self._schedules.run_once()
                 for companion in companions:
                     await companion.start(self._tasks)
-                followers.enter_context(store.following_up(self._timers.follow_up))
-                followers.enter_context(store.following_up(self._claims.follow_up))
+                stack.enter_context(store.asking(self._timers.verdicts_for))
+                stack.enter_context(store.asking(self._claims.claims_for))
                 jobs: list[BackgroundJob] = [self._renewal, self._recovery, self._timers, self._claims]
                 jobs += [Monitor(self._claims), self._merging, self._schedules, self._tidying]
                 if store.is_shared:

@@ -8,7 +8,7 @@ import anyio
 
 from orchestrator.clearing import clear_away
 from orchestrator.project import Project
-from orchestrator.store.listeners import Alarm
+from orchestrator.store.writing.listeners import Alarm
 from orchestrator.workspace.location import tickets_with_workspaces
 
 log = logging.getLogger("bide")

@@ -11,7 +11,8 @@ from orchestrator.lifecycle.draft import Change, Stale
 from orchestrator.lifecycle.phases import due_at, needs_verdict
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.project import Project
-from orchestrator.store.listeners import Alarm
+from orchestrator.store.writing.listeners import Alarm
+from orchestrator.store.writing.writer import Request
 from schemas.errors import BideError
 
 _AT_A_TIME = 256
@@ -25,17 +26,19 @@ class Timers:
         self._project, self._tasks = project, tasks
         self._in_progress: set[int] = set()
 
-    def follow_up(self, changes: Sequence[Change | None]) -> None:
+    def verdicts_for(self, changes: Sequence[Change | None]) -> list[Request]:
         """Judge the signals that a commit is about to store, so that it stores their verdicts too."""
         latest = [change.ticket for change in changes if change and not change.is_superseded]
         unjudged = [ticket for ticket in latest if needs_verdict(ticket)][:_AT_A_TIME]
         judge = self._project.policy.judge_of_the_moment() if unjudged else None
+        requests = []
         for ticket in unjudged:
             signal = ticket.pending.signal
             if judge and signal and len(signal.paths) <= _MOST_PATHS_IN_A_COMMIT:
-                applied = self._project.store.apply(ticket.id, ApplyVerdict(ticket.revision, signal, judge(signal)))
+                requests.append(Request.to_apply(ticket.id, ApplyVerdict(ticket.revision, signal, judge(signal))))
                 # If that fails, the signal stays, and is judged like any other.
-                applied.add_done_callback(asyncio.Future.exception)
+                requests[-1].future.add_done_callback(asyncio.Future.exception)
+        return requests
 
     def see(self, change: Change) -> None:
         """Start judging a signal that this process has just committed, without a read. For a timer, wake this job."""

@@ -10,8 +10,6 @@ A `Service` (`service.py`) has one part for each subject:
 - `policy` checks, explains and improves the policy.
 - `admin` runs and stops schedulers, and looks after holds, backups and figures. `tokens` looks after tokens.
 
-`starter/` and `doctor.py` need no open project, because they make one and examine one.
-
 Whoever asks is an `Actor`. Results are values from `schemas`, never the store's own. A refusal is a `BideError` in
 words that suit any front end, and the front end adds how to take the next step in it.
 """

@@ -3,7 +3,6 @@
 import getpass
 import hashlib
 import os
-from functools import cache
 
 from schemas import sizes
 from schemas.actors import Actor
@@ -25,7 +24,6 @@ def bot_or_person(bot: str | None, name: str | None = None) -> Actor:
     return person(name) if bot is None else Actor("bot", checked_text(bot, "The bot's name"))
 
 
-@cache
 def _login() -> str:
     try:
         return getpass.getuser()

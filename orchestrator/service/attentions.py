@@ -1,6 +1,6 @@
 """Finds the Attention that an id names, or explains why it takes no reply."""
 
-from orchestrator.lifecycle.replies import expired
+from orchestrator.lifecycle.rules.replies import expired
 from orchestrator.lifecycle.view import view, with_replies
 from orchestrator.store.store import Store
 from schemas.attentions import Attention, split_id

@@ -6,10 +6,16 @@ import re
 from collections.abc import Collection, Iterator
 
 from schemas.errors import BideError
-from schemas.typed import fold
+from schemas.forms.typed import fold
 
 _DELIMITERS = ",;\t"
 _MOST_LINES_ABOVE = 20
+_FENCE = re.compile(r"`{3,}|~{3,}")
+_TOTAL = re.compile(
+    r"((grand |sub-? ?|sous-)?totals?|sum|summe|gesamt(summe)?|totale|totaal|"
+    r"合计|合計|总计|總計|小计|小計|합계|итого|всего)"
+    r"[\W\d]*(items?|rows?|tickets?|issues?|tasks?)?\W*"
+)
 
 
 class CsvTable:
@@ -21,6 +27,8 @@ class CsvTable:
         self._header: list[str] = []
         self._header_line, self._delimiter = 0, ","
         self.lines_above_the_header = 0
+        self.totals: list[str] = []
+        """Where the rows are that only add up the others. They are left out."""
         self._find_header()
 
     def _find_header(self) -> None:
@@ -56,11 +64,21 @@ class CsvTable:
 
     def rows(self) -> Iterator[tuple[str, dict[str, str]]]:
         """Yield each row that is not blank: where it is, in words, and its filled cells by their headings."""
+        has_ended = False
         for where, cells in self._records():
             if not self._header:
                 self._set_header(where, cells)
                 continue
             filled = {index: cell for index, cell in enumerate(cells) if cell.strip()}
+            if filled and has_ended:
+                raise BideError("invalid_input", f"{where} is below the end of a block of code. Delete it, or move it.")
+            if len(filled) == 1 and _FENCE.fullmatch(cells[0].strip()):
+                has_ended = True
+                continue
+            titles = (cell for column, cell in zip(self._header, cells, strict=False) if fold(column) == "title")
+            if any(_TOTAL.fullmatch(fold(cell[:80])) for cell in titles):
+                self.totals.append(where)
+                continue
             self._refuse_a_second_header(where, filled.values())
             if any(index >= len(self._header) or not self._header[index] for index in filled):
                 raise BideError("invalid_input", f"{where} has a cell under no heading. Quote text that has commas.")

@@ -10,10 +10,9 @@ import anyio
 from orchestrator.lifecycle.draft import Change
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.project import Project
-from orchestrator.store.listeners import Alarm
 from orchestrator.store.store import Store
-from schemas.events import Event, EventFilter
-from schemas.transcripts import Entry
+from orchestrator.store.writing.listeners import Alarm
+from schemas.events import Entry, Event, EventFilter
 
 _SECONDS_BETWEEN_READS = 0.2
 

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 from orchestrator.files import locked
 from orchestrator.lifecycle.draft import Change
-from orchestrator.lifecycle.forks import Past
-from orchestrator.lifecycle.masking import mask_text
+from orchestrator.lifecycle.rules.forks import Past
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.project import Project
 from orchestrator.service.actors import stored_key
@@ -57,7 +56,7 @@ async def _read_past(project: Project, written: str) -> Past:
     if attention and not then:
         raise BideError(
             "invalid_input",
-            f"At {attention.id} the ticket had a password, which was removed when it succeeded. "
+            f"At {attention.id} the ticket had a password, which was removed when it ended. "
             "Fork from the question that asked for it, or from an earlier one.",
             remedy="read_history",
             ticket=ticket,
@@ -86,8 +85,7 @@ async def _diff_at(project: Project, then: TicketState) -> Diff:
     snapshot = worktree.state.snapshot
     if not await worktree.repository.commit_of(snapshot):
         raise BideError("workspace_error", f"This repository does not have {snapshot}. Fork where the ticket ran.")
-    diff = await diff_of(worktree, await base_of(worktree, snapshot), snapshot)
-    return diff.model_copy(update={"whole": mask_text(diff.whole, then.secrets)})
+    return await diff_of(worktree, await base_of(worktree, snapshot), snapshot)
 
 
 def _open_children(history: list[Event]) -> list[int]:

@@ -5,13 +5,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from orchestrator.lifecycle.masking import mask_model, mask_text
+from orchestrator.lifecycle.masking import for_people
 from orchestrator.lifecycle.reply_table import effect_of_a_message, replies_that_pass_a_note_on
 from orchestrator.lifecycle.view import with_replies
 from orchestrator.project import Project
 from orchestrator.service.attentions import find_attention, how_it_closed, why_not_open
-from orchestrator.service.search import matcher
-from orchestrator.service.tickets import view_in_full, views_of
+from orchestrator.service.tickets import matcher, view_in_full, views_of
 from orchestrator.store.store import Store
 from schemas.attentions import Attention
 from schemas.inputs import Message
@@ -81,14 +80,10 @@ class Inbox:
         state = await reads.ticket(ticket)
         shown = await view_in_full(self._project, state)
         inputs, _ = await reads.inputs_and_journal(state, state.counts.inputs_read, state.counts.journal)
-        unread = tuple(
-            item.model_copy(update={"text": mask_text(item.text, state.secrets)})
-            for item in inputs
-            if isinstance(item, Message) and item.text
-        )
+        unread = tuple(for_people(item, state.secrets) for item in inputs if isinstance(item, Message) and item.text)
         has_changes = any(attention.work and attention.work.changes for attention in shown.attentions)
         worktree = state.run.worktree
-        comments = tuple(mask_model(it, state.secrets) for it in worktree.comments) if worktree else ()
+        comments = tuple(for_people(it, state.secrets) for it in worktree.comments) if worktree else ()
         diff, edits, obstacle = None, "", ""
         if has_changes:
             from orchestrator.service import reviews  # It needs git, which is slow to import.
@@ -129,7 +124,7 @@ class LiveInbox:
         known, likeness = dict(self.open), dict(self._likeness)
         for ticket in await self._store.reads.some({ticket for id, ticket in ids.items() if id not in known}):
             for wait in ticket.pending.waits:
-                known[wait.attention.id] = with_replies(mask_model(wait.attention, ticket.secrets))
+                known[wait.attention.id] = with_replies(for_people(wait.attention, ticket.secrets))
                 # This is taken before masking, since two actions that differ only in a password are not alike.
                 likeness[wait.attention.id] = _likeness(wait.attention)
         has_news = any(id in known and id not in self.open for id in ids)

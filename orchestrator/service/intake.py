@@ -1,16 +1,20 @@
-"""Reads a file of tickets, in JSON, JSON Lines or CSV, into submissions."""
+"""Reads the files that a person hands in: a list of tickets in JSON, JSON Lines or CSV, or attachments."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
 from typing import Any, BinaryIO
 
 from orchestrator.service.csv_rows import CsvTable
 from orchestrator.service.tickets import Submission
 from schemas import sizes
+from schemas.attachments import LARGEST, Upload, check_count
 from schemas.errors import BideError
+from schemas.forms.typed import fold
 from schemas.tickets import link_of
-from schemas.typed import fold
 from schemas.values import JsonObject
 
 MOST_ROWS = 100_000
@@ -35,11 +39,14 @@ class TicketFile:
     submissions: list[Submission]
     lines_above_the_header: int
     """How many lines of text a CSV file has above its header. They are left out."""
+    totals: list[str]
 
 
 def read_tickets(file: BinaryIO, name: str, defaults: JsonObject) -> TicketFile:
     """`defaults` has the options for rows that do not give their own. Its labels, data and dependencies are added."""
     text = _read_text(file, name)
+    if fenced := re.fullmatch(r"(?s)\s*```\w*(\s+[\[{].*)```\s*", text):
+        text = fenced[1]
     table = None if text.lstrip().startswith(("[", "{")) else CsvTable(text, name, _OPTIONS)
     rows: list[tuple[str, JsonObject]] = []
     for where, cells in table.rows() if table else _json_rows(text, name):
@@ -50,7 +57,7 @@ def read_tickets(file: BinaryIO, name: str, defaults: JsonObject) -> TicketFile:
         rows.append((where, _options_of(where, cells)))
     _turn_priorities_into_numbers(rows)
     submissions = [Submission(_with_defaults(options, defaults), where) for where, options in rows]
-    return TicketFile(submissions, table.lines_above_the_header if table else 0)
+    return TicketFile(submissions, table.lines_above_the_header if table else 0, table.totals if table else [])
 
 
 def _read_text(file: BinaryIO, name: str) -> str:
@@ -142,3 +149,20 @@ def _with_defaults(options: JsonObject, defaults: JsonObject) -> JsonObject:
         "after": [*defaults["after"], *options["after"]],
     }
     return defaults | options | added
+
+
+Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
+
+
+def read_uploads(paths: Paths) -> tuple[Upload, ...]:
+    listed = [paths] if isinstance(paths, str | PathLike) else list(paths)
+    check_count(len(listed))
+    return tuple(_read(Path(os.path.expanduser(path))) for path in listed)
+
+
+def _read(path: Path) -> Upload:
+    try:
+        with path.open("rb") as file:
+            return Upload(path.name, file.read(LARGEST + 1))
+    except OSError as error:
+        raise BideError("invalid_input", f"{path} cannot be attached: {error.strerror}. Name a file.") from None

@@ -7,23 +7,23 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evaluator.evaluate import Judgement
-from evaluator.narrow import as_toml, narrow_rules
+from evaluator.learning.narrow import as_toml, narrow_rules
+from evaluator.learning.replay import Recorded, Replay
+from evaluator.learning.suggest import Suggestion, Suggestions
 from evaluator.policy import FILE, Policy, load_policy
-from evaluator.replay import Recorded, Replay
 from evaluator.rules import Example, Sample
-from evaluator.suggest import Suggestion, Suggestions
 from orchestrator.config.loading import abilities_of
 from orchestrator.files import read_text, replace_text
 from orchestrator.lifecycle.draft import signal_of
-from orchestrator.lifecycle.masking import mask_text
-from orchestrator.policy.loaded import LoadedPolicy, read_policy
+from orchestrator.lifecycle.masking import for_people
+from orchestrator.policy.reloader import LoadedPolicy, read_policy
 from orchestrator.project import Project
 from orchestrator.service.attentions import find_attention, why_not_open
 from orchestrator.service.replies import Receipt, Replies
 from orchestrator.workspace.location import Location
 from schemas.actors import Actor, Sender
 from schemas.errors import BideError
-from schemas.forms import MASK
+from schemas.forms.forms import MASK
 from schemas.signals import Signal, Verdict
 from schemas.tickets import TicketFilter
 from schemas.values import JsonObject, parse
@@ -108,7 +108,7 @@ class Policies:
             raise BideError("invalid_input", f"{attention.id} is not about an action, so no rule can allow it always.")
         state = await self._reads.ticket(attention.ticket)
         wait = state.wait(attention.number)
-        if wait and mask_text(json.dumps(wait.signal.args), state.secrets) != json.dumps(wait.signal.args):
+        if wait and for_people(json.dumps(wait.signal.args), state.secrets) != json.dumps(wait.signal.args):
             raise BideError(
                 "invalid_input",
                 f"The action of {attention.id} has a password in it, and a rule for it would put that in {FILE}. "

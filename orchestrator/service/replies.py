@@ -8,17 +8,17 @@ from pydantic import BaseModel
 from evaluator.defaults import PERSONAL
 from orchestrator.lifecycle import commands
 from orchestrator.lifecycle.draft import TURNING_POINTS, NotOpen, OutOfDate
-from orchestrator.lifecycle.edits import signal_to_judge
-from orchestrator.lifecycle.gate import action_signal
-from orchestrator.lifecycle.masking import mask_text
-from orchestrator.lifecycle.replies import edited
+from orchestrator.lifecycle.masking import for_people
+from orchestrator.lifecycle.rules.edits import signal_to_judge
+from orchestrator.lifecycle.rules.gate import action_signal
+from orchestrator.lifecycle.rules.replies import edited
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.lifecycle.view import view
 from orchestrator.project import Project
 from orchestrator.service.actors import checked_text, stored_key
 from orchestrator.service.attentions import find_attention, how_it_closed, why_not_open
 from orchestrator.service.restarts import plan_restart
-from schemas import sizes
+from schemas import controls, sizes
 from schemas.actions import Action
 from schemas.actors import Sender
 from schemas.attachments import Upload
@@ -26,8 +26,8 @@ from schemas.attentions import split_id
 from schemas.comments import QuotedComment, with_comments
 from schemas.errors import BideError
 from schemas.events import Event
+from schemas.forms.typed import plain_answer, read_answer
 from schemas.tickets import Ticket, TicketEdit
-from schemas.typed import plain_answer, read_answer
 from schemas.values import JsonObject, parse
 
 _MOST_NEWS = 3
@@ -83,7 +83,7 @@ class Replies:
         """The gate would refuse the edit later anyway. Saying so now leaves the Attention open for another try."""
         verdict = await self._project.policy.judge(action_signal(ticket, action))
         if verdict.word in ("refuse", "stop"):
-            reason = mask_text(verdict.reason, ticket.secrets)
+            reason = for_people(verdict.reason, ticket.secrets)
             raise BideError(
                 "invalid_answer",
                 f"The rule {verdict.rule!r} refuses that edit. {reason} Edit it differently, or reject it.",
@@ -101,13 +101,19 @@ class Replies:
         sizes.check_size(with_comments(note, comments), "The note", sizes.TEXT)
         ticket, number = await self._split(attention)
         if comments:
-            from orchestrator.service.comments import quote  # It needs git, which is slow to import.
+            from orchestrator.service.reviews import quote  # It needs git, which is slow to import.
 
             state = await self._store.reads.ticket(ticket)
             wait = state.wait(number)
             if wait and wait.attention.work and wait.attention.work.changes:
                 comments = await quote(self._project, state, wait.attention.work.changes, comments)
         return await self._send(ticket, commands.Reject(sender, number, note, comments), f"reject/{ticket}.{number}")
+
+    async def release(self, sender: Sender, attention: str, note: str | None = None) -> Receipt:
+        """Resume a ticket from its card. The note goes to the executor."""
+        sizes.check_size(note, "The note", sizes.TEXT)
+        ticket, number = await self._split(attention)
+        return await self._send(ticket, commands.Release(sender, number, note), f"release/{ticket}.{number}")
 
     async def _split(self, attention: str) -> tuple[int, int]:
         ticket, number = split_id(str(attention))
@@ -126,25 +132,46 @@ class Replies:
     async def note(self, sender: Sender, ticket: int, text: str) -> Receipt:
         return await self._send(ticket, commands.Note(sender, checked_text(text, "The note")), f"note/{ticket}")
 
-    async def pause(self, sender: Sender, ticket: int) -> Receipt:
-        return await self._send(ticket, commands.Pause(sender, PERSONAL["pause"]), f"pause/{ticket}")
+    async def control(self, sender: Sender, ticket: int, control: controls.Control) -> Receipt:
+        command: commands.FromAPerson
+        match control:
+            case controls.Pause():
+                command = commands.Pause(sender, PERSONAL["pause"])
+            case controls.Resume():
+                command = commands.Resume(sender)
+            case controls.Stop():
+                command = commands.Stop(sender, PERSONAL["stop"])
+            case controls.Check():
+                command = commands.Recheck(sender)
+            case controls.Retry(say=say, fresh=fresh, executor=executor):
+                message = None if say is None else checked_text(say, "The message")
+                restart = await plan_restart(self._project, ticket, fresh, executor, is_a_follow_up=say is not None)
+                command = commands.Retry(sender, restart, message)
+            case _:
+                assert isinstance(control, controls.Undo)
+                return Receipt(await self._undo(sender, ticket), text_is_only_noted=False)
+        return await self._send(ticket, command, f"{control.name}/{ticket}")
 
-    async def resume(self, sender: Sender, ticket: int) -> Receipt:
-        return await self._send(ticket, commands.Resume(sender), f"resume/{ticket}")
+    async def side_effects(self, control: controls.Control, ticket: int) -> list[str]:
+        """Return what a person should know about this control on this ticket, beyond the control's own warning."""
+        children = await self._store.reads.children(ticket) if isinstance(control, controls.Retry) else []
+        failed = [str(it.id) for it in children if it.outcome in ("failed", "cancelled") and not it.relatives.check]
+        return [f"These children did not succeed, and can be retried too: {', '.join(failed)}"] if failed else []
 
-    async def stop(self, sender: Sender, ticket: int) -> Receipt:
-        return await self._send(ticket, commands.Stop(sender, PERSONAL["stop"]), f"stop/{ticket}")
+    async def _undo(self, sender: Sender, ticket: int) -> Ticket:
+        from orchestrator.landing.undo import plan_undo  # It needs git, which is slow to import.
 
-    async def retry(
-        self, sender: Sender, ticket: int, fresh: bool = False, executor: str | None = None, say: str | None = None
-    ) -> Receipt:
-        """With `fresh` its agent starts a new conversation from a recap. With `executor`, another one does."""
-        message = None if say is None else checked_text(say, "The message")
-        restart = await plan_restart(self._project, ticket, fresh, executor, is_a_follow_up=message is not None)
-        return await self._send(ticket, commands.Retry(sender, restart, message), f"retry/{ticket}")
-
-    async def check(self, sender: Sender, ticket: int) -> Receipt:
-        return await self._send(ticket, commands.Recheck(sender), f"check/{ticket}")
+        sender.actor.require_person()
+        reads = self._store.reads
+        state, key = await reads.ticket(ticket), stored_key(f"undo/{ticket}", sender.key)
+        if not self._store.queue.is_here(state.run.host):
+            raise BideError("invalid_input", f"Ticket {ticket} was merged on {state.run.host}. Undo it there.")
+        if key and (known := await reads.ticket_with_key(key)):
+            return view(await reads.ticket(known), repeated=True)
+        change = await self._store.undo(
+            ticket, await plan_undo(self._project.folders, state, Sender(sender.actor)), key
+        )
+        return view(change.ticket, repeated=change.is_repeat)
 
     async def edit(self, sender: Sender, ticket: int, fields: JsonObject) -> Receipt:
         """`fields` are those of a `TicketEdit`."""
@@ -176,8 +203,7 @@ class Replies:
             raise await why_not_open(self._store, ticket, closed.attention) from None
         except OutOfDate:
             raise await self._why_out_of_date(ticket, sender.seen or 0) from None
-        shown = view(change.ticket)
-        return Receipt(shown.as_repeated() if change.is_repeat else shown, change.text_is_only_noted)
+        return Receipt(view(change.ticket, repeated=change.is_repeat), change.text_is_only_noted)
 
     async def _why_out_of_date(self, ticket: int, seen: int) -> BideError:
         events = await self._store.reads.history(ticket, max(seen, 0), TURNING_POINTS)

@@ -23,7 +23,8 @@ from orchestrator.service.replies import Replies
 from orchestrator.service.sources import Sources
 from orchestrator.service.tickets import Tickets
 from orchestrator.service.tokens import Tokens
-from schemas.values import Clock
+from orchestrator.store.reading.decoding import state_adapter
+from schemas.values import Clock, Value
 
 if TYPE_CHECKING:
     from orchestrator.service.policy import Policies
@@ -86,3 +87,12 @@ class Service:
         from orchestrator.service.workspaces import Workspaces
 
         return Workspaces(self._project, self.replies)
+
+
+def prepare_for_many_commands() -> None:
+    """Build now the validators that are usually left until they are first needed."""
+    state_adapter()
+    models = [Value]
+    for model in models:
+        model.model_rebuild(raise_errors=False)
+        models += model.__subclasses__()

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-from orchestrator.config.sources import SourceSettings
+from orchestrator.config.settings import SourceSettings
 from orchestrator.lifecycle.commands import PullRequestNews
 from orchestrator.lifecycle.draft import Stale
 from orchestrator.project import Project
-from orchestrator.store.records import Records
+from orchestrator.store.sources import Records
 
 __all__ = ["PROBLEM", "PullRequestNews", "Records", "Sources"]
 PROBLEM = "problem"

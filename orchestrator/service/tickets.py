@@ -9,13 +9,13 @@ import anyio
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.lifecycle.view import queue_entry, view
 from orchestrator.project import Project
-from orchestrator.service.actors import stored_key
 from orchestrator.service.feed import wait_until
-from orchestrator.service.search import matcher
-from schemas.actors import Actor, Sender
+from orchestrator.store.store import Store
+from schemas.actors import Actor
 from schemas.attachments import Upload
-from schemas.durations import time_ahead
 from schemas.errors import BideError, suggest
+from schemas.forms.typed import fold
+from schemas.text.durations import time_ahead
 from schemas.tickets import PHASES, Facet, NewTicket, Scope, Ticket, TicketFilter
 from schemas.values import JsonObject
 from schemas.work import QueueEntry
@@ -60,7 +60,7 @@ class Tickets:
         await self._refuse_unknown_dependencies(submissions, specs)
         specs = await self._with_bases(submissions, specs, is_from_a_source)
         changes = await self._project.store.submit(specs, by, uploads)
-        return [view(change.ticket).as_repeated() if change.is_repeat else view(change.ticket) for change in changes]
+        return [view(change.ticket, repeated=change.is_repeat) for change in changes]
 
     async def submit_one(
         self, fields: JsonObject, by: Actor, uploads: tuple[Upload, ...] = (), is_from_a_source: bool = False
@@ -88,20 +88,6 @@ class Tickets:
         bases = Bases(self._project, is_unattended=is_from_a_source)
         return [await bases.give_one_to(spec, it.where) for it, spec in zip(submissions, specs, strict=True)]
 
-    async def undo(self, sender: Sender, ticket: int) -> Ticket:
-        """Make a ticket that takes this one's work out of its branch again, through the merge queue."""
-        from orchestrator.landing.undo import plan_undo  # It needs git, which is slow to import.
-
-        sender.actor.require_person()
-        state, key = await self._reads.ticket(ticket), stored_key(f"undo/{ticket}", sender.key)
-        if not self._project.store.queue.is_here(state.run.host):
-            raise BideError("invalid_input", f"Ticket {ticket} was merged on {state.run.host}. Undo it there.")
-        if key and (known := await self._reads.ticket_with_key(key)):
-            return view(await self._reads.ticket(known)).as_repeated()
-        command = await plan_undo(self._project.folders, state, Sender(sender.actor))
-        change = await self._project.store.undo(ticket, command, key)
-        return view(change.ticket).as_repeated() if change.is_repeat else view(change.ticket)
-
     async def queue(self, scope: Scope | None = None) -> list[QueueEntry]:
         """Return what waits to land, branch by branch, in the order of each queue."""
         tickets = await self._reads.some(await self._project.store.queue.to_land())
@@ -119,7 +105,7 @@ class Tickets:
 
         by.require_person()
         change = await fork(self._project, attention, by, key)
-        return view(change.ticket).as_repeated() if change.is_repeat else view(change.ticket)
+        return view(change.ticket, repeated=change.is_repeat)
 
     async def show(self, ticket: int) -> Ticket:
         return await view_in_full(self._project, await self._reads.ticket(ticket))
@@ -173,11 +159,6 @@ class Tickets:
     async def children(self, ticket: int, limit: int) -> list[Ticket]:
         return await views_of(self._project, await self._reads.children(ticket, limit))
 
-    async def failed_children(self, ticket: int) -> list[int]:
-        """Return those of its children that failed or were stopped. Retrying the ticket does not run them again."""
-        children = [child for child in await self._reads.children(ticket) if not child.relatives.check]
-        return [child.id for child in children if child.outcome in ("failed", "cancelled")]
-
     async def counts(self) -> dict[str, int]:
         """Return how many tickets are in each phase."""
         return await self._reads.counts()
@@ -229,3 +210,23 @@ async def view_in_full(project: Project, ticket: TicketState) -> Ticket:
         with suppress(BideError):
             return shown.model_copy(update={"reverted_by_hand": await reverted_by_hand(project.folders, ticket)})
     return shown
+
+
+Matcher = Callable[[int, str], bool]
+"""Says whether a ticket, together with some more text about it, has all the words."""
+
+
+async def matcher(store: Store, typed: str) -> Matcher:
+    """A word counts if a search would find it, or if it is part of a label, an executor or a repository."""
+    finding = store.reads.finding
+    tickets_with = {
+        word: {*await finding.numbers(TicketFilter(search=word, ended_too=True)), *await finding.named_by(word)}
+        for word in fold(typed).split()
+    }
+
+    def matches(ticket: int, more: str) -> bool:
+        return all(
+            ticket in found or word in f"#{ticket} {more[:500].casefold()}" for word, found in tickets_with.items()
+        )
+
+    return matches

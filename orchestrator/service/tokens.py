@@ -6,8 +6,8 @@ from datetime import timedelta
 from orchestrator.project import Project
 from schemas.actors import Actor
 from schemas.errors import BideError, suggest
-from schemas.tokens import TokenHolder
-from schemas.typed import fold
+from schemas.forms.typed import fold
+from schemas.tickets import TokenHolder
 from schemas.values import parse
 
 SESSION_LENGTH = timedelta(days=30)

@@ -12,25 +12,26 @@ from executors.protocol import LaunchError
 from executors.sandbox import SandboxSettings
 from orchestrator.clearing import clear_away, why_not_prunable
 from orchestrator.files import locked
-from orchestrator.lifecycle.masking import mask_text
+from orchestrator.lifecycle.masking import for_people
 from orchestrator.lifecycle.state import TicketState
+from orchestrator.processes.reaper import Reaper
 from orchestrator.project import Project
-from orchestrator.reaper import Reaper
-from orchestrator.runner.gate import judge_unasked
-from orchestrator.runner.output import OutputBuffer
-from orchestrator.runner.sandbox.confinement import SandboxError
-from orchestrator.runner.sandbox.layers import make_real
-from orchestrator.runner.slot import Slot
-from orchestrator.runner.visiting import run_for_a_person
-from orchestrator.runner.workplace import Workplace, fail
+from orchestrator.sandbox.confinement import SandboxError
+from orchestrator.sandbox.layers import make_real
 from orchestrator.service.feed import wait_until
 from orchestrator.service.replies import Replies
+from orchestrator.turn.gate import judge_unasked
+from orchestrator.turn.place.output import OutputBuffer
+from orchestrator.turn.place.slot import Slot
+from orchestrator.turn.place.visiting import run_for_a_person
+from orchestrator.turn.place.workplace import Workplace, fail
 from orchestrator.workspace.diffs import base_of, diff_text
 from orchestrator.workspace.location import Location, tickets_with_workspaces
 from orchestrator.workspace.ownership import owns_folder
 from orchestrator.workspace.pruning import Manner, Pruned
 from orchestrator.workspace.worktree import Worktree
 from schemas.actors import Actor, Sender
+from schemas.controls import Pause
 from schemas.errors import BideError
 from schemas.tickets import TicketFilter
 from schemas.work import Diff
@@ -72,15 +73,19 @@ class Workspaces:
             cause = 'its executor does not have workspace = "worktree"' if ticket.run.setup else "it has not started"
             raise BideError("invalid_input", f"Ticket {number} has no diff: {cause}.", remedy="show", ticket=number)
         is_settled = ticket.outcome == "succeeded" or any(wait.attention.work for wait in ticket.pending.waits)
+        if ticket.forgotten and await self._store.reads.diff(number) is None:
+            message = f"The files of ticket {number} may have a password that bide no longer knows, and cannot mask."
+            raise BideError("invalid_input", f"{message} Open its workspace to read them.")
+        is_settled = is_settled or bool(ticket.forgotten)
         if not is_settled and (worktree := await self._worktree_here(ticket)):
             git = worktree.git
             base = await base_of(worktree, await git.commit_of("MERGE_HEAD") or await git("rev-parse", "HEAD"))
-            return Diff(whole=mask_text(await diff_text(worktree, base, await worktree.files()), ticket.secrets))
+            return Diff(whole=for_people(await diff_text(worktree, base, await worktree.files()), ticket.secrets))
         if not is_settled and self._store.queue.is_here(ticket.run.host):
             gone = Worktree.of(self._project.folders, ticket)
             if await gone.repository.commit_of(snapshot := gone.state.snapshot):
                 text = await diff_text(gone, await base_of(gone, snapshot), snapshot)
-                return Diff(whole=mask_text(text, ticket.secrets))
+                return Diff(whole=for_people(text, ticket.secrets))
         stored = await self._store.reads.diff(number) or Diff(whole="")
         return stored.model_copy(update={"since_review": None}) if ticket.outcome else stored
 
@@ -147,7 +152,7 @@ class Workspaces:
         location, setup = self._require_location(ticket), ticket.run.setup
         assert setup is not None
         if not ticket.outcome:
-            await self._replies.pause(Sender(by), number)
+            await self._replies.control(Sender(by), number, Pause())
         # Only a scheduler can end a turn, so without one there is nothing to wait for.
         if await self._store.leases.alive():
             with anyio.move_on_after(_SECONDS_FOR_A_TURN_TO_END):

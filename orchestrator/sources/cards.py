@@ -1,15 +1,15 @@
 """What a card says where it is posted, in pieces that each service draws in its own way."""
 
 import json
+import re
 from dataclasses import dataclass
 
-from schemas import forms
 from schemas.actions import describe_similar
-from schemas.attentions import MAY_HAVE_RUN, Attention
+from schemas.attentions import MAY_HAVE_RUN, Attention, warnings_about, where_it_goes
 from schemas.diffs import read_diff
-from schemas.escapes import as_text, readable, visible
-from schemas.reviews import warnings_about, where_it_goes
-from schemas.text import beginning, ending
+from schemas.forms import forms
+from schemas.text.cutting import beginning, ending
+from schemas.text.escapes import as_text, readable, visible
 from schemas.tickets import Card
 
 _MOST_FILES, _LONGEST_PROSE, _LONGEST_OUTPUT = 30, 1500, 600
@@ -90,3 +90,19 @@ def _about_the_work(card: Card) -> list[Part]:
 
 def has_a_password(attention: Attention) -> bool:
     return bool(forms.secret_names(attention.form))
+
+
+BREAK = "\u200b"
+"""A space with no width."""
+_COULD_ACT = re.compile(r"(?m)(?<=[@<!])(?=\S)|^(?=/)")
+
+
+def inert(text: str) -> str:
+    """For a service that has no way to post plain text. It looks the same, but must not be copied."""
+    return _COULD_ACT.sub(BREAK, text)
+
+
+def fenced(text: str) -> str:
+    """Return a block of code for Markdown. It is indented, since bots look for commands at the start of a line."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return "\n".join(f" {line}" for line in [fence, *re.split(r"\r\n?|\n", text), fence])

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
 
 import anyio
@@ -9,6 +10,7 @@ from anyio.abc import TaskGroup
 
 from orchestrator.service.service import Service
 from orchestrator.service.sources import PROBLEM
+from orchestrator.setup.rehearsal import Finding
 from orchestrator.sources.posting import NEWS, tell
 from orchestrator.sources.source import Connection, Source, Unavailable
 from schemas.errors import BideError
@@ -132,3 +134,16 @@ def describe(error: BaseException) -> str:
     if isinstance(error, Unavailable | BideError):
         return str(error)
     return f"It gave an answer that bide did not expect ({type(error).__name__}: {error!s:.200}). Check its settings."
+
+
+async def check_sources(service: Service) -> AsyncIterator[Finding]:
+    for name, source in service.sources.configured().items():
+        if isinstance(source, Source):
+            try:
+                async with source.connect(service, service.sources.records(name)) as connection:
+                    finding = Finding(f"source {name}", "ok", await connection.check())
+            except Exception as error:
+                finding = Finding(f"source {name}", "problem", describe(error))
+            yield finding
+    for problem in await service.sources.problems():
+        yield Finding("sources", "warning", f"When a scheduler last tried: {problem}")

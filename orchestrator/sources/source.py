@@ -11,7 +11,7 @@ import anyio
 from anyio.abc import TaskStatus
 from pydantic import AfterValidator
 
-from orchestrator.config.sources import SourceSettings
+from orchestrator.config.settings import SourceSettings
 from orchestrator.service.service import Service
 from orchestrator.service.sources import Records
 from schemas.tickets import Card, Ticket

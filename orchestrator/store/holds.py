@@ -5,9 +5,9 @@ from datetime import datetime, time, timedelta
 from sqlalchemy import bindparam, delete, func, select
 
 from orchestrator.store import tables as t
-from orchestrator.store.database import Database
-from orchestrator.store.rows import SET_HOLD, hold_row, minute_of
-from orchestrator.store.writer import Writer
+from orchestrator.store.backends.database import Database
+from orchestrator.store.writing.rows import SET_HOLD, hold_row, minute_of
+from orchestrator.store.writing.writer import Writer
 from schemas.usage import Budget, Hold
 
 _ALL = select(t.holds.c.body)

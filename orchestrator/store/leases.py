@@ -8,8 +8,8 @@ from sqlalchemy import delete, select, text, update
 
 from orchestrator.store import presence
 from orchestrator.store import tables as t
-from orchestrator.store.database import Database
-from orchestrator.store.writer import Writer
+from orchestrator.store.backends.database import Database
+from orchestrator.store.writing.writer import Writer
 from schemas.values import Value
 
 _ALL = select(t.schedulers.c.id, t.schedulers.c.lease_ends, t.schedulers.c.stopping, t.schedulers.c.body)

@@ -8,12 +8,13 @@ from pathlib import Path
 import anyio
 
 from orchestrator.store import presence
-from orchestrator.store.database import Database
+from orchestrator.store.backends.database import Database
+from orchestrator.store.backends.sqlite import Sqlite
 from orchestrator.store.leases import leases_in
-from orchestrator.store.sqlite import Sqlite
+from orchestrator.store.tables import FORMAT
 from schemas.errors import BideError
 
-HEAD = "0004"
+HEAD = FORMAT
 
 
 async def migrate(database: Database, data: Path) -> None:
@@ -21,7 +22,7 @@ async def migrate(database: Database, data: Path) -> None:
     if await database.revision() == HEAD:
         return
     # Alembic is slow to import, and seldom needed.
-    from orchestrator.store.schema import back_up, upgrade
+    from orchestrator.store.copying import back_up, upgrade
 
     with (data / "migrate.lock").open("w") as lock:
         await anyio.to_thread.run_sync(fcntl.flock, lock, fcntl.LOCK_EX)
@@ -46,7 +47,7 @@ async def migrate(database: Database, data: Path) -> None:
 
 async def restore(source: Database, target: Database, data: Path) -> int:
     """Copy every ticket into an empty database, and return how many there were. The source is not changed."""
-    from orchestrator.store.schema import back_up, copy, upgrade
+    from orchestrator.store.copying import back_up, copy, upgrade
 
     stored = await source.revision() or ""
     if stored == HEAD:

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from sqlalchemy import bindparam, select, text
 
 from orchestrator.store import tables as t
-from orchestrator.store.transaction import Transaction
-from orchestrator.store.writer import Writer
+from orchestrator.store.writing.transaction import Transaction
+from orchestrator.store.writing.writer import Writer
 from schemas.actors import Actor
 from schemas.tickets import NewTicket
 
@@ -54,5 +54,5 @@ class Schedules:
             await connection.write(_WRITE, [{"name": name, "since": now.timestamp(), "ticket": last}])
             return Standing(now, passed_over_for)
 
-        standing: Standing = await self._writer.request(None, advance)
+        standing: Standing = await self._writer.request(advance)
         return standing

@@ -3,29 +3,28 @@
 import asyncio
 import logging
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, aclosing
+from contextlib import aclosing
 from pathlib import Path
 
-from orchestrator.lifecycle.commands import Claim, Command, Spawn, Undo
+from orchestrator.lifecycle.commands import Command, Spawn, Undo
 from orchestrator.lifecycle.draft import Change
-from orchestrator.lifecycle.forks import Past
+from orchestrator.lifecycle.rules.forks import Past
 from orchestrator.store import presence
-from orchestrator.store.cursors import Cursors
-from orchestrator.store.database import Database
-from orchestrator.store.decoding import TicketDecoder
+from orchestrator.store.backends.database import Database
+from orchestrator.store.backends.sqlite import Sqlite
 from orchestrator.store.holds import Holds
 from orchestrator.store.leases import Leases
-from orchestrator.store.listeners import Listeners
 from orchestrator.store.migrate import migrate, restore
-from orchestrator.store.overview import Overview
-from orchestrator.store.queue import Queue
-from orchestrator.store.reads import Reads
-from orchestrator.store.records import Records
+from orchestrator.store.reading.decoding import TicketDecoder
+from orchestrator.store.reading.overview import Overview
+from orchestrator.store.reading.queue import Queue
+from orchestrator.store.reading.reads import Reads
 from orchestrator.store.schedules import Schedules
-from orchestrator.store.sqlite import Sqlite
-from orchestrator.store.tokens import Tokens
+from orchestrator.store.sources import Cursors, Records
+from orchestrator.store.tokens import TokenRows
 from orchestrator.store.transcripts import Transcripts
-from orchestrator.store.writer import Follower, Writer
+from orchestrator.store.writing.listeners import Listeners
+from orchestrator.store.writing.writer import Request, Writer
 from schemas.actors import Actor
 from schemas.attachments import Upload
 from schemas.errors import BideError
@@ -44,7 +43,7 @@ def choose_database(data: Path, url: str | None, lease: float) -> Database:
     if not url.startswith(("postgresql://", "postgres://")):
         raise BideError("invalid_config", "database: give a postgresql:// URL, or leave it out for SQLite.")
     try:
-        from orchestrator.store.postgres import Postgres
+        from orchestrator.store.backends.postgres import Postgres
     except ImportError:
         raise BideError("invalid_config", "PostgreSQL needs its driver: install bide[postgres].") from None
     return Postgres(url, stall=max(lease / 6, 1))
@@ -63,11 +62,12 @@ class Store:
         self.listeners = Listeners(database)
         decoder = TicketDecoder()
         self._writer = Writer(self._database, self.listeners, clock, decoder)
+        self.send, self.asking = self._writer.send, self._writer.asking
         self.reads = Reads(self._database, decoder)
         self.overview = Overview(self._database)
         self.cursors = Cursors(self._database, self._writer)
         self.queue = Queue(self._database, self.host, decoder)
-        self.tokens = Tokens(self._database, self._writer)
+        self.tokens = TokenRows(self._database, self._writer)
         self.holds = Holds(self._database, self._writer)
         self.transcripts = Transcripts(self._database, self._writer)
         self.schedules = Schedules(self._writer)
@@ -98,7 +98,7 @@ class Store:
 
     async def rename_paths(self, renamed: Mapping[str, str]) -> None:
         """Give the tickets of this host the paths that their workspaces have been moved to."""
-        from orchestrator.store.schema import rename_paths
+        from orchestrator.store.copying import rename_paths
 
         await rename_paths(self._database, renamed, self.host if self.is_shared else None)
 
@@ -106,7 +106,7 @@ class Store:
         await self._database.verify()
 
     async def back_up(self, file: Path) -> int:
-        from orchestrator.store.schema import back_up
+        from orchestrator.store.copying import back_up
 
         return await back_up(self._database, file)
 
@@ -130,23 +130,17 @@ class Store:
     def submit(
         self, specs: Sequence[NewTicket], by: Actor, uploads: tuple[Upload, ...] = ()
     ) -> asyncio.Future[list[Change]]:
-        return self._writer.request(None, lambda transaction: transaction.submit(specs, by, uploads))
+        return self._writer.request(lambda transaction: transaction.submit(specs, by, uploads))
 
     def spawn(self, parent: int, command: Spawn) -> asyncio.Future[int]:
-        return self._writer.request(parent, lambda transaction: transaction.spawn(parent, command))
+        return self._writer.request(lambda transaction: transaction.spawn(parent, command))
 
     def undo(self, ticket: int, command: Undo, key: str | None) -> asyncio.Future[Change]:
-        return self._writer.request(None, lambda transaction: transaction.undo(ticket, command, key))
+        return self._writer.request(lambda transaction: transaction.undo(ticket, command, key))
 
     def fork(self, past: Past, by: Actor, key: str | None) -> asyncio.Future[Change]:
-        return self._writer.request(None, lambda transaction: transaction.fork(past, by, key))
+        return self._writer.request(lambda transaction: transaction.fork(past, by, key))
 
     def apply(self, ticket: int, command: Command, key: str | None = None) -> asyncio.Future[Change]:
         """Apply a command to a ticket. If the `key` has been used before, nothing changes."""
-        return self._writer.request(
-            ticket, lambda transaction: transaction.apply(ticket, command, key), if_free=isinstance(command, Claim)
-        )
-
-    def following_up(self, follower: Follower) -> AbstractContextManager[None]:
-        """Show the follower each batch's changes before they are committed, until the block ends."""
-        return self._writer.following_up(follower)
+        return self.send(Request.to_apply(ticket, command, key))

@@ -9,6 +9,8 @@ from sqlalchemy import BigInteger, Double, Index, Integer, LargeBinary, MetaData
 from sqlalchemy.orm import registry
 from sqlmodel import Field, SQLModel
 
+FORMAT = "0004"
+"""The number of the migration that leads to these tables."""
 metadata = MetaData()
 _SEQUENCE = BigInteger().with_variant(Integer(), "sqlite")
 

@@ -7,9 +7,9 @@ from datetime import datetime
 from sqlalchemy import Double, bindparam, delete, insert, select
 
 from orchestrator.store import tables as t
-from orchestrator.store.database import Database
-from orchestrator.store.writer import Writer
-from schemas.tokens import TokenHolder
+from orchestrator.store.backends.database import Database
+from orchestrator.store.writing.writer import Writer
+from schemas.tickets import TokenHolder
 
 _FIND = select(t.tokens.c.body).where(t.tokens.c.digest == bindparam("digest"))
 _session = t.sessions.c
@@ -25,7 +25,7 @@ def _digest(token: str) -> str:
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 
-class Tokens:
+class TokenRows:
     def __init__(self, database: Database, writer: Writer) -> None:
         self._database, self._writer = database, writer
 

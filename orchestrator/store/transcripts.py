@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from sqlalchemy import BigInteger, Integer, bindparam, select, text
 
 from orchestrator.store import tables as t
-from orchestrator.store.database import Database
-from orchestrator.store.decoding import could_exist, no_ticket
-from orchestrator.store.transaction import Transaction
-from orchestrator.store.writer import Writer
-from schemas.transcripts import Entry
+from orchestrator.store.backends.database import Database
+from orchestrator.store.reading.decoding import could_exist, no_ticket
+from orchestrator.store.writing.transaction import Transaction
+from orchestrator.store.writing.writer import Writer
+from schemas.events import Entry
 
 PAGE = 500
 _entry = t.transcripts.c
@@ -40,7 +40,7 @@ class Transcripts:
         async def write(transaction: Transaction) -> None:
             await transaction.connection.write(_ADD, rows)
 
-        await self._writer.request(None, write)
+        await self._writer.request(write)
 
     async def after(self, ticket: int, position: int) -> list[Entry]:
         """Return the next page of entries."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from orchestrator.git_folders import branch_being_rebased, git_folder_of, top_of
 from orchestrator.lifecycle.state import TicketState, WorktreeState
-from orchestrator.workspace.git import Git
+from orchestrator.workspace.git.commands import Git
 from orchestrator.workspace.ownership import claim_branch, claim_refs
 from schemas.errors import BideError, suggest
 

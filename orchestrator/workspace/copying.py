@@ -10,7 +10,7 @@ from wcmatch import glob
 
 from orchestrator.files import remove_folder
 from orchestrator.folders import DATA
-from orchestrator.workspace.git import Git
+from orchestrator.workspace.git.commands import Git
 from orchestrator.workspace.location import Location
 from schemas.errors import BideError
 

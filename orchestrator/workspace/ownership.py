@@ -13,7 +13,7 @@ from pathlib import Path
 from orchestrator.files import remove_folder
 from orchestrator.git_folders import checkouts_by_branch, common_folder_of, point_record_at
 from orchestrator.lifecycle.state import TicketState
-from orchestrator.workspace.git import Git
+from orchestrator.workspace.git.commands import Git
 from orchestrator.workspace.location import Location
 
 

@@ -13,12 +13,11 @@ from orchestrator.files import remove_folder, size_of
 from orchestrator.folders import Folders
 from orchestrator.git_folders import checkouts_by_branch, common_folder_of
 from orchestrator.lifecycle.state import TicketState
-from orchestrator.workspace import repair, submodules
-from orchestrator.workspace.git import Git
-from orchestrator.workspace.guarded import GuardedGit
+from orchestrator.workspace.generated import unsaved_work
+from orchestrator.workspace.git import repair, submodules
+from orchestrator.workspace.git.commands import Git, GuardedGit
 from orchestrator.workspace.location import Location
 from orchestrator.workspace.ownership import owns_branch
-from orchestrator.workspace.preparation import unsaved_work
 from orchestrator.workspace.templates import template_in_use
 from orchestrator.workspace.worktree import Worktree
 from schemas.errors import BideError

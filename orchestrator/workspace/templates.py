@@ -18,7 +18,7 @@ from executors.protocol import Executor
 from orchestrator.files import remove_folder, replace_text, size_of, stamp_of
 from orchestrator.folders import Folders
 from orchestrator.workspace.copying import matches
-from orchestrator.workspace.git import Git
+from orchestrator.workspace.git.commands import Git
 from orchestrator.workspace.location import Location
 from schemas.values import Value
 

@@ -15,13 +15,12 @@ from orchestrator.files import remove_folder
 from orchestrator.folders import Folders
 from orchestrator.git_folders import git_folder_of
 from orchestrator.lifecycle.state import TicketState, WorktreeState
-from orchestrator.workspace import encrypted, repair, submodules
-from orchestrator.workspace.adding import add_all
-from orchestrator.workspace.git import Git, UsersGit
-from orchestrator.workspace.guarded import GuardedGit
+from orchestrator.workspace.git import encrypted, repair, submodules
+from orchestrator.workspace.git.adding import add_all
+from orchestrator.workspace.git.commands import Git, GuardedGit, UsersGit
 from orchestrator.workspace.location import Location
 from schemas.errors import BideError
-from schemas.text import clean_text
+from schemas.text.cutting import clean_text
 from schemas.work import Changes
 
 

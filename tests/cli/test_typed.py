@@ -2,8 +2,8 @@
 
 import pytest
 
-from schemas import forms
-from schemas.typed import read_answer, read_edits
+from schemas.forms import forms
+from schemas.forms.typed import read_answer, read_edits
 from support.steps import refused
 
 TEXT, BOOLEAN, NUMBER = {"type": "string"}, {"type": "boolean"}, {"type": "number"}

@@ -4,7 +4,8 @@ import asyncpg
 
 from bide import Ask, Ready
 from orchestrator.service.actors import person
-from orchestrator.store import listeners, migrate
+from orchestrator.store import migrate
+from orchestrator.store.writing import listeners
 from support.embedded import eventually, in_phase, running, script, service_of, settle, store_of
 from support.processes import alive, lines
 from support.repository import commit, in_a_worktree, writes

@@ -2,7 +2,7 @@
 
 import pytest
 
-from orchestrator.service.starter.project import TEMPLATES
+from orchestrator.setup.project import TEMPLATES
 
 IN_THE_PROJECT = {"workspace": None, "workspace_kind": "project"}
 UNATTENDED = "".join((TEMPLATES / "starter" / name).read_text() for name in ("policy.toml", "unattended.toml"))

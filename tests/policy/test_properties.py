@@ -3,7 +3,7 @@
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from evaluator.narrow import as_toml, narrow_rules
+from evaluator.learning.narrow import as_toml, narrow_rules
 
 commands = st.sampled_from(
     [

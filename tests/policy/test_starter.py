@@ -2,7 +2,7 @@
 
 import pytest
 
-from orchestrator.service.starter.project import TEMPLATES
+from orchestrator.setup.project import TEMPLATES
 
 
 @pytest.fixture(autouse=True)

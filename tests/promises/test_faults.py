@@ -8,7 +8,8 @@ import anyio
 from sqlalchemy import text
 
 from bide import Ask, Orchestrator, Ready
-from orchestrator.store import migrate, schema, sqlite
+from orchestrator.store import copying, migrate
+from orchestrator.store.backends import sqlite
 from support.embedded import eventually, in_phase, running, script, settle, store_of
 from support.steps import Held, refused
 
@@ -98,12 +99,12 @@ async def test_a_backup_is_of_one_moment(database, open_app, tmp_path, monkeypat
 
 async def test_a_migration_backs_up_first(database, project, open_app, tmp_path, monkeypatch):
     await (await open_app(w=script())).submit("job")
-    scripts = shutil.copytree(schema.SCRIPTS, tmp_path / "migrations")
+    scripts = shutil.copytree(copying.SCRIPTS, tmp_path / "migrations")
     (scripts / "versions/9999.py").write_text(
         f'from alembic import op\nrevision, down_revision = "9999", "{migrate.HEAD}"\n'
         "def upgrade():\n    op.execute(\"UPDATE tickets SET title = 'changed'\")\n"
     )
-    monkeypatch.setattr(schema, "SCRIPTS", scripts)
+    monkeypatch.setattr(copying, "SCRIPTS", scripts)
     monkeypatch.setattr(migrate, "HEAD", "9999")
     ((title,),) = await store_of(await open_app())._database.read(text("SELECT title FROM tickets"))
     assert title == "changed"

@@ -12,8 +12,9 @@ from bide import BideError
 from executors.stdio import read_line
 from orchestrator.service import intake
 from orchestrator.ui.display.cards import describe_field
-from schemas import forms, wire
-from schemas.typed import read_answer
+from schemas import wire
+from schemas.forms import forms
+from schemas.forms.typed import read_answer
 
 WORDS = ["string", "integer", "number", "boolean", "array", "object", "null", "date", "date-time", "uri", "password"]
 WORDS += ["#/$defs/a", "(", "", "0001-01-01T00:00:00+23:00", "1,5", "1e999", "a=1", "a=[", "y", "\ud800"]

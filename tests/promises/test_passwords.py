@@ -17,10 +17,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bide import Action, Ask, BideError, Blocked, Failed, Ready
-from orchestrator.lifecycle.masking import mask_text
+from orchestrator.lifecycle.masking import for_people
 from orchestrator.service.actors import person
 from orchestrator.ui.web.server import serving
-from schemas.text import beginning, ending
+from schemas.text.cutting import beginning, ending
 from support.embedded import script, service_of, settle
 from support.repository import commit, git
 
@@ -48,7 +48,7 @@ passwords = st.text(AWKWARD + "ab\n\t", max_size=12).map(lambda middle: f"{CORE}
 
 @given(passwords, st.sampled_from(PRINTED_AS))
 def test_it_is_masked_however_a_program_prints_it(password, printed_as):
-    masked = mask_text(f"before {printed_as(password)} after", (password,))
+    masked = for_people(f"before {printed_as(password)} after", ((password, "token"),))
     assert CORE not in masked and masked.startswith("before ") and masked.endswith(" after")
 
 
@@ -57,7 +57,7 @@ def test_it_is_masked_however_a_program_prints_it(password, printed_as):
 )
 def test_it_is_masked_inside_a_longer_text_in_base64_or_hex(password, before, encode):
     encoded = encode(f"{before}{password}@host".encode())
-    masked = mask_text(encoded if isinstance(encoded, str) else encoded.decode(), (password,))
+    masked = for_people(encoded if isinstance(encoded, str) else encoded.decode(), ((password, "token"),))
     assert len(masked.replace("*", "")) <= 2 * len(f"{before}@host") + 4
 
 

@@ -15,8 +15,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from bide import Action, Ask, BideError, Blocked, Failed, Orchestrator, Ready, Waiting
 from orchestrator.lifecycle import commands as c
 from orchestrator.lifecycle.draft import Stale
-from orchestrator.lifecycle.gate import action_signal
 from orchestrator.lifecycle.phases import due_at, is_runnable, phase
+from orchestrator.lifecycle.rules.gate import action_signal
 from orchestrator.lifecycle.state import Setup
 from orchestrator.lifecycle.view import with_replies
 from orchestrator.scheduler.timers import Timers

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from orchestrator.runner.sandbox.network import is_private
+from orchestrator.sandbox.outside.network import is_private
 from support.processes import lines, processes_in
 from support.project import until
 from support.repository import commit

@@ -7,11 +7,11 @@ import pytest
 
 from orchestrator.folders import Folders
 from orchestrator.lifecycle.state import WorktreeState
-from orchestrator.runner.sandbox import seatbelt
-from orchestrator.runner.sandbox.bubblewrap import Bubblewrap
-from orchestrator.runner.sandbox.confinement import Confinement, LentGit
-from orchestrator.runner.sandbox.repository import OwnRepository
-from orchestrator.runner.sandbox.seatbelt import profile
+from orchestrator.sandbox.backends import seatbelt
+from orchestrator.sandbox.backends.bubblewrap import Bubblewrap
+from orchestrator.sandbox.backends.seatbelt import profile
+from orchestrator.sandbox.confinement import Confinement, LentGit
+from orchestrator.sandbox.repository import OwnRepository
 from orchestrator.workspace.location import Location
 from orchestrator.workspace.worktree import Worktree
 from support.agents import require_bubblewrap

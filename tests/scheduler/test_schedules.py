@@ -6,7 +6,7 @@ import pytest
 
 from bide import BideError, Ready
 from orchestrator.config.schedules import Schedule
-from schemas.durations import time_ahead
+from schemas.text.durations import time_ahead
 from support.embedded import eventually, running, script, settle
 
 HOURLY = '[schedules.tidy]\ncron = "@hourly"\ntitle = "Tidy up"\nlabel = "chore"\npriority = 2'

@@ -4,7 +4,7 @@ import pytest
 
 from bide import Ready
 from orchestrator import machine
-from orchestrator.runner import preparing
+from orchestrator.turn.place import preparing
 from support.embedded import eventually, in_phase, running, script, settle
 from support.processes import lines
 

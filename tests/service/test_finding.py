@@ -59,7 +59,7 @@ async def test_a_search_follows_edits_and_summaries_and_combines_with_filters(da
 
 
 async def test_pages_have_every_match_once_in_either_order(database, open_app, monkeypatch):
-    monkeypatch.setattr("orchestrator.store.finding._FIRST_FEW", 4)
+    monkeypatch.setattr("orchestrator.store.reading.finding._FIRST_FEW", 4)
     app = await open_app(agent=script(Ready()))
     for number in range(1, 21):
         await app.submit("match" if number % 3 != 1 else "other")

@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from orchestrator.store.records import Records
+from orchestrator.store.sources import Records
 from support.github import Hub, check_against_openapi
 from support.services import Emulate
 

@@ -4,8 +4,8 @@ import asyncpg
 import pytest
 
 from bide import Ready
-from orchestrator.store import schema
-from orchestrator.store.postgres import Postgres
+from orchestrator.store import copying
+from orchestrator.store.backends.postgres import Postgres
 from support.embedded import script, settle, store_of
 from support.steps import refused
 
@@ -55,7 +55,7 @@ async def test_another_programs_alembic_is_left_alone(url, project, open_app, po
 async def test_a_database_of_the_first_format_gives_up_alembics_table(url, open_app, monkeypatch):
     with monkeypatch.context() as first_release:
         first_release.setattr(Postgres, "version_table", "alembic_version")
-        await schema.upgrade(Postgres(url, stall=5), "0001")
+        await copying.upgrade(Postgres(url, stall=5), "0001")
     await (await open_app(w=script())).submit("job")
     await run_sql(url, THEIRS % "0001")
     assert [ticket.title for ticket in await (await open_app()).ls()] == ["job"]

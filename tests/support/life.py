@@ -7,8 +7,8 @@ from evaluator.defaults import PERSONAL
 from evaluator.evaluate import Evaluator
 from evaluator.policy import load_policy
 from orchestrator.lifecycle import commands, machine
-from orchestrator.lifecycle.gate import action_signal
 from orchestrator.lifecycle.phases import due_at, needs_verdict
+from orchestrator.lifecycle.rules.gate import action_signal
 from orchestrator.lifecycle.state import Setup
 from orchestrator.lifecycle.view import view
 from schemas.actors import Actor, Sender

@@ -19,8 +19,8 @@ _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     [
         *("pytest", "support.project", "alembic.command", "jsonschema"),
-        *("orchestrator.ui.cli.main", "orchestrator.ui.cli.session", "orchestrator.ui.cli.foreground"),
-        *("orchestrator.scheduler.scheduler", "orchestrator.policy.reloader", "orchestrator.store.schema"),
+        *("orchestrator.ui.cli.main", "orchestrator.ui.cli.session", "orchestrator.ui.cli.scheduling"),
+        *("orchestrator.scheduler.scheduler", "orchestrator.policy.reloader", "orchestrator.store.copying"),
         *("executors.acp.conversation", "executors.llm.loop", "executors.llm.models", "pydantic_ai.models.openai"),
     ]
 )

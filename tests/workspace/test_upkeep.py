@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from bide import Blocked
-from orchestrator.runner import preparing
+from orchestrator.turn.place import preparing
 from support.embedded import script, settle
 from support.repository import commit, git, in_a_worktree, runs, writes
 

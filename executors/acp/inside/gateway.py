@@ -25,7 +25,7 @@ from executors.acp.inside.plan import PLACEHOLDER, Route
 from executors.acp.inside.replies import Reply, format_at
 from executors.protocol import LaunchError
 from executors.sandbox import proxy_for
-from schemas.hosts import Destination
+from schemas.text.hosts import Destination
 
 _ALSO_SERVED = {"POST": re.compile(r".*(/count_tokens|:countTokens)"), "GET": re.compile(r".*/models(/[^/]+)?")}
 _PLAIN_PATH = re.compile(r"(/[\w:@+-][\w:@.+-]*)+")

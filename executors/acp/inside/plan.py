@@ -15,7 +15,7 @@ from typing import Any
 from executors.acp.inside.logins import Login
 from executors.acp.settings import read_settings, value_at
 from executors.sandbox import is_a_secret
-from schemas.hosts import Destination
+from schemas.text.hosts import Destination
 
 PLACEHOLDER = "bide-keeps-this-outside-the-sandbox"
 _IMPORT = re.compile(r"(?<![\w`@])@((?:~/|\.{0,2}/)?[\w.][^\s`]*)")

@@ -19,7 +19,7 @@ from orchestrator.sources.posting import key_for, post_once
 from orchestrator.sources.source import Connection, Declined, Post
 from schemas.actors import Actor, Sender
 from schemas.errors import BideError
-from schemas.text import beginning
+from schemas.text.cutting import beginning
 from schemas.tickets import Card, Ticket, TicketFilter
 
 _NOT_LISTED = "Only the people in this source's list in bide.toml are obeyed, so that was not. Your id is {}."
@@ -167,6 +167,8 @@ class ChatConnection(Connection):
             await replies.answer(sender, id, controls.read_answer(attention, entries))
         elif button in ("reject", "decline"):
             await replies.reject(sender, id, note)
+        elif button == "resume":
+            await replies.release(sender, id, note)
         elif button in controls.LABELS:
             for card in (await self.service.inbox.cards(attention.ticket))[1]:
                 if card.attention.id == attention.id:

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from orchestrator.sources.cards import fits
-from schemas import forms
 from schemas.attentions import Attention, Reply
-from schemas.edits import Editable, edits
-from schemas.entries import read_entry
 from schemas.errors import BideError
-from schemas.escapes import as_text, readable
-from schemas.text import beginning
+from schemas.forms import forms
+from schemas.forms.editing import Editable, edits
+from schemas.forms.typed import read_entry
+from schemas.text.cutting import beginning
+from schemas.text.escapes import as_text, readable
 from schemas.tickets import Card
 from schemas.values import JsonObject
 

@@ -9,8 +9,8 @@ from orchestrator.sources.chat import controls
 from orchestrator.sources.chat.controls import Entries, Field
 from orchestrator.sources.source import Post
 from schemas.attentions import Attention, Reply
-from schemas.escapes import readable
-from schemas.text import beginning
+from schemas.text.cutting import beginning
+from schemas.text.escapes import readable
 from schemas.tickets import Card
 from schemas.values import JsonObject
 

@@ -16,12 +16,12 @@ import anyio
 from anyio.abc import TaskStatus
 from anyio.streams.buffered import BufferedByteReceiveStream
 
-from orchestrator.reaper import end_helper
+from orchestrator.processes.reaper import end_helper
 from orchestrator.service.service import Service
 from orchestrator.service.sources import Records
 from orchestrator.sources.chat.connection import CHANNEL, ChatConnection, Message
+from orchestrator.sources.chat.settings import Feishu
 from orchestrator.sources.feishu import cards
-from orchestrator.sources.feishu.settings import Feishu
 from orchestrator.sources.source import Declined, Post, Unavailable, secret_in
 from schemas import sizes
 from schemas.errors import BideError

@@ -11,11 +11,13 @@ from orchestrator.sources.posting import key_for, post_once
 from orchestrator.sources.source import Connection, Declined, Post
 from schemas.actors import Actor, Sender
 from schemas.errors import BideError
-from schemas.typed import read_answer
+from schemas.forms.typed import read_answer
 from schemas.values import JsonObject
 
 _IS_A_COMMAND = re.compile(r"`*/bide\b", re.IGNORECASE)
-_COMMAND = re.compile(r"`*/bide\s+(approve|reject|answer)\s+#?(\d+\.\d+)`*(?:[\s:,]+(.*))?", re.IGNORECASE | re.DOTALL)
+_COMMAND = re.compile(
+    r"`*/bide\s+(approve|reject|answer|resume)\s+#?(\d+\.\d+)`*(?:[\s:,]+(.*))?", re.IGNORECASE | re.DOTALL
+)
 
 
 class TryLater(Exception):
@@ -81,13 +83,17 @@ class Comments:
     async def _reply(self, ticket: int, sender: Sender, text: str) -> None:
         service, command = self.connection.service, _COMMAND.fullmatch(text)
         if not command:
-            raise BideError("invalid_input", "Write /bide approve, reject or answer, and then an id such as 12.3.")
+            raise BideError(
+                "invalid_input", "Write /bide approve, reject, answer or resume, and then an id such as 12.3."
+            )
         verb, rest = command[1].lower(), (command[3] or "").strip()
         attention = await service.inbox.attention(command[2])
         if ticket not in await service.tickets.line_of(attention.ticket):
             raise BideError("invalid_input", f"{attention.id} is not about ticket {ticket}. Check the id.")
         if verb == "reject":
             await service.replies.reject(sender, attention.id, rest or None)
+        elif verb == "resume":
+            await service.replies.release(sender, attention.id, rest or None)
         elif verb == "approve":
             _, cards = await service.inbox.cards(attention.ticket)
             if any(card.attention.id == attention.id and not fits(card, wording.ROOM) for card in cards):

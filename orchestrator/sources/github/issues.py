@@ -14,6 +14,7 @@ from orchestrator.sources.github.settings import GitHub
 from orchestrator.sources.posting import post_once
 from orchestrator.sources.source import Connection, Post
 from schemas.actors import Actor, Sender
+from schemas.controls import Stop
 from schemas.errors import BideError
 from schemas.values import JsonObject
 
@@ -151,7 +152,9 @@ class Issues:
         """Edit the ticket, or with no edit, stop it."""
         service = self.connection.service
         try:
-            await (service.replies.edit(sender, ticket, edit) if edit else service.replies.stop(sender, ticket))
+            await (
+                service.replies.edit(sender, ticket, edit) if edit else service.replies.control(sender, ticket, Stop())
+            )
         except BideError as error:
             if (await service.tickets.show(ticket)).phase.startswith("ended"):
                 return

@@ -12,7 +12,7 @@ from orchestrator.sources.github.settings import GitHub
 from orchestrator.sources.source import Connection, Declined
 from schemas.actors import Actor, Sender
 from schemas.comments import QuotedComment, with_comments
-from schemas.text import clean_text, ending
+from schemas.text.cutting import clean_text, ending
 from schemas.tickets import Ticket
 from schemas.values import JsonObject
 

@@ -1,16 +1,12 @@
 """A `[sources.NAME]` table of the kind `github`."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from datetime import timedelta
 from typing import Annotated
 
 from pydantic import Field
 
-from orchestrator.service.service import Service
-from orchestrator.service.sources import Records
-from orchestrator.sources.source import Connection, SecretVariable, Source, needs_the_extra
-from schemas.durations import Duration
+from orchestrator.sources.source import SecretVariable, Source
+from schemas.text.durations import Duration
 from schemas.tickets import Name
 
 
@@ -27,12 +23,3 @@ class GitHub(Source):
 
     def remote_for(self, repo: str | None) -> str | None:
         return self.remote if (repo or "").casefold() == (self.repo or "").casefold() else None
-
-    @asynccontextmanager
-    async def connect(self, service: Service, records: Records) -> AsyncIterator[Connection]:
-        with needs_the_extra("github"):
-            from orchestrator.sources.github.client import open_client
-            from orchestrator.sources.github.connection import GitHubConnection
-
-        async with open_client(self) as client:
-            yield GitHubConnection(service, records, self, client)

@@ -1,11 +1,10 @@
 """Writes bide's comments and pull requests. A ticket's text goes only in blocks of code, where it can do nothing."""
 
-from orchestrator.sources.cards import fits, has_a_password, page_of, parts_of
-from orchestrator.sources.inert import fenced, inert
+from orchestrator.sources.cards import fenced, fits, has_a_password, inert, page_of, parts_of
 from orchestrator.sources.source import Post
-from schemas import forms
 from schemas.attentions import MAY_HAVE_RUN, Attention
-from schemas.text import beginning
+from schemas.forms import forms
+from schemas.text.cutting import beginning
 from schemas.tickets import Card, Ticket
 
 OWN = "<!-- bide "
@@ -45,7 +44,7 @@ def _how_to_reply(card: Card) -> list[str]:
     commands = {
         "answer": f"`/bide answer {id} {'FIELD=VALUE ...' if attention.form else 'TEXT'}`",
         "approve": f"`/bide approve {id}`" if fits(card, ROOM) else "",
-        "resume": f"`/bide approve {id}` to let it go on",
+        "resume": f"`/bide resume {id}` to let it go on",
         "reject": f"`/bide reject {id} WHY`",
         "decline": f"`/bide reject {id}` to leave it to the executor",
     }

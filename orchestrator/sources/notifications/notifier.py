@@ -13,9 +13,9 @@ from orchestrator.service.feed import Cursor
 from orchestrator.service.service import Service
 from orchestrator.sources.notifications.sending import Undelivered, send
 from orchestrator.sources.notifications.wording import Notice, notice_of
-from schemas.durations import roughly
 from schemas.errors import BideError
 from schemas.events import Event, EventFilter
+from schemas.text.durations import roughly
 
 log = logging.getLogger("bide")
 _SECONDS_TO_FINISH = 10

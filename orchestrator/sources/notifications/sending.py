@@ -4,16 +4,18 @@ import json
 import os
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 import anyio
 
-from orchestrator.config.settings import Target
-from orchestrator.reaper import end_helper
-from orchestrator.sources.inert import inert
+from executors.protocol import LaunchError, Locate
+from orchestrator.config.settings import Settings, Target
+from orchestrator.processes.reaper import end_helper
+from orchestrator.setup.rehearsal import Finding
+from orchestrator.sources.cards import inert
 from orchestrator.sources.notifications.wording import Notice, message, shortened
 from schemas.values import JsonObject
 
@@ -79,3 +81,15 @@ async def _run(command: Sequence[str], content: JsonObject, project: Path, error
         await end_helper(process)
     if status != 0:
         raise Undelivered(f"it took over {_TIME_LIMIT} s" if status is None else f"it exited with status {status}")
+
+
+def check_targets(settings: Settings, locate: Locate) -> Iterator[Finding]:
+    for name, target in settings.notify.items():
+        try:
+            if target.command:
+                locate(target.command)
+            else:
+                apprise_for(target)
+            yield Finding(f"notify {name}", "ok", "It is well formed. Nothing was sent.")
+        except (LaunchError, Undelivered) as error:
+            yield Finding(f"notify {name}", "problem", str(error))

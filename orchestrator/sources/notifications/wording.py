@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from orchestrator.sources.inert import BREAK
+from orchestrator.sources.cards import BREAK
 from schemas.actions import on_one_line
 from schemas.events import Event
 from schemas.tickets import Ticket

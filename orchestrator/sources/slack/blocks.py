@@ -5,14 +5,13 @@ import json
 import re
 from datetime import UTC, datetime
 
-from orchestrator.sources.cards import Part, page_of, parts_of
+from orchestrator.sources.cards import Part, inert, page_of, parts_of
 from orchestrator.sources.chat import controls
 from orchestrator.sources.chat.controls import Entries, Field
-from orchestrator.sources.inert import inert
 from orchestrator.sources.source import Post
 from schemas.attentions import Reply
-from schemas.escapes import readable
-from schemas.text import beginning
+from schemas.text.cutting import beginning
+from schemas.text.escapes import readable
 from schemas.tickets import Card
 from schemas.values import JsonObject
 

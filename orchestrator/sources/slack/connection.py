@@ -20,8 +20,8 @@ from orchestrator.service.service import Service
 from orchestrator.service.sources import Records
 from orchestrator.sources.chat.connection import CHANNEL, ChatConnection, Message
 from orchestrator.sources.chat.controls import WrongEntry
+from orchestrator.sources.chat.settings import Slack
 from orchestrator.sources.slack import blocks
-from orchestrator.sources.slack.settings import Slack
 from orchestrator.sources.source import Declined, Post, Unavailable, secret_in
 from schemas.errors import BideError
 from schemas.values import JsonObject

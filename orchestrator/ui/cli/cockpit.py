@@ -8,6 +8,7 @@ import typer
 
 from orchestrator.service.actors import person
 from orchestrator.sources import sources_for
+from orchestrator.ui.cli.scheduling import keep_commands_warm
 from orchestrator.ui.cli.session import Session
 from orchestrator.ui.cockpit.app import Cockpit
 from schemas.errors import BideError
@@ -19,6 +20,7 @@ async def open_cockpit(cli: Session) -> None:
     cockpit, stop = Cockpit(cli.service), anyio.Event()
     async with anyio.create_task_group() as tasks, anyio.create_task_group() as watching:
         tasks.start_soon(_schedule_if_nobody_else_does, cli, stop)
+        watching.start_soon(keep_commands_warm, 2)
         watching.start_soon(_leave_on_a_signal, cockpit)
         cli.warnings = cockpit.warn
         try:

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from orchestrator.service.actors import person
 from orchestrator.service.service import Service
-from orchestrator.service.starter.project import write_demo
-from orchestrator.ui.cli.foreground import run_scheduler
+from orchestrator.setup.project import write_demo
 from orchestrator.ui.cli.prompts import Quit, ask
+from orchestrator.ui.cli.scheduling import run_scheduler
 from orchestrator.ui.cli.session import Session
 from orchestrator.ui.display import views
 from orchestrator.ui.display.terminal import paragraph, plain

@@ -4,7 +4,7 @@ from orchestrator.ui.cli.prompts import ask
 from orchestrator.ui.cli.session import Session
 from orchestrator.ui.display import cards, diffs
 from schemas.attentions import Attention
-from schemas.typed import fold
+from schemas.forms.typed import fold
 
 
 async def goes_on_without_hand_edits(cli: Session, attention: Attention, shown: str = "") -> bool:

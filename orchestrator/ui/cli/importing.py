@@ -43,6 +43,8 @@ def _read(path: Path, defaults: JsonObject) -> TicketFile:
 def _warn_of_what_could_surprise(cli: Session, file: TicketFile, tickets: list[Ticket]) -> None:
     if file.lines_above_the_header:
         cli.warn(f"Lines above the header, which were left out: {file.lines_above_the_header}.")
+    for where in file.totals[:_MOST_NAMED]:
+        cli.warn(f"{where} is a total, and was left out.")
     renamed = [
         f"{row.where} ({row.fields['title']}) was left out: ticket {ticket.id} ({ticket.title}) has its key or url."
         for row, ticket in zip(file.submissions, tickets, strict=True)

@@ -12,13 +12,13 @@ from orchestrator.ui.cli.prompts import Quit, ask, ask_for_text
 from orchestrator.ui.cli.session import Session
 from orchestrator.ui.display import views
 from orchestrator.ui.display.cards import card_panel, describe_field
-from schemas import forms
 from schemas.attentions import Attention, Reply
-from schemas.edits import editable, edits
-from schemas.entries import read_entry
+from schemas.controls import CONTROLS
 from schemas.errors import BideError
+from schemas.forms import forms
+from schemas.forms.editing import editable, edits
+from schemas.forms.typed import fold, read_entry
 from schemas.tickets import Card
-from schemas.typed import fold
 from schemas.values import JsonObject
 
 _KEYS = {"always": "w", "similar": "l", "resume": "g", "stop": "x", "retry": "t"}
@@ -105,12 +105,8 @@ async def _send(cli: Session, card: Card, reply: Reply) -> Receipt | None:
         case "message":
             cli.say(card.message_effect, _EDITOR)
             return await replies.say(as_shown, attention.ticket, ask_for_text("Message: "))
-        case "resume":
-            return await replies.resume(as_shown, attention.ticket)
-        case "retry":
-            return await replies.retry(as_shown, attention.ticket)
-        case "stop":
-            return await replies.stop(as_shown, attention.ticket)
+        case "resume" | "retry" | "stop":
+            return await replies.control(as_shown, attention.ticket, CONTROLS[reply]())
 
 
 def _fill(cli: Session, form: JsonObject | None) -> JsonObject:

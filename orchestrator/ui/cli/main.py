@@ -1,14 +1,43 @@
-"""The entry point. The command modules import nothing heavy, so that help and completion are quick."""
+"""Puts the commands together. The command modules import nothing heavy, so that help and completion are quick."""
 
 import sys
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-from orchestrator.ui.cli.commands import controls, policy, replies, running, setup, team, tickets, upkeep, workspaces
+from orchestrator.ui.cli.commands import controls, policy, replies, running, setup, team, tickets, workspaces
+from orchestrator.ui.cli.commands.declare import leave_the_fork
+
+_SECTIONS = {
+    "Start a project": setup,
+    "Submit and look at tickets": tickets,
+    "Reply": replies,
+    "Steer a ticket": controls,
+    "Work with a ticket's files": workspaces,
+    "Run the project": running,
+    "Share it with a team": team,
+}
+
+
+class _InSections(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        sections = {
+            title: [it.name or "" for it in module.commands.registered_commands] for title, module in _SECTIONS.items()
+        }
+        sections["Run the project"].append("policy")
+        sections["Share it with a team"].append("token")
+        for title, names in sections.items():
+            with formatter.section(title):
+                room = formatter.width - 16
+                formatter.write_dl([(name.ljust(10), self.commands[name].get_short_help_str(room)) for name in names])
+
 
 app = typer.Typer(
+    cls=_InSections,
     name="bide",
     help="Run tickets on agents and programs. Waiting for a person is an ordinary, durable state.",
     epilog="New here? Try `bide demo`, then `bide init`.",
@@ -16,7 +45,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _group in (setup, tickets, controls, replies, workspaces, running, team, upkeep):
+for _group in _SECTIONS.values():
     app.add_typer(_group.commands)
 app.add_typer(policy.commands, name="policy")
 app.add_typer(team.tokens, name="token")
@@ -42,6 +71,7 @@ def _before(
 
 def _cockpit(project: Path | None) -> bool:
     """Open the cockpit. Return False, having done nothing, if no project was named and none is found."""
+    leave_the_fork()
     from orchestrator.config.finding import find_project
     from orchestrator.ui.cli.cockpit import open_cockpit
     from orchestrator.ui.cli.session import Session, run_command
@@ -59,8 +89,13 @@ def _cockpit(project: Path | None) -> bool:
     return True
 
 
+@cache
+def program() -> Callable[..., Any]:
+    return typer.main.get_command(app)
+
+
 def main() -> None:
-    app(prog_name="bide")
+    program()(prog_name="bide")
 
 
 if __name__ == "__main__":

@@ -9,16 +9,16 @@ from rich.progress import Progress
 from rich.text import Text
 
 from evaluator.evaluate import Judgement
-from evaluator.replay import Replay
+from evaluator.learning.replay import Replay
 from evaluator.rules import Sample
 from orchestrator.service.replies import Receipt
 from orchestrator.ui.cli.session import Session
 from orchestrator.ui.display.terminal import one_line, plain
 from schemas.actors import Sender
-from schemas.durations import roughly
 from schemas.errors import BideError
 from schemas.signals import Signal, Verdict
 from schemas.sizes import STATE, check_size, parse_json
+from schemas.text.durations import roughly
 from schemas.values import JsonObject, parse
 
 _STYLES = {"none": "green", "notify": "green", "soft": "yellow", "hard": "yellow", "refuse": "red", "stop": "red"}

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from orchestrator.ui.display.programs import edit_text
-from schemas.escapes import visible
+from schemas.text.escapes import visible
 
 
 class Quit(Exception):

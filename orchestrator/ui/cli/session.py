@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,13 +22,13 @@ from orchestrator.config.finding import find_project
 from orchestrator.service.actors import person
 from orchestrator.service.replies import Receipt
 from orchestrator.service.service import Service
-from orchestrator.ui.cli.advice import describe_hold, with_next_step, with_reply_commands
 from orchestrator.ui.display import views
 from orchestrator.ui.display.terminal import make_console, plain
 from schemas.actors import Sender
-from schemas.errors import BideError
+from schemas.errors import BideError, Remedy
 from schemas.sizes import LINE, check_size
 from schemas.tickets import Ticket
+from schemas.usage import Hold
 
 Id = TypeVar("Id")
 
@@ -204,3 +205,40 @@ def _refuse(session: Session, error: BaseException) -> None:
         raise error
     session.show_refusal(error)
     sys.exit(1)
+
+
+_STEPS: dict[Remedy, str] = {
+    "reply": "Next: bide show {attention}",
+    "retry": "Next: bide retry {ticket}",
+    "resume": "Next: bide resume {ticket}",
+    "show": "Next: bide show {ticket}",
+    "read_history": "Next: bide log {ticket}",
+    "list_tickets": "Next: bide ls --all",
+    "list_attentions": "Next: bide inbox",
+    "name_an_executor": "The option for that is --executor.",
+    "start_a_project": "Run `bide init` there, or pass --project.",
+    "start_a_scheduler": "Next: bide run --until-idle",
+}
+
+
+def with_next_step(error: BideError) -> str:
+    if error.remedy is None:
+        return error.message
+    return f"{error.message}\n{_STEPS[error.remedy].format(ticket=error.ticket, attention=error.attention)}"
+
+
+async def with_reply_commands(service: Service, error: BideError) -> BideError:
+    """If the remedy is to reply, spell out the replies that the Attention takes."""
+    if error.remedy == "reply" and error.attention:
+        with suppress(BideError):
+            attention = await service.inbox.open_attention(error.attention)
+            commands = " or ".join(attention.reply_commands())
+            return BideError(error.code, f"{error.message}\n{attention.id} is still open: {commands}")
+    return error
+
+
+def describe_hold(hold: Hold) -> str:
+    if hold.ticket:
+        return f"{hold.describe()}\nNext: bide show {hold.ticket}"
+    lift = "" if hold.until or hold.cause == "machine" else ". Lift it with: bide resume --all"
+    return f"{hold.describe()}{lift}"

@@ -5,13 +5,12 @@ from pathlib import Path
 
 from orchestrator.config.finding import find_project
 from orchestrator.service.actors import person
-from orchestrator.service.starter.project import plan_project, write_project
-from orchestrator.service.starter.repositories import add_repository
+from orchestrator.setup.project import add_repository, plan_project, write_project
 from orchestrator.ui.cli.prompts import Quit, ask
 from orchestrator.ui.cli.session import Session
 from orchestrator.ui.display.terminal import paragraph
 from schemas.errors import BideError
-from schemas.typed import fold
+from schemas.forms.typed import fold
 
 _QUESTION = """\
 May executors run tests and read-only commands without asking you?

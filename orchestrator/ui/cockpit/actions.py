@@ -16,8 +16,9 @@ from orchestrator.ui.display.transcripts import entry_lines
 from schemas.actors import Sender
 from schemas.attentions import Attention
 from schemas.comments import with_comments
-from schemas.edits import editable, edits, hint_for
+from schemas.controls import CONTROLS, Control, Retry
 from schemas.errors import BideError
+from schemas.forms.editing import editable, edits, hint_for
 from schemas.values import JsonObject
 
 Done = Callable[[str], Awaitable[None]]
@@ -93,12 +94,13 @@ class CardActions:
         await self._approve()
         return None
 
-    async def check(self) -> None:
-        await self._control(f"Checking {self._whom} again", self.service.replies.check)
+    async def release(self) -> None:
+        await self._reply(f"Released {self._ids}", self.service.replies.release)
 
     async def _approve(self, edit: JsonObject | None = None) -> None:
-        word = "Approved" if "approve" in self.attentions[0].replies else "Released"
-        await self._reply(f"{word} {self._ids}", lambda sender, id: self.service.replies.approve(sender, id, edit=edit))
+        await self._reply(
+            f"Approved {self._ids}", lambda sender, id: self.service.replies.approve(sender, id, edit=edit)
+        )
         self.drafts.clear()
 
     async def similar(self) -> None:
@@ -153,35 +155,20 @@ class CardActions:
     async def interrupt(self) -> Prompt:
         return await self.message(now=True)
 
-    async def pause(self) -> None:
-        await self._control(f"Paused {self._whom}", self.service.replies.pause)
+    async def control(self, name: str) -> Confirm | None:
+        control = CONTROLS[name]()
+        if not control.warning:
+            await self._send_control(control)
+            return None
+        text = "\n".join([control.warning, *await self.service.replies.side_effects(control, self.ticket)])
+        return Confirm(f"{name.capitalize()} {self._whom}?", text, lambda _: self._send_control(control))
 
-    async def stop(self) -> Confirm:
-        async def send(_: object) -> None:
-            await self._control(f"Stopped {self._whom}", self.service.replies.stop)
-
-        return Confirm(f"Stop {self._whom}?", "Its children stop too. R runs it again.", send)
-
-    async def retry(self) -> Confirm:
-        async def send(_: object) -> None:
-            await self._control(f"Retrying {self._whom}", self.service.replies.retry)
-
-        text = "It keeps its state and its workspace."
-        if children := await self.service.tickets.failed_children(self.ticket):
-            text += f"\nThese of its children did not succeed, and can be retried too: {', '.join(map(str, children))}"
-        return Confirm(f"Run {self._whom} again?", text, send)
-
-    async def undo(self) -> Confirm:
-        async def send(_: object) -> None:
-            made = await self.service.tickets.undo(Sender(person()), self.ticket)
-            await self.done(f"Ticket {made.id} is to undo ticket {self.ticket}.")
-
-        text = "A new ticket takes its work out of the branch, through the merge queue and with no review."
-        return Confirm(f"Undo ticket {self.ticket}?", text, send)
+    async def _send_control(self, control: Control) -> None:
+        await self._control(f"{control.done} {self._whom}", partial(self.service.replies.control, control=control))
 
     async def follow_up(self) -> Prompt:
         async def send(typed: dict[str, str]) -> None:
-            await self._control(f"Retrying {self._whom}", partial(self.service.replies.retry, say=typed["Message"]))
+            await self._send_control(Retry(say=typed["Message"]))
 
         return Prompt(f"Run {self._whom} again, with a message", {"Message": ""}, send)
 

@@ -30,7 +30,7 @@ from orchestrator.ui.display.terminal import one_line, plain
 from schemas.comments import with_comments
 from schemas.errors import BideError
 from schemas.events import Event, EventFilter
-from schemas.typed import fold
+from schemas.forms.typed import fold
 
 TO_SEE_A_CARD = 0.25
 """A key that comes within this many seconds of a new card was meant for the card before, and is dropped."""
@@ -169,7 +169,7 @@ class Cockpit(App[None], inherit_bindings=False):
             return False
         if self.focused not in (self.listing, None):
             return action in ("enter", "leave") or (action == "pick" and isinstance(self.focused, Choice))
-        return action != "card" or keys.applies(f"card({parameters[0]!r})", self._offers)
+        return action != "card" or keys.applies(f"card({', '.join(map(repr, parameters))})", self._offers)
 
     def _card_actions(self) -> CardActions | None:
         detail = self.detail

@@ -12,7 +12,7 @@ from orchestrator.ui.display.review import Review
 from orchestrator.ui.display.terminal import plain
 from schemas.comments import QuotedComment
 from schemas.diffs import FileDiff, Hunk, Line
-from schemas.escapes import visible
+from schemas.text.escapes import visible
 
 Place = tuple[str, int | None, bool, str]
 """A path, the number of a line, whether it is a removed one, and its code. Two views can number one differently."""

@@ -9,10 +9,10 @@ from textual.widgets import Input, Label, OptionList, SelectionList
 from orchestrator.ui.cockpit.text_box import TextBox
 from orchestrator.ui.display.cards import describe_field
 from orchestrator.ui.display.terminal import one_line
-from schemas import forms
-from schemas.entries import Entry, read_entries
-from schemas.escapes import as_text
-from schemas.forms import FormField
+from schemas.forms import forms
+from schemas.forms.forms import FormField
+from schemas.forms.typed import Entry, read_entries
+from schemas.text.escapes import as_text
 from schemas.values import JsonObject
 
 

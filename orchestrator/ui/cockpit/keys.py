@@ -6,6 +6,7 @@ from typing import Literal
 from rich.text import Text
 
 from schemas.attentions import Attention, Reply
+from schemas.controls import CONTROLS
 
 Offer = Reply | Literal["ticket", "diff"]
 """What the selected card can offer: the replies that it takes, a ticket to act on, and a diff to read."""
@@ -23,7 +24,7 @@ class Key:
 
 KEYS = (
     Key("a", "card('approve')", "approve", "Approve an action, a submit or a review", "approve"),
-    Key("a", "card('approve')", "resume", "Release a blocked or failed ticket", "resume"),
+    Key("a", "card('release')", "resume", "Release a blocked or failed ticket", "resume"),
     Key("enter", "enter", "answer", "Go to the form, to its next field, and from the last one send it", "answer"),
     Key("1-9", "", "", "Pick that option. If it is the whole form, that answers it", "answer"),
     Key("r", "card('reject')", "reject", "Reject, with a note", "reject"),
@@ -35,14 +36,13 @@ KEYS = (
     Key("M", "card('interrupt')", "", "Interrupt its turn with a message", "ticket"),
     Key("E", "card('edit_ticket')", "", "Edit the ticket", "ticket"),
     Key("F", "card('follow_up')", "", "Retry with a message, to follow up on finished work", "ticket"),
-    Key("p", "card('pause')", "", "Pause", "ticket"),
-    Key("x", "card('stop')", "", "Stop", "ticket"),
-    Key("R", "card('retry')", "", "Retry", "ticket"),
-    Key("R", "card('retry')", "retry", "Move a ticket whose host is lost", "retry"),
-    Key("U", "card('undo')", "", "Take its merged work out again", "ticket"),
+    *(
+        Key(key, f"card('control', {name!r})", "", str(CONTROLS[name].__doc__).rstrip("."), "ticket")
+        for name, key in {"pause": "p", "stop": "x", "retry": "R", "check": "c", "undo": "U"}.items()
+    ),
+    Key("R", "card('control', 'retry')", "retry", "Move a ticket whose host is lost", "retry"),
     Key("f", "card('fork')", "", "Fork from one of its Attentions", "ticket"),
     Key("d", "card('diff')", "diff", "Read its diff by file and hunk, and comment on its lines", "diff"),
-    Key("c", "card('check')", "", "Run its checks again, with any edits made by hand", "ticket"),
     Key("h", "card('history')", "", "Page its history", "ticket"),
     Key("T", "card('transcript')", "", "Page what its agent has said and done", "ticket"),
     Key("g", "apart", "", "Take a group apart, to decide each alone"),

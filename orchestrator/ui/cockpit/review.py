@@ -18,7 +18,7 @@ from orchestrator.ui.display import diffs
 from orchestrator.ui.display.review import Review, comment_on
 from orchestrator.ui.display.terminal import one_line
 from schemas.comments import QuotedComment
-from schemas.text import ending
+from schemas.text.cutting import ending
 from schemas.work import Diff
 
 Drafts = dict[Place, QuotedComment]

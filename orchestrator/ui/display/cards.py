@@ -15,12 +15,11 @@ from orchestrator.ui.display.markdown import markdown
 from orchestrator.ui.display.review import Review
 from orchestrator.ui.display.terminal import one_line, output, plain
 from orchestrator.ui.display.views import ago, local
-from schemas import forms
 from schemas.actions import Action, describe_similar
-from schemas.attentions import MAY_HAVE_RUN, Attention
-from schemas.escapes import as_text
-from schemas.reviews import warnings_about, where_it_goes
-from schemas.text import CUT, beginning
+from schemas.attentions import MAY_HAVE_RUN, Attention, warnings_about, where_it_goes
+from schemas.forms import forms
+from schemas.text.cutting import CUT, beginning
+from schemas.text.escapes import as_text
 from schemas.tickets import Card
 from schemas.work import CheckResult, Diff, Work
 

@@ -10,7 +10,7 @@ from orchestrator.ui.display.syntax import pieces_of
 from orchestrator.ui.display.terminal import plain
 from schemas.comments import QuotedComment
 from schemas.diffs import FileDiff, Hunk
-from schemas.escapes import visible
+from schemas.text.escapes import visible
 from schemas.work import Diff
 
 _SYNTAX = {"comment": "#8b949e", "keyword": "#ff9f7a", "string": "#7ccfa0", "number": "#79c0ff", "name": "#d2a8ff"}

@@ -8,7 +8,7 @@ from rich.console import RenderableType
 from orchestrator.service.stats import Stats
 from orchestrator.ui.display.terminal import one_line, plain
 from orchestrator.ui.display.views import local, table
-from schemas.durations import roughly
+from schemas.text.durations import roughly
 
 
 def figures(stats: Stats) -> Iterator[RenderableType]:

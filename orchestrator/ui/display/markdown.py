@@ -8,7 +8,7 @@ from rich.cells import cell_len
 from rich.constrain import Constrain
 from rich.markdown import Markdown
 
-from schemas.escapes import readable
+from schemas.text.escapes import readable
 
 _ROOM_FOR_MARGINS = 8
 _LANGUAGE = re.compile(r"[\w+#.-]{0,12}")

@@ -8,7 +8,7 @@ from rich.console import Console, Group
 from rich.text import Text
 
 from schemas.actions import on_one_line
-from schemas.escapes import visible
+from schemas.text.escapes import visible
 
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[mK]")
 

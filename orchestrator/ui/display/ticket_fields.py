@@ -5,12 +5,12 @@ import re
 import shlex
 from collections.abc import Callable
 
-from orchestrator.service.uploads import read_uploads
+from orchestrator.service.intake import read_uploads
 from schemas.attachments import Upload
-from schemas.edits import Editable
 from schemas.errors import BideError
-from schemas.escapes import visible
+from schemas.forms.editing import Editable
 from schemas.sizes import parse_json
+from schemas.text.escapes import visible
 from schemas.tickets import Ticket
 from schemas.values import JsonObject
 

@@ -3,7 +3,7 @@
 from rich.text import Text
 
 from orchestrator.ui.display.terminal import output, plain
-from schemas.transcripts import Entry, EntryType
+from schemas.events import Entry, EntryType
 
 _LOOKS: dict[EntryType, tuple[str, str]] = {
     "text": ("says", ""),

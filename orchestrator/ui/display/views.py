@@ -10,9 +10,9 @@ from rich.text import Text
 from orchestrator.ui.display.terminal import one_line, output, plain
 from schemas.actors import BIDE
 from schemas.attentions import Attention
-from schemas.durations import roughly
-from schemas.escapes import as_text
 from schemas.events import Event
+from schemas.text.durations import roughly
+from schemas.text.escapes import as_text
 from schemas.tickets import Ticket, link_of
 from schemas.usage import Usage
 from schemas.work import QueueEntry

@@ -8,8 +8,8 @@ from orchestrator.ui.web.sessions import scope_of, service_of
 from schemas.attachments import Upload
 from schemas.attentions import split_id
 from schemas.errors import BideError
+from schemas.forms.typed import fold
 from schemas.tickets import Ticket, TicketEdit
-from schemas.typed import fold
 from schemas.values import JsonObject, parse
 
 

@@ -5,12 +5,11 @@ from datetime import UTC, datetime
 
 from orchestrator.ui.web.posted import Posted
 from orchestrator.ui.web.times import read_local_time
-from schemas import forms
-from schemas.edits import Editable, only_controls
-from schemas.entries import read_cleared, read_entry
 from schemas.errors import BideError
-from schemas.escapes import as_text
-from schemas.typed import as_typed_list
+from schemas.forms import forms
+from schemas.forms.editing import Editable, only_controls
+from schemas.forms.typed import as_typed_list, read_cleared, read_entry
+from schemas.text.escapes import as_text
 from schemas.values import JsonObject
 
 _INPUTS = {"date": "date", "date-time": "datetime-local", "time": "time", "email": "email", "uri": "url"}

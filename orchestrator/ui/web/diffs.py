@@ -7,7 +7,7 @@ from markupsafe import Markup
 from orchestrator.ui.display.review import Review
 from orchestrator.ui.display.syntax import pieces_of
 from schemas.diffs import FileDiff, Hunk
-from schemas.escapes import visible
+from schemas.text.escapes import visible
 
 LINES_AT_FIRST, _LONGEST_QUOTATION = 2000, 500
 _KINDS = {"+": "added", "-": "removed", " ": "same", "": "remark"}

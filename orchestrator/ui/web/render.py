@@ -19,11 +19,12 @@ from orchestrator.ui.web import diffs, times
 from orchestrator.ui.web.controls import controls_of
 from orchestrator.ui.web.posted import Posted, place_in_words
 from orchestrator.ui.web.sessions import csrf_of
-from schemas import attachments, forms
+from schemas import attachments
 from schemas.actions import on_one_line
 from schemas.attentions import MAY_HAVE_RUN
-from schemas.edits import Editable, editable
-from schemas.escapes import readable, visible
+from schemas.forms import forms
+from schemas.forms.editing import Editable, editable
+from schemas.text.escapes import readable, visible
 from schemas.tickets import link_of
 from schemas.work import Diff
 

@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from orchestrator.service.service import Service
 from orchestrator.ui.web.access import guard_the_path
 from orchestrator.ui.web.api import replies, streams, tickets
-from orchestrator.ui.web.api.common import BEARER, REFUSALS
+from orchestrator.ui.web.api.requests import BEARER, REFUSALS
 from orchestrator.ui.web.auth import AuthMiddleware
 from orchestrator.ui.web.errors import respond
 from orchestrator.ui.web.live import Live

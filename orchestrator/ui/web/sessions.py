@@ -9,8 +9,7 @@ from orchestrator.service.service import Service
 from orchestrator.ui.web.bodies import Body
 from schemas.actors import Actor
 from schemas.attachments import Upload
-from schemas.tickets import Scope
-from schemas.tokens import TokenHolder
+from schemas.tickets import Scope, TokenHolder
 
 
 def cookie_name(service: Service) -> str:

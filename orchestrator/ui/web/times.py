@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from markupsafe import Markup
 
 from orchestrator.ui.display.views import ago
-from schemas.escapes import readable
+from schemas.text.escapes import readable
 
 _LOCAL_TIME = re.compile(r"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)")
 

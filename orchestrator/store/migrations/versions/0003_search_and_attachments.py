@@ -1,12 +1,12 @@
-"""Add attachments, web sessions and what sources remember, and each ticket's repository, contents and words."""
+"""Add attachments, web sessions and what sources remember, and each ticket's repository, contents and words.
+
+The words are left for the store to fill in, since they must be split in the way that today's searches split them.
+"""
 
 import json
 
 import sqlalchemy as sa
 from alembic import op
-
-from orchestrator.lifecycle.masking import mask_text
-from schemas.words import words_to_store
 
 revision = "0003"
 down_revision = "0002"
@@ -50,7 +50,7 @@ def upgrade() -> None:
         sa.Column("key", sa.Text, primary_key=True),
         sa.Column("body", sa.Text, nullable=False),
     )
-    words = op.create_table(
+    op.create_table(
         "ticket_words",
         sa.Column("ticket", sa.Integer, sa.ForeignKey("tickets.id"), primary_key=True),
         sa.Column("words", sa.Text, nullable=False),
@@ -65,7 +65,6 @@ def upgrade() -> None:
     page, last = sa.text("SELECT id, body FROM tickets WHERE id > :last ORDER BY id LIMIT 500"), 0
     while rows := op.get_bind().execute(page, {"last": last}).all():
         last = rows[-1][0]
-        op.bulk_insert(words, [{"ticket": number, "words": _words_of(body)} for number, body in rows])
         found = [{"ticket": number, "body": _contents_of(body)} for number, body in rows]
         op.bulk_insert(contents, [row for row in found if row["body"]])
 
@@ -78,13 +77,3 @@ def _contents_of(body: str) -> str | None:
     except (ValueError, LookupError, TypeError):
         return None
     return json.dumps(contents, ensure_ascii=False) if any(contents.values()) else None
-
-
-def _words_of(body: str) -> str:
-    """A row that is damaged has none."""
-    try:
-        ticket = json.loads(body)
-        texts = ticket["spec"]["title"], (ticket["run"]["work"] or {}).get("summary", ""), ticket["spec"]["body"]
-        return words_to_store(*(mask_text(text, tuple(ticket["secrets"])) for text in texts))
-    except (ValueError, LookupError, TypeError, AttributeError):
-        return ""

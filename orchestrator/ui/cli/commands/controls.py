@@ -1,7 +1,9 @@
 """The commands that pause, resume, stop, retry, check, undo, edit and fork tickets."""
 
+import dataclasses
+import inspect
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -17,6 +19,7 @@ from orchestrator.ui.cli.commands.declare import (
     one_or_all,
     only_for_one,
 )
+from schemas.controls import CONTROLS, Control, Pause, Resume
 
 if TYPE_CHECKING:
     from orchestrator.ui.cli.session import Session
@@ -24,7 +27,39 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 
-@command(commands)
+async def _send(cli: "Session", control: Control, ids: list[int], key: str | None, seen: int | None) -> None:
+    only_for_one(ids, seen=seen)
+    replies = cli.service.replies
+
+    async def send_one(id: int) -> None:
+        await cli.sent(await replies.control(cli.sender(key, seen), id, control), f"{control.done}.")
+        for line in await replies.side_effects(control, id) if len(ids) == 1 else ():
+            cli.warn(line)
+
+    await cli.for_each(ids, send_one)
+
+
+def _declare(kind: type[Control]) -> None:
+    """Make the command for a control, with an option for each of its fields."""
+
+    async def body(cli: "Session", ids: TicketIds, key: Key = None, seen: Seen = None, **options: Any) -> None:
+        await _send(cli, kind(**options), ids, key, seen)
+
+    cli, ids, key, seen, _ = inspect.signature(body).parameters.values()
+    own = [
+        key.replace(
+            name=it.name,
+            default=it.default,
+            annotation=Annotated[it.type, typer.Option(f"--{it.name}", **it.metadata)],
+        )
+        for it in dataclasses.fields(kind)
+    ]
+    body.__dict__["__signature__"] = inspect.Signature([cli, ids, *own, key, seen])
+    body.__name__, body.__doc__ = kind.name, kind.__doc__
+    command(commands)(body)
+
+
+@command(commands, help=Pause.__doc__)
 async def pause(
     cli: "Session",
     ids: MaybeTickets = None,
@@ -32,16 +67,14 @@ async def pause(
     key: Key = None,
     seen: Seen = None,
 ) -> None:
-    """Cancel a ticket's turn and block it."""
     _check_target(ids, all, key, seen)
-    sender, admin = cli.sender(key, seen), cli.service.admin
     if ids:
-        return await cli.send_each(ids, partial(cli.service.replies.pause, sender), "Paused.")
-    await admin.pause_all(sender.actor)
-    cli.show({"holds": await admin.holds()}, "All work is held. Lift that with: bide resume --all")
+        return await _send(cli, Pause(), ids, key, seen)
+    await cli.service.admin.pause_all(cli.sender().actor)
+    cli.show({"holds": await cli.service.admin.holds()}, "All work is held. Lift that with: bide resume --all")
 
 
-@command(commands)
+@command(commands, help=Resume.__doc__)
 async def resume(
     cli: "Session",
     ids: MaybeTickets = None,
@@ -52,69 +85,31 @@ async def resume(
     key: Key = None,
     seen: Seen = None,
 ) -> None:
-    """Release a paused, blocked or failed ticket."""
     _check_target(ids, all, key, seen)
     if executor and not all:
         raise typer.BadParameter("--executor goes with --all.")
-    sender, admin = cli.sender(key, seen), cli.service.admin
     if ids:
-        return await cli.send_each(ids, partial(cli.service.replies.resume, sender), "Released.")
-    await admin.resume_all(sender.actor, executor)
-    cli.show({"holds": await admin.holds()}, *await cli.holds() or ["Nothing is held."])
+        return await _send(cli, Resume(), ids, key, seen)
+    await cli.service.admin.resume_all(cli.sender().actor, executor)
+    cli.show({"holds": await cli.service.admin.holds()}, *await cli.holds() or ["Nothing is held."])
     await cli.say_what_is_left()
 
 
 def _check_target(ids: list[int] | None, all: bool, key: str | None, seen: int | None) -> None:
     one_or_all(ids or None, all)
-    only_for_one(ids or [], seen=seen)
     if all and (key or seen is not None):
         raise typer.BadParameter("--key and --seen go with one ticket.")
 
 
-@command(commands)
-async def stop(cli: "Session", ids: TicketIds, key: Key = None, seen: Seen = None) -> None:
-    """End a ticket as cancelled."""
-    only_for_one(ids, seen=seen)
-    await cli.send_each(ids, partial(cli.service.replies.stop, cli.sender(key, seen)), "Stopped.")
+for _kind in CONTROLS.values():
+    if _kind not in (Pause, Resume):
+        _declare(_kind)
 
 
-@command(commands)
-async def retry(
-    cli: "Session",
-    ids: TicketIds,
-    say: Annotated[str | None, typer.Option(metavar="TEXT", help="Follow up with this message.")] = None,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Start a new conversation, with a recap.")] = False,
-    executor: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Hand its workspace and a recap to this one.")
-    ] = None,
-    key: Key = None,
-    seen: Seen = None,
-) -> None:
-    """Run a ticket again in place, an ended one too."""
-    only_for_one(ids, seen=seen)
-
-    async def retry_one(id: int) -> None:
-        await cli.sent(await cli.service.replies.retry(cli.sender(key, seen), id, fresh, executor, say), "Retrying.")
-        if children := [str(child) for child in await cli.service.tickets.failed_children(id) if child not in ids]:
-            cli.warn(f"Some of its children did not succeed. To run them again too: bide retry {' '.join(children)}")
-
-    await cli.for_each(ids, retry_one)
-
-
-@command(commands)
-async def check(cli: "Session", id: TicketId, key: Key = None, seen: Seen = None) -> None:
-    """Run a ticket's checks again, with any edits made by hand."""
-    await cli.sent(await cli.service.replies.check(cli.sender(key, seen), id), "Checking again.")
-
-
-@command(commands)
-async def undo(cli: "Session", id: TicketId, key: Key = None) -> None:
-    """Take a merged ticket's work out again, as a ticket of its own."""
-    made = await cli.service.tickets.undo(cli.sender(key), id)
-    await cli.changed(made, made.summary)
-
-
-@command(commands)
+@command(
+    commands,
+    needs_terminal=lambda given: not any(it for name, it in given.items() if name not in ("id", "key", "seen")),
+)
 async def edit(
     cli: "Session",
     id: TicketId,

@@ -3,12 +3,15 @@
 import gc
 import inspect
 import re
+import sys
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from orchestrator.ui.cli.client import RUN_IT_COLD
 
 
 def _ticket_number(written: str) -> int:
@@ -48,9 +51,37 @@ _Json = Annotated[bool, typer.Option("--json", help="Print exactly one JSON valu
 _Project = Annotated[Path | None, typer.Option(metavar="FOLDER", help="The project's folder.")]
 
 
-def command(group: typer.Typer, *, opens_project: bool = True) -> Callable[[Body], Body]:
+is_in_a_fork = False
+"""Whether the command is being served by the warm process, which has no hold on the person's terminal."""
+
+
+def always(_: dict[str, Any]) -> bool:
+    return True
+
+
+def on_a_screen(_: dict[str, Any]) -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def leave_the_fork() -> None:
+    """Have the client run the command by itself. Nothing may have been done or printed yet."""
+    if is_in_a_fork:
+        sys.exit(RUN_IT_COLD)
+
+
+def command(
+    group: typer.Typer,
+    *,
+    opens_project: bool = True,
+    help: str | None = None,
+    needs_terminal: Callable[[dict[str, Any]], bool] = lambda arguments: False,
+) -> Callable[[Body], Body]:
+    """`needs_terminal` says whether, with those arguments, it may start an editor, a pager or a scheduler."""
+
     def register(body: Body) -> Body:
         def invoke(context: typer.Context, json: bool, project: Path | None, **arguments: Any) -> None:
+            if needs_terminal(arguments) or not opens_project:
+                leave_the_fork()
             # Nothing that is imported ever becomes garbage, and scanning it would take a fifth of a command's time.
             gc.disable()
             from orchestrator.ui.cli.session import run_command
@@ -69,7 +100,7 @@ def command(group: typer.Typer, *, opens_project: bool = True) -> Callable[[Body
         ]
         invoke.__dict__["__signature__"] = inspect.Signature(parameters)
         invoke.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        group.command(body.__name__.rstrip("_"), help=body.__doc__)(invoke)
+        group.command(body.__name__.rstrip("_"), help=help or body.__doc__)(invoke)
         return body
 
     return register

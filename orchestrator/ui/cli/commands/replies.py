@@ -16,6 +16,7 @@ from orchestrator.ui.cli.commands.declare import (
     Seen,
     TicketId,
     command,
+    on_a_screen,
     only_for_one,
 )
 
@@ -26,7 +27,7 @@ commands = typer.Typer()
 _ROWS = 200
 
 
-@command(commands)
+@command(commands, needs_terminal=on_a_screen)
 async def inbox(cli: "Session", label: Label = None, limit: Limit = None) -> None:
     """Reply to the open Attentions one by one, or list them."""
     from orchestrator.ui.display import views
@@ -66,7 +67,7 @@ async def answer(
 ) -> None:
     """Answer a question."""
     from schemas.errors import BideError
-    from schemas.typed import read_answer, read_values
+    from schemas.forms.typed import read_answer, read_values
 
     sender = cli.sender(key, seen)
     # With a key, this may be a repeat of the answer that closed it.
@@ -100,7 +101,7 @@ async def approve(
     from orchestrator.ui.cli.hand_edits import goes_on_without_hand_edits
     from schemas.actions import describe_similar
     from schemas.errors import BideError
-    from schemas.typed import read_edits
+    from schemas.forms.typed import read_edits
 
     if always and edit:
         raise typer.BadParameter("--always allows the action as it was asked for, so it cannot go with --edit.")
@@ -145,7 +146,7 @@ async def reject(
     await cli.send_each(attentions, send, "Rejected {}.")
 
 
-@command(commands)
+@command(commands, needs_terminal=lambda given: given["text"] is None)
 async def say(
     cli: "Session",
     id: TicketId,
@@ -158,7 +159,7 @@ async def say(
 ) -> None:
     """Send a ticket a message. It releases a blocked one."""
     from orchestrator.service.actors import bot_or_person
-    from orchestrator.service.uploads import read_uploads
+    from orchestrator.service.intake import read_uploads
     from orchestrator.ui.cli.writing import text_or_an_editor
     from schemas.actors import Sender
 
@@ -173,7 +174,7 @@ async def say(
         cli.warn("Its executor cannot read a message, so your text was kept as a note.")
 
 
-@command(commands)
+@command(commands, needs_terminal=lambda given: given["text"] is None)
 async def note(
     cli: "Session",
     id: TicketId,

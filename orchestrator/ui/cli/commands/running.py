@@ -1,10 +1,11 @@
-"""The commands that start and end a scheduler."""
+"""The commands for running a project: its scheduler, its figures and its backups."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from orchestrator.ui.cli.commands.declare import command
+from orchestrator.ui.cli.commands.declare import always, command
 
 if TYPE_CHECKING:
     from orchestrator.ui.cli.session import Session
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 
-@command(commands)
+@command(commands, needs_terminal=always)
 async def run(
     cli: "Session",
     until_idle: Annotated[bool, typer.Option("--until-idle", help="Exit once nothing is left to run.")] = False,
@@ -23,14 +24,14 @@ async def run(
 ) -> None:
     """Run the scheduler."""
     from orchestrator.service.actors import person
-    from orchestrator.ui.cli import detached, foreground
+    from orchestrator.ui.cli import scheduling
     from orchestrator.ui.display import views
 
     person()
     if detach:
-        await detached.start_detached(cli, slots, until_idle)
+        await scheduling.start_detached(cli, slots, until_idle)
         return
-    await foreground.run_scheduler(cli, slots, until_idle)
+    await scheduling.run_scheduler(cli, slots, until_idle)
     counts = await cli.service.tickets.counts()
     holds = await cli.holds()
     cli.show({"phases": counts}, *holds, views.summary(counts))
@@ -43,3 +44,33 @@ async def shutdown(cli: "Session") -> None:
 
     count = await cli.service.admin.shutdown(person())
     cli.show({"stopped": count}, "Shut down." if count else "No scheduler is running.")
+
+
+if TYPE_CHECKING:
+    from orchestrator.ui.cli.session import Session
+
+
+@command(commands)
+async def stats(
+    cli: "Session",
+    since: Annotated[str, typer.Option(metavar="WHEN", help="A duration ago, such as 7d, or a date.")] = "7d",
+    until: Annotated[str, typer.Option(metavar="WHEN", help="The same. Now by default.")] = "0",
+) -> None:
+    """Show where time and interruptions went."""
+    from orchestrator.ui.display.figures import figures
+    from schemas.text.durations import time_ago
+
+    start, end = time_ago(since, "--since"), time_ago(until, "--until")
+    if start > end:
+        raise typer.BadParameter("--since is later than --until.")
+    found = await cli.service.admin.stats(start, end)
+    cli.show(found, *figures(found))
+
+
+@command(commands)
+async def backup(cli: "Session", file: Annotated[Path, typer.Argument(help="A new file.")]) -> None:
+    """Save the database as it is at one moment, even while it is in use."""
+    from orchestrator.service.actors import person
+
+    count = await cli.service.admin.back_up(person(), file)
+    cli.show({"file": str(file.resolve()), "tickets": count}, f"Saved {count:,} tickets in {file}.")

@@ -57,9 +57,9 @@ async def doctor(
     from rich.text import Text
 
     from orchestrator.config.finding import find_project
-    from orchestrator.service.doctor import examine
-    from orchestrator.sources.checks import check_sources
-    from orchestrator.sources.notifications.checks import check_targets
+    from orchestrator.setup.doctor import examine
+    from orchestrator.sources.notifications.sending import check_targets
+    from orchestrator.sources.running import check_sources
     from orchestrator.ui.display.terminal import plain
 
     marks = {"ok": ("✓", "green"), "warning": ("!", "bold yellow"), "problem": ("✗", "bold red")}

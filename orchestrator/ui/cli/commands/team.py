@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from orchestrator.ui.cli.commands.declare import command
+from orchestrator.ui.cli.commands.declare import always, command
 
 if TYPE_CHECKING:
     from orchestrator.ui.cli.session import Session
@@ -15,7 +15,7 @@ tokens = typer.Typer(help="Make and revoke tokens for `bide serve`.", no_args_is
 _Name = Annotated[str, typer.Argument(metavar="NAME", help="The person or the bot, as history names them.")]
 
 
-@command(commands)
+@command(commands, needs_terminal=always)
 async def serve(
     cli: "Session",
     port: Annotated[
@@ -26,7 +26,7 @@ async def serve(
 ) -> None:
     """Serve the HTTP API and the web app."""
     from orchestrator.service.actors import person
-    from orchestrator.ui.cli.foreground import run_scheduler, until_told_to_stop
+    from orchestrator.ui.cli.scheduling import run_scheduler, until_told_to_stop
     from schemas.errors import BideError
 
     person()

@@ -25,7 +25,7 @@ commands = typer.Typer()
 _ROWS = 200
 
 
-@command(commands)
+@command(commands, needs_terminal=lambda given: given["title"] is None and not given["file"])
 async def submit(
     cli: "Session",
     title: Annotated[
@@ -61,7 +61,7 @@ async def submit(
 ) -> None:
     """Add a ticket."""
     from orchestrator.service.actors import person
-    from orchestrator.service.uploads import read_uploads
+    from orchestrator.service.intake import read_uploads
     from orchestrator.ui.cli.importing import submit_file
     from orchestrator.ui.cli.writing import body_from, ticket_in_an_editor
     from schemas.errors import BideError
@@ -184,7 +184,7 @@ async def log(
 ) -> None:
     """Print a ticket's history."""
     from orchestrator.ui.display import views
-    from schemas.durations import time_ago
+    from schemas.text.durations import time_ago
 
     one_or_all(id, all)
     if id is not None and (tool or since):
@@ -236,7 +236,7 @@ async def wait(
     ] = None,
 ) -> None:
     """Wait until a ticket needs a person, or has ended."""
-    from schemas.durations import read_duration
+    from schemas.text.durations import read_duration
 
     seconds = read_duration(timeout, "--timeout").total_seconds() if timeout else None
     if not (ticket := await cli.service.tickets.show(id)).phase.startswith(("person", "ended")):

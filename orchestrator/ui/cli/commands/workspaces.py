@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from orchestrator.ui.cli.commands.declare import TicketId, command
+from orchestrator.ui.cli.commands.declare import TicketId, always, command, on_a_screen
 
 if TYPE_CHECKING:
     from orchestrator.ui.cli.session import Session
@@ -15,7 +15,7 @@ Outside = Annotated[
 ]
 
 
-@command(commands)
+@command(commands, needs_terminal=on_a_screen)
 async def diff(
     cli: "Session",
     id: TicketId,
@@ -49,7 +49,7 @@ async def queue(cli: "Session") -> None:
         await cli.warn_if_nothing_runs(executor)
 
 
-@command(commands)
+@command(commands, needs_terminal=always)
 async def open_(cli: "Session", id: TicketId, outside: Outside = False) -> None:
     """Pause a ticket, and open a shell in its workspace."""
     import os
@@ -81,7 +81,7 @@ async def open_(cli: "Session", id: TicketId, outside: Outside = False) -> None:
         cli.say(f'Hand it back with: bide say {id} "..."')
 
 
-@command(commands)
+@command(commands, needs_terminal=always)
 async def exec_(
     cli: "Session",
     id: TicketId,

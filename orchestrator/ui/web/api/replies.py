@@ -4,14 +4,7 @@ from fastapi import APIRouter, Request, Response
 
 from orchestrator.ui.web.access import require_visible
 from orchestrator.ui.web.api import requests
-from orchestrator.ui.web.api.common import (
-    AttentionId,
-    Key,
-    Limit,
-    link_to_next,
-    marked_if_repeated,
-    one_key,
-)
+from orchestrator.ui.web.api.requests import AttentionId, Key, Limit, link_to_next, marked_if_repeated, one_key
 from orchestrator.ui.web.sessions import OpenService, Person, scope_of
 from schemas.attentions import Attention
 from schemas.comments import read_comments

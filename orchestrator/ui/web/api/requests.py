@@ -1,11 +1,46 @@
-"""The bodies of requests to the API."""
+"""What a request to the API can have: its parameters, its headers and its body."""
 
+from typing import Annotated, Any
+
+from fastapi import Depends, Header, Path, Query, Request, Response
+from fastapi.security import HTTPBearer
 from pydantic import ConfigDict, Field
 
-from orchestrator.ui.web.api.common import one_key
+from orchestrator.ui.web.errors import STATUSES, Refusal
 from schemas.actors import Actor, Sender
 from schemas.comments import Comment
+from schemas.errors import BideError
+from schemas.tickets import Ticket
 from schemas.values import JsonObject, Value
+
+BEARER = Depends(HTTPBearer(auto_error=False))
+"""This only documents the token. `auth.py` checks it."""
+REFUSALS: dict[int | str, dict[str, Any]] = {
+    status: {"model": Refusal, "description": ", ".join(code for code in STATUSES if STATUSES[code] == status)}
+    for status in STATUSES.values()
+}
+TicketId = Annotated[int, Path(ge=0)]
+AttentionId = Annotated[str, Path(examples=["1.1"])]
+Limit = Annotated[int, Query(ge=1, le=1000)]
+Key = Annotated[str | None, Header(alias="Idempotency-Key", description="The same as `key`.")]
+Position = Annotated[int, Field(ge=0, le=2**62)]
+
+
+def marked_if_repeated(response: Response, ticket: Ticket) -> Ticket:
+    if ticket.repeated:
+        response.headers["Idempotent-Replayed"] = "true"
+    return ticket
+
+
+def one_key(key: str | None, header: str | None) -> str | None:
+    if key and header and key != header:
+        raise BideError("invalid_input", "key and Idempotency-Key differ. Give one of them.")
+    return key or header
+
+
+def link_to_next(request: Request, response: Response, after: object) -> None:
+    url = request.url.include_query_params(after=after)
+    response.headers["Link"] = f'<{url.path}?{url.query}>; rel="next"'
 
 
 class _Body(Value):
@@ -18,7 +53,6 @@ class Submission(_Body):
     data: JsonObject = Field(default_factory=dict)
     executor: str | None = None
     label: str | list[str] = Field(default_factory=list)
-    labels: list[str] = Field(default_factory=list)
     priority: int = 0
     key: str | None = None
     after: int | list[int] = Field(default_factory=list)
@@ -28,7 +62,7 @@ class Submission(_Body):
     at: str | None = None
 
 
-class _Reply(_Body):
+class Reply(_Body):
     key: str | None = Field(default=None, description="The same key again does nothing.")
     seen: int | None = Field(
         default=None,
@@ -41,12 +75,12 @@ class _Reply(_Body):
         return Sender(actor, one_key(self.key, key_header), self.seen)
 
 
-class Message(_Reply):
+class Message(Reply):
     text: str
     now: bool = False
 
 
-class Note(_Reply):
+class Note(Reply):
     text: str
 
 
@@ -54,17 +88,7 @@ class Fork(_Body):
     key: str | None = None
 
 
-class Control(_Reply):
-    pass
-
-
-class Retry(_Reply):
-    say: str | None = None
-    fresh: bool = False
-    executor: str | None = None
-
-
-class Edit(_Reply):
+class Edit(Reply):
     title: str | None = None
     body: str | None = None
     label: str | list[str] = Field(default_factory=list)
@@ -74,16 +98,16 @@ class Edit(_Reply):
     base: str | None = None
 
 
-class Answer(_Reply):
+class Answer(Reply):
     values: JsonObject
 
 
-class Rejection(_Reply):
+class Rejection(Reply):
     note: str | None = None
     comments: list[Comment] = Field(default_factory=list)
 
 
-class Approval(_Reply):
+class Approval(Reply):
     note: str | None = None
     edit: JsonObject | None = None
     similar: bool = False

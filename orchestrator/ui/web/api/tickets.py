@@ -1,20 +1,16 @@
 """The routes that submit, read and control tickets."""
 
+import dataclasses
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field, create_model
 
 from orchestrator.ui.web.access import require_edit_within_scope, submit_within_scope
 from orchestrator.ui.web.api import requests
-from orchestrator.ui.web.api.common import (
-    Key,
-    Limit,
-    TicketId,
-    link_to_next,
-    marked_if_repeated,
-    one_key,
-)
+from orchestrator.ui.web.api.requests import Key, Limit, TicketId, link_to_next, marked_if_repeated, one_key
 from orchestrator.ui.web.sessions import Anyone, OpenService, Person, Uploads, scope_of
+from schemas.controls import CONTROLS, Control
 from schemas.events import Event
 from schemas.tickets import Ticket, TicketFilter
 from schemas.work import Diff, QueueEntry
@@ -35,7 +31,7 @@ async def submit(
     To attach files, send them as `multipart/form-data`, with this body in a field called `json`.
     """
     fields = {
-        "labels": [*_listed(given.label), *given.labels],
+        "labels": _listed(given.label),
         "after": _listed(given.after),
         "key": one_key(given.key, key),
     }
@@ -112,46 +108,25 @@ async def say(
     return marked_if_repeated(response, receipt.ticket)
 
 
-@router.post("/tickets/{id}/retry")
-async def retry(
-    service: OpenService,
-    by: Person,
-    response: Response,
-    id: TicketId,
-    given: requests.Retry | None = None,
-    key: Key = None,
-) -> Ticket:
-    """Run it again in place, even if it has ended."""
-    given = given or requests.Retry()
-    receipt = await service.replies.retry(given.sender(by, key), id, given.fresh, given.executor, given.say)
-    return marked_if_repeated(response, receipt.ticket)
+def _add_route(kind: type[Control]) -> None:
+    own: dict[str, Any] = {
+        it.name: (it.type, Field(it.default, description=it.metadata["help"])) for it in dataclasses.fields(kind)
+    }
+    body = create_model(kind.__name__, __base__=requests.Reply, **own)
+
+    async def send(
+        service: OpenService, by: Person, response: Response, id: TicketId, given: Any = None, key: Key = None
+    ) -> Ticket:
+        given = given or body()
+        receipt = await service.replies.control(given.sender(by, key), id, kind(**given.model_dump(include=set(own))))
+        return marked_if_repeated(response, receipt.ticket)
+
+    send.__annotations__["given"] = body | None
+    router.post(f"/tickets/{{id}}/{kind.name}", name=kind.name, description=kind.__doc__)(send)
 
 
-@router.post("/tickets/{id}/check")
-async def check(
-    service: OpenService,
-    by: Person,
-    response: Response,
-    id: TicketId,
-    given: requests.Control | None = None,
-    key: Key = None,
-) -> Ticket:
-    """Run its checks again, on its files as they are now."""
-    receipt = await service.replies.check((given or requests.Control()).sender(by, key), id)
-    return marked_if_repeated(response, receipt.ticket)
-
-
-@router.post("/tickets/{id}/undo")
-async def undo(
-    service: OpenService,
-    by: Person,
-    response: Response,
-    id: TicketId,
-    given: requests.Control | None = None,
-    key: Key = None,
-) -> Ticket:
-    """Take its merged work out again. The answer is the new ticket that does that."""
-    return marked_if_repeated(response, await service.tickets.undo((given or requests.Control()).sender(by, key), id))
+for _kind in CONTROLS.values():
+    _add_route(_kind)
 
 
 @router.patch("/tickets/{id}")
@@ -168,48 +143,6 @@ async def edit(
     fields = given.model_dump(exclude={"key", "seen"})
     await require_edit_within_scope(request, id, fields)
     receipt = await service.replies.edit(given.sender(by, key), id, fields)
-    return marked_if_repeated(response, receipt.ticket)
-
-
-@router.post("/tickets/{id}/pause")
-async def pause(
-    service: OpenService,
-    by: Person,
-    response: Response,
-    id: TicketId,
-    given: requests.Control | None = None,
-    key: Key = None,
-) -> Ticket:
-    """Cancel its turn and block it."""
-    receipt = await service.replies.pause((given or requests.Control()).sender(by, key), id)
-    return marked_if_repeated(response, receipt.ticket)
-
-
-@router.post("/tickets/{id}/resume")
-async def resume(
-    service: OpenService,
-    by: Person,
-    response: Response,
-    id: TicketId,
-    given: requests.Control | None = None,
-    key: Key = None,
-) -> Ticket:
-    """Release a paused, blocked or failed ticket."""
-    receipt = await service.replies.resume((given or requests.Control()).sender(by, key), id)
-    return marked_if_repeated(response, receipt.ticket)
-
-
-@router.post("/tickets/{id}/stop")
-async def stop(
-    service: OpenService,
-    by: Person,
-    response: Response,
-    id: TicketId,
-    given: requests.Control | None = None,
-    key: Key = None,
-) -> Ticket:
-    """End it as cancelled."""
-    receipt = await service.replies.stop((given or requests.Control()).sender(by, key), id)
     return marked_if_repeated(response, receipt.ticket)
 
 

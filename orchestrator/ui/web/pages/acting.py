@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 
 from orchestrator.service.replies import Receipt
 from orchestrator.ui.web.access import require_visible
-from orchestrator.ui.web.api.common import TicketId
+from orchestrator.ui.web.api.requests import TicketId
 from orchestrator.ui.web.controls import read_controls
 from orchestrator.ui.web.errors import STATUSES
 from orchestrator.ui.web.pages.leftovers import left_behind, typed_arguments
@@ -18,8 +18,9 @@ from orchestrator.ui.web.render import fingerprint
 from orchestrator.ui.web.sessions import OpenService, Person, scope_of, service_of
 from schemas.actors import Actor
 from schemas.attentions import Attention
-from schemas.edits import edits
+from schemas.controls import CONTROLS, Control, Retry
 from schemas.errors import BideError
+from schemas.forms.editing import edits
 
 router = APIRouter()
 _REPLIES = ("answer", "approve", "similar", "always", "resume", "reject", "decline")
@@ -87,21 +88,17 @@ class _Press:
             self.request, self.ticket, status, self.attention, self.others, posted=self.posted, **values
         )
 
+    def _as_a_control(self) -> Control | None:
+        if self.do == Retry.name:
+            return Retry(say=self.posted["message"] if self.posted["message"].strip() else None)
+        return CONTROLS[self.do]() if self.do in CONTROLS else None
+
     async def _question(self) -> _Question:
         question = _Question(dropped=left_behind(self.do, self.posted, self.attention))
-        if self.do == "stop":
-            question.lines = ["Stop this ticket? Its children stop too."]
-        elif self.do == "undo":
-            question.lines = [
-                "Take this ticket's work out of its branch again? A new ticket does that, with no review."
-            ]
-        elif self.do == "retry":
-            with_it = ", with your message" if self.posted["message"].strip() else ""
-            question.lines = [f"Run this ticket again{with_it}? It keeps its state and its workspace."]
-            if children := await self.service.tickets.failed_children(self.ticket):
-                question.lines.append(
-                    f"These children did not succeed, and can be retried too: {', '.join(map(str, children))}"
-                )
+        if (control := self._as_a_control()) and control.warning:
+            with_it = ", with your message" if isinstance(control, Retry) and control.say else ""
+            question.lines = [f"{control.name.capitalize()} this ticket{with_it}? {control.warning}"]
+            question.lines += await self.service.replies.side_effects(control, self.ticket)
         elif self.do == "always" and self.attention and self.attention.status == "pending":
             if scope_of(self.request):
                 raise BideError(
@@ -133,7 +130,7 @@ class _Press:
         if self.do in ("reject", "decline"):
             return await replies.reject(sender, attention.id, note, posted.comments())
         if self.do == "resume":
-            return await replies.approve(sender, attention.id, posted["message"].strip() or None)
+            return await replies.release(sender, attention.id, posted["message"].strip() or None)
         if self.do == "always" and attention is self.attention:
             return (await self.service.policy.approve_always(sender, attention.id, note))[0]
         by_hand = await self.service.inbox.hand_edits(attention)
@@ -151,20 +148,11 @@ class _Press:
                 receipt = await replies.say(sender, ticket, message, self.do == "interrupt", posted.body.uploads())
             case "remark":
                 receipt = await replies.note(posted.sender_of_a_reply(self.by), ticket, message)
-            case "retry":
-                receipt = await replies.retry(sender, ticket, say=message if message.strip() else None)
-            case "pause":
-                receipt = await replies.pause(sender, ticket)
-            case "stop":
-                receipt = await replies.stop(sender, ticket)
-            case "undo":
-                made = await self.service.tickets.undo(sender, ticket)
-                return redirect(f"/tickets/{made.id}", posted, "undo", made.repeated and "again")
-            case "check":
-                receipt = await replies.check(sender, ticket)
+            case _ if control := self._as_a_control():
+                receipt = await replies.control(sender, ticket, control)
             case _:
                 raise BideError("invalid_input", "That is not one of this page's buttons. Use one that is.")
-        return redirect(f"/tickets/{ticket}", posted, self.do, *_about(receipt))
+        return redirect(f"/tickets/{receipt.ticket.id}", posted, self.do, *_about(receipt))
 
 
 def _about(receipt: Receipt) -> tuple[str | bool, ...]:

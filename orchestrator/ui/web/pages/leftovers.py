@@ -6,7 +6,7 @@ A ticket's page is one form, so every button brings all of its text along.
 from orchestrator.ui.web.controls import controls_of
 from orchestrator.ui.web.posted import Posted
 from schemas.attentions import Attention
-from schemas.edits import editable
+from schemas.forms.editing import editable
 
 _MESSAGE, _FILES, _NOTE = "your message", "your files", "your note"
 _ANSWER, _EDITS, _COMMENTS = "your answer", "your edits", "your comments"

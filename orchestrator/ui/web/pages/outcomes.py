@@ -10,16 +10,13 @@ from orchestrator.ui.web.access import require_visible
 from orchestrator.ui.web.posted import Posted
 from orchestrator.ui.web.sessions import service_of
 from schemas.attentions import Attention
+from schemas.controls import CONTROLS
 
 _SENTENCES = {
     "message": "Your message was sent.",
     "interrupt": "Its turn was interrupted, and your message was sent.",
     "remark": "Your text was added to its history.",
-    "pause": "It is paused.",
-    "resume": "It goes on.",
-    "stop": "It is stopped.",
-    "retry": "It runs again.",
-    "check": "It is being checked again.",
+    **{name: f"{kind.done}." for name, kind in CONTROLS.items()},
     "fork": "This is the fork.",
     "undo": "This ticket undoes it.",
     "submit": "It is submitted.",

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from orchestrator.ui.display.review import Review
 from orchestrator.ui.web.access import only_visible
-from orchestrator.ui.web.api.common import TicketId
+from orchestrator.ui.web.api.requests import TicketId
 from orchestrator.ui.web.live import live_of
 from orchestrator.ui.web.pages.outcomes import decided, said
 from orchestrator.ui.web.render import fingerprint, render
@@ -18,9 +18,8 @@ from orchestrator.ui.web.sessions import OpenService, scope_of, service_of
 from schemas.attachments import image_type
 from schemas.attentions import Attention, split_id
 from schemas.errors import BideError
-from schemas.events import Event
+from schemas.events import Entry, Event
 from schemas.tickets import Card, Ticket
-from schemas.transcripts import Entry
 
 router = APIRouter()
 Item = TypeVar("Item", Event, Entry)

@@ -6,15 +6,15 @@ from fastapi import APIRouter, Request, Response
 
 from orchestrator.ui.display import ticket_fields
 from orchestrator.ui.web.access import require_edit_within_scope, submit_within_scope
-from orchestrator.ui.web.api.common import TicketId
+from orchestrator.ui.web.api.requests import TicketId
 from orchestrator.ui.web.errors import STATUSES
 from orchestrator.ui.web.pages.outcomes import redirect
 from orchestrator.ui.web.posted import Form, Posted
 from orchestrator.ui.web.render import fingerprint, render
 from orchestrator.ui.web.sessions import OpenService, Person, scope_of, service_of
 from orchestrator.ui.web.times import read_local_time
-from schemas.edits import only_controls
 from schemas.errors import BideError
+from schemas.forms.editing import only_controls
 from schemas.tickets import Scope
 from schemas.values import JsonObject
 
