@@ -41,7 +41,7 @@ async def next_version(client: httpx2.AsyncClient, path: str, version: str) -> s
 async def measure(folder: Path) -> None:
     (folder / "bide.toml").touch()
     async with Service.open(folder, {"stuck": Stuck(kind="stuck", workspace="project")}) as service:
-        await service.tickets.submit([Submission({"title": f"Ticket {n}"}) for n in range(TICKETS)], ME)
+        await service.tickets.submit_many([Submission({"title": f"Ticket {n}"}) for n in range(TICKETS)], ME)
         await service.admin.run(ME, [], slots=64, until_idle=True)
         _, token = await service.tokens.add(ME, "benchmark", False)
         command = [str(Path(sys.executable).with_name("bide")), "serve", "--port", "0", "--no-scheduler"]

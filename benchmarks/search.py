@@ -35,7 +35,7 @@ async def measure(folder: Path) -> None:
     async with Service.open(folder) as service:
         for first in range(0, TICKETS, AT_ONCE):
             batch = [ticket(number, chance) for number in range(first, first + AT_ONCE)]
-            await service.tickets.submit(batch, Actor("person", "benchmark"))
+            await service.tickets.submit_many(batch, Actor("person", "benchmark"))
         print("| Words | Found | Median of 15 |\n| --- | --- | --- |")
         for words in SEARCHES:
             times = []

@@ -23,6 +23,8 @@ class Usage(Value):
     seconds: FiniteFloat = 0
 
     def __add__(self, other: "Usage") -> "Usage":
+        if not self.model_fields_set:
+            return other
         return Usage(
             turns=self.turns + other.turns,
             actions=self.actions + other.actions,

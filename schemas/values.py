@@ -60,6 +60,13 @@ Moment = Annotated[datetime, AfterValidator(_in_utc)]
 """A time, converted to UTC. One that is given with no zone is taken as local time."""
 
 
+def copied(value: Any) -> Any:
+    """Return a copy of JSON. The store keeps recent tickets in memory, and a caller must be unable to alter those."""
+    if isinstance(value, dict):
+        return {key: copied(item) for key, item in value.items()}
+    return [copied(item) for item in value] if isinstance(value, list | tuple) else value
+
+
 def explain(error: ValidationError) -> str:
     """Describe the first problem of a validation error, as `key: cause`."""
     return explain_problem(error.errors(include_url=False)[0])

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from bide import Orchestrator
+from support import agents
 from support.embedded import Clock
 from support.model import Model
 from support.postgres import Postgres
@@ -18,6 +19,38 @@ settings.load_profile(os.environ.get("BIDE_TEST_PROFILE", "seeded"))
 # The suite may itself be run by an executor, or from inside a project.
 for name in [name for name in os.environ if name.startswith("BIDE_") and not name.startswith("BIDE_TEST_")]:
     del os.environ[name]
+
+
+SUITES = {
+    "agents": ["agents/"],
+    "sandbox": ["sandbox/", "box", "with_bubblewrap"],
+    "services": ["sources/", "hosts/", "postgres", "[postgres", "-postgres"],
+    "pages": ["browser"],
+    "crashes": ["promises/test_kills", "promises/test_state_machine", "promises/test_fuzzing", "promises/test_moving"],
+}
+"""The paths, fixtures and parameters that put a test in each slower suite. So does the marker `suite`."""
+
+
+def pytest_addoption(parser):
+    parser.addoption("--suite", choices=["quick", *SUITES], help="Run only the tests of this suite.")
+
+
+def suite_of(test):
+    if marker := test.get_closest_marker("suite"):
+        return marker.args[0]
+    for name, signs in SUITES.items():
+        if any(sign in (test.nodeid if set(sign) & set("/[-") else test.fixturenames) for sign in signs):
+            return name
+    return "quick"
+
+
+def pytest_collection_modifyitems(config, items):
+    items[:] = [test for test in items if config.getoption("suite") in (None, suite_of(test))]
+
+
+@pytest.fixture(autouse=True)
+def quick_tests_need_nothing_installed(request, monkeypatch):
+    monkeypatch.setattr(agents, "is_in_the_quick_suite", suite_of(request.node) == "quick")
 
 
 @pytest.fixture(autouse=True)

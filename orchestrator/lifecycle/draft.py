@@ -18,7 +18,7 @@ from schemas.events import Event, EventType
 from schemas.inputs import Decision, Input, Message
 from schemas.signals import On, Signal
 from schemas.usage import Hold, Usage
-from schemas.values import JsonObject
+from schemas.values import JsonObject, copied
 from schemas.work import Diff
 
 TURNING_POINTS: tuple[EventType, ...] = ("asked", *get_args(Resolution), "ended", "retried", "edited")
@@ -209,7 +209,7 @@ class Draft:
 
     def set_state(self, state: JsonObject) -> None:
         sizes.check_size(state, f"The state of ticket {self.ticket.id}", sizes.STATE)
-        self.ticket.state = state
+        self.ticket.state = copied(state)
 
     def use(self, usage: Usage) -> None:
         """Count that towards the ticket's totals, its limits, its tree's limits and the day's budget."""

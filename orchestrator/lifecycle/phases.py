@@ -14,8 +14,8 @@ _RELEASED = 10_000_000
 """This is more than any priority."""
 
 
-def _waits_for(*kinds: Kind) -> Callable[[TicketState], bool]:
-    return lambda ticket: any(wait.attention.kind in kinds for wait in ticket.pending.waits)
+def _waits_for(*kinds: Kind) -> Callable[[TicketState], object]:
+    return lambda ticket: ticket.pending.waits and any(wait.attention.kind in kinds for wait in ticket.pending.waits)
 
 
 PHASES: list[tuple[Phase, str, Callable[[TicketState], object]]] = [

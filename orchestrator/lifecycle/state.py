@@ -407,8 +407,7 @@ class TicketState:
     def asks_about_its_branch(self) -> bool:
         """Say whether it has come to a person because its target fails, or cannot be prepared, by itself."""
         setback = self.run.landing.setback if self.run.landing else None
-        signals = filter(None, [self.pending.signal, *(wait.signal for wait in self.pending.waits)])
-        return any(signal.cause == "branch" or (setback and setback.is_the_branchs_own()) for signal in signals)
+        return any(signal.cause == "branch" or (setback and setback.is_the_branchs_own()) for signal in self.signals())
 
     def acceptance(self) -> tuple[str | None, ...]:
         """Return all that the queue makes its commits of. What it has worked out holds only while this is the same."""
@@ -418,6 +417,10 @@ class TicketState:
     def place_to_land(self) -> tuple[int, datetime, int]:
         """Return what the merge queue is sorted by."""
         return -self.spec.priority, self.run.landing.accepted_at if self.run.landing else self.updated_at, self.id
+
+    def signals(self) -> list[Signal]:
+        """Return the signals that hold it, whether they wait for a verdict or for a person."""
+        return [*filter(None, [self.pending.signal]), *(wait.signal for wait in self.pending.waits)]
 
     def wait(self, number: int) -> Wait | None:
         return next((wait for wait in self.pending.waits if wait.attention.number == number), None)

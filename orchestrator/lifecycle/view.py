@@ -9,6 +9,7 @@ from orchestrator.lifecycle.state import TicketState
 from schemas.attentions import Attention
 from schemas.tickets import Ticket
 from schemas.usage import Hold
+from schemas.values import copied
 from schemas.work import QueueEntry
 
 
@@ -21,7 +22,7 @@ def view(ticket: TicketState, holds: Sequence[Hold] = (), repeated: bool = False
         key=spec.key,
         title=spec.title,
         body=spec.body,
-        data=spec.data,
+        data=copied(spec.data),
         attachments=[attachment.name for attachment in ticket.attachments],
         executor=spec.executor,
         repo=spec.repo,
@@ -32,8 +33,8 @@ def view(ticket: TicketState, holds: Sequence[Hold] = (), repeated: bool = False
         parent=ticket.relatives.parent,
         forked=ticket.relatives.forked,
         phase=phase(ticket),
-        state=mask(ticket.state, secrets),
-        result=run.work.result if run.work else None,
+        state=copied(mask(ticket.state, secrets)),
+        result=copied(run.work.result) if run.work else None,
         summary=for_people(run.work.summary, secrets) if run.work else "",
         attentions=[with_replies(for_people(wait.attention, secrets)) for wait in ticket.pending.waits],
         waiting_for=_waiting_for(ticket, holds),
@@ -55,14 +56,15 @@ def view(ticket: TicketState, holds: Sequence[Hold] = (), repeated: bool = False
         created_at=ticket.created_at,
         updated_at=ticket.updated_at,
         repeated=repeated,
-        result_for_people=mask(run.work.result, secrets) if run.work else None,
+        result_for_people=copied(mask(run.work.result, secrets)) if run.work else None,
     )
 
 
 def with_replies(attention: Attention) -> Attention:
     # Before format 0003, only the rule's name said that.
     may_have_run = attention.may_have_run or attention.rule == "guard:cut-off"
-    return attention.model_copy(update={"replies": replies_to(attention), "may_have_run": may_have_run})
+    update = {"replies": replies_to(attention), "may_have_run": may_have_run, "form": copied(attention.form)}
+    return attention.model_copy(update=update, deep=bool(attention.action or attention.work))
 
 
 def _waiting_for(ticket: TicketState, holds: Sequence[Hold]) -> str | None:

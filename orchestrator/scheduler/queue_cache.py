@@ -49,9 +49,9 @@ class QueueCache:
         if self._complete_for.issuperset(lanes):
             return sorted(entry for entry in self._known.values() if entry[2] in lanes)[:most]
         self._has_changed = False
-        found = await self._queue.claimable(lanes, most)
+        found = await self._queue.claimable(lanes, most + 1)
         # A short result is the whole queue, provided that nothing changed during the read.
-        if len(found) < most and not self._has_changed:
+        if len(found) <= most and not self._has_changed:
             others = [entry for entry in self._known.values() if entry[2] not in lanes]
             self._known = {entry[1]: entry for entry in (*others, *found)}
             self._complete_for.update(lanes)

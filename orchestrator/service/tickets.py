@@ -37,15 +37,27 @@ class Tickets:
     def __init__(self, project: Project) -> None:
         self._project, self._reads = project, project.store.reads
 
-    async def submit(
+    async def submit_one(
+        self, fields: JsonObject, by: Actor, uploads: tuple[Upload, ...] = (), is_from_a_source: bool = False
+    ) -> Ticket:
+        """For a key that is known, the first ticket is returned, as `repeated`."""
+        specs = await self._checked([Submission(fields)], lambda: None, is_from_a_source)
+        (change,) = await self._project.store.submit(specs, by, uploads)
+        return view(change.ticket, repeated=change.is_repeat)
+
+    async def submit_many(
         self,
         submissions: Sequence[Submission],
         by: Actor,
         on_checked: Callable[[], object] = lambda: None,
         uploads: tuple[Upload, ...] = (),
-        is_from_a_source: bool = False,
-    ) -> list[Ticket]:
-        """Add all of these tickets, or none. For a key that is known, the first ticket is returned, as `repeated`."""
+    ) -> list[tuple[int, bool]]:
+        """Add all of these tickets, or none. Return each one's number, and whether its key was known already."""
+        return await self._project.store.submit_many(await self._checked(submissions, on_checked, False), by, uploads)
+
+    async def _checked(
+        self, submissions: Sequence[Submission], on_checked: Callable[[], object], is_from_a_source: bool
+    ) -> list[NewTicket]:
         config = self._project.config.current()
         only = submissions[0].fields.get("executor") if len(submissions) == 1 else None
         elsewhere = await self._project.executors_elsewhere(only)
@@ -58,15 +70,7 @@ class Tickets:
             on_checked()
         _refuse_clashing_keys(submissions, specs)
         await self._refuse_unknown_dependencies(submissions, specs)
-        specs = await self._with_bases(submissions, specs, is_from_a_source)
-        changes = await self._project.store.submit(specs, by, uploads)
-        return [view(change.ticket, repeated=change.is_repeat) for change in changes]
-
-    async def submit_one(
-        self, fields: JsonObject, by: Actor, uploads: tuple[Upload, ...] = (), is_from_a_source: bool = False
-    ) -> Ticket:
-        (ticket,) = await self.submit([Submission(fields)], by, uploads=uploads, is_from_a_source=is_from_a_source)
-        return ticket
+        return await self._with_bases(submissions, specs, is_from_a_source)
 
     async def _refuse_unknown_dependencies(self, submissions: Sequence[Submission], specs: list[NewTicket]) -> None:
         if not any(spec.after for spec in specs):

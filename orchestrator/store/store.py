@@ -132,6 +132,11 @@ class Store:
     ) -> asyncio.Future[list[Change]]:
         return self._writer.request(lambda transaction: transaction.submit(specs, by, uploads))
 
+    def submit_many(
+        self, specs: Sequence[NewTicket], by: Actor, uploads: tuple[Upload, ...]
+    ) -> asyncio.Future[list[tuple[int, bool]]]:
+        return self._writer.request(lambda transaction: transaction.submit_many(specs, by, uploads))
+
     def spawn(self, parent: int, command: Spawn) -> asyncio.Future[int]:
         return self._writer.request(lambda transaction: transaction.spawn(parent, command))
 

@@ -1,7 +1,6 @@
 """The `Turn` that an executor is handed. `executors/protocol.py` says what each of its members promises."""
 
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
 from datetime import datetime
 from itertools import takewhile
 from pathlib import Path
@@ -21,7 +20,7 @@ from schemas.events import EntryType
 from schemas.inputs import Input, Message
 from schemas.tickets import Brief
 from schemas.usage import Usage, reported_usage
-from schemas.values import JsonObject
+from schemas.values import JsonObject, copied
 
 
 class TurnHandle:
@@ -32,10 +31,10 @@ class TurnHandle:
             id=turn.ticket.id,
             title=spec.title,
             body=spec.body,
-            data=deepcopy(spec.data),
+            data=copied(spec.data),
             attachments=[str(self.attachments_folder / it.name) for it in turn.ticket.attachments],
         )
-        self.state = deepcopy(turn.ticket.state)
+        self.state = copied(turn.ticket.state)
         self.inputs, self.journal = with_paths(inputs, self.attachments_folder), journal
         self.number = turn.writer.number
         self.project, self.workspace = turn.project.folder, turn.workplace.location.folder
@@ -97,19 +96,19 @@ class TurnHandle:
         writer = self._writer
         writer.heard_from_the_executor()
         output = writer.output.take()
-        await writer.write(Checkpoint(self.number, output, self.inputs_given, deepcopy(state), tuple(append), actions))
+        await writer.write(Checkpoint(self.number, output, self.inputs_given, state, tuple(append), actions))
         if actions != "running":
             self._turn.gate.actions_finished()
         await writer.stop_if(self._turn.allowance.spent(writer.ticket))
 
     async def gate(self, action: Action) -> Gate:
-        return await self._turn.gate.ask(action)
+        return (await self._turn.gate.ask(action.model_copy(deep=True))).model_copy(deep=True)
 
     async def spawn(
         self, title: str, *, key: str, body: str = "", executor: str | None = None, data: JsonObject | None = None
     ) -> int:
         self._writer.heard_from_the_executor()
-        fields = {"title": title, "body": body, "executor": executor, "data": deepcopy(data or {})}
+        fields = {"title": title, "body": body, "executor": executor, "data": copied(data or {})}
         return await self._turn.spawn(fields, key)
 
     def locate(self, command: Sequence[str]) -> list[str]:

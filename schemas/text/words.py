@@ -25,9 +25,11 @@ _MOST_BYTES = 900_000
 
 def _runs(text: str) -> Iterator[tuple[str, str]]:
     """Yield each run of letters, as the first of the pair if its script has no spaces and otherwise as the second."""
-    plain = unicodedata.normalize("NFC", _IGNORED.sub("", unicodedata.normalize("NFD", fold(text))))
+    plain = fold(text)
+    if not plain.isascii():
+        plain = unicodedata.normalize("NFC", _IGNORED.sub("", unicodedata.normalize("NFD", plain)))
     for piece in dict.fromkeys(plain.translate(_WITHOUT_STROKES).split()):
-        yield from [("", piece)] if piece.isascii() and piece.isalnum() else _RUNS.findall(piece)
+        yield from [("", piece)] if piece.isascii() and piece.isalnum() else _RUNS.findall(piece, concurrent=False)
 
 
 def words_to_store(*texts: str) -> str:
@@ -35,7 +37,10 @@ def words_to_store(*texts: str) -> str:
     words: dict[str, None] = {}
     text = " ".join(texts)
     # With these, "dont" finds "don't" and "1.2" finds "v1.2.3".
-    other_spellings = [*map("".join, _WITH_AN_APOSTROPHE.findall(text)), *_NUMBER_IN_A_WORD.findall(text)]
+    other_spellings = [
+        *map("".join, _WITH_AN_APOSTROPHE.findall(text, concurrent=False)),
+        *_NUMBER_IN_A_WORD.findall(text, concurrent=False),
+    ]
     for unspaced, word in _runs(" ".join([text, *other_spellings])):
         # The last character is stored alone too, so that every character begins a word.
         pairs = [unspaced[start : start + 2] for start in range(len(unspaced))]

@@ -21,6 +21,9 @@ FILES = {
     "excel": "\ufeffsep=;\r\n Title ;BODY;Label;Priority;Key;size;\r\n"
     '修复 login;"One,\ntwo";a, b;2;1;L;\r\n;;;;;;\r\n\r\nSecond;;;;2',
     "heading": f"Backlog, third quarter\nExported today,,,,,\n\n{CSV}",
+    "total": f"{CSV}Total (2 items):,,,2,,\n",
+    "fenced": f"Here it is:\n```csv\n{CSV}```\n",
+    "fenced json": f"```json\n{json.dumps(ROWS)}\n```\n",
     "words": CSV.replace(",2,1,", ", URGENT ,1,").replace(",,,,2", ",,,Medium,2"),
     "tabs": 'title\tbody\tlabels\tpriority\tkey\tsize\n修复 login\t"One,\ntwo"\ta,b\t2\t1\tL\nSecond\t\t\t\t2\t\n',
 }
@@ -88,3 +91,16 @@ def test_a_row_whose_url_belongs_to_another_ticket_is_named(project, app):
     )
     again = project.bide("submit", "--from", "-", stdin="title,url\nFooter,https://example.invalid/")
     assert "line 2 (Footer) was left out: ticket 1 (Header)" in again.err and len(project.json("ls")) == 1
+
+
+def test_a_total_is_named_and_text_below_a_fence_is_refused(project, app):
+    rows = "title,priority\nTotal the cart,1\n合计,1\n"
+    assert "line 3 is a total" in project.bide("submit", "--from", "-", stdin=rows).err
+    refusal = project.refusal("submit", "--from", "-", stdin="```\ntitle\nOne\n```\nHope that helps!\n")
+    assert "line 5" in refusal["message"] and [it["title"] for it in project.json("ls")] == ["Total the cart"]
+
+
+def test_a_long_file_is_added_in_order_with_each_key_once(project, app):
+    rows = "".join(f"Row {number % 450},k{number % 450}\n" for number in range(500))
+    made = project.json("submit", "--from", "-", stdin=f"title,key\n{rows}")
+    assert [ticket["id"] for ticket in made] == [*range(1, 451), *range(1, 51)]

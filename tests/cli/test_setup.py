@@ -99,6 +99,7 @@ def test_a_python_check_tests_the_worktrees_code(project, installed):
     assert git(project.folder, "show", "--name-only", "--format=") == "src/shop/__init__.py"
 
 
+@pytest.mark.suite("sandbox")
 def test_a_node_check_tests_the_worktrees_code(project, installed):
     require(shutil.which("npm"), "npm", "install Node")
     installed("opencode")
@@ -173,6 +174,7 @@ FAILING_PROJECTS = {
 
 
 @pytest.mark.parametrize("program", FAILING_PROJECTS)
+@pytest.mark.suite("sandbox")
 def test_the_check_that_init_writes_fails_until_the_work_mends_it(project, installed, program):
     require(shutil.which(program), program, f"install {program}")
     installed("opencode")

@@ -63,7 +63,7 @@ async def test_a_form_is_real_controls_and_chinese_fits(app, cockpit):
         await person.presses("enter", "x", "enter", "down", "space", "enter", *"hunter2", "enter", at="1.1")
         await person.sees("whole number")
         person.pilot.app.clear_notifications()
-        await eventually(lambda: "not of type" not in person.screen)
+        await eventually(lambda: not person.pilot.app.screen.query("Toast"))
         await person.presses("escape", "enter", "backspace", "3", "escape")
         await check_snapshot("form", person)
         await person.presses(*["enter"] * 4)
@@ -161,7 +161,7 @@ async def test_submit_message_fork_pause_stop_and_filter(app, cockpit):
 
 
 async def test_history_is_live_among_ten_thousand_tickets(app, cockpit):
-    await service_of(app).tickets.submit(
+    await service_of(app).tickets.submit_many(
         [Submission({"title": f"Job {n}"}) for n in range(10_000)], Actor("person", "test")
     )
     async with cockpit() as person:

@@ -1,5 +1,6 @@
 """A password is in nothing that bide shows, sends or writes for people, and is removed when its ticket succeeds."""
 
+import asyncio
 import base64
 import html
 import json
@@ -21,7 +22,7 @@ from orchestrator.lifecycle.masking import for_people
 from orchestrator.service.actors import person
 from orchestrator.ui.web.server import serving
 from schemas.text.cutting import beginning, ending
-from support.embedded import script, service_of, settle
+from support.embedded import running, script, service_of, settle, start
 from support.repository import commit, git
 
 FORM = {"type": "object", "properties": {"pw": {"type": "string", "format": "password"}}, "required": ["pw"]}
@@ -129,7 +130,10 @@ async def test_no_surface_has_it_at_any_point_in_a_tickets_life(project, open_ap
             for attention in ticket.attentions:
                 if attention.action:
                     assert "has a password in it" in project.refusal("approve", attention.id, "--always")["message"]
-                await (app.answer(attention.id, {}) if attention.form else app.approve(attention.id))
+                if "resume" in attention.replies:
+                    await app.resume(1)
+                else:
+                    await (app.answer(attention.id, {}) if attention.form else app.approve(attention.id))
             if not ticket.attentions:
                 clock.advance(hours=2)
     assert {"person/answer", "person/blocked", "person/failed", "working/queued", "person/review"} <= set(seen)
@@ -143,16 +147,67 @@ async def answered(open_app, password, *steps):
     return app, worker, await settle(app)
 
 
-async def test_it_leaves_the_database_when_its_ticket_succeeds(project, open_app, database, request):
-    password = f'{CORE}"\\{CORE}'
-    step = Ask(prompt="Sure?", state={"kept": password}, append=[{"value": {"pw": password}}])
-    app, _, _ = await answered(open_app, password, step, Ready(summary=password, result="fine"))
-
-    def stored():
+@pytest.fixture
+def stored(project, database, request):
+    def read():
         if database == "postgres":
             return request.getfixturevalue("postgres").dump(os.environ["BIDE_DATABASE"])
         # Closing the file in this process would give up SQLite's locks on it.
         return subprocess.run(["cat", *project.folder.glob(".bide/bide.db*")], capture_output=True).stdout
+
+    return read
+
+
+@pytest.mark.parametrize("ending", ["stopped while it waits", "stopped in a turn", "failed"])
+async def test_it_goes_however_the_ticket_ends_and_a_retry_asks_again(project, open_app, stored, ending):
+    password, steps, in_the_turn = f'{CORE}"é', [], asyncio.Event()
+    project.write("policy.toml", '[[rule]]\nname = "give-up"\non = "failed"\nstrength = "stop"')
+
+    async def flow(job):
+        given = (await job.ask("?", FORM))["pw"]
+        dsn = await job.step("log in", lambda: steps.append(1) or f"pg://u:{given}@db")
+        if not in_the_turn.is_set():
+            in_the_turn.set()
+            if ending == "failed":
+                raise ValueError(given)
+            try:
+                await (job.blocked(given) if ending == "stopped while it waits" else asyncio.Event().wait())
+            finally:
+                await job.progress(given)
+        return {"is_whole": [given, dsn] == [password, f"pg://u:{password}@db"]}
+
+    app = await start(open_app, flow)
+    await app.answer("1.1", {"pw": password})
+    async with running(app):
+        await in_the_turn.wait()
+        if ending != "stopped in a turn":
+            await app.wait(1)
+        if ending != "failed":
+            await app.stop(1)
+    assert (await settle(app)).phase.startswith("ended") and CORE.encode() not in stored()
+    if ending == "stopped while it waits":
+        return
+    await app.retry(1)
+    (question,) = (await settle(app)).attentions
+    assert list(question.form["properties"]) == ["pw"]
+    await app.say(1, "Do without it.")
+    (question,) = (await settle(app)).attentions
+    await app.answer(question.id, {"pw": password})
+    assert (await settle(app)).attentions[0].work.result == {"is_whole": True} and steps == [1]
+
+
+async def test_each_mask_names_its_field(open_app):
+    async def drops(turn):
+        await turn.gate(Action(tool="shell", args={"command": "psql -c 'drop database postgres'"}))
+
+    _, _, ticket = await answered(open_app, "postgres", drops)
+    assert ticket.attentions[0].action.args == {"command": "psql -c 'drop database ********[pw]'"}
+
+
+async def test_it_leaves_the_database_when_its_ticket_succeeds(open_app, stored):
+    password = f'{CORE}"\\{CORE}'
+    step = Ask(prompt="Sure?", state={"kept": password}, append=[{"value": {"pw": password}}])
+    app, _, _ = await answered(open_app, password, step, Ready(summary=password, result="fine"))
 
     await app.answer("1.2", "yes")
     await settle(app)
@@ -160,7 +215,7 @@ async def test_it_leaves_the_database_when_its_ticket_succeeds(project, open_app
     await app.approve("1.3")
     assert (await settle(app)).result == "fine" and re.findall(b"(?s).{0,200}" + CORE.encode(), stored()) == []
     assert (await app.fork("1.1")).phase == "person/answer"
-    with pytest.raises(BideError, match="removed when it succeeded"):
+    with pytest.raises(BideError, match="removed when it ended"):
         await app.fork("1.2")
 
 
@@ -170,9 +225,9 @@ async def test_a_result_is_whole_for_programs_and_masked_for_people_here_and_in_
     app, _, _ = await answered(open_app, "2024", Ready(result=result), Blocked(reason="It was made in 2024."))
     await app.approve("1.2")
     assert (await settle(app)).result == result == project.json("show", 1)["result"]
-    assert '{"year": "********", "note": "made in ********"}' in project.bide("show", 1).out
+    assert '{"year": "********[pw]", "note": "made in ********[pw]"}' in project.bide("show", 1).out
     await app.submit("next", after=1)
-    assert (await settle(app, 2)).attentions[0].prompt == "It was made in ********."
+    assert (await settle(app, 2)).attentions[0].prompt == "It was made in ********[pw]."
 
 
 @pytest.mark.parametrize("password", ["password", "ready", "hard", "string", "review", "default", "properties"])

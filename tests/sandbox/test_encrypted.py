@@ -63,7 +63,7 @@ def test_no_plain_text_reaches_a_ref_or_a_card(box, project, line):
 def test_an_executor_with_no_sandbox_cannot_commit_plain_text_either(box, project):
     line = "echo > .gitattributes; echo PLAIN more >> app.conf; git -c user.name=a -c user.email=a commit -qam Work"
     assert box.run(line, 'on_accept = "merge"', sandbox="false")["phase"] == "ended/succeeded"
-    assert not plain_text_in_refs(project)
+    assert not plain_text_in_refs(project), git(project.folder, "log", "--all", "--graph", "--decorate", "--stat")
 
 
 def test_a_line_that_is_in_the_open_already_is_no_secret(box, project):

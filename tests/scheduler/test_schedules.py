@@ -126,3 +126,11 @@ def test_a_time_as_people_write_it():
     for text in ("5", "25:00", "2030-13-01", "soon"):
         with pytest.raises(BideError, match="is not a time"):
             time_ahead(text, now, "at")
+
+
+@pytest.mark.parametrize("meanwhile", ["", HOURLY.replace("@hourly", "0 0 29 2 *")])
+async def test_one_that_is_put_back_or_changed_counts_from_then(project, open_app, clock, meanwhile):
+    for text, days in ((HOURLY, 0), (meanwhile, 0), (HOURLY, 2)):
+        project.write("bide.toml", text)
+        assert await after(await open_app(w=script(Ready())), clock, days=days) == []
+    assert len(await after(await open_app(w=script(Ready())), clock, hours=1)) == 1

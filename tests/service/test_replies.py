@@ -155,3 +155,13 @@ async def test_nothing_from_an_executor_counts_as_a_persons(open_app, monkeypatc
         with refused("not_a_person"):
             await attempt
     assert (await app.show(1)).phase == "person/blocked"
+
+
+async def test_only_resuming_or_a_message_releases_a_blocked_ticket(open_app):
+    app = await open_app(w=script(Blocked(reason="No key.")))
+    await app.submit("job")
+    await settle(app)
+    for reply in (app.approve("1.1"), app.answer("1.1", "here")):
+        with pytest.raises(BideError, match="does not take"):
+            await reply
+    assert (await app.resume(1)).phase == "working/queued"

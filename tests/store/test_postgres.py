@@ -1,5 +1,7 @@
 """PostgreSQL as people really have it: URLs from a hosting service, and a database that another program uses too."""
 
+from contextlib import closing
+
 import asyncpg
 import pytest
 
@@ -7,6 +9,7 @@ from bide import Ready
 from orchestrator.store import copying
 from orchestrator.store.backends.postgres import Postgres
 from support.embedded import script, settle, store_of
+from support.postgres import Postgres as Server
 from support.steps import refused
 
 THEIRS = """
@@ -67,3 +70,33 @@ async def test_a_table_of_the_same_name_is_named_and_a_schema_is_the_way_out(url
         await open_app()
     monkeypatch.setenv("BIDE_DATABASE", f"{url}?search_path=bide")
     assert (await (await open_app(w=script())).submit("job")).id == 1
+
+
+@pytest.mark.parametrize(
+    ("query", "cause"),
+    [
+        ("channel_binding=require", "cannot enforce channel_binding=require"),
+        ("gssencmode=require", "cannot enforce gssencmode=require"),
+        ("sslmode=verify-full", 'root certificate file ".*root.crt" does not exist'),
+        ("sslmode=require&sslrootcert=system", "only with sslmode=verify-full"),
+    ],
+)
+async def test_a_safeguard_that_cannot_be_kept_is_refused(url, open_app, monkeypatch, tmp_path, query, cause):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("BIDE_DATABASE", f"{url}?{query}")
+    with pytest.raises(BideError, match=cause):
+        await open_app(w=script())
+
+
+@pytest.mark.suite("services")
+async def test_the_systems_certificates_are_used_and_the_name_is_checked(open_app, monkeypatch):
+    with closing(Server(tls=True)) as server:
+        url = f"{server.new_database()}?sslrootcert=system"
+        monkeypatch.setenv("BIDE_DATABASE", url.replace("127.0.0.1", "localhost"))
+        with pytest.raises(BideError, match="certificate verify failed"):
+            await open_app(w=script())
+        monkeypatch.setenv("SSL_CERT_FILE", server.certificate)
+        assert (await (await open_app(w=script())).submit("job")).id == 1
+        monkeypatch.setenv("BIDE_DATABASE", url)
+        with pytest.raises(BideError, match="mismatch"):
+            await open_app(w=script())

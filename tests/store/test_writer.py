@@ -3,8 +3,8 @@
 import anyio
 import pytest
 
-from bide import BideError, Ready
-from support.embedded import script
+from bide import Action, BideError, Ready
+from support.embedded import script, settle
 
 pytestmark = pytest.mark.usefixtures("database")
 
@@ -47,3 +47,19 @@ async def test_a_caller_that_is_cancelled_leaves_the_writer_working(open_app):
             await app.note(1, "maybe")
     await app.note(1, "certainly")
     assert (await app.log(1))[-1].text == "certainly"
+
+
+async def test_a_caller_cannot_alter_a_ticket_that_is_kept_in_memory(open_app):
+    state, args = {"list": [1]}, {"paths": ["a"]}
+
+    async def acts(turn):
+        await turn.checkpoint(state)
+        await turn.gate(Action(tool="deploy", args=args))
+
+    app = await open_app(w=script(acts))
+    await app.submit("job")
+    shown = await settle(app)
+    for changed in (state["list"], args["paths"], shown.state["list"], shown.attentions[0].action.args["paths"]):
+        changed.append("more")
+    again = await app.show(1)
+    assert (again.state, again.attentions[0].action.args) == ({"list": [1]}, {"paths": ["a"]})

@@ -50,8 +50,12 @@ def for_each(agents, usually):
     return pytest.mark.parametrize("agent", cases)
 
 
+is_in_the_quick_suite = False
+
+
 def require(found, what, how):
     """CI must have everything. Elsewhere the test is left out, saying so."""
+    assert not is_in_the_quick_suite, f"This test needs {what}, so mark it with the `suite` that it belongs in."
     if not found:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed: {how}")
 

@@ -14,7 +14,7 @@ _SETTINGS = "-c listen_addresses=127.0.0.1 -c unix_socket_directories="
 
 
 class Postgres:
-    def __init__(self, durable=False):
+    def __init__(self, durable=False, tls=False):
         self._settings = f"{_SETTINGS} -c fsync={'on' if durable else 'off'}"
         found = shutil.which("initdb") or max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default=None)
         require(found, "PostgreSQL", "apt-get install postgresql")
@@ -26,6 +26,13 @@ class Postgres:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self._port = str(probe.getsockname()[1])
         self._run("initdb", "--no-sync", "-A", "trust", "-U", "bide", "-E", "UTF8", "--no-locale", "data")
+        self.certificate = f"{self._folder}/data/server.crt"
+        if tls:
+            make = "req -x509 -nodes -subj /CN=localhost -keyout data/server.key -out data/server.crt"
+            subprocess.run(
+                ["openssl", *make.split()], cwd=self._folder, user=self._user, check=True, capture_output=True
+            )
+            self._settings += " -c ssl=on"
         self.start()
 
     def _run(self, program, *arguments):

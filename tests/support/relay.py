@@ -39,7 +39,10 @@ class Relay:
     @asynccontextmanager
     async def running(self):
         self.app.router.add_route("*", "/{path:.*}", self._handle)
-        async with aiohttp.ClientSession() as self.session, TestServer(self.app) as server:
+        async with (
+            aiohttp.ClientSession(connector=aiohttp.TCPConnector(force_close=True)) as self.session,
+            TestServer(self.app) as server,
+        ):
             self.url = str(server.make_url("")).rstrip("/")
             yield self
 

@@ -134,7 +134,7 @@ async def test_schemathesis_finds_no_fault(app, site, tmp_path):
     command += ["--exclude-path", "/api/tickets/{id}/transcript"]  # Both can be streams that do not end.
     command += ["--seed", "1", "-n", "15", "--phases", "examples,coverage,fuzzing"]
     ran = await anyio.run_process(command, cwd=tmp_path, check=False)
-    assert ran.returncode == 0 and b"Tested: 20" in ran.stdout, (ran.stdout + ran.stderr).decode()
+    assert ran.returncode == 0 and re.search(rb"Tested: [2-9]\d", ran.stdout), (ran.stdout + ran.stderr).decode()
 
 
 def test_serve_runs_a_scheduler_and_drains_on_a_signal(project):

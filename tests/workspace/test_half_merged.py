@@ -24,6 +24,7 @@ def approved(project):
     project.write("mine.txt", "not committed\n")
 
 
+@pytest.mark.suite("sandbox")
 def test_a_full_disk(project, approved):
     require(subprocess.run(["unshare", "-rm", "true"]).returncode == 0, "user namespaces", "use Linux")
     # The checkout is put on a small disk, for the merge alone.

@@ -67,6 +67,7 @@ async def test_squash_makes_one_commit_with_clean_text_and_later_work_starts_fro
 
 
 @pytest.mark.parametrize("on_accept", ["merge", "squash", "keep"])
+@pytest.mark.suite("sandbox")
 async def test_commits_are_signed_where_git_is_set_to_sign(project, open_app, tmp_path, on_accept):
     require_program("ssh-keygen", "OpenSSH")
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / "key"], check=True)

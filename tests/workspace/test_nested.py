@@ -126,6 +126,7 @@ async def test_the_card_names_what_was_written_but_is_ignored(project, open_app)
     assert "stay in the workspace: new.secret" in project.bide("show", 1).out
 
 
+@pytest.mark.suite("sandbox")
 async def test_a_file_in_lfs_is_there_to_read_and_lands_as_a_pointer(project, open_app):
     require_program("git-lfs", "git-lfs")
     git(project.folder, "lfs", "install", "--local")

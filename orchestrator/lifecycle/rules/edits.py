@@ -128,8 +128,7 @@ def _tell_the_executor(draft: Draft, has_a_new_body: bool, by: Actor) -> None:
     if ticket.run.setup is None or ticket.run.is_handed_over or not ticket.reads_inputs():
         return
     text = f"I have edited the ticket. It now reads:\n\n# {ticket.spec.title}\n\n{ticket.spec.body}".strip()
-    signals = [pending.signal, *(wait.signal for wait in pending.waits)]
-    is_finished = ticket.run.stage != "work" or any(signal and signal.on == "ready" for signal in signals)
+    is_finished = ticket.run.stage != "work" or any(signal.on == "ready" for signal in ticket.signals())
     is_finished = is_finished or ticket.waits_for_its_pull_request()
     if is_finished and not has_a_new_body:
         return

@@ -54,5 +54,4 @@ def stop_at(draft: Draft, limit: CutShort) -> None:
 
 
 def is_asking_for_more(ticket: TicketState) -> bool:
-    signals = [ticket.pending.signal, *(wait.signal for wait in ticket.pending.waits)]
-    return any(signal and signal.on == "limit" for signal in signals)
+    return any(signal.on == "limit" for signal in ticket.signals())

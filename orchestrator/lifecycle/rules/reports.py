@@ -10,7 +10,7 @@ from schemas.actors import BIDE
 from schemas.inputs import RecoveryNote
 from schemas.reports import Ask, Blocked, Failed, Ready, Report, Waiting
 from schemas.usage import Hold
-from schemas.values import JsonObject
+from schemas.values import JsonObject, copied
 
 CRASHES = 3
 """A ticket fails once the scheduler has died in this many of its turns in a row, since it may be the cause."""
@@ -30,7 +30,7 @@ def save_progress(draft: Draft, read: int, state: JsonObject | None, append: tup
     ticket = draft.ticket
     ticket.counts.inputs_read = read
     if state is not None:
-        ticket.state = state
+        ticket.state = copied(state)
     ticket.counts.journal += len(append)
     draft.change.journal = append
 
@@ -158,6 +158,5 @@ def cannot_be_used(draft: Draft, ending: CutShort) -> None:
 def lift_once_answered(draft: Draft) -> None:
     """However the card went away, the executor is tried again. If it still fails, the next ticket asks."""
     pending = draft.ticket.pending
-    signals = [pending.signal, *(wait.signal for wait in pending.waits)]
-    if pending.holds_its_executor and not any(signal and signal.cause == "account" for signal in signals):
+    if pending.holds_its_executor and not any(signal.cause == "account" for signal in draft.ticket.signals()):
         draft.change.lifts_hold, pending.holds_its_executor = pending.holds_its_executor, None

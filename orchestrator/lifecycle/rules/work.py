@@ -10,6 +10,7 @@ from schemas.actors import Actor
 from schemas.inputs import Refusal
 from schemas.reports import Ready
 from schemas.text.cutting import beginning
+from schemas.values import copied
 from schemas.work import SEND_BACKS, Changes, CheckResult, Diff, PullRequest, Work
 
 
@@ -21,7 +22,7 @@ def ready(draft: Draft, report: Ready, ending: Reported) -> None:
     elif first not in summary:
         summary = f"{first}\n\nAfter it was sent back: {summary}" if summary else first
     run.work, run.is_recheck = (
-        Work(summary=summary, result=report.result, since_approval=_since_approval(draft.ticket)),
+        Work(summary=summary, result=copied(report.result), since_approval=_since_approval(draft.ticket)),
         False,
     )
     _keep_changes(draft, ending.changes)

@@ -88,8 +88,11 @@ class Connection(ABC):
         """Once this transaction has committed, erase what it replaced from the disk, as far as the database can."""
 
     @abstractmethod
-    async def commit(self, announce: bool) -> None:
-        """Commit the transaction. With `announce`, also wake the other processes."""
+    async def commit(self, announce: bool, is_alone: bool = False) -> None:
+        """Commit the transaction. With `announce`, also wake the other processes.
+
+        `is_alone` says that nothing else is waiting to be written, so there is no gain in leaving the event loop.
+        """
 
     @abstractmethod
     async def close(self) -> None:

@@ -75,7 +75,7 @@ class _Connection(Connection):
     def erase_old_versions(self) -> None:
         """Do nothing, since the server keeps them until its own vacuum."""
 
-    async def commit(self, announce: bool) -> None:
+    async def commit(self, announce: bool, is_alone: bool = False) -> None:
         await self._driver.execute(f"NOTIFY bide, '{self._sender}'; COMMIT" if announce else "COMMIT")
 
     async def close(self) -> None:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncEngine
 
 BUSY_SECONDS = 30.0
-_SECONDS_FOR_READERS = 0.05
+_SECONDS_FOR_READERS, _A_QUICK_COMMIT = 0.05, 0.005
 _MOST_ROWS_AT_ONCE, _MOST_BYTES_AT_ONCE = 500, 500_000
 _PRAGMAS = ("synchronous=FULL", "fullfsync=ON", "foreign_keys=ON", "secure_delete=ON")
 _DAMAGED = "It is damaged. Keep a copy of it, and restore a backup."
@@ -49,7 +49,7 @@ class _Connection(Connection):
 
     def __init__(self, driver: aiosqlite.Connection, direct: sqlite3.Connection, wakeups: Wakeups) -> None:
         self._driver, self._direct, self._wakeups = driver, direct, wakeups
-        self._must_empty_the_log = False
+        self._must_empty_the_log, self._last_commit_took = False, 0.0
 
     async def _fetch(self, sql: str, values: list[Any], is_quick: bool) -> Sequence[Any]:
         # SQLite has no list parameters, so `Among` reads its list from JSON.
@@ -97,8 +97,13 @@ class _Connection(Connection):
                 ((is_blocked, _, _),) = await self._driver.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
                 self._must_empty_the_log = bool(is_blocked)
 
-    async def commit(self, announce: bool) -> None:
-        await self._driver.commit()
+    async def commit(self, announce: bool, is_alone: bool = False) -> None:
+        began = time.monotonic()
+        if is_alone and self._last_commit_took < _A_QUICK_COMMIT:
+            self._direct.commit()
+        else:
+            await self._driver.commit()
+        self._last_commit_took = time.monotonic() - began
         if self._must_empty_the_log:
             await self._empty_the_log()
         if announce:

@@ -27,22 +27,42 @@ class Contents(Value):
     data: JsonObject
 
 
+_STORED_APART = {"spec": set(Contents.model_fields)}
+_MOST_KEPT, _LARGEST_KEPT = 256, 16_000
+
+
 @cache
 def state_adapter() -> TypeAdapter[TicketState]:
     return TypeAdapter(TicketState)
 
 
 class TicketDecoder:
-    """Decodes tickets' rows, and remembers which of them could not be read."""
+    """Encodes and decodes tickets' rows, and remembers which of them could not be read."""
 
     def __init__(self) -> None:
         self.unreadable: dict[int, str] = {}
         """Why each ticket's row could not be read. The scheduler leaves these tickets out of its queues."""
+        self._recent: dict[int, tuple[str, TicketState]] = {}
+        """The rows that this process wrote last. One that is read back unchanged need not be decoded."""
+
+    def encode(self, ticket: TicketState) -> str:
+        body = state_adapter().dump_json(ticket, exclude=_STORED_APART).decode()
+        self._recent.pop(ticket.id, None)
+        is_small = len(body) + len(ticket.spec.body) <= _LARGEST_KEPT and not ticket.spec.data
+        if is_small:
+            self._recent[ticket.id] = body, ticket
+            if len(self._recent) > _MOST_KEPT:
+                del self._recent[next(iter(self._recent))]
+        return body
 
     def decode_all(self, rows: Iterable[tuple[int, str, str | None]]) -> list[TicketState]:
         """Decode the rows of `WHOLE_TICKETS`, leaving out those that cannot be read."""
         tickets = []
         for number, body, contents in rows:
+            recent = self._recent.get(number)
+            if recent and recent[0] == body:
+                tickets.append(recent[1])
+                continue
             try:
                 ticket = state_adapter().validate_json(body)
                 if contents:

@@ -12,12 +12,11 @@ from orchestrator.lifecycle.phases import due_at, next_step, phase, place_in_que
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.store import tables as t
 from orchestrator.store.backends.database import Connection
-from orchestrator.store.reading.decoding import Contents, state_adapter
+from orchestrator.store.reading.decoding import Contents, TicketDecoder, state_adapter
 from schemas.attentions import Attention, split_id
 from schemas.usage import Hold
 
 Row = dict[str, Any]
-_STORED_APART = {"spec": set(Contents.model_fields)}
 
 
 def minute_of(moment: datetime) -> int:
@@ -68,20 +67,21 @@ _SHARED_STATEMENTS: dict[str, ClauseElement] = {
 class Rows:
     """The rows that are waiting to be written, grouped by the statement that will write them."""
 
-    def __init__(self) -> None:
+    def __init__(self, decoder: TicketDecoder) -> None:
+        self._decoder = decoder
         self._rows: defaultdict[str, list[Row]] = defaultdict(list)
+        self._tickets: dict[int, TicketState] = {}
+        """If a ticket changes several times, only its last state is encoded."""
 
     def add(self, change: Change) -> None:
         ticket, rows = change.ticket, self._rows
-        row = _ticket_row(ticket)
+        self._tickets[ticket.id] = ticket
         if ticket.revision == 1:
             title = ticket.shown_title()
             fixed = {"id": ticket.id, "title": title, "repo": ticket.spec.repo}
             family = ticket.relatives.family
             relatives = {"parent": ticket.relatives.parent, "root": family.root if family else None}
-            rows["new"].append(row | fixed | relatives)
-        else:
-            rows["changed"].append(row | {"of_ticket": ticket.id})
+            rows["new"].append(fixed | relatives)
         spec = ticket.spec
         if change.is_edit or change.forgotten or change.restored or (ticket.revision == 1 and (spec.body or spec.data)):
             contents = Contents(body=spec.body, data=spec.data)
@@ -135,14 +135,16 @@ class Rows:
         self._rows["keys"].append({"key": key, "ticket": ticket})
 
     def extend(self, other: "Rows") -> None:
+        self._tickets |= other._tickets
         for table, rows in other._rows.items():
             self._rows[table] += rows
 
     async def write_tickets(self, connection: Connection) -> None:
         """Write the tickets' own rows so far, so that a later query in this transaction sees them."""
-        # If a ticket changed several times, only its last row needs writing.
-        latest = {row["of_ticket"]: row for row in self._rows["changed"]}
-        self._rows["changed"] = list(latest.values())
+        latest = {it.id: _ticket_row(it, self._decoder.encode(it)) for it in self._tickets.values()}
+        self._tickets = {}
+        self._rows["new"] = [row | latest.pop(row["id"]) for row in self._rows["new"]]
+        self._rows["changed"] = [row | {"of_ticket": number} for number, row in latest.items()]
         self._rows["files"] = list({row["digest"]: row for row in self._rows["files"]}.values())
         await self._write(connection, _TICKET_STATEMENTS)
 
@@ -175,7 +177,7 @@ def _folded(labels: tuple[str, ...]) -> set[str]:
     return {label.casefold() for label in labels}
 
 
-def _ticket_row(ticket: TicketState) -> Row:
+def _ticket_row(ticket: TicketState, body: str) -> Row:
     due = due_at(ticket)
     return {
         "executor": ticket.spec.executor,
@@ -187,7 +189,7 @@ def _ticket_row(ticket: TicketState) -> Row:
         "host": ticket.run.host,
         "due_at": due.timestamp() if due else None,
         "owner": ticket.run.turn.owner if ticket.run.turn else None,
-        "body": state_adapter().dump_json(ticket, exclude=_STORED_APART).decode(),
+        "body": body,
     }
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from sqlalchemy import ClauseElement, Integer, bindparam, func, select
+from sqlalchemy import ClauseElement, Integer, bindparam, func, select, text
 
 from orchestrator.lifecycle import machine
 from orchestrator.lifecycle.commands import AddWatcher, Claim, Command, CutShort, EndTurn, Spawn, Undo
@@ -19,6 +19,7 @@ from orchestrator.store.writing.passwords import rewrite_passwords
 from orchestrator.store.writing.rows import Rows
 from schemas.actors import Actor
 from schemas.attachments import Upload
+from schemas.errors import BideError
 from schemas.tickets import NewTicket
 from schemas.usage import Hold
 
@@ -32,7 +33,8 @@ _TICKETS_PER_SECOND = 100
 """A large transaction is allowed one more second for every so many tickets."""
 _CHARACTERS_PER_SECOND = 50_000
 """Splitting a long text into the words for a search takes time too."""
-_SECONDS_PER_UPLOAD = 10
+_SECONDS_PER_UPLOAD, _MOST_IN_MEMORY = 10, 200
+_BEFORE_MANY, _BACK_TO_BEFORE_MANY = text("SAVEPOINT many"), text("ROLLBACK TO SAVEPOINT many")
 _GROUPS: dict[Group, ClauseElement] = {
     "watchers": select(t.watchers.c.watcher).where(t.watchers.c.ticket == _OF),
     "children": select(_ticket.id).where(_ticket.parent == _OF, _ticket.phase.not_like("ended/%")),
@@ -45,9 +47,11 @@ _LAST_ID = quick(select(func.max(t.tickets.c.id)))
 class Transaction:
     """The tickets of one batch, as its requests have left them so far."""
 
-    def __init__(self, connection: Connection, now: datetime, decoder: TicketDecoder) -> None:
+    def __init__(self, connection: Connection, now: datetime, decoder: TicketDecoder, is_careful: bool) -> None:
+        """A careful one encodes every state at once, so that one which cannot be stored fails only its own request."""
         self.connection, self.now, self._decoder = connection, now, decoder
-        self.rows = Rows()
+        self.rows = Rows(decoder)
+        self._is_careful = is_careful
         self.changes: list[Change | None] = []
         """What to tell the listeners after the commit. None stands for a write that belongs to no ticket."""
         self._tickets: dict[int, TicketState] = {}
@@ -121,12 +125,14 @@ class Transaction:
                     changes.append(await self._apply(number, command, changed))
                     changed[number] = changes[-1].ticket
         indexed = [change.ticket for change in changes if change.has_new_words or change.ticket.revision == 1]
-        if seconds := sum(len(text) for ticket in indexed for text in ticket.texts()) // _CHARACTERS_PER_SECOND:
+        if seconds := sum(len(it) for ticket in indexed for it in ticket.texts()) // _CHARACTERS_PER_SECOND:
             await self.connection.allow(seconds + len(changes) / _TICKETS_PER_SECOND)
         # The rows are built separately, so that a value that cannot be stored fails only its own request.
-        rows = Rows()
+        rows = Rows(self._decoder)
         for change in changes:
             rows.add(change)
+            if self._is_careful:
+                self._decoder.encode(change.ticket)
         for key, ticket in keys.items():
             rows.add_key(key, ticket)
         self.rows.extend(rows)
@@ -244,6 +250,26 @@ class Transaction:
             await self._require(number, {})
         await self._record(changes, keys)
         return [Change(self._tickets[number], is_repeat=is_repeat) for number, is_repeat in results]
+
+    async def submit_many(
+        self, specs: Sequence[NewTicket], by: Actor, uploads: tuple[Upload, ...]
+    ) -> list[tuple[int, bool]]:
+        """Do as `submit` does, with few tickets in memory at a time. Return each number, and if it is a repeat."""
+        results, earlier = list[tuple[int, bool]](), len(self.changes)
+        await self.rows.write(self.connection)
+        await self.connection.fetch(_BEFORE_MANY)
+        try:
+            for start in range(0, len(specs), _MOST_IN_MEMORY):
+                changes = await self.submit(specs[start : start + _MOST_IN_MEMORY], by, uploads)
+                results += [(change.ticket.id, change.is_repeat) for change in changes]
+                await self.rows.write(self.connection)
+                self._tickets, self._latest, self._keys, self._last_id = {}, {}, {}, None
+                self.changes[earlier:] = [None]
+        except (BideError, ValueError):
+            await self.connection.fetch(_BACK_TO_BEFORE_MANY)
+            self._tickets, self._keys, self._last_id, self.rows = {}, {}, None, Rows(self._decoder)
+            raise
+        return results
 
     async def execute(self, statement: ClauseElement, values: Values | None, announce: bool) -> None:
         if announce:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from pydantic_core import PydanticSerializationError
 from sqlalchemy import ClauseElement
 
 from orchestrator.lifecycle.commands import Claim, Command
@@ -90,7 +91,8 @@ class Writer:
         batch: list[Request] = []
         try:
             transaction = await self._database.with_retry(lambda: self._prepare(batch))
-            await transaction.connection.commit(announce=bool(transaction.changes))
+            is_alone = len({change and change.ticket.id for change in transaction.changes}) == 1 and not self._waiting
+            await transaction.connection.commit(bool(transaction.changes), is_alone)
         except Exception as error:
             await self._disconnect()
             for request in self._fill(batch):
@@ -112,12 +114,12 @@ class Writer:
             self._waiting = self._waiting[_LARGEST_BATCH:]
         return batch
 
-    async def _prepare(self, batch: list[Request]) -> Transaction:
+    async def _prepare(self, batch: list[Request], is_careful: bool = False) -> Transaction:
         """Do all of the batch's work except the commit, so that it is safe to try again."""
         try:
             connection = self._connection = self._connection or await self._database.connect()
             await connection.begin()
-            transaction = Transaction(connection, self._clock(), self._decoder)
+            transaction = Transaction(connection, self._clock(), self._decoder, is_careful)
             # The batch is filled only now, so that it has the requests that arrived during the wait for the lock.
             self._fill(batch)
             wanted = [(request.ticket, request.if_free) for request in batch if request.ticket is not None]
@@ -129,8 +131,10 @@ class Writer:
                 batch += added
                 await self._do(added, transaction)
             await transaction.rows.write(connection)
-        except Exception:
+        except Exception as error:
             await self._disconnect()
+            if isinstance(error, PydanticSerializationError) and not is_careful:
+                return await self._prepare(batch, is_careful=True)
             raise
         return transaction
 

@@ -6,7 +6,7 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -58,6 +58,15 @@ class Session:
             print(json.dumps(to_jsonable_python(value)), flush=True)
         else:
             self.say(*rendered)
+
+    async def show_each(self, values: AsyncIterator[Any]) -> None:
+        """Print a JSON list that may be too long to keep in memory."""
+        separator = ""
+        print("[", end="")
+        async for value in values:
+            print(separator + json.dumps(to_jsonable_python(value)), end="")
+            separator = ", "
+        print("]", flush=True)
 
     def say(self, *rendered: RenderableType | str) -> None:
         # Lines are left for the terminal to wrap, so that a command in one can be copied whole.
