@@ -3,14 +3,29 @@ BIN := .venv/bin
 PINNED := -c constraints.txt
 REAL_MODEL ?= HuggingFaceTB/SmolLM2-1.7B-Instruct
 
-.PHONY: demo test agents services every-agent lint logins kills interleavings lowest published-projects real-model bench try-install pins
+.PHONY: demo test test-agents test-sandbox test-services test-pages test-trials test-newer-python
+.PHONY: agents services every-agent lint logins kills interleavings lowest published-projects real-model bench try-install pins
 
 demo: .venv/core
 	$(BIN)/bide demo
 
 # The tests start hundreds of processes and often wait for them, so bytecode is cached and workers outnumber two cores.
+PYTEST := -m pytest -n 4 --dist worksteal -rfEs
 test: .venv/dev
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 4 --dist worksteal -rfEs
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python $(PYTEST) --suite quick
+
+test-agents test-sandbox test-services test-pages test-trials: test-%: .venv/dev
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python $(PYTEST) --suite $*
+
+# This needs python3.13 on the PATH, or NEWER=path/to/it.
+NEWER ?= python3.13
+.venv/newer/installed: .venv/dev
+	$(NEWER) -m venv .venv/newer
+	.venv/newer/bin/python -m pip install -q --disable-pip-version-check $(PINNED) -e '.[dev]'
+	@touch $@
+
+test-newer-python: .venv/newer/installed
+	PYTHONDONTWRITEBYTECODE= .venv/newer/bin/python $(PYTEST) --suite quick
 
 agents:
 	npm install --prefix .agents --ignore-scripts --no-audit --no-fund --loglevel error opencode-ai@1.19.5 \

@@ -22,11 +22,11 @@ for name in [name for name in os.environ if name.startswith("BIDE_") and not nam
 
 
 SUITES = {
-    "agents": ["agents/"],
+    "agents": ["agents/", "[acp"],
     "sandbox": ["sandbox/", "box", "with_bubblewrap"],
     "services": ["sources/", "hosts/", "postgres", "[postgres", "-postgres"],
     "pages": ["browser"],
-    "crashes": ["promises/test_kills", "promises/test_state_machine", "promises/test_fuzzing", "promises/test_moving"],
+    "trials": ["promises/test_kills", "promises/test_state_machine", "promises/test_fuzzing", "promises/test_moving", "/test_interleavings", "test_api.py::test_schemathesis"],
 }
 """The paths, fixtures and parameters that put a test in each slower suite. So does the marker `suite`."""
 
@@ -39,7 +39,7 @@ def suite_of(test):
     if marker := test.get_closest_marker("suite"):
         return marker.args[0]
     for name, signs in SUITES.items():
-        if any(sign in (test.nodeid if set(sign) & set("/[-") else test.fixturenames) for sign in signs):
+        if any(sign in (test.nodeid if set(sign) & set("/[-:") else test.fixturenames) for sign in signs):
             return name
     return "quick"
 

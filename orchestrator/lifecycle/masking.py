@@ -107,7 +107,7 @@ def mask(value: Any, secrets: Secrets) -> Any:
         case list() | tuple():
             return [mask(item, secrets) for item in value]
         case int() | float() if not isinstance(value, bool) and str(value) in _masks(secrets):
-            return _masks(secrets)[str(value)]
+            return _masks(secrets)[str(value)].removesuffix("]") + ", a number]"
         case _:
             return value
 
@@ -160,6 +160,8 @@ def mask_spec(spec: NewTicket, secrets: Secrets) -> NewTicket:
 def restore(stored: str, secrets: Secrets) -> str:
     """Put the passwords in the place of their masks in JSON text. What was encoded stays masked."""
     for text, field in secrets:
+        as_a_number = text if re.fullmatch(r"-?[1-9][0-9]*(\.[0-9]+)?", text) else json.dumps(text)
+        stored = stored.replace(json.dumps(mask_for(f"{field}, a number"), ensure_ascii=False), as_a_number)
         stored = stored.replace(json.dumps(mask_for(field), ensure_ascii=False)[1:-1], json.dumps(text)[1:-1])
     return stored
 

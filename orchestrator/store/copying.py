@@ -58,9 +58,9 @@ def _add_missing_words(connection: Connection) -> None:
     """Index the tickets from before there was a search. One that cannot be read is left out."""
     ticket, last = t.tickets.c.id, 0
     page = WHOLE_TICKETS.where(ticket.not_in(select(t.ticket_words.c.ticket))).order_by(ticket).limit(500)
-    while rows := connection.execute(page.where(ticket > last)).tuples().all():
+    while rows := connection.execute(page.where(ticket > last)).all():
         last = rows[-1][0]
-        if found := [{"ticket": it.id, "words": words_of(it)} for it in TicketDecoder().decode_all(rows)]:
+        if found := [{"ticket": it.id, "words": words_of(it)} for it in TicketDecoder().decode_all(map(tuple, rows))]:
             connection.execute(insert(t.ticket_words), found)
 
 

@@ -31,7 +31,7 @@ def test_of_several_ids_each_is_acted_on_alone(project, asking):
     retried = project.bide("retry", 1, 2, 1)
     assert retried.out.count("Retrying") == 2 and retried.err.count("No scheduler") == 1
     project.bide("pause", 1, 2)
-    assert [ticket["phase"] for ticket in project.json("approve", "1.3", "2.3")] == ["working/queued"] * 2
+    assert [ticket["phase"] for ticket in project.json("resume", 1, 2)] == ["working/queued"] * 2
     assert "--seen goes with one id" in project.bide("stop", 1, 2, "--seen", 3, status=2).err
 
 
@@ -40,7 +40,7 @@ def test_retrying_a_parent_offers_its_failed_children(project):
     project.bide("submit", "parent")
     project.settle()
     project.bide("stop", 1)
-    assert "bide retry 2 3" in project.bide("retry", 1).err
+    assert "can be retried too: 2, 3" in project.bide("retry", 1).err
 
 
 def test_edit_with_no_option_opens_the_ticket_in_an_editor(project, asking):

@@ -67,7 +67,7 @@ def test_it_behaves_as_a_cold_command_does(served, project):
     made = served.run("submit", "One", "--json", "--body-file", f"/dev/fd/{body}", pass_fds=[body], cwd=inside)
     assert json.loads(made[0])["body"] == "正文"
     until(lambda: project.json("show", 1)["phase"] == "idle")
-    for words in (["ls"], ["show", "1"], ["show", "9"], ["stop"], ["--help"], ["log", "1", "--json"]):
+    for words in (["queue"], ["log", "1"], ["show", "9"], ["stop"], ["--help"], ["log", "1", "--json"]):
         assert served.run(*words) == served.run(*words, env={"LC_BIDE_TEST": "cold"})
     assert "executor of ticket 7" in served.run("stop", "1", env={"BIDE_TICKET": "7"})[1]
     served.run("note", "1", "Seen.", env={"LOGNAME": "somebody"})

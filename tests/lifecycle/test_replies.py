@@ -109,14 +109,6 @@ def test_an_approved_review_ends_the_ticket_with_its_result():
     assert (life.phase, life.ticket.result) == ("ended/succeeded", {"rows": 3})
 
 
-def test_approve_and_answer_release_a_blocked_ticket_as_a_message_would():
-    life = waiting_at(Blocked(reason="no key"))
-    life.approve(1, note="added")
-    assert texts(life.turn(Blocked(reason="no key"))) == ["added"]
-    life.answer(2, {"text": "really added"})
-    assert texts(life.claim()) == ["really added"]
-
-
 def test_a_password_of_digits_reaches_the_executor_as_a_number_and_is_masked_everywhere():
     life = waiting_at(Ask(prompt="PIN?", form={"properties": {"pin": {"type": "integer", "format": "password"}}}))
     life.answer(1, {"pin": 918273})

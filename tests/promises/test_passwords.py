@@ -59,7 +59,7 @@ def test_it_is_masked_however_a_program_prints_it(password, printed_as):
 def test_it_is_masked_inside_a_longer_text_in_base64_or_hex(password, before, encode):
     encoded = encode(f"{before}{password}@host".encode())
     masked = for_people(encoded if isinstance(encoded, str) else encoded.decode(), ((password, "token"),))
-    assert len(masked.replace("*", "")) <= 2 * len(f"{before}@host") + 4
+    assert len(re.sub(r"\*+\[.*?\]", "", masked)) <= 2 * len(f"{before}@host") + 4
 
 
 def careless(password, clock):

@@ -36,7 +36,10 @@ async def test_it_opens_whole_and_every_ticket_finishes(database, project, open_
             await app.say(ticket.id, "go")
     while await settle(app) and (inbox := await app.inbox()):
         for attention in inbox:
-            await (app.answer(attention.id, "yes") if attention.kind == "question" else app.approve(attention.id))
+            if attention.kind in ("blocked", "failed", "delivery"):
+                await app.resume(attention.ticket)
+            else:
+                await (app.answer(attention.id, "yes") if attention.kind == "question" else app.approve(attention.id))
     ended = await app.ls(all=True)
     assert {ticket.phase for ticket in ended} == {"ended/succeeded"}
     assert {ticket.title: ticket.result for ticket in ended if ticket.executor == "flow"}["person/answer"] == "stored"

@@ -1,5 +1,6 @@
 """PostgreSQL as people really have it: URLs from a hosting service, and a database that another program uses too."""
 
+from bide import BideError
 from contextlib import closing
 
 import asyncpg

@@ -52,8 +52,8 @@ async def test_a_token_for_some_labels_and_repositories_finds_no_other_ticket_an
         for path in (*lists, "/api/tickets", "/api/attentions", "/api/events?follow=false"):
             text = (await client.get(path)).text
             assert "Visible" in text and "secret" not in text.lower(), path
-        ours = {"title": "New", "labels": ["ours"], "repo": "api"}
-        for changed in ({"labels": []}, {"repo": None}, {"after": [1]}, {"key": "known"}):
+        ours = {"title": "New", "label": ["ours"], "repo": "api"}
+        for changed in ({"label": []}, {"repo": None}, {"after": [1]}, {"key": "known"}):
             response = await client.post("/api/tickets", json=ours | changed)
             assert response.status_code in (403, 404) and "SECRET" not in response.text
         assert (await client.post("/api/tickets", json=ours)).json()["id"] == 5

@@ -108,10 +108,10 @@ async def test_the_stream_is_live_resumes_and_ends_with_its_token(database, app,
     await app.submit("job")
     async with site.client() as client, client.stream("GET", "/api/events") as response:
         lines = (line async for line in response.aiter_lines() if line.startswith(("id", "data")))
-        first, _ = await anext(lines), await anext(lines)
+        _, first = await anext(lines), await anext(lines)
         await app.note(1, "one\n\u2028two")
-        await anext(lines)
         assert json.loads((await anext(lines))[6:])["text"] == "one\n\u2028two"
+        await anext(lines)
         await service_of(app).tokens.revoke(person(), "reviewer")
         assert [line async for line in lines] == []
     rest = await site("/api/events?follow=false", who="ci", headers={"Last-Event-ID": first[4:]})

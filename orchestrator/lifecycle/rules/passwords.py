@@ -89,7 +89,7 @@ def forget_once_ended(draft: Draft, before: TicketState) -> None:
         ticket.run.work = ticket.run.work.model_copy(update={"result": work.result})
     # One that has succeeded starts over if it is retried, so it needs only those that it was submitted with.
     spec = ticket.spec.model_dump_json()
-    needed = [field for _, field in secrets if not has_succeeded or mask_for(field) in spec]
+    needed = [field for _, field in secrets if not has_succeeded or mask_for(field)[:-1] in spec]
     ticket.forgotten = tuple(dict.fromkeys([*ticket.forgotten, *needed]))
 
 
