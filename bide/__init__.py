@@ -77,7 +77,7 @@ for _name in ("schemas", "evaluator", "executors", "orchestrator"):
         )
 
 if not TYPE_CHECKING:
-    from executors.python.modules import our_modules as _our_modules
+    from executors.loading import our_modules as _our_modules
 
     def __getattr__(name):
         for module, names in _HOMES.items():

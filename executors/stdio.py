@@ -1,6 +1,6 @@
 """The `stdio` kind starts a program for each turn, and exchanges one JSON object a line with it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -28,9 +28,11 @@ class Stdio(Executor):
         return await converse(turn, turn.locate(self.command))
 
 
-async def converse(turn: Turn, argv: Sequence[str], needs: Needs = NO_NEEDS) -> Report | None:
+async def converse(
+    turn: Turn, argv: Sequence[str], needs: Needs = NO_NEEDS, env: Mapping[str, str] | None = None
+) -> Report | None:
     """Start the program, send it the turn, and serve its requests until it reports or closes its output."""
-    process = await turn.start_process(argv, piped=True, needs=needs)
+    process = await turn.start_process(argv, env=env, piped=True, needs=needs)
     opening = wire.TurnLine(
         ticket=turn.ticket, state=turn.state, journal=turn.journal, inputs=turn.inputs, now=turn.now()
     )

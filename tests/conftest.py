@@ -26,7 +26,14 @@ SUITES = {
     "sandbox": ["sandbox/", "box", "with_bubblewrap"],
     "services": ["sources/", "hosts/", "postgres", "[postgres", "-postgres"],
     "pages": ["browser"],
-    "trials": ["promises/test_kills", "promises/test_state_machine", "promises/test_fuzzing", "promises/test_moving", "/test_interleavings", "test_api.py::test_schemathesis"],
+    "trials": [
+        "promises/test_kills",
+        "promises/test_state_machine",
+        "promises/test_fuzzing",
+        "promises/test_moving",
+        "/test_interleavings",
+        "test_api.py::test_schemathesis",
+    ],
 }
 """The paths, fixtures and parameters that put a test in each slower suite. So does the marker `suite`."""
 

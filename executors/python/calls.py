@@ -1,12 +1,17 @@
-"""One call that a flow has made on its `Job`, from its beginning until the flow is given its outcome."""
+"""One call that a flow has made on its `Job`, how its entry is found, and which calls a retry makes again."""
 
 import asyncio
 import math
 import sys
+from collections import Counter, defaultdict, deque
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from executors.python.arguments import Arguments, digest
+from executors.python.branches import Branch
+from executors.python.journal import Journal, JournalMismatch, label
+from executors.python.older_journals import OlderCalls
 from schemas.reports import Report
 from schemas.values import JsonObject
 
@@ -14,20 +19,26 @@ Work = Callable[[], Awaitable[JsonObject | None]]
 """Makes a call for real. It returns the fields of the call's entry, or None if the gate has suspended it."""
 Look = Callable[[str], JsonObject | Report]
 """Looks for what the call with this id waits for. It returns the fields of its entry, or the report to wait with."""
+_HOW_TO_NAME = {
+    "step": 'Give each a name of its own, such as f"fetch {item.id}", or pass its item as an argument',
+    "spawn": "Give each its own key=",
+    "ask": "Give each its own prompt",
+    "act": "Add an argument that differs",
+}
 
 
 @dataclass(eq=False)
 class Call:
     kind: str
     name: str
-    id: str
+    arguments: Arguments
+    branch: Branch
     number: int
     """How many calls had begun in this run, counting this one."""
-    task: "asyncio.Task[Any] | None"
-    is_in_a_branch: bool
+    by: list[str]
+    """The functions of the tasks that it is in, or nothing if the flow has only its first task."""
     look: Look | None = None
-    hints: dict[str, str] = field(default_factory=dict)
-    """Digests of its arguments, which tell it from calls of the same name in other branches."""
+    id: str = ""
     handling: BaseException | None = field(default_factory=sys.exception)
     """The exception in whose `except` or `finally` block it was made."""
     state: Literal["held", "running", "waiting", "ended"] = "held"
@@ -36,41 +47,144 @@ class Call:
     error: BaseException | None = None
     cancellation: asyncio.CancelledError | None = None
     """What the flow has cancelled it with. It is raised when the call's turn comes."""
-    cancelled_after: "Call | None" = None
-    """What the flow had last been given when it cancelled this."""
+    timeout: int | None = None
+    """The position of the timeout that cancelled it."""
     begun_when_given: float = math.inf
     """How many calls had begun when the flow was given the outcome."""
+    over_at: float = math.inf
+    """How many calls were over once it was."""
     has_let_others_start: bool = False
     may_go_on: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def is_before(self, other: "Call") -> bool:
+        """Say whether it must be over before the other begins, however quickly each task runs."""
+        was_awaited = self.branch.task.done() and other.branch in self.branch.line()
+        return self.over_at < math.inf and (
+            self.branch is other.branch or was_awaited or self.over_at <= other.branch.born
+        )
+
+
+class Identities:
+    """Knows a call by its kind, its name and its arguments. Identical calls are told apart by their order."""
+
+    def __init__(self, journal: Journal) -> None:
+        entries = [journal.entries[it] for it in journal.recorded if "name" in journal.entries[it]]
+        older = {entry["id"]: entry for entry in entries if "args" not in entry}
+        self._older = OlderCalls(list(older.values())) if older else None
+        self._ids = {entry["id"] for entry in entries}
+        self._left = self._ids - older.keys()
+        self._by_digest = defaultdict[tuple[str, ...], deque[str]](deque)
+        self._firm_parts = defaultdict[tuple[str, str], set[tuple[str, ...]]](set)
+        for entry in filter(lambda entry: entry["id"] in self._left, entries):
+            kind, name = entry.get("call") or entry["waiting"], entry["name"]
+            self._by_digest[kind, name, entry["args"]].append(entry["id"])
+            if "firm" in entry:
+                self._firm_parts[kind, name].add(tuple(entry["firm"]))
+                self._by_digest[kind, name, "firm", entry["firm_args"]].append(entry["id"])
+        self._counts = Counter[tuple[str, ...]]()
+        self._latest: dict[tuple[str, ...], Call] = {}
+        self._is_ambiguous: set[tuple[str, ...]] = set()
+
+    def identify(self, call: Call, members: dict[str, Any]) -> None:
+        """Give the call the id of its entry, or a new one. Raise JournalMismatch if it could pass for another."""
+        exact, firm = (call.kind, call.name, call.arguments.digest()), self._firm_key(call)
+        twin, self._latest[exact] = self._latest.get(exact), call
+        alike, self._latest[firm] = self._latest.get(firm), call
+        if alike and any(it is not alike.arguments.owners.get(name) for name, it in self._loose_owners(call)):
+            self._is_ambiguous.add(firm)
+        elif alike:
+            twin = alike
+        call.id = (self._older and self._older.take(call.kind, call.name, members)) or self._take(call, exact)
+        if call.id:
+            return
+        while not call.id or call.id in self._ids:
+            self._counts[firm] += 1
+            call.id = digest((firm, self._counts[firm]))
+        is_in_order = twin is None or twin.is_before(call) or (call.kind == "receive" and twin.over_at < math.inf)
+        if not is_in_order and call.kind != "join":
+            raise JournalMismatch(
+                f"The flow calls {label(call.kind, call.name)} twice side by side, with nothing that tells the two "
+                "apart, so a later turn could give one the other's result. The second was not made. "
+                f"{_HOW_TO_NAME.get(call.kind, 'Make them one after the other')}, then resume the ticket."
+            )
+
+    def _take(self, call: Call, exact: tuple[str, ...]) -> str:
+        kinds_of_firm = self._firm_parts.get((call.kind, call.name), ())
+        keys = [(call.kind, call.name, "firm", call.arguments.digest(only)) for only in kinds_of_firm]
+        for key in (exact, *keys):
+            found = self._by_digest.get(key)
+            while found:
+                if (id := found.popleft()) in self._left:
+                    self._left.remove(id)
+                    return id
+        return ""
+
+    @staticmethod
+    def _firm_key(call: Call) -> tuple[str, ...]:
+        return call.kind, call.name, "firm", call.arguments.digest(call.arguments.firm())
+
+    @staticmethod
+    def _loose_owners(call: Call) -> list[tuple[str, object]]:
+        return [(name, it) for name, it in call.arguments.owners.items() if name in call.arguments.loose]
+
+    def fields_of(self, call: Call, others: Sequence[Call]) -> JsonObject:
+        """Return what every entry about the call has. `others` are the calls that it could be taken for."""
+        arguments = call.arguments
+        fields = {"name": call.name, "id": call.id, "args": arguments.digest(), **({"by": call.by} if call.by else {})}
+        if not arguments.loose or (key := self._firm_key(call)) in self._is_ambiguous:
+            return fields
+        self._latest.setdefault(key, call)
+        firm, owners = arguments.firm(), self._loose_owners(call)
+        for other in (other for other in others if (other.kind, other.name) == (call.kind, call.name)):
+            is_another = any(
+                other.arguments.owners.get(name, it) is not it for name, it in owners if isinstance(it, list | set)
+            )
+            if is_another and other.arguments.digest(firm) == arguments.digest(firm):
+                return fields
+        return fields | {"firm": firm, "firm_args": arguments.digest(firm)}
 
 
 def part_of_the_failure(calls: Sequence[Call], fatal: BaseException) -> list[int]:
     """Return the positions of the entries that a retry must do without, so that it makes those calls again.
 
-    They are the errors that the flow did not get past, and what it did to handle them. Other branches keep their work.
+    They are the errors that the flow did not handle, and what it did in `except` and `finally` blocks as they passed.
     """
-    ended, chain = [call for call in calls if call.position is not None], _chain_of(fatal)
-    failed = {call for call in ended if id(call.error) in chain}
-    first = min((call.begun_when_given for call in failed), default=math.inf)
-    errors = [call for call in ended if call.error]
-    failed |= {call for call in errors if call.error is call.cancellation and call.begun_when_given >= first}
-    handled = chain | {id(call.error) for call in failed}
-    failed |= {call for call in ended if id(call.handling) in handled}
-    last_success = max((call.number for call in ended if call.error is None and call not in failed), default=0)
-    failed |= {call for call in errors if call.begun_when_given >= last_success}
-    # Other branches go on after a step has failed, so their successes do not show that the flow got past it.
-    failed |= {call for call in errors if call.is_in_a_branch and call.kind == "step" and not call.cancellation}
-    failed |= {cause for call in failed if (cause := call.cancelled_after) and cause.kind == "timeout"}
-    return sorted(call.position for call in failed if call.position is not None)
+    ended = [call for call in calls if call.position is not None]
+    errors, chain = [call for call in ended if call.error], _chain_of(fatal, ended)
+    failed = {call for call in errors if id(call.error) in chain}
+    if not failed:
+        # The flow has raised an error of its own straight after these, so nothing has been built on them.
+        failed = {call for call in errors if len(calls) <= call.begun_when_given < math.inf and not call.cancellation}
+    first = min((call.begun_when_given for call in failed), default=len(calls))
+    failed |= {call for call in errors if call.cancellation and call.begun_when_given >= first and call.timeout is None}
+    passing = chain | {id(call.error) for call in failed}
+    kept = [call for call in ended if id(call.handling) not in passing]
+    failed |= set(ended) - set(kept)
+    for call in errors:
+        task, above = call.branch.task, call.branch.line()[:-1]
+        was_caught = not task.done() or task.cancelled() or task.exception() is not call.error
+        was_looked_at = any(it.branch in above and it.number > call.begun_when_given for it in kept)
+        if call.begun_when_given == math.inf or not (was_caught or was_looked_at):
+            failed.add(call)
+    if any(isinstance(error, TimeoutError) for error in members_of_a_group(fatal)):
+        failed |= {call for call in errors if call.timeout is not None and call.begun_when_given >= len(kept)}
+    return sorted({it for call in failed for it in (call.position, call.timeout) if it is not None})
 
 
-def _chain_of(fatal: BaseException) -> set[int]:
-    """Return the identities of the error, of its causes, and of the members of any group among them."""
-    chain, errors = set(), [fatal]
-    while errors:
-        error = errors.pop()
-        if id(error) not in chain:
-            chain.add(id(error))
-            errors += [cause for cause in (error.__cause__, error.__context__) if cause is not None]
-            errors += error.exceptions if isinstance(error, BaseExceptionGroup) else ()
+def _chain_of(fatal: BaseException, calls: Sequence[Call]) -> set[int]:
+    """Return the identities of the errors that ended the flow. One that a handler made calls for is not among them."""
+    handled, of_calls = {id(call.handling) for call in calls}, {id(call.error) for call in calls}
+    chain, errors = {id(fatal)}, members_of_a_group(fatal)
+    for error in errors:
+        chain.add(id(error))
+        causes = [] if id(error) in of_calls else filter(None, {error.__cause__, error.__context__})
+        for cause in causes:
+            if id(cause) not in chain and (id(cause) not in handled or isinstance(cause, asyncio.CancelledError)):
+                errors += members_of_a_group(cause)
     return chain
+
+
+def members_of_a_group(error: BaseException) -> list[BaseException]:
+    if isinstance(error, BaseExceptionGroup):
+        return [member for inner in error.exceptions for member in members_of_a_group(inner)]
+    return [error]

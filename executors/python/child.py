@@ -14,9 +14,8 @@ import anyio
 
 from executors import forking
 from executors.interpreter import PLACEHOLDER
+from executors.loading import claim_stdio, describe, enter_project, load_function
 from executors.python.flow import run_flow
-from executors.python.loading import claim_stdio, describe, load_function
-from executors.python.modules import enter_project
 from schemas import wire
 from schemas.actions import Action, Actions, Gate
 from schemas.inputs import Input
@@ -120,5 +119,5 @@ def _run_one_turn() -> None:
         sys.exit(f"Could not load {target}. {describe(error)}")
     # The first line tells the scheduler that the flow has launched.
     pipe.send(wire.ProgressLine(text=""))
-    if report := asyncio.run(run_flow(function, pipe)):
+    if report := asyncio.run(run_flow(function, pipe, [os.getcwd()] if Path.cwd() != project else [])):
         pipe.send(report)

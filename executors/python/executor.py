@@ -8,9 +8,9 @@ from typing import Any
 from pydantic import field_validator
 
 from executors.interpreter import FLOW_COMMAND, PACKAGES
+from executors.loading import split_target
 from executors.protocol import Executor, LaunchError, Locate, Turn
 from executors.python.flow import run_flow
-from executors.python.loading import split_target
 from executors.sandbox import Needs
 from executors.stdio import converse
 from schemas.reports import Report
@@ -40,7 +40,8 @@ class Python(Executor):
         flow = [turn.project / source] if source.endswith(".py") else []
         needs = Needs(project=True, programs=(Path(interpreter),), read=(*PACKAGES, *flow), is_a_flow=not self.python)
         command = [interpreter, *FLOW_COMMAND[1:], str(turn.project), self.target]
-        return await converse(turn, command, needs)
+        # With a fixed seed, a set of texts has the same order on every turn.
+        return await converse(turn, command, needs, {"PYTHONHASHSEED": self.env.get("PYTHONHASHSEED", "0")})
 
 
 class Function(Executor):

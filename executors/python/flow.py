@@ -1,16 +1,17 @@
 """Runs a flow for one turn, and turns how it ended into a report."""
 
 import inspect
-from collections.abc import Awaitable, Callable
+import os
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
+from executors.loading import describe, where_raised
 from executors.protocol import Channel
-from executors.python.calls import Call, part_of_the_failure
+from executors.python.calls import Call, members_of_a_group, part_of_the_failure
 from executors.python.errors import Refused, Transient
 from executors.python.job import Job, ready_report
 from executors.python.journal import JournalMismatch
-from executors.python.loading import describe, where_raised
 from executors.python.replay import Replay
 from schemas.errors import BideError
 from schemas.reports import Failed, Report
@@ -19,18 +20,21 @@ from schemas.text.cutting import beginning
 Flow = Callable[[Job], Awaitable[Any]]
 
 
-async def run_flow(flow: Flow, channel: Channel) -> Report | None:
+async def run_flow(flow: Flow, channel: Channel, stand_ins: Iterable[str] = ()) -> Report | None:
     """Run the flow from the top. Return its report with the unsaved state and journal, or None if it was suspended."""
-    replay = Replay(channel)
+    package = getattr(flow, "__module__", "").partition(".")[0]
+    attachments = {os.path.dirname(path) for path in channel.ticket.attachments}
+    replay = Replay(channel, "" if package == "functools" else package, [*attachments, *stand_ins])
     state = None
     try:
         ending = await replay.run(lambda: _report_of(flow, Job(replay)))
         if isinstance(ending, Report):
             state = replay.checkpoints.take_last_state()
-    except JournalMismatch as mismatch:
-        ending = Failed(error=str(mismatch))
     except Exception as error:
         ending = error
+    if isinstance(ending, JournalMismatch):
+        replay.journal.add({"anyway": True})
+        ending = Failed(error=str(ending))
     if isinstance(ending, BaseException):
         for position in part_of_the_failure(replay.calls, ending):
             replay.journal.add({"forget": position})
@@ -52,7 +56,7 @@ async def _report_of(flow: Flow, job: Job) -> Report:
 
 
 def _failure(fatal: BaseException, calls: list[Call]) -> Failed:
-    errors = _members_of(fatal)
+    errors = members_of_a_group(fatal)
     text = "\n".join(dict.fromkeys(_describe(error, calls) for error in errors))
     transient = [error for error in errors if isinstance(error, Transient)]
     if len(transient) < len(errors):
@@ -60,13 +64,6 @@ def _failure(fatal: BaseException, calls: list[Call]) -> Failed:
     return Failed(
         error=text, transient=True, retry_at=max(filter(None, (it.retry_at for it in transient)), default=None)
     )
-
-
-def _members_of(error: BaseException) -> list[BaseException]:
-    """A task group's own message does not say what went wrong."""
-    if isinstance(error, BaseExceptionGroup):
-        return [member for inner in error.exceptions for member in _members_of(inner)]
-    return [error]
 
 
 def _describe(error: BaseException, calls: list[Call]) -> str:

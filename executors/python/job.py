@@ -1,7 +1,7 @@
 """The `Job` that a flow, which is a user's async function, is handed.
 
 Each turn runs the flow again from its start. A call that an earlier turn completed gets its outcome from the journal.
-The functions that are handed to `_make` and `_wait` run only for a call that the journal does not have.
+The functions that are handed to the replay run only for a call that the journal does not have.
 """
 
 import asyncio
@@ -10,22 +10,24 @@ import inspect
 import json
 from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, TypeVar, overload
 
 from pydantic import BaseModel, ValidationError
 
-from executors.python.calls import Look, Work
-from executors.python.matching import arguments_of
-from executors.python.raised import fields_of
+from executors.python.arguments import digest, members_of
+from executors.python.calls import Look
+from executors.python.objects import fields_of
 from executors.python.replay import Replay
-from executors.python.typed import as_annotated, as_json
+from executors.python.typed import as_json, fields_for, result_from
 from schemas.actions import Action
 from schemas.inputs import Result
 from schemas.reports import Ask, Blocked, Ready, Report, Waiting
 from schemas.text.durations import parse_duration
-from schemas.values import JsonObject, explain
+from schemas.tickets import Brief
+from schemas.values import JsonObject, copied, explain
 
+_SHORTEST_PASSWORD = 4
 Form = TypeVar("Form", bound=BaseModel)
 HowLong = timedelta | float | str | None
 """A number is in seconds, and text is a duration such as "2h"."""
@@ -36,29 +38,57 @@ class Job:
 
     def __init__(self, replay: Replay) -> None:
         self._replay, self._channel, self._journal = replay, replay.channel, replay.journal
-        self.ticket = replay.channel.ticket
+        self._note_any_edit()
+        self._patches = {entry["patch"]: entry["is"] for entry in self._journal.entries if "patch" in entry}
         self.inputs = replay.channel.inputs
         """What has arrived since the flow last saved its progress."""
         self.dependencies = [Result(**item) for item in self._journal.dependencies()]
         """The results of the tickets that this one was submitted after."""
         self._children: list[int] = []
+        self._passwords: list[str] = []
 
     @property
     def state(self) -> JsonObject:
         """Return the ticket's state. Changes to it are saved with each step and each report."""
         return self._channel.state
 
-    async def _make(self, kind: str, name: str, arguments: list[Any], work: Work) -> Any:
-        return await self._replay.outcome_of(self._replay.begin(kind, name, arguments), work)
+    def _note_any_edit(self) -> None:
+        now = self._channel.ticket
+        self._versions = [(at, it["ticket"]) for at, it in enumerate(self._journal.entries) if "ticket" in it]
+        if not self._versions or self._versions[-1][1] != [now.title, now.body]:
+            self._versions.append((self._journal.add({"ticket": [now.title, now.body]}), [now.title, now.body]))
+
+    @property
+    def ticket(self) -> Brief:
+        """Return the ticket. Until the flow has come to where it was edited, it reads as it did before."""
+        if len(self._versions) == 1:
+            return self._channel.ticket
+        reached = self._replay.recorded.reached()
+        title, body = next((it for at, it in self._versions[::-1] if at < reached), self._versions[0][1])
+        return self._channel.ticket.model_copy(update={"title": title, "body": body})
+
+    def patched(self, name: str) -> bool:
+        """Say whether to take the new way. That is false only for a ticket that had passed this point before."""
+        if name not in self._patches:
+            self._patches[name] = self._replay.recorded.reached() == len(self._journal.entries)
+            self._journal.add({"patch": name, "is": self._patches[name]})
+        return bool(self._patches[name])
 
     async def _wait(self, kind: str, name: str, arguments: list[Any], look: Look) -> Any:
-        return await self._replay.outcome_of(self._replay.begin(kind, name, arguments, look))
+        call = self._replay.begin(kind, name, lambda: {"0": tuple(arguments)}, look)
+        return copied((await self._replay.outcome_of(call))["value"])
 
     async def step(self, name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Run the function once. The result is kept as JSON, and comes back as the model that it is annotated with."""
-        arguments = arguments_of(function, args, kwargs)
-        value = await self._make("step", name, arguments, lambda: _result_of("step", function(*args, **kwargs)))
-        return as_annotated(value, args[0] if function is asyncio.to_thread else function)
+        members, annotated = (
+            partial(members_of, function, args, kwargs),
+            args[0] if function is asyncio.to_thread else function,
+        )
+        call = self._replay.begin("step", name, members)
+        entry = await self._replay.outcome_of(
+            call, lambda: _result_of("step", function(*args, **kwargs), annotated), members
+        )
+        return result_from(entry, annotated)
 
     async def act(
         self, tool: str, args: JsonObject, function: Callable[[JsonObject], Any], *, diff: str | None = None
@@ -69,10 +99,12 @@ class Job:
         async def work() -> JsonObject | None:
             gate = await self._channel.gate(action)
             if gate.outcome == "proceed":
-                return await _result_of("act", function(gate.args))
+                return await _result_of("act", function(gate.args), function)
             return {"refused": gate.reason} if gate.outcome == "refuse" else None
 
-        return as_annotated(await self._make("act", self._name_of(action), [tool], work), function)
+        return result_from(
+            await self._replay.outcome_of(self._replay.begin("act", self._name_of(action), dict), work), function
+        )
 
     def _name_of(self, action: Action) -> str:
         """An action from before the workspace was moved is in the journal under the paths that it had then."""
@@ -83,7 +115,14 @@ class Job:
                 text = text.replace(now, then)
             if (name := f"{action.tool}\0{Action.model_validate_json(text).digest()}") in names:
                 return name
-        return f"{action.tool}\0{action.digest()}"
+        name = f"{action.tool}\0{action.digest()}"
+        if self._passwords and not any(entry.get("name") == name for entry in self._journal.entries):
+            # A ticket that is retried may be given another password.
+            text = json.dumps(action.args, sort_keys=True, ensure_ascii=False)
+            for password in self._passwords:
+                text = text.replace(json.dumps(password, ensure_ascii=False)[1:-1], "")
+            return f"{action.tool}\0{digest(text)}"
+        return name
 
     @overload
     async def ask(self, prompt: str, form: None = None, *, timeout: HowLong = None) -> str: ...
@@ -120,7 +159,11 @@ class Job:
             return Ask(prompt=shown, form=schema, until=until)
 
         name = f"{prompt}\0{hashlib.sha256(field_names.encode()).hexdigest()[:16]}"
-        values = await self._wait("ask", name, [prompt], look)
+        values = await self._wait("ask", name, [], look)
+        hidden = [key for key, it in (schema or {}).get("properties", {}).items() if '"password"' in json.dumps(it)]
+        passwords = [str(values[key]) for key in hidden if len(str(values.get(key) or "")) >= _SHORTEST_PASSWORD]
+        self._passwords += passwords
+        self._replay.describer.stand_ins += passwords
         if isinstance(form, type):
             return form.model_validate(values)
         return values["text"] if form is None else values
@@ -141,7 +184,7 @@ class Job:
             messages = self._journal.replies(call, "message").items()
             return _joined({position: item["text"] for position, item in messages if item["human"]})
 
-        return str(await self._wait("blocked", "", [reason], look))
+        return str(await self._wait("blocked", "", [], look))
 
     async def review(self, result: Any, *, summary: str = "") -> str:
         """Offer the result for review. If it is accepted, the ticket ends here. Otherwise return the changes asked
@@ -182,17 +225,19 @@ class Job:
         executor: str | None = None,
         data: JsonObject | None = None,
     ) -> int:
-        """Hand work to a child ticket, once, and return its number. With no key, its place in the flow is the key."""
-        if key is None and not self._replay.is_in_a_branch():
-            key = f"#{len(self._children)}"
+        """Hand work to a child ticket, once, and return its number. With no key, it is known by its arguments."""
         plain = as_json(data, "The child's data")
-        call = self._replay.begin("spawn", "" if key is None else str(key), [title, body, plain])
+        given = {"0": title, "1": body, "2": plain, "its executor": executor} if key is None else {}
+        # Before format 0004, a child with no key was named by its number.
+        numbered = f"#{len(self._children)}"
+        is_older = key is None and numbered in self._journal.older_spawns
+        call = self._replay.begin("spawn", numbered if is_older else "" if key is None else str(key), given.copy)
 
         async def work() -> JsonObject:
             own_key = f"#{call.id}" if key is None else str(key)
             return {"value": await self._channel.spawn(title, key=own_key, body=body, executor=executor, data=plain)}
 
-        self._children.append(int(await self._replay.outcome_of(call, work)))
+        self._children.append(int((await self._replay.outcome_of(call, work))["value"]))
         return self._children[-1]
 
     @overload
@@ -224,9 +269,9 @@ class Job:
         await self._channel.usage(tokens, cost)
 
 
-async def _result_of(kind: str, returned: Any) -> JsonObject:
+async def _result_of(kind: str, returned: Any, function: Callable[..., Any]) -> JsonObject:
     value = await returned if inspect.isawaitable(returned) else returned
-    return {"value": as_json(value, f"The result of the {kind}")}
+    return fields_for(value, function, f"The result of the {kind}")
 
 
 def _joined(texts: dict[int, str]) -> JsonObject:

@@ -1,23 +1,26 @@
 """A flow's journal records how its calls ended, and in what order, so that the next turn can run it again from the top.
 
-Each entry is a JSON object of one of five kinds:
+Each entry is a JSON object of one of these kinds:
 
-- `{"call", "name", "id", ...}`: a call that is over, with its `value`, or how it was `refused`, `raised` or
-  `cancelled`. If there are two for one id, the call was cancelled before the flow could be given its result.
-- `{"waiting", "name", "id"}`: the turn ended in this call. Its reply is among the inputs after it.
-- `{"timeout"}`: one of the flow's timeouts ran out while a call was under way.
+- `{"call", "name", "id", "args", ...}`: a call that is over, with its `value`, or how it was `refused`, `raised` or
+  `cancelled`. If there are two for one id, the call was cancelled before the flow could be given its result. `args` is
+  the digest of its arguments, and `firm_args` that of the `firm` ones, if others may differ.
+  `by` names its tasks' functions.
+- `{"waiting", "name", "id", "args"}`: the turn ended in this call. Its reply is among the inputs after it.
+- `{"timeout"}` and `{"deadline"}`: one of the flow's timeouts ran out, or the ticket began to wait inside it.
 - `{"input"}`: something that the flow was given. A call that uses it up names it in `took`.
+- `{"ticket"}`: the title and the body from here on. `{"patch"}`: what `job.patched` says.
 - `{"forget"}`: that entry was part of the flow's failure, so a retry does without it.
-
-Journals of format 0001 and 0002 have no ids, since their calls were made one after another.
+- `{"anyway"}`: the flow no longer fitted. If a person resumes it, it need not come to the entries before this one.
 """
 
-import hashlib
+import heapq
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+from executors.python.older_journals import add_missing_ids
 from schemas import sizes
 from schemas.inputs import Input
 from schemas.text.cutting import beginning
@@ -28,33 +31,22 @@ FOR_A_PERSON = ("ask", "blocked", "review", "act")
 
 
 class JournalMismatch(Exception):
-    """The flow's calls no longer match its journal. This ends the turn, and the flow cannot catch it."""
+    """The journal cannot be replayed, or could not be later. This ends the turn, and the flow cannot catch it."""
 
-    def __init__(self, recorded: JsonObject, found: str) -> None:
+    @classmethod
+    def at(cls, recorded: JsonObject, found: str) -> "JournalMismatch":
         call = label(recorded.get("call") or recorded["waiting"], recorded["name"])
-        super().__init__(
+        found = "calls it with other arguments" if found == f"calls {call}" else found
+        return cls(
             f"The function has changed, and this ticket's journal no longer fits it: the journal has {call} "
-            f"where the function now {found}. Restore the function, and the title and body if you have edited "
-            "those, and retry. Or submit a new ticket."
+            f"where the function now {found}. Restore the function, or put the change behind job.patched, and retry. "
+            "If you resume the ticket as it is, the calls that the journal does not have are made as new ones."
         )
 
 
 def label(kind: str, name: str) -> str:
     """Describe a call for an error message. A digest follows the NUL in some names, and is left out."""
     return f"{kind}({beginning(str(name).partition(chr(0))[0], 100)!r})"
-
-
-class CallIds:
-    """Gives each call an id that is the same on every turn."""
-
-    def __init__(self) -> None:
-        self._counts = Counter[str]()
-
-    def next(self, kind: str, name: str, after: str | None = None) -> str:
-        """A call in a branch names the one that it comes `after`, so that branches can use the same names."""
-        place = ascii((kind, name, after))
-        self._counts[place] += 1
-        return hashlib.sha256(f"{place}{self._counts[place]}".encode()).hexdigest()[:16]
 
 
 class Journal:
@@ -65,52 +57,47 @@ class Journal:
         self.saved_count = len(entries)
         self.child_results: dict[int, JsonObject] = {}
         """The latest result of each child, by its ticket number."""
-        self.deadlines: dict[str, str] = {}
-        """When each timeout runs out, if it was running when an earlier turn ended in a wait."""
-        self.optional_before = 0
-        """A retry may skip the calls before this position, since the function may have been corrected."""
         self.moved_actions = defaultdict[tuple[tuple[str, str], ...], set[str]](set)
         """The names of the actions from before each move of the workspace, by the paths that it renamed."""
         for entry in filter(lambda entry: "moved" in entry, self.entries):
             self.moved_actions[tuple(entry["moved"].items())].add(entry["name"])
+        self.older_spawns = {it["name"] for it in self.entries if it.get("call") == "spawn" and "args" not in it}
         self._inputs: dict[int, JsonObject] = {}
         self._waits: dict[str, int] = {}
-        forgotten = self._forgotten()
-        self.calls_without_ids = self._add_missing_ids(forgotten)
+        forgotten = {entry["forget"] for entry in self.entries if "forget" in entry}
+        add_missing_ids(self.entries, forgotten)
         for position, entry in enumerate(self.entries):
             self._index(position, entry)
+        self.forgotten = {(self.entries[it].get("call"), self.entries[it].get("name")) for it in forgotten}
+        self._last = {
+            kind: at for at, entry in enumerate(self.entries) for kind in ("forget", "anyway") if kind in entry
+        }
         self.recorded = self._what_to_replay(forgotten)
-        """The position of the entry that counts, by the id of its call or its timeout."""
+        """The positions of the entries that a flow comes to again, in order."""
         self.add_inputs(inputs)
 
-    def _forgotten(self) -> set[int]:
-        forgotten = set()
+    def _what_to_replay(self, forgotten: set[int]) -> list[int]:
+        kept: dict[object, list[int]] = defaultdict(list)
         for position, entry in enumerate(self.entries):
-            if "forget" in entry:
-                self.optional_before = position
-                # What followed a failure in a journal without ids can only have been its handling.
-                following = range(entry["forget"], position)
-                forgotten |= {entry["forget"], *(it for it in following if "id" not in self.entries[it])}
-        return forgotten
+            if position in forgotten:
+                kept.pop(entry.get("id"), None)
+            elif "call" in entry:
+                kept[entry["id"]] = [*(it for it in kept[entry["id"]] if "waiting" in self.entries[it]), position]
+            elif "waiting" in entry:
+                kept[entry["id"]].append(position)
+            elif "timeout" in entry or ("deadline" in entry and self.is_since_the_last_failure(position)):
+                kept[position].append(position)
+        return sorted(position for positions in kept.values() for position in positions)
 
-    def _add_missing_ids(self, forgotten: set[int]) -> int:
-        """Give the calls of an older journal the ids that they would get now, and return how many there are."""
-        ids, count, waiting = CallIds(), 0, None
-        for position, entry in enumerate(self.entries):
-            kind = entry.get("call") or entry.get("waiting")
-            if kind and "id" not in entry and position not in forgotten:
-                if waiting is None:
-                    waiting, count = ids.next(kind, entry["name"]), count + 1
-                self.entries[position] = entry | {"id": waiting}
-            if "call" in entry and "id" not in entry:
-                self.entries[position] = entry | {"id": waiting}
-                waiting = None
-        return count
+    def is_since_the_last_failure(self, position: int) -> bool:
+        return position > self._last.get("forget", -1)
 
-    def _what_to_replay(self, forgotten: set[int]) -> dict[str, int]:
-        kept = [position for position in range(len(self.entries)) if position not in forgotten]
-        ended = {self.entries[it]["id"]: it for it in kept if {"call", "timeout"} & self.entries[it].keys()}
-        return self._waits | ended
+    def is_optional(self, position: int) -> bool:
+        """Say whether a flow that never comes to this entry is still the same flow."""
+        entry = self.entries[position]
+        # Earlier formats let a flow be changed freely after a failure.
+        was_free = "args" not in entry and not self.is_since_the_last_failure(position)
+        return "name" not in entry or "cancelled" in entry or was_free or position < self._last.get("anyway", -1)
 
     def _index(self, position: int, entry: JsonObject) -> None:
         """Update the unused inputs, the children's results and the open waits for one entry."""
@@ -118,16 +105,12 @@ class Journal:
             self.child_results[entry["input"]["ticket"]] = entry["input"]
         elif "input" in entry:
             self._inputs[position] = entry["input"]
-        elif "waiting" in entry and "id" in entry:
+        elif "waiting" in entry:
             self._waits[entry["id"]] = position
-            self.deadlines |= entry.get("deadlines", {})
         elif "call" in entry:
             self._waits.pop(entry["id"], None)
             for taken in entry.get("took", ()):
                 del self._inputs[taken]
-        elif "forget" in entry:
-            # A retry gets the whole of its time again.
-            self.deadlines = {}
 
     def add(self, entry: JsonObject) -> int:
         """Append an entry, and return its position."""
@@ -173,3 +156,37 @@ class Journal:
         later = (at for at in range(since + 1, len(self.entries)) if self.entries[at].get("waiting") in FOR_A_PERSON)
         until = next(later, len(self.entries))
         return {position: item for position, item in self.unused_inputs(*types).items() if since < position < until}
+
+
+class Recorded:
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self.ahead = list(journal.recorded)
+        """A heap of positions."""
+        self.endings = {journal.entries[it]["id"]: it for it in self.ahead if "call" in journal.entries[it]}
+        self._passed_over = defaultdict[str, list[int]](list)
+
+    def take_next(self) -> int:
+        return heapq.heappop(self.ahead)
+
+    def pass_over_next(self) -> None:
+        entry = self._journal.entries[self.ahead[0]]
+        self._passed_over[entry.get("around") or entry.get("id", "")].append(self.take_next())
+
+    def bring_back(self, call: str) -> None:
+        for position in self._passed_over.pop(call, ()):
+            heapq.heappush(self.ahead, position)
+
+    def drop(self, position: int | None) -> None:
+        if position is not None and position in self.ahead:
+            self.ahead.remove(position)
+            heapq.heapify(self.ahead)
+
+    def missed(self) -> list[int]:
+        """Return the entries that were passed over, and that the same flow is bound to come to."""
+        passed = (position for positions in self._passed_over.values() for position in positions)
+        return sorted(position for position in passed if not self._journal.is_optional(position))
+
+    def reached(self) -> int:
+        """Return the position up to which the flow has come."""
+        return min([*self.ahead[:1], *self.missed()], default=len(self._journal.entries))

@@ -6,31 +6,31 @@ journal does not have is held until the journal has run out, and is then made fo
 """
 
 import asyncio
-import json
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from contextvars import ContextVar
+from datetime import datetime
 from typing import Any, NoReturn
 
 import anyio
 
 from executors.protocol import Channel
-from executors.python.calls import Call, Look, Work
+from executors.python.arguments import Describer
+from executors.python.branches import Branch, Branches, Timer, watching_the_loop
+from executors.python.calls import Call, Identities, Look, Work
 from executors.python.checkpoints import Checkpoints
 from executors.python.errors import Refused
-from executors.python.event_loop import Timeout, seconds_until_a_sleep_ends, take_over_timeouts, until_quiet, whose_code
-from executors.python.journal import Journal
-from executors.python.matching import Matcher
-from executors.python.raised import fields_of, rebuild
-from executors.python.recorded import Recorded
-from executors.python.waits import Wait, need_a_person
+from executors.python.journal import Journal, JournalMismatch, Recorded, label
+from executors.python.objects import fields_of, rebuild
+from executors.python.waits import Wait, calls_inside, find_timeout, need_a_person, place_of
 from schemas.reports import Report
 from schemas.values import JsonObject
 
-_last_call: ContextVar[str] = ContextVar("last_call")
-"""The id of the last call of this task, or of the task that started it."""
+Members = Callable[[], dict[str, Any]]
+"""Returns a call's arguments as they are now."""
+_inside_a_call_of: ContextVar[object] = ContextVar("inside_a_call_of", default=None)
 _SECONDS_FOR_SLEEPS = 10
 """Before the ticket goes idle, a branch that sleeps outside a step is given this long to make its next call."""
 
@@ -40,107 +40,103 @@ class Unwind(BaseException):
 
 
 class Replay:
-    def __init__(self, channel: Channel) -> None:
+    def __init__(self, channel: Channel, package: str, stand_ins: list[str]) -> None:
         self.channel = channel
         self.journal = Journal(channel.journal, channel.inputs)
         self.checkpoints = Checkpoints(channel, self.journal)
+        self.describer, self.recorded = Describer(package, stand_ins), Recorded(self.journal)
         self.calls: list[Call] = []
-        """Every call of this run. A timeout that has run out is listed as one too."""
         self._open: dict[str, Call] = {}
-        self._timeouts: dict[str, Timeout] = {}
-        self._matcher, self._begun = Matcher(self.journal), 0
-        self._recorded = Recorded(self.journal, self._matcher)
+        self._identities, self._branches = Identities(self.journal), Branches(package)
+        self._changed = self._branches.changed
         self._new = deque[int]()
-        """The positions of this turn's entries whose outcomes the flow has yet to be given."""
-        self._last_given: Call | None = None
-        self._started = self._last_progress = time.monotonic()
-        self._changed = asyncio.Event()
-        self._in_the_flow, self._inside_a_call = object(), object()
-        """The values of `whose_code` in the flow's own code, and in the functions that it has bide call."""
+        """The positions of this turn's entries that have yet to be given to the flow."""
+        self._timers: dict[int, Timer] = {}
+        """The timeouts among those."""
+        self._last_timeout: int | None = None
+        self._last_progress = time.monotonic()
+        self._refusal: JournalMismatch | None = None
         self._is_over = False
 
     # What the flow's own tasks do
 
-    def begin(self, kind: str, name: str, arguments: list[Any], look: Look | None = None) -> Call:
+    def begin(self, kind: str, name: str, members: Members, look: Look | None = None) -> Call:
         """Begin a call, which the caller must hand to `outcome_of` at once."""
         if self._is_over:
             self._unwind()
-        if whose_code.get() is self._inside_a_call:
+        if _inside_a_call_of.get() is self:
             raise RuntimeError(f"job.{kind} was called inside a step or an action. Call it from the flow itself.")
-        self._begun += 1
-        is_in_a_branch = self.is_in_a_branch(self._begun)
-        if is_in_a_branch:
-            id, hints = self._matcher.in_a_branch(kind, name, _last_call.get(""), arguments)
-        else:
-            id, hints = self._matcher.in_order(kind, name), {}
-        _last_call.set(id)
-        call = self._open[id] = Call(kind, name, id, self._begun, asyncio.current_task(), is_in_a_branch, look, hints)
+        branch, given = self._branches.current(), members()
+        arguments = self.describer.describe(given, lambda variable: _is_a_variable_of(branch, variable))
+        by = [*filter(None, map(self._branches.name_of, branch.line()))] if len(self._branches.live) > 1 else []
+        call = Call(kind, name, arguments, branch, len(self.calls) + 1, by, look)
+        try:
+            self._identities.identify(call, given)
+        except JournalMismatch as refusal:
+            self._refusal, look = self._refusal or refusal, None
+        self._open[call.id], branch.calls = call, branch.calls + 1
         self.calls.append(call)
-        position = self.journal.recorded.get(id)
-        if position is not None and "call" in self.journal.entries[position]:
-            call.state, call.position = "ended", position
+        call.position = self.recorded.endings.get(call.id)
+        if call.position is not None:
+            call.state, firm = "ended", self.journal.entries[call.position].get("firm", ())
+            for part in arguments.parts.keys() - arguments.those_that_count(firm):
+                self.describer.mark_as_changing(part, arguments.owners[part])
         elif look:
             call.state = "waiting"
-        self._recorded.bring_back(position)
-        self._take_over_timeouts(id)
+        self.recorded.bring_back(call.id)
         self._last_progress = time.monotonic()
         self._changed.set()
         return call
 
-    def _take_over_timeouts(self, call: str | None = None) -> None:
-        """Name the new timeouts after the call that begins now, or else after how far the flow has come."""
-        name = call or f"after {len(self.calls)}"
-        found = take_over_timeouts(self._in_the_flow, name, self._begun + (call is None), self._timeout_is_due)
-        self._timeouts |= {timeout.id: timeout for timeout in found}
-
-    def is_in_a_branch(self, number: int | None = None) -> bool:
-        """Say whether the call of that number, or else the next, comes from another task than the flow's own."""
-        is_from_an_older_journal = (number or self._begun + 1) <= self.journal.calls_without_ids
-        return asyncio.current_task() is not self._task and not is_from_an_older_journal
-
-    async def outcome_of(self, call: Call, work: Work | None = None) -> Any:
-        """Return the call's value or raise its error, once its turn has come."""
+    async def outcome_of(self, call: Call, work: Work | None = None, members: Members = dict) -> JsonObject:
+        """Return the call's entry or raise its error, once its turn has come."""
         try:
-            if work and call.state == "held":
-                await self._make(call, work)
-            if not self._is_over:
-                await call.may_go_on.wait()
+            while not self._is_over:
+                # A new call of a flow that does one thing at a time need not wait to be started.
+                if call.state != "held" or not self._can_start_at_once():
+                    await call.may_go_on.wait()
+                if call.state != "held" or not work or self._is_over:
+                    break
+                call.may_go_on.clear()
+                await self._make(call, work, members)
         except asyncio.CancelledError as cancellation:
             await self._hold_back(call, cancellation)
         finally:
             del self._open[call.id]
+            call.branch.calls -= 1
+            call.over_at = self._branches.calls_over = self._branches.calls_over + 1
             self._changed.set()
         if self._is_over or call.position is None:
             self._unwind()
         entry = self.journal.entries[call.position]
         if "value" in entry:
-            # This is a copy, so that what the flow does to it cannot reach the journal.
-            return json.loads(json.dumps(entry["value"]))
+            return entry
         if call.cancellation:
             call.error = call.cancellation
         elif call.error is None:
             call.error = Refused(entry["refused"]) if "refused" in entry else rebuild(entry)
-        if call.is_in_a_branch and call.task:
-            # The flow may wait before it looks at the task, and asyncio would then log the error on every turn.
-            call.task.add_done_callback(lambda task: task.cancelled() or task.exception())
+        # The flow may wait before it looks at the task, and asyncio would then log the error on every turn.
+        call.branch.task.add_done_callback(lambda task: task.cancelled() or task.exception())
         raise call.error
 
-    async def _make(self, call: Call, work: Work) -> None:
-        if self._recorded.positions or self._calls_that_are("waiting"):
-            await call.may_go_on.wait()
-            call.may_go_on.clear()
-        if self._is_over:
-            return
+    def _can_start_at_once(self) -> bool:
+        is_replaying = self.recorded.ahead or self.recorded.missed() or self._refusal
+        return not is_replaying and len(self._branches.live) == 1
+
+    async def _make(self, call: Call, work: Work, members: Members) -> None:
         call.state = "running"
-        outside = whose_code.set(self._inside_a_call)
+        outside = _inside_a_call_of.set(self)
         try:
-            fields = await work()
+            with self._branches.inside_a_call():
+                fields = await work()
         except (Exception, asyncio.CancelledError) as error:
-            if isinstance(error, asyncio.CancelledError) and call.task and call.task.cancelling():
+            if isinstance(error, asyncio.CancelledError) and call.branch.task.cancelling():
                 raise
             call.error, fields = error, fields_of(error)
         finally:
-            whose_code.reset(outside)
+            _inside_a_call_of.reset(outside)
+            if call.kind == "step":
+                self.describer.note_changes(call.arguments, members())
         if fields is None:
             call.state = "waiting"
             self._changed.set()
@@ -149,15 +145,16 @@ class Replay:
 
     async def _hold_back(self, call: Call, cancellation: asyncio.CancelledError) -> None:
         """A cancellation is an outcome like any other, so it is recorded, and waits for its turn."""
-        call.cancellation, call.cancelled_after = cancellation, self._last_given
+        call.cancellation, call.timeout = cancellation, self._last_timeout
         call.may_go_on.clear()
         is_recorded = call.position is not None and "cancelled" in self.journal.entries[call.position]
         if not (is_recorded or self._is_over):
-            for queue in (self._recorded.positions, self._new):
-                if call.position is not None and call.position in queue:
-                    queue.remove(call.position)
+            self.recorded.drop(call.position)
+            if call.position is not None and call.position in self._new:
+                self._new.remove(call.position)
             call.error = cancellation
             self._record(call, {"cancelled": True})
+        self.recorded.bring_back(call.id)
         self._changed.set()
         with anyio.CancelScope(shield=True):
             while not (call.may_go_on.is_set() or self._is_over):
@@ -174,18 +171,7 @@ class Replay:
         return self._new[-1]
 
     def _fields_of(self, call: Call) -> JsonObject:
-        return self._matcher.fields_of(call) | self._time_taken()
-
-    def _time_taken(self) -> JsonObject:
-        seconds = int(time.monotonic() - self._started)
-        return {"seconds": seconds} if seconds else {}
-
-    def _timeout_is_due(self, timeout: Timeout) -> None:
-        if not self._open or self._is_over:
-            timeout.expire()
-        elif timeout.is_running and timeout.id not in self.journal.recorded:
-            entry = {"timeout": True, "id": timeout.id, "begun": self._begun, **self._time_taken()}
-            self.journal.recorded[timeout.id] = self._add(entry)
+        return self._identities.fields_of(call, [*self._open.values(), *self.calls[-10:]])
 
     def _unwind(self) -> NoReturn:
         """A branch is cancelled, since that is the one exception that asyncio expects nobody to look at."""
@@ -196,37 +182,36 @@ class Replay:
     async def run(self, flow: Callable[[], Awaitable[Report]]) -> Report | BaseException | None:
         """Return the report that the flow returns or waits with, or its error, or None if the gate suspended it."""
         scope = anyio.CancelScope()
-        self._task = asyncio.create_task(self._run_flow(flow, scope))
-        try:
-            return await self._give_outcomes()
-        except anyio.get_cancelled_exc_class():
-            scope.cancel()
-            raise
-        finally:
-            tasks = self._stop_calls(list(self._open.values()))
-            if self._task not in tasks:
-                self._task.cancel()
-            await self._until_ended([self._task, *tasks], scope)
+        with watching_the_loop():
+            self._task = self._branches.start(self._run_flow(flow, scope)).task
+            try:
+                return await self._give_outcomes()
+            except anyio.get_cancelled_exc_class():
+                scope.cancel()
+                raise
+            finally:
+                # A task group would otherwise take the end of its tasks for their success, and go on.
+                above = {self._task, *(it.task for call in self._open.values() for it in call.branch.line())}
+                for task in above - set(self._stop_calls(list(self._open.values()))):
+                    task.cancel()
+                await self._until_ended(list(above), scope)
 
     async def _run_flow(self, flow: Callable[[], Awaitable[Report]], scope: anyio.CancelScope) -> Any:
-        whose_code.set(self._in_the_flow)
-        _last_call.set("")
         try:
             with scope:
                 return await flow()
         except (Exception, SystemExit, Unwind, asyncio.CancelledError, BaseExceptionGroup) as error:
             return None if self._is_over else error
-        finally:
-            self._changed.set()
 
     def _stop_calls(self, calls: list[Call]) -> "list[asyncio.Task[Any]]":
         """Make those calls, and any that begin later, raise through the flow. Return their tasks."""
         self._is_over = True
+        self._branches.let_go()
         for call in calls:
             call.may_go_on.set()
-            if call.task and (call.task is not self._task or call.state == "running"):
-                call.task.cancel()
-        return [call.task for call in calls if call.task]
+            if call.branch.task is not self._task or call.state == "running":
+                call.branch.task.cancel()
+        return [call.branch.task for call in calls]
 
     @staticmethod
     async def _until_ended(tasks: "list[asyncio.Task[Any]]", scope: anyio.CancelScope) -> None:
@@ -243,40 +228,90 @@ class Replay:
             raise
 
     async def _give_outcomes(self) -> Report | BaseException | None:
-        await asyncio.sleep(0)
         while True:
-            await until_quiet(self._in_the_flow)
+            await self._branches.until_quiet()
             self._changed.clear()
-            if self._task.done():
-                return await self._finish(self._task.result())
-            if self._recorded.positions:
-                await self._give_a_recorded_outcome()
+            self._last_timeout = None
+            if self._refusal or self._task.done():
+                return await self._finish(self._refusal or self._task.result())
+            if self.recorded.ahead:
+                if not self._replay_next():
+                    await self._changed.wait()
             elif self._new and self.checkpoints.must_save(self._new[0]):
                 await self._save()
             elif self._new:
                 self._give(self._new.popleft())
-            elif not await self._end_a_wait() and not self._start_held_calls():
+            elif not (self._run_out_a_timeout() or self._take_up_a_cancelled_call()):
+                self._check_that_it_still_fits()
+                if await self._end_a_wait() or self._start_held_calls() or self._changed.is_set():
+                    continue
                 if not self._calls_that_are("waiting") or self._calls_that_are("running"):
                     await self._changed.wait()
                 elif wait := await self._prepare_to_wait():
                     self.checkpoints.take_last_state()
                     return wait.begin(self._fields_of)
 
+    def _replay_next(self) -> bool:
+        """Give the next entry, or pass over it. Return False if a task that is busy may yet come to it."""
+        position = self.recorded.ahead[0]
+        entry, branches = self.journal.entries[position], self._branches
+        call = self._open.get(entry["id"]) if "name" in entry else None
+        timer = None if "name" in entry else find_timeout(entry, self._open, branches)
+        if timer or (call and (call.cancellation or "cancelled" not in entry)):
+            self._timers |= {position: timer} if timer else {}
+            self._give(self.recorded.take_next())
+            return True
+        busy = [branch for branch in branches.live.values() if branches.is_busy(branch)]
+        if call and (busy or any(not it.set_in for branch in call.branch.line() for it in branch.timers)):
+            return False
+        is_any = "by" not in entry and "branch" in entry
+        if any(
+            it.task is self._task or (name := branches.name_of(it)) in entry.get("by", ()) or (is_any and name)
+            for it in busy
+        ):
+            return False
+        self.recorded.pass_over_next()
+        return True
+
+    def _run_out_a_timeout(self, overdue: Timer | None = None) -> bool:
+        """Record a timeout that has run out in this turn, if there is one."""
+        timer = overdue or next((timer for timer in self._branches.timers() if timer.is_due), None)
+        if timer:
+            inside = calls_inside(timer, self._open.values())
+            entry = {"timeout": True, **place_of(timer, inside), "by": inside[-1].by if inside else []}
+            self._timers[self._add(entry)] = timer
+        return timer is not None
+
+    def _take_up_a_cancelled_call(self) -> bool:
+        """Deal with a call that the journal has as cancelled, and that nothing has cancelled this time."""
+        for call in self._calls_that_are("ended"):
+            if call.cancellation is None and "cancelled" in self.journal.entries[call.position or 0]:
+                if around := call.branch.timeouts():
+                    min(around, key=Timer.when).fire()
+                else:
+                    call.state, call.position = "waiting" if call.look else "held", None
+                return True
+        return False
+
+    def _check_that_it_still_fits(self) -> None:
+        """Raise JournalMismatch before a new call is made, if the flow has left out one of the journal's."""
+        new = [call for call in self._open.values() if call.state in ("held", "waiting")]
+        missed = self.recorded.missed() if new else []
+        if not missed or self._calls_that_are("running") or self._branches.has_one_that_is_parked():
+            return
+        if not any((call.kind, call.name) in self.journal.forgotten for call in new):
+            raise JournalMismatch.at(self.journal.entries[missed[0]], f"calls {label(new[-1].kind, new[-1].name)}")
+
     async def _prepare_to_wait(self) -> Wait | None:
         """Return the wait that ends the turn, or None if a timeout or a short sleep lets the flow go on first."""
-        sleep = seconds_until_a_sleep_ends(self._in_the_flow)
-        is_soon = time.monotonic() + sleep < self._last_progress + _SECONDS_FOR_SLEEPS
+        timers, now = self._branches.timers(), asyncio.get_running_loop().time()
+        room = self._last_progress + _SECONDS_FOR_SLEEPS - time.monotonic()
+        is_soon = any(timer.is_a_sleep and timer.time - now < room for timer in timers)
         if is_soon and not need_a_person(self._calls_that_are("waiting")):
-            with anyio.move_on_after(sleep):
-                await self._changed.wait()
+            await self._changed.wait()
             return None
-        self._take_over_timeouts()
-        wait = Wait(self.journal, list(self._open.values()), self._timeouts.values(), self.channel.now())
-        if timeout := wait.overdue_timeout():
-            self.journal.recorded.pop(timeout.id, None)
-            self._timeout_is_due(timeout)
-            return None
-        return wait
+        wait = Wait(self.journal, list(self._open.values()), timers, self.channel.now())
+        return None if (overdue := wait.overdue_timeout()) and self._run_out_a_timeout(overdue) else wait
 
     def _calls_that_are(self, state: str) -> list[Call]:
         return [call for call in self._open.values() if call.state == state]
@@ -285,40 +320,22 @@ class Replay:
         await self.checkpoints.save(any(call.kind == "act" for call in self._calls_that_are("running")))
 
     def _give(self, position: int) -> None:
-        entry = self.journal.entries[position]
-        if "timeout" in entry:
-            self._last_given = Call("timeout", "", entry["id"], self._begun, None, True, position=position)
-            self._last_given.error = TimeoutError()
-            self.calls.append(self._last_given)
-            self._timeouts[entry["id"]].expire()
-        else:
-            self._last_given = self._open[entry["id"]]
-            self._last_given.look = None
-            self._last_given.may_go_on.set()
-        self._last_given.begun_when_given, self._last_progress = self._begun, time.monotonic()
-
-    async def _give_a_recorded_outcome(self) -> None:
-        """Give the next one if the flow has come to it. Otherwise wait for that, for as long as it could take."""
-        entry = self.journal.entries[self._recorded.positions[0]]
-        if "timeout" in entry and entry["id"] not in self._timeouts and self._begun >= entry["begun"]:
-            self._take_over_timeouts()
-        seconds_left = self._recorded.seconds_left(since=self._last_progress)
-        position = self._recorded.take_if_reached(self._open, self._begun, self._timeouts)
-        if position is not None:
-            if "waiting" not in entry:
-                self._give(position)
-        elif not self._open:
-            await self._changed.wait()
-        elif seconds_left < 0 and "cancelled" in entry and (overdue := self._overdue_timeouts_around(entry["id"])):
-            # On the first turn it ran out just before the call began, so the journal has only the cancellation.
-            overdue[0].expire()
-        elif not self._recorded.skip_if_allowed(self._open, has_waited_enough=seconds_left < 0):
-            with anyio.move_on_after(seconds_left):
-                await self._changed.wait()
-
-    def _overdue_timeouts_around(self, call: str) -> list[Timeout]:
-        around = [timeout for id, timeout in self._timeouts.items() if id.startswith(f"{call}.")]
-        return [timeout for timeout in around if timeout.is_running and timeout.seconds_left() < 0]
+        entry, timer = self.journal.entries[position], self._timers.pop(position, None)
+        self._last_progress = time.monotonic()
+        if timer and "deadline" in entry:
+            timer.deadline = datetime.fromisoformat(entry["deadline"])
+        elif timer and not timer.cancelled():
+            timer.fire()
+            self._last_timeout = position
+        elif "call" in entry:
+            call = self._open[entry["id"]]
+            call.look, call.begun_when_given = None, len(self.calls)
+            call.may_go_on.set()
+        elif entry.get("deadlines") and self.journal.is_since_the_last_failure(position):
+            # Format 0003 has them in the wait's own entry.
+            around = sorted(self._open[entry["id"]].branch.timeouts(), key=Timer.when)
+            for timer, deadline in zip(around, sorted(entry["deadlines"].values()), strict=False):
+                timer.deadline = datetime.fromisoformat(deadline)
 
     async def _end_a_wait(self) -> bool:
         """End one wait whose reply has come. Say whether there is now an outcome to give."""
@@ -346,8 +363,9 @@ class Replay:
     async def _finish(self, result: Report | BaseException) -> Report | BaseException:
         """Keep what the calls that are still running come to, except for the steps that a flow returned without."""
         has_failed = isinstance(result, BaseException)
-        if not has_failed:
-            self._recorded.check_that_none_is_left()
+        for position in () if has_failed else (*self.recorded.missed(), *self.recorded.ahead):
+            if not self.journal.is_optional(position) and not {"by", "branch"} & self.journal.entries[position].keys():
+                raise JournalMismatch.at(self.journal.entries[position], "returns")
         kept = [call for call in self._calls_that_are("running") if has_failed or call.kind == "act"]
         self._stop_calls([call for call in self._open.values() if call not in kept])
         while True:
@@ -358,3 +376,7 @@ class Replay:
                 await self._changed.wait()
             else:
                 return result
+
+
+def _is_a_variable_of(branch: Branch, name: str) -> bool:
+    return any(name in frame.f_code.co_cellvars for it in branch.line() for frame in it.frames())

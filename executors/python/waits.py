@@ -1,10 +1,15 @@
-"""Ends a turn in which a flow has to wait. A turn has one report, however many of the flow's branches wait."""
+"""Ends a turn in which a flow has to wait, and finds the flow's timeouts again on a later turn.
 
-from collections.abc import Callable, Iterable
+A turn has one report, however many of the flow's branches wait.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime, timedelta
 
+import anyio
+
+from executors.python.branches import Branches, Timer
 from executors.python.calls import Call
-from executors.python.event_loop import Timeout
 from executors.python.journal import FOR_A_PERSON, Journal
 from schemas.reports import Ask, Report, Waiting
 from schemas.values import JsonObject
@@ -17,8 +22,8 @@ def need_a_person(calls: Iterable[Call]) -> bool:
 class Wait:
     """The wait that the flow would be in if its turn ended now. None of its open calls is running."""
 
-    def __init__(self, journal: Journal, calls: list[Call], timeouts: Iterable[Timeout], now: datetime) -> None:
-        self._journal, self._now = journal, now
+    def __init__(self, journal: Journal, calls: list[Call], timers: Iterable[Timer], now: datetime) -> None:
+        self._journal, self._now, self._calls = journal, now, calls
         waiting = [call for call in calls if call.state == "waiting"]
         found = {call: call.look(call.id) for call in waiting if call.look}
         self._reports = {call: report for call, report in found.items() if isinstance(report, Report)}
@@ -28,25 +33,20 @@ class Wait:
         for_a_person = self._reports.keys() - self._idle
         self._shown = min(for_a_person, key=lambda call: (not journal.open_wait(call.id), call.number), default=None)
         # A step that has been held back must not lose its time to the wait.
-        held = [call.task for call in calls if call.state == "held"]
+        held = [call for call in calls if call.state == "held"]
         self._deadlines = [
-            (self._deadline_of(timeout), timeout)
-            for timeout in timeouts
-            if timeout.is_running and timeout.task not in held and self._can_end_it(timeout)
+            (timer.deadline or now + timedelta(seconds=timer.time - anyio.current_time()), timer)
+            for timer in timers
+            if timer.set_in and not calls_inside(timer, held) and self._can_end_it(timer)
         ]
 
-    def _can_end_it(self, timeout: Timeout) -> bool:
-        """Waking the ticket withdraws its question, so that is left to the timeouts that could be around it."""
+    def _can_end_it(self, timer: Timer) -> bool:
+        """Waking the ticket withdraws its question, so that is left to the timeouts that are around it."""
         if self._is_suspended:
             return False
-        return self._shown is None or (self._shown.kind == "ask" and timeout.begun <= self._shown.number)
+        return self._shown is None or (self._shown.kind == "ask" and bool(calls_inside(timer, [self._shown])))
 
-    def _deadline_of(self, timeout: Timeout) -> datetime:
-        """Every turn sets a timeout afresh, but it keeps the deadline that it had at its first wait."""
-        known = self._journal.deadlines.get(timeout.id)
-        return datetime.fromisoformat(known) if known else self._now + timedelta(seconds=timeout.seconds_left())
-
-    def overdue_timeout(self) -> Timeout | None:
+    def overdue_timeout(self) -> Timer | None:
         deadline, timeout = min(self._deadlines, key=lambda pair: pair[0], default=(self._now, None))
         return timeout if deadline <= self._now else None
 
@@ -55,11 +55,14 @@ class Wait:
         report = self._reports[self._shown] if self._shown else _all_of(list(self._idle.values()))
         if self._is_suspended and not isinstance(report, Ask):
             return None
-        deadlines = {timeout.id: deadline.isoformat() for deadline, timeout in self._deadlines}
+        for deadline, timer in self._deadlines:
+            # Every turn sets a timeout afresh, but it keeps the deadline that it had at its first wait.
+            if timer.deadline is None:
+                self._journal.add({"deadline": deadline.isoformat(), **place_of(timer, self._calls)})
         for call in filter(None, [*self._idle, self._shown]):
             until = getattr(self._reports[call], "until", None)
             entry = {"waiting": call.kind, **fields_of(call), "until": until.isoformat() if until else None}
-            self._journal.add(entry | ({"deadlines": deadlines} if deadlines else {}))
+            self._journal.add(entry)
         if not self._deadlines:
             return report
         times = [getattr(report, "until", None), *(deadline for deadline, _ in self._deadlines)]
@@ -69,3 +72,26 @@ class Wait:
 def _all_of(reports: list[Waiting]) -> Waiting:
     until = min((report.until for report in reports if report.until), default=None)
     return Waiting(until=until, outcomes=min((report.outcomes for report in reports), default=0))
+
+
+def calls_inside(timer: Timer, calls: Iterable[Call]) -> list[Call]:
+    return [call for call in calls if timer.branch in call.branch.line()]
+
+
+def place_of(timer: Timer, calls: Iterable[Call]) -> JsonObject:
+    """It is known by an open call that it is around. With none, it is known by the function that set it."""
+    if inside := calls_inside(timer, calls):
+        return {"around": inside[-1].id, "depth": inside[-1].branch.timeouts().index(timer)}
+    return {"in": timer.set_in}
+
+
+def find_timeout(entry: JsonObject, calls: Mapping[str, Call], branches: Branches) -> Timer | None:
+    if "around" in entry:
+        around = calls[entry["around"]].branch.timeouts() if entry["around"] in calls else []
+        return around[entry["depth"]] if entry["depth"] < len(around) else None
+    # Format 0003 does not name the function.
+    named = [timer for timer in branches.timers() if timer.set_in and timer.set_in == entry.get("in", timer.set_in)]
+    finished = [call for call in calls.values() if call.position is not None and "in" in entry]
+    if known := calls.get(entry.get("id", "").partition(".")[0]):
+        named = [timer for timer in named if calls_inside(timer, [known])]
+    return min((timer for timer in named if not calls_inside(timer, finished)), key=Timer.when, default=None)

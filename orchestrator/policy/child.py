@@ -11,8 +11,7 @@ from typing import Any, BinaryIO
 
 from evaluator.guards import guard
 from evaluator.rules import Outcome
-from executors.python.loading import claim_stdio, describe, load_function
-from executors.python.modules import enter_project
+from executors.loading import claim_stdio, describe, enter_project, load_function
 from schemas.signals import Signal, Verdict
 from schemas.values import parse
 

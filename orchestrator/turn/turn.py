@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import anyio
 
+from executors.loading import describe
 from executors.protocol import AccountError, LaunchError, ProtocolError
-from executors.python.loading import describe
 from orchestrator.files import locked
 from orchestrator.lifecycle.commands import Accepted, Checked, CutShort, Ending, EndTurn, Pushed, Reported
 from orchestrator.lifecycle.draft import Stale

@@ -1,10 +1,11 @@
 """What a flow is given back: typed results, answers, and exceptions with all their attributes."""
 
-import copy
+import asyncio
 import dataclasses
 import json
 import subprocess
 import threading
+import urllib.request
 from collections import defaultdict
 from datetime import date, datetime
 from enum import Enum
@@ -14,11 +15,15 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 import aiohttp
+import httpx2
 import pytest
-from pydantic import BaseModel, Field, SecretStr, TypeAdapter
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
+from pydantic import BaseModel, Field, SecretStr
+from sqlalchemy import text
 
 from bide import Transient
-from support.embedded import settle, start
+from support.embedded import settle, start, store_of
 
 
 class Task(BaseModel):
@@ -63,43 +68,31 @@ async def on_two_turns(open_app, look):
     return seen
 
 
-async def test_an_annotated_step_returns_its_model_which_still_reads_as_a_dict(open_app):
-    for plan in await on_two_turns(open_app, lambda job: job.step("plan", partial(make_plan))):
-        assert isinstance(plan, Plan) and plan == PLAN and PLAN.__eq__(plan)
-        assert (plan.tasks[0].due, plan.shout(), plan.model_dump()) == (DAY, "P", PLAN.model_dump())
-        assert TypeAdapter(list[Plan]).dump_python([plan], mode="json", warnings="error") == [PLAIN]
-        assert plan == PLAIN == {**plan} == json.loads(json.dumps(plan)) == dict(plan.items())
-        assert (plan["tasks"][0]["due"], plan.get("other"), str(plan)) == ("2030-01-31", None, str(PLAIN))
-        assert Plan(**plan) == Plan.model_validate(plan) == copy.deepcopy(plan)
-
-
-async def test_dataclasses_and_containers_are_typed_and_what_does_not_fit_stays_plain(open_app):
+async def test_an_annotated_step_returns_its_model_and_nothing_else(open_app):
     def orders() -> dict[str, list[Order | None]]:
         return {"open": [Order(["tea"], DAY), None]}
 
-    def wrong() -> Plan:
-        return {"other": 1}
-
     async def look(job):
-        return await job.step("orders", orders), await job.step("wrong", wrong), await job.step("bare", lambda: PLAN)
+        plan, found = await job.step("plan", partial(make_plan)), await job.step("orders", orders)
+        plan.name = "changed"
+        return plan, found, await job.step("bare", lambda: PLAN)
 
-    for found, misfit, bare in await on_two_turns(open_app, look):
-        order, nothing = found["open"]
-        assert (dataclasses.asdict(order), order["items"], nothing) == ({"items": ["tea"], "due": DAY}, ["tea"], None)
-        assert json.loads(json.dumps(order)) == dict(order.items()) == {"items": ["tea"], "due": "2030-01-31"}
-        assert dataclasses.replace(order, items=[]) == Order([], DAY)
-        assert (type(misfit), type(bare)) == (dict, dict)
+    for plan, found, bare in await on_two_turns(open_app, look):
+        assert type(plan) is Plan and plan.model_dump(mode="json") == PLAIN | {"name": "changed"}
+        assert (found, bare) == (orders(), PLAIN)
 
 
-async def test_a_change_to_a_typed_result_is_kept_whichever_way_it_was_made(open_app):
-    async def flow(job):
-        as_a_model, as_a_dict = await job.step("a", make_plan), await job.step("b", make_plan)
-        as_a_model.tasks.clear()
-        as_a_model.name = as_a_dict["name"] = "changed"
-        return [as_a_model, as_a_dict]
+async def test_a_result_that_does_not_fit_its_annotation_says_so_and_is_not_made_again(open_app):
+    ran = []
 
-    result = (await (await start(open_app, flow)).show(1)).result
-    assert result == [{"name": "changed", "tasks": []}, PLAIN | {"name": "changed"}]
+    def wrong() -> Plan:
+        return ran.append(1) or {"other": 1}
+
+    app = await start(open_app, lambda job: job.step("wrong", wrong))
+    assert "does not fit the function's annotation: name: this is required" in (await app.inbox())[0].prompt
+    del wrong.__annotations__["return"]
+    await app.resume(1)
+    assert ((await settle(app)).result, ran) == ({"other": 1}, [1])
 
 
 async def test_a_result_is_never_altered_by_being_typed(open_app):
@@ -239,3 +232,43 @@ async def test_events_are_streamed_and_can_be_resumed(open_app):
     assert (await anext(event async for event in rest if event.type != "judged")).text == "a note"
     await events.aclose()
     await rest.aclose()
+
+
+def fail_with_httpx(url):
+    headers, body = {"Authorization": "Bearer SECRET-header-1", "X-Team": "SECRET-2"}, {"client": "SECRET-3"}
+    httpx2.post(url, headers=headers, json=body, cookies={"id": "SECRET-4"}, trust_env=False).raise_for_status()
+
+
+async def fail_with_aiohttp(url):
+    async with aiohttp.ClientSession(headers={"X-Api-Key": "SECRET-1"}, raise_for_status=True) as session:
+        await session.get(url)
+
+
+def fail_with_urllib(url):
+    request = urllib.request.Request(url.replace("me:SECRET-5@", ""), headers={"Authorization": "SECRET-1"})
+    urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request)
+
+
+@pytest.mark.parametrize("fail", [fail_with_httpx, fail_with_aiohttp, fail_with_urllib])
+async def test_an_http_error_keeps_its_status_and_no_credential(open_app, fail):
+    async def refuse(request):
+        return web.Response(status=429, headers={"Retry-After": "7", "Set-Cookie": "session=SECRET-6"})
+
+    async def look(job):
+        try:
+            await (
+                job.step("get", fail, url)
+                if fail is fail_with_aiohttp
+                else job.step("get", asyncio.to_thread, fail, url)
+            )
+        except Exception as error:
+            response = getattr(error, "response", error)
+            return getattr(response, "status_code", None) or vars(response).get(
+                "status"
+            ) or response.code, response.headers["Retry-After"]
+
+    async with RawTestServer(refuse) as server:
+        url = f"http://me:SECRET-5@127.0.0.1:{server.port}/?api_key=SECRET-7"
+        assert await on_two_turns(open_app, look) == [(429, "7")] * 2
+    stored = await store_of(await open_app())._database.read(text("SELECT body FROM journal"))
+    assert "429" in str(stored) and "SECRET" not in str(stored)

@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-from contextlib import suppress
 
 import anyio
 import pytest
@@ -262,16 +261,14 @@ async def test_a_retry_of_a_pool_of_workers_repeats_only_the_item_that_failed(op
 
         async def worker():
             for item in items:
-                with suppress(OSError):
-                    results[item] = await job.step("work", work, {"n": item})
+                results[item] = await job.step("work", work, {"n": item})
 
         await asyncio.gather(worker(), worker())
-        assert len(results) == 6
         return [results[item] for item in range(6)]
 
     app = await start(open_app, flow)
     await app.resume(1)
-    assert ((await settle(app)).result, ran) == ([0, 1, 2, 3, 4, 5], [0, 1, 2, 3, 4, 5, 0])
+    assert ((await settle(app)).result, sorted(ran)) == ([0, 1, 2, 3, 4, 5], [0, 0, 1, 2, 3, 4, 5])
 
 
 async def test_a_branch_that_listens_does_not_hold_up_one_that_works_or_sleeps(open_app):
@@ -332,7 +329,7 @@ async def test_a_changed_branch_is_noticed_before_any_new_step_runs(open_app):
 
 async def test_results_too_large_for_one_checkpoint_are_all_kept(open_app):
     async def flow(job):
-        texts = await asyncio.gather(*(job.step("big", lambda: "x" * 6_000_000) for _ in range(4)))
+        texts = await asyncio.gather(*(job.step(name, lambda: "x" * 6_000_000) for name in "abcd"))
         return [await job.ask("Well?"), sum(map(len, texts))]
 
     app = await start(open_app, flow)
@@ -374,7 +371,7 @@ import asyncio
 async def run(job):
     met = asyncio.Barrier(2)
     slow = asyncio.wait_for(job.step("slow", asyncio.sleep, 600), 0.05)
-    results = await asyncio.gather(job.step("m", met.wait), job.ask("Well?"), job.step("m", met.wait), slow,
+    results = await asyncio.gather(job.step("m", met.wait), job.ask("Well?"), job.step("n", met.wait), slow,
                                    return_exceptions=True)
     return [repr(result) for result in results]
 """,

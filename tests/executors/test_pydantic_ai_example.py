@@ -46,11 +46,46 @@ def close(ctx: RunContext) -> str:
 """
 
 
-async def test_its_tools_wait_for_a_person_and_nothing_runs_twice(project, open_app):
+def recipe():
     page = (Path(__file__).parents[2] / "docs/python.md").read_text()
     (source,) = [block for block in re.findall(r"(?ms)^```python\n(.*?)^```", page) if "pydantic_ai" in block]
+    return source
+
+
+LOOKING = """
+from pydantic_ai import Agent, BinaryContent, ModelResponse, TextPart, ToolCallPart, ToolReturn
+from pydantic_ai.models.function import FunctionModel
+
+BYTES = b"\\x89PNG\\xfe\\xff"
+RESULTS = [BYTES, BinaryContent(BYTES, media_type="image/png"), ToolReturn("words", metadata={"for": "the app"})]
+
+def reply(messages, info):
+    if len(messages) == 1:
+        return ModelResponse([ToolCallPart("look", {"at": at}, f"look-{at}") for at in range(3)])
+    if len(messages) == 3:
+        return ModelResponse([ToolCallPart("close", {}, "close")])
+    raw, image, wrapped = messages[2].parts[:3]
+    seen = raw.content == BYTES, image.content.data == BYTES, wrapped.content, wrapped.metadata
+    return ModelResponse([TextPart(repr(seen))])
+
+agent = Agent(FunctionModel(reply))
+agent.tool_plain(lambda at: RESULTS[at], name="look")
+agent.tool_plain(lambda: "closed", name="close", requires_approval=True)
+"""
+
+
+async def test_bytes_an_image_and_a_tool_return_reach_the_model_after_a_wait(project, open_app):
+    project.write("my_agent.py", LOOKING)
+    project.flow(recipe())
+    app = await open_app()
+    await app.submit("Look")
+    await app.approve((await settle(app)).attentions[0].id)
+    assert (await settle(app)).attentions[0].prompt == "(True, True, 'words', {'for': 'the app'})"
+
+
+async def test_its_tools_wait_for_a_person_and_nothing_runs_twice(project, open_app):
     project.write("my_agent.py", AGENT)
-    project.flow(source)
+    project.flow(recipe())
     app = await open_app()
     await app.submit("Refund me, and close my account")
     while (ticket := await settle(app)).phase == "person/answer":

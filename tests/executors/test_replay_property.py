@@ -1,95 +1,28 @@
-"""A random flow gives the same result with no waits, and with a wait or a kill at every point."""
+"""A random flow gives the same result with no waits, and with a wait, a kill or a change of Python at every point."""
 
 import asyncio
 import itertools
+import json
+import shutil
 import tempfile
-from collections import Counter
+from pathlib import Path
 
+import pytest
+import uvloop
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bide import Orchestrator
-from support.embedded import running
+from support import random_flows
+from support.agents import require
+from support.embedded import running, settle
+from support.random_flows import ARGUMENTS, GROUPS, LEAVES, Run
 
-names, delays = st.sampled_from("ab"), st.sampled_from([0, 0.001, 0.004, 0.01])
-leaves = st.tuples(st.sampled_from(["value", "error", "timeout", "wait_for", "race"]), names, delays)
+delays = st.sampled_from([0, 0.001, 0.004, 0.01])
+leaves = st.tuples(st.sampled_from(LEAVES), st.sampled_from("ab"), delays, st.sampled_from(sorted(ARGUMENTS)))
 programs = st.recursive(
-    leaves,
-    lambda inner: st.tuples(st.sampled_from(["sequence", "gather", "group", "pool"]), st.lists(inner, max_size=3)),
-    max_leaves=8,
+    leaves, lambda inner: st.tuples(st.sampled_from(GROUPS), st.lists(inner, max_size=3)), max_leaves=8
 )
-
-
-class Failure(Exception):
-    def __init__(self, *, place):
-        self.place = place
-
-
-class Run:
-    """One ticket's way through a program. `at_a_point` is awaited before and after each leaf."""
-
-    def __init__(self, program, at_a_point):
-        self.program, self.at_a_point = program, at_a_point
-        self.traces, self.seen, self.repeated = [], set(), Counter()
-
-    async def flow(self, job):
-        self.traces.append([])
-        return await self.evaluate(job, self.program, "top")
-
-    async def work(self, place, delay, fails=False):
-        self.repeated[place] += place in self.seen
-        await asyncio.sleep(delay)
-        if fails:
-            raise Failure(place=place)
-        return place
-
-    async def evaluate(self, job, node, place):
-        if len(node) == 3:
-            await self.at_a_point(job, f"before {place}")
-            result = await self.leaf(job, place, *node)
-            self.seen.add(place)
-            self.traces[-1].append(result)
-            await self.at_a_point(job, f"after {place}")
-            return result
-        kind, places = node[0], asyncio.Semaphore({"sequence": 1, "pool": 2}.get(node[0], 9))
-
-        async def part(at):
-            async with places:
-                return await self.evaluate(job, node[1][at], f"{place}/{at}")
-
-        parts = range(len(node[1]))
-        if kind == "sequence":
-            return [await part(at) for at in parts]
-        if kind != "group":
-            return await asyncio.gather(*map(part, parts))
-        async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(part(at)) for at in parts]
-        return [task.result() for task in tasks]
-
-    async def leaf(self, job, place, kind, name, delay):
-        try:
-            if kind == "timeout":
-                async with asyncio.timeout(delay + 0.001):
-                    await job.step(name, self.work, place, 600)
-            if kind == "wait_for":
-                await asyncio.wait_for(job.step(name, self.work, place, 600), delay + 0.001)
-            if kind == "race":
-                tasks = [asyncio.create_task(job.step(name, self.work, place, it)) for it in (600, delay)]
-                try:
-                    return await next(asyncio.as_completed(tasks))
-                finally:
-                    tasks[0].cancel()
-            return await job.step(name, self.work, place, delay, kind == "error")
-        except Failure as failure:
-            return f"failed at {failure.place}"
-        except TimeoutError:
-            return f"late at {place}"
-
-    def check_that_each_turn_repeated_the_last(self):
-        for earlier, later in itertools.pairwise(self.traces):
-            shorter = min(len(earlier), len(later))
-            assert earlier[:shorter] == later[:shorter]
-        assert not +self.repeated
 
 
 async def result_of(program, how):
@@ -117,15 +50,54 @@ async def result_of(program, how):
                 killed.clear()
                 ticket = await app.show(1)
                 for card in ticket.attentions:
-                    assert card.kind in ("question", "review"), card.prompt
+                    assert card.kind in ("question", "review"), (program, how, card.prompt)
                     if card.kind == "question":
                         await app.answer(card.id, card.prompt)
-    run.check_that_each_turn_repeated_the_last()
+    assert not +run.repeated
     return ticket.result
 
 
-@settings(max_examples=max(settings().max_examples // 4, 25))
+@pytest.mark.parametrize("run", [asyncio.run, uvloop.run])
+@settings(max_examples=max(settings().max_examples // 5, 20))
 @given(programs)
-def test_waits_and_kills_change_nothing(program):
-    undisturbed, with_waits, with_kills = (asyncio.run(result_of(program, how)) for how in (None, "wait", "kill"))
-    assert undisturbed == with_waits == with_kills
+def test_waits_and_kills_change_nothing(run, program):
+    results = [run(result_of(program, how)) for how in (None, "wait", "kill")]
+    assert results == [random_flows.expected(program)] * 3
+
+
+IN_A_CHILD = """
+from random_flows import Run
+
+async def run(job):
+    async def at_a_point(job, point):
+        await job.ask(point)
+
+    return await Run(job.ticket.data["program"], at_a_point).flow(job)
+"""
+
+
+@pytest.mark.suite("trials")
+@settings(max_examples=max(settings().max_examples // 20, 5))
+@given(
+    st.tuples(st.sampled_from(GROUPS), st.lists(programs, min_size=2, max_size=2)).filter(lambda it: len(str(it)) < 300)
+)
+def test_a_change_of_python_at_every_wait_changes_nothing(program):
+    newer = Path(__file__).parents[2] / ".venv/newer/bin/python"
+    require(newer.exists(), "a second Python", "make test-newer-python")
+
+    async def run(folder):
+        (folder / "flow.py").write_text(IN_A_CHILD)
+        shutil.copy(random_flows.__file__, folder)
+        for turn, python in enumerate(itertools.cycle(["", f"python = {json.dumps(str(newer))}"])):
+            (folder / "bide.toml").write_text(f'[executors.f]\nkind = "python"\ntarget = "flow.py:run"\n{python}')
+            async with Orchestrator.open(folder) as app:
+                if not turn:
+                    await app.submit("job", data={"program": json.loads(json.dumps(program))})
+                (card,) = (await settle(app)).attentions
+                if card.kind == "review":
+                    return card.work.result
+                assert card.kind == "question", card.prompt
+                await app.answer(card.id, "yes")
+
+    with tempfile.TemporaryDirectory() as folder:
+        assert asyncio.run(run(Path(folder))) == random_flows.expected(program)

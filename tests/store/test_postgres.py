@@ -1,12 +1,11 @@
 """PostgreSQL as people really have it: URLs from a hosting service, and a database that another program uses too."""
 
-from bide import BideError
 from contextlib import closing
 
 import asyncpg
 import pytest
 
-from bide import Ready
+from bide import BideError, Ready
 from orchestrator.store import copying
 from orchestrator.store.backends.postgres import Postgres
 from support.embedded import script, settle, store_of

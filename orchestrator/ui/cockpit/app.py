@@ -43,7 +43,9 @@ class Cockpit(App[None], inherit_bindings=False):
     ENABLE_COMMAND_PALETTE = False
     # With priority, each key is done before the next is read, so fast typing lands in the dialog that it opened.
     BINDINGS: ClassVar[list[BindingType]] = [
-        *{(key.keys, key.action): Binding(key.keys, key.action, priority=True) for key in keys.KEYS if key.action}.values(),
+        *{
+            (key.keys, key.action): Binding(key.keys, key.action, priority=True) for key in keys.KEYS if key.action
+        }.values(),
         *(Binding(str(number), f"pick({number})", priority=True) for number in range(1, 10)),
         Binding("escape", "leave", priority=True),
         Binding("ctrl+c,ctrl+q", "exit", priority=True),

@@ -1,4 +1,4 @@
-"""Stores an exception as JSON and makes it again, with its class, its attributes and its causes.
+"""Stores an exception or a model as JSON and makes it again, with its class, its attributes and its causes.
 
 This is not pickle, which fails on many exceptions and runs whatever its input names. The journal also has to be plain
 text, so that passwords can be removed from it.
@@ -7,14 +7,16 @@ text, so that passwords can be removed from it.
 import copyreg
 import importlib
 import math
+import re
 import sys
 from collections import Counter, OrderedDict, defaultdict, deque
 from contextlib import suppress
 from datetime import date, time, timedelta, tzinfo
 from decimal import Decimal
 from enum import Enum
+from fractions import Fraction
 from pathlib import PurePath
-from types import MemberDescriptorType
+from types import MemberDescriptorType, SimpleNamespace
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -27,17 +29,40 @@ from schemas.values import JsonObject
 
 _DEPTH, _MOST_VALUES = 14, 20_000
 _COLLECTIONS = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
-_CONSTRUCTED = (date, time, timedelta, tzinfo, Decimal, PurePath, Enum, OrderedDict, defaultdict, Counter, deque)
+_CONSTRUCTED = (
+    date,
+    time,
+    timedelta,
+    tzinfo,
+    Decimal,
+    Fraction,
+    PurePath,
+    Enum,
+    OrderedDict,
+    defaultdict,
+    Counter,
+    deque,
+)
 """The only classes whose constructors are called."""
+_SECRET = (
+    r"auth(?!or(?!i[sz]))|cookie|credential|passw|secret|signature|token(?!s)|userinfo|(api|access|private)[-_]?key"
+)
+_NAMES_A_SECRET = re.compile(f"(?i){_SECRET}")
+_SECRET_IN_TEXT = re.compile(
+    rf"""(?i)((?<=://)(?=[^\s/@]+@)|\b(?:bearer|basic)\s+(?=[\w+/=.-]{{12}})|[?&](?:key|sig|code)="""
+    rf"""|(?:{_SECRET})[\w-]{{0,20}}(?:=|["']?:\s+["']?(?:\w{{1,6}} )?(?=\S{{12}})))[^\s&"'@]+"""
+)
+_HARMLESS_HEADERS = re.compile(r"(?i)^(content-|retry-after|date$|etag$|server$|x-should-retry)|rate-?limit|request-id")
+_HEADER_CLASSES = re.compile(r"Headers|MultiDict|CaseInsensitiveDict|HTTPMessage|HeaderDict")
 _LINKS = ("__cause__", "__context__", "__suppress_context__")
 
 
 def fields_of(error: BaseException) -> JsonObject:
     """Return the fields of a journal entry. An error that is too large keeps only its class and its message."""
-    kind = type(error)
-    fields: JsonObject = {"raised": [kind.__module__, kind.__qualname__, repaired(beginning(str(error), sizes.TEXT))]}
+    kind, message = type(error), repaired(beginning(str(error), sizes.TEXT))
+    fields: JsonObject = {"raised": [kind.__module__, kind.__qualname__, _without_credentials(message)]}
     with suppress(BideError):
-        whole = _Encoder().encode(error, ())
+        whole = _ErrorEncoder().encode(error, ())
         sizes.check_size(whole, "The error", sizes.STATE)
         fields["error"] = whole
     return fields
@@ -57,24 +82,82 @@ def rebuild(entry: JsonObject) -> BaseException:
     return error
 
 
-class _Encoder:
+class _Headers(dict[str, str]):
+    """The harmless headers of a request or a response, which can be looked up in any letter case."""
+
+    def __missing__(self, name: str) -> str:
+        return dict(self)[name.lower()]
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(str(name).lower())
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return super().get(name.lower(), default)
+
+
+def _without_credentials(text: str) -> str:
+    return _SECRET_IN_TEXT.sub(r"\1***", text)
+
+
+def take_apart(value: Any, what: str) -> Any:
+    """Raise TypeError unless all of it can be stored."""
+    if value is None or type(value) in (bool, int, str) or (type(value) is float and math.isfinite(value)):
+        return value
+    try:
+        kind, parts = _take_apart(value)
+        return {"kind": kind, "parts": [take_apart(part, what) for part in parts]}
+    except (TypeError, RecursionError):
+        raise TypeError(f"{what} cannot be stored, because a part of it is not data.") from None
+
+
+def put_together(stored: Any) -> Any:
+    if not isinstance(stored, dict):
+        return stored
+    return _put_together(stored["kind"], [put_together(part) for part in stored["parts"]])
+
+
+class _ErrorEncoder:
+    """Leaves out credentials, and what cannot be stored, such as an open file."""
+
     def __init__(self) -> None:
         self._count = 0
 
-    def encode(self, value: Any, within: tuple[int, ...]) -> Any:
-        """What cannot be stored, such as an open file, becomes None."""
+    def encode(self, value: Any, within: tuple[int, ...], name: object = "") -> Any:
+        """`name` is that of the attribute or the key that has the value."""
         self._count += 1
-        if type(value) is str:
-            return value.encode(errors="replace").decode()
         if value is None or type(value) in (bool, int) or (type(value) is float and math.isfinite(value)):
             return value
         if id(value) in within or len(within) > _DEPTH or self._count > _MOST_VALUES:
             return None
+        if isinstance(name, str) and _NAMES_A_SECRET.search(name):
+            return None
+        if type(value) is str:
+            return _without_credentials(value.encode(errors="replace").decode())
         try:
-            kind, parts = _take_apart(value)
+            kind, parts = self._take_apart(value, str(name))
         except Exception:
             return None
-        return {"kind": kind, "parts": [self.encode(part, (*within, id(value))) for part in parts]}
+        names = ["", *parts] if kind == "dict" else []
+        return {
+            "kind": kind,
+            "parts": [
+                self.encode(part, (*within, id(value)), names[at] if names and at % 2 else "")
+                for at, part in enumerate(parts)
+            ],
+        }
+
+    @staticmethod
+    def _take_apart(value: Any, name: str) -> tuple[str, list[Any]]:
+        kind = type(value)
+        if name.lower().endswith("headers") or name == "hdrs" or _HEADER_CLASSES.search(kind.__name__):
+            return "headers", [
+                [str(key).lower(), str(it)] for key, it in value.items() if _HARMLESS_HEADERS.search(key)
+            ]
+        if kind.__name__ == "URL":
+            return "url", [kind, str(value)]
+        if kind.__name__.endswith(("Request", "RequestInfo")):
+            return "request", [{part: getattr(value, part, None) for part in ("method", "url", "headers")}]
+        return _take_apart(value)
 
 
 def _take_apart(value: Any) -> tuple[str, list[Any]]:
@@ -119,6 +202,12 @@ def _put_together(kind: str, parts: list[Any]) -> Any:
     match kind:
         case "dict":
             return dict(zip(parts[::2], parts[1::2], strict=True))
+        case "headers":
+            return _Headers(parts)
+        case "url":
+            return parts[0](parts[1])
+        case "request":
+            return SimpleNamespace(**parts[0], real_url=parts[0]["url"])
         case "bytes":
             return parts[0].encode("latin-1")
         case "float":

@@ -1,13 +1,61 @@
-"""Loads a user's function in a child process."""
+"""Loads a user's flow or policy in a child process, where their modules may be named like bide's own packages.
+
+After `enter_project`, `import schemas` finds the user's. bide's modules are kept aside, and are put back only
+while `bide` looks up one of its public names.
+"""
 
 import importlib
 import importlib.util
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any, BinaryIO
+
+PACKAGES = ("schemas", "evaluator", "executors", "orchestrator")
+_OURS = tuple(str(Path(__file__).parents[1] / name) for name in PACKAGES)
+_kept_aside: dict[str, ModuleType] = {}
+_our_path: list[str] = []
+
+
+def enter_project(project: Path) -> None:
+    """Put bide's modules aside, and put the project first on the import path."""
+    _our_path[:] = sys.path
+    _kept_aside.update(_take_modules())
+    sys.path.insert(0, str(project))
+
+
+@contextmanager
+def our_modules() -> Iterator[None]:
+    """Make the shared names mean bide's packages for the duration. Outside a project they always do."""
+    if not _kept_aside:
+        yield
+        return
+    theirs, their_path = _take_modules(), list(sys.path)
+    sys.modules.update(_kept_aside)
+    sys.path[:] = _our_path
+    try:
+        yield
+    finally:
+        _kept_aside.update(_take_modules())
+        sys.modules.update(theirs)
+        sys.path[:] = their_path
+
+
+def _take_modules() -> dict[str, ModuleType]:
+    """Remove the modules with the shared names from `sys.modules`, and return them."""
+    names = [name for name in list(sys.modules) if name.startswith(PACKAGES) and name.partition(".")[0] in PACKAGES]
+    return {name: sys.modules.pop(name) for name in names}
+
+
+def is_a_library(module: str | None, users_package: str) -> bool:
+    """Say whether a module is Python's, bide's or an installed one, other than the package that has the flow."""
+    package = str(module).partition(".")[0]
+    file = getattr(_kept_aside.get(str(module)) or sys.modules.get(str(module)), "__file__", None) or ""
+    is_installed = "site-packages" in file or "dist-packages" in file or file.startswith(_OURS)
+    return package != users_package and (is_installed or package in sys.stdlib_module_names)
 
 
 def split_target(target: str) -> tuple[str, str]:

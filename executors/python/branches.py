@@ -1,0 +1,264 @@
+"""Follows the tasks and the timers of a flow's own code, on whichever event loop it runs.
+
+While a flow runs, four public methods of the loop are wrapped. They pass everything else through unchanged, including
+all that happens inside a step.
+"""
+
+import asyncio
+import inspect
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import Context, ContextVar, copy_context
+from dataclasses import dataclass, field
+from datetime import datetime
+from types import FrameType
+from typing import Any
+
+import anyio
+
+from executors.loading import is_a_library
+
+_flow: ContextVar["Branches | None"] = ContextVar("flow", default=None)
+"""The run whose own code this is. It is None inside a step."""
+_WRAPPED = ("call_soon", "call_later", "call_at", "create_task")
+_MOST_PASSES = 200
+_PLUMBING = ("asyncio", "anyio", "contextlib", "uvloop", __name__)
+_WAITING_FOR_EACH_OTHER = (
+    "asyncio.locks",
+    "asyncio.queues",
+    "asyncio.task",
+    "asyncio.timeouts",
+    "anyio._",
+    "anyio.str",
+)
+_runs_on = Counter[asyncio.AbstractEventLoop]()
+
+
+@dataclass(eq=False)
+class Branch:
+    """One task of the flow."""
+
+    task: "asyncio.Task[Any]"
+    parent: "Branch | None"
+    born: int
+    """How many calls were over when it was made."""
+    calls: int = 0
+    timers: list["Timer"] = field(default_factory=list)
+
+    def line(self) -> list["Branch"]:
+        """Return the flow's first task, and so on down to this one."""
+        return [*(self.parent.line() if self.parent else ()), self]
+
+    def frames(self) -> list[FrameType]:
+        """Return the coroutines that it is in, outermost first."""
+        frames = []
+        if self.task is asyncio.current_task():
+            frame = inspect.currentframe()
+            while frame:
+                frames += [frame] if frame.f_code.co_flags & inspect.CO_COROUTINE else []
+                frame = frame.f_back
+            return frames[::-1]
+        awaited: Any = self.task.get_coro()
+        while frame := getattr(awaited, "cr_frame", None):
+            frames.append(frame)
+            awaited = awaited.cr_await
+        return frames
+
+    def timeouts(self) -> list["Timer"]:
+        """Return the running timeouts that the flow has set around this task, outermost first."""
+        return [timer for branch in self.line() for timer in branch.timers if timer.set_in]
+
+
+@dataclass(eq=False)
+class Timer:
+    """Stands in for the loop's handle. A timeout of the flow's own takes effect only when `fire` is called."""
+
+    branch: Branch
+    time: float
+    callback: Callable[..., object]
+    arguments: tuple[Any, ...]
+    context: Context
+    is_a_sleep: bool
+    set_in: str | None
+    """The user's function that set it, if it is such a timeout."""
+    handle: Any = None
+    is_due: bool = False
+    deadline: datetime | None = None
+    """When it runs out, once the ticket has waited inside it."""
+
+    def when(self) -> float:
+        return self.time
+
+    def cancelled(self) -> bool:
+        return self not in self.branch.timers
+
+    def cancel(self) -> None:
+        if not self.cancelled():
+            self.branch.timers.remove(self)
+            self.handle.cancel()
+
+    def fire(self) -> None:
+        self.cancel()
+        owner = getattr(self.callback, "__self__", None)
+        if isinstance(owner, anyio.CancelScope):
+            # Its own callback would look at the clock, and set another timer.
+            owner.deadline = anyio.current_time()
+        else:
+            self.context.run(self.callback, *self.arguments)
+
+
+class Branches:
+    def __init__(self, package: str) -> None:
+        """`package` has the flow, and is the user's own code even if it has been installed."""
+        self.package, self.calls_over, self.is_over = package, 0, False
+        self.live: dict[object, Branch] = {}
+        self.changed = asyncio.Event()
+        self._is_stirring = False
+
+    def is_users(self, frame: FrameType) -> bool:
+        return not is_a_library(frame.f_globals.get("__name__"), self.package)
+
+    def start(self, flow: Any) -> Branch:
+        context = copy_context()
+        context.run(_flow.set, self)
+        return self._add(asyncio.get_running_loop().create_task(flow, context=context), None)
+
+    def current(self) -> Branch:
+        task = asyncio.current_task()
+        assert task is not None
+        return self.live.get(task) or self._add(task, None)
+
+    def _add(self, task: "asyncio.Task[Any]", parent: Branch | None) -> Branch:
+        branch = self.live.setdefault(task, Branch(task, parent, self.calls_over))
+        task.add_done_callback(self._remove)
+        return branch
+
+    def _remove(self, task: object) -> None:
+        self.live.pop(task, None)
+        self.changed.set()
+
+    @contextmanager
+    def inside_a_call(self) -> Iterator[None]:
+        token = _flow.set(None)
+        try:
+            yield
+        finally:
+            _flow.reset(token)
+
+    async def until_quiet(self) -> None:
+        """Let the flow's code run until every one of its tasks is waiting for something."""
+        for _ in range(_MOST_PASSES):
+            if not self._is_stirring:
+                return
+            self._is_stirring = False
+            await asyncio.sleep(0)
+
+    def timers(self) -> list[Timer]:
+        return [timer for branch in self.live.values() for timer in branch.timers]
+
+    def name_of(self, branch: Branch) -> str | None:
+        """Return the user's function that the task runs. A task that only runs one of asyncio's has its parent's."""
+        frames = branch.frames()
+        if own := next(filter(self.is_users, frames), None):
+            return own.f_code.co_name
+        is_asyncios = frames and _module_of(frames[0]).startswith("asyncio")
+        return self.name_of(branch.parent) if is_asyncios and branch.parent else None
+
+    def is_busy(self, branch: Branch) -> bool:
+        """Say whether the task will go on by itself, since it sleeps or waits for something outside the flow."""
+        if branch.calls or any(timer.is_a_sleep for timer in branch.timers):
+            return not branch.calls
+        waits_in: list[str] = []
+        for frame in branch.frames():
+            waits_in = [] if self.is_users(frame) else [*waits_in, _module_of(frame)]
+        is_outside = not all(module.startswith(_WAITING_FOR_EACH_OTHER) for module in waits_in)
+        # A library that has started tasks of its own is taken to be waiting for those.
+        started = (it.frames() for it in self.live.values() if it.parent is branch)
+        return is_outside and not any(it and self._is_another_librarys(it[0]) for it in started)
+
+    def _is_another_librarys(self, frame: FrameType) -> bool:
+        return not self.is_users(frame) and not _module_of(frame).startswith(("executors.", "asyncio"))
+
+    def has_one_that_is_parked(self) -> bool:
+        """Say whether a task waits for something like a semaphore, and so may yet make calls of its own."""
+        parents = {branch.parent for branch in self.live.values()}
+        return any(not it.calls and it not in parents and self.name_of(it) for it in self.live.values())
+
+    def _set_timer(self, call_at: Any, time: float, callback: Any, arguments: Any, context: Context | None) -> Timer:
+        frame, is_a_sleep = inspect.currentframe(), False
+        while frame and _module_of(frame).startswith(_PLUMBING):
+            is_a_sleep, frame = is_a_sleep or frame.f_code is asyncio.sleep.__code__, frame.f_back
+        set_in = frame.f_code.co_name if frame and self.is_users(frame) and not is_a_sleep else None
+        timer = Timer(self.current(), time, callback, arguments, context or copy_context(), is_a_sleep, set_in)
+        timer.branch.timers.append(timer)
+        with self.inside_a_call():
+            timer.handle = call_at(time, self._when_due, timer)
+        return timer
+
+    def _when_due(self, timer: Timer) -> None:
+        timer.is_due = True
+        if not timer.set_in or self.is_over or timer.branch.task.done():
+            timer.fire()
+        self.changed.set()
+
+    def let_go(self) -> None:
+        """Let every timer run by itself from now on."""
+        self.is_over = True
+        for timer in self.timers():
+            if timer.is_due and not timer.cancelled():
+                timer.fire()
+
+
+def _module_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
+
+
+@contextmanager
+def watching_the_loop() -> Iterator[None]:
+    loop: Any = asyncio.get_running_loop()
+    if not _runs_on[loop]:
+        _wrap(loop)
+    _runs_on[loop] += 1
+    try:
+        yield
+    finally:
+        _runs_on[loop] -= 1
+        if not _runs_on[loop]:
+            del _runs_on[loop]
+            for name in _WRAPPED:
+                setattr(loop, name, getattr(loop, name).original)
+
+
+def _wrap(loop: Any) -> None:
+    soon, later, at, create = originals = [getattr(loop, name) for name in _WRAPPED]
+
+    def the_flow() -> Branches | None:
+        flow = _flow.get()
+        return flow if flow and not flow.is_over and asyncio.current_task(loop) else None
+
+    def call_soon(callback: Any, *arguments: Any, context: Context | None = None) -> Any:
+        if flow := (_flow.get() if context is None else context.get(_flow)):
+            flow._is_stirring = True
+            flow.changed.set()
+        return soon(callback, *arguments, context=context)
+
+    def call_later(delay: float, callback: Any, *arguments: Any, context: Context | None = None) -> Any:
+        if flow := the_flow():
+            return flow._set_timer(at, loop.time() + delay, callback, arguments, context)
+        return later(delay, callback, *arguments, context=context)
+
+    def call_at(when: float, callback: Any, *arguments: Any, context: Context | None = None) -> Any:
+        if flow := the_flow():
+            return flow._set_timer(at, when, callback, arguments, context)
+        return at(when, callback, *arguments, context=context)
+
+    def create_task(*arguments: Any, **options: Any) -> Any:
+        task, flow = create(*arguments, **options), the_flow()
+        if flow:
+            flow._add(task, flow.current())
+        return task
+
+    for name, wrapper, original in zip(_WRAPPED, (call_soon, call_later, call_at, create_task), originals, strict=True):
+        wrapper.__dict__["original"] = original
+        setattr(loop, name, wrapper)
