@@ -82,6 +82,7 @@ bench: .venv/dev
 	$(BIN)/python -m benchmarks.sandbox
 	PATH=$(CURDIR)/$(BIN):$(CURDIR)/.agents/pnpm/bin:$$PATH $(BIN)/python -m benchmarks.fifty $(CLONES)
 	$(BIN)/python -m benchmarks.queue
+	$(BIN)/python -m benchmarks.interfaces
 	$(BIN)/python -m benchmarks.search
 	$(BIN)/python -m benchmarks.pages
 

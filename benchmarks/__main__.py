@@ -63,10 +63,6 @@ def the_rest(scratch: Path) -> None:
     print(f"\nFrom an answer to the executor running: {anyio.run(scale.wake_up, scratch / 'waking'):.1f} ms")
     new, old = anyio.run(scale.long_history, scratch / "history")
     print(f"`say`: {new:.2f} ms on a new ticket, {old:.2f} ms after 10,000 events ({old / new:.2f} times)")
-    base, help, ls = anyio.run(scale.start_up, scratch / "history")
-    print(
-        f"`import sqlmodel`: {base:.0f} ms. `bide --help`: {help / base:.2f} times. `bide ls`: {ls / base:.2f} times."
-    )
 
 
 if __name__ == "__main__":

@@ -88,12 +88,3 @@ async def wake_up(folder: Path) -> float:
                 delays.append(1000 * ((await app.wait(ticket.id)).result - before))
             scheduler.terminate()
     return statistics.median(delays)
-
-
-async def start_up(folder: Path) -> list[float]:
-    lines = ([sys.executable, "-c", "import sqlmodel"], [BIDE, "--help"], [BIDE, "ls"])
-
-    async def run(line: list[str], _: int) -> None:
-        await anyio.run_process(line, cwd=folder)
-
-    return await medians(15, *(partial(run, line) for line in lines))

@@ -1,6 +1,7 @@
 """Keeps a value up to date with the files that it is read from."""
 
 import logging
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -8,6 +9,7 @@ from typing import Generic, TypeVar
 from orchestrator.files import Stamp, stamp_of
 from schemas.errors import BideError
 
+_A_MOMENT = 0.05
 T = TypeVar("T")
 log = logging.getLogger("bide")
 
@@ -22,10 +24,15 @@ class Reloader(Generic[T]):
         self._what, self._file, self._load, self._other_files = what, file, load, other_files
         # Each stamp of `file` is taken before it is read, so that an edit during the load is noticed next time.
         stamp = stamp_of(file)
-        self._value = load()
+        self._value, self._looked_at = load(), 0.0
         self._stamps = [stamp, *self._other_stamps()]
 
+    def recent(self) -> T:
+        """Return the value as it was a moment ago, for work that comes too often to look at the files each time."""
+        return self._value if time.monotonic() - self._looked_at < _A_MOMENT else self.current()
+
     def current(self) -> T:
+        self._looked_at = time.monotonic()
         stamp = stamp_of(self._file)
         if [stamp, *self._other_stamps()] != self._stamps:
             try:

@@ -22,7 +22,9 @@ _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 def check_size(value: Any, what: str, limit: int) -> None:
     """Refuse a value that is not plain JSON, or is too deep or too large. `what` names it in the message."""
-    level = [value] if value and not isinstance(value, str) else []
+    if value is None or (type(value) in (str, dict, list, tuple) and not value):
+        return
+    level = [] if isinstance(value, str) else [value]
     for _ in range(DEPTH + 1):
         # Each container is taken once per level, or a value that contains itself could grow exponentially.
         nested = {id(item): item for item in level if isinstance(item, _CONTAINERS)}.values()

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from enum import Enum
-from functools import partial
+from functools import cached_property, partial
 from pathlib import PurePath
 from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -19,7 +19,7 @@ from executors.loading import is_a_library
 
 _SCALARS = (type(None), bool, int, float, complex)
 _COLLECTIONS = (list, tuple, deque, set, frozenset)
-_DEEPEST, _MOST_PARTS = 40, 100
+_DEEPEST, _MOST_PARTS, _LONGEST_KEPT = 40, 100, 100
 
 
 def digest(value: object) -> str:
@@ -61,7 +61,13 @@ class Arguments:
         return [name for name in self.parts if name in firm or _place_of(name) not in firm]
 
     def digest(self, firm: Collection[str] = ()) -> str:
+        if not firm:
+            return self._whole
         return digest(sorted((name, self.parts[name]) for name in self.those_that_count(firm)))
+
+    @cached_property
+    def _whole(self) -> str:
+        return digest(sorted(self.parts.items()))
 
 
 def _place_of(part: str) -> str:
@@ -83,7 +89,8 @@ class Describer:
             is_shared = is_a_variable and not _is_fixed(value) and not is_the_runs_own(place.removeprefix("variable "))
             for key, part, is_loose in self._parts_of(value, is_a_variable):
                 name = f"{place}/{key}"
-                found.parts[name], found.owners[name] = digest(self._plain(part, (), is_a_variable)), value
+                text = ascii(self._plain(part, (), is_a_variable))
+                found.parts[name], found.owners[name] = text if len(text) < _LONGEST_KEPT else digest(text), value
                 if (
                     is_loose
                     or (id(value), key) in self._changing
@@ -95,6 +102,8 @@ class Describer:
 
     def note_changes(self, before: Arguments, members: Mapping[str, Any]) -> None:
         """What a step changes is not changed when it is replayed, so that cannot tell it from another."""
+        if all(map(_is_fixed, members.values())) and not any(place.startswith("variable") for place in members):
+            return
         after = self.describe(members)
         for name, owner in (after.owners | before.owners).items():
             if before.parts.get(name) != after.parts.get(name):

@@ -75,7 +75,7 @@ class Claims:
         ]
         if not queued:
             return []
-        config = self._project.config.current()
+        config = self._project.config.recent()
         room = self._room(config)
         lanes = room.lanes(config.executors, "ordinary")
         if not self._queue.has_only(self.claimed, lanes) or any(it.slot.wanted for it in self.claimed.values()):
@@ -104,7 +104,7 @@ class Claims:
 
     async def run_once(self) -> float | None:
         """Hand out the free slots of both kinds. If the machine had no room for some, look again soon."""
-        config = self._project.config.current()
+        config = self._project.config.recent()
         # Count the slots before reading the holds. A turn that spends its quota stores the hold before it frees
         # its slot, so a slot that is seen to be free cannot hide a hold.
         room, claims_made = self._room(config), self._claims_made
@@ -158,7 +158,7 @@ class Claims:
         held = {hold.executor for hold in holds}
         if None in held:
             return []
-        return [name for name in self._project.config.current().executors if name not in held]
+        return [name for name in self._project.config.recent().executors if name not in held]
 
     def _room(self, config: Config) -> Room:
         """A turn that only waits for a person takes up none of it."""

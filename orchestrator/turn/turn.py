@@ -50,12 +50,11 @@ async def _run(turn: RunningTurn) -> Ending:
     """Do what the ticket's stage calls for. Any error becomes the turn's ending."""
     try:
         await set_up(turn)
-        checks = turn.project.config.current().settings.checks
         match turn.ticket.run.stage:
             case "work":
                 return await _run_executor(turn)
             case "check":
-                return await run_checks(turn, checks)
+                return await run_checks(turn, turn.project.config.current().settings.checks)
             case "accept":
                 return await accept(turn)
     except AccountError as error:

@@ -55,7 +55,7 @@ class Location:
     @cached_property
     def folder(self) -> Path:
         """Where commands run, and where the paths in `bide.toml` and `policy.toml` start from."""
-        return self.root / self.subfolder
+        return self.root / self.subfolder if self.kind == "worktree" else self.root
 
     @property
     def sandbox_folder(self) -> Path:

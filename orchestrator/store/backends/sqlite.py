@@ -71,7 +71,7 @@ class _Connection(Connection):
         self._direct.execute("PRAGMA busy_timeout=0")
 
     async def _write(self, sql: str, rows: list[list[Any]]) -> None:
-        size = sum(len(value) for row in rows for value in row if type(value) in (str, bytes))
+        size = sum([len(value) for row in rows for value in row if type(value) is str or type(value) is bytes])
         if len(rows) <= _MOST_ROWS_AT_ONCE and size <= _MOST_BYTES_AT_ONCE:
             self._direct.executemany(sql, rows)
         else:

@@ -145,7 +145,8 @@ class Rows:
         self._tickets = {}
         self._rows["new"] = [row | latest.pop(row["id"]) for row in self._rows["new"]]
         self._rows["changed"] = [row | {"of_ticket": number} for number, row in latest.items()]
-        self._rows["files"] = list({row["digest"]: row for row in self._rows["files"]}.values())
+        if "files" in self._rows:
+            self._rows["files"] = list({row["digest"]: row for row in self._rows["files"]}.values())
         await self._write(connection, _TICKET_STATEMENTS)
 
     async def write(self, connection: Connection) -> None:
