@@ -1,6 +1,7 @@
 """The Evaluator, which judges each part of a signal and gives the signal the strongest of the verdicts."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
@@ -49,10 +50,11 @@ class Evaluator:
         self.policy = policy
         self._configuration = ("bide.toml", FILE, *(target.rpartition(":")[0] for target in policy.python))
 
-    def judge(self, signal: Signal, opinions: Sequence[Verdict] = ()) -> Judgement:
+    def judge(self, signal: Signal, opinions: Sequence[Verdict] = (), suspended: Mapping[str, str] = {}) -> Judgement:
         """Return the verdict on a signal, with the findings behind it.
 
-        `opinions` are the verdicts of Python policies. They count as rules that match every part.
+        `opinions` are the verdicts of Python policies. They count as rules that match every part. `suspended` has the
+        rules that are to accept no work for now, each with the reason.
         """
         if signal.cause == "check":
             return Judgement(defaults.A_REVIEWERS_FINDING.model_copy(update={"policy": self.policy.version}), [], [])
@@ -64,6 +66,8 @@ class Evaluator:
             candidates.append(sent_back)
         if_no_parts = Verdict(strength="none", rule="default", reason="It runs no command.")
         verdict = strongest(candidates or [if_no_parts, *opinions])
+        if signal.on == "ready" and verdict.lets_through:
+            verdict = self._as_far_as_trusted(signal, verdict, [*candidates, *opinions], suspended)
         guard_verdicts = list(guards(signal, [finding.part for finding in findings], places, verdict))
         # A guard explains more than the default does, but a rule that a person wrote explains best.
         is_hard_by_default = (verdict.word, verdict.rule) == ("hard", "default")
@@ -75,6 +79,25 @@ class Evaluator:
         offer = _similar_to_offer(signal, judgement) if signal.on == "action" and verdict.waits else ()
         verdict = verdict.model_copy(update={"policy": self.policy.version, "delay": delay, "similar": offer})
         return replace(judgement, verdict=verdict)
+
+    def _as_far_as_trusted(
+        self, signal: Signal, verdict: Verdict, candidates: Sequence[Verdict], suspended: Mapping[str, str]
+    ) -> Verdict:
+        """Have work that rules would accept wait after all, if one of them is suspended or has drawn it."""
+        accepting = sorted({it.rule for it in candidates} - {"default", "defaults.ready"})
+        # Work that is as a person approved it has been looked at already.
+        for name in () if signal.as_approved else accepting:
+            if name in suspended:
+                lift = f"bide policy trust {shlex.quote(name)}"
+                reason = f"That rule is suspended, because {suspended[name]}. To lift that: {lift}"
+                return Verdict(strength="hard", rule=name, reason=reason)
+        for rule in () if signal.as_approved else self.policy.rules:
+            if rule.name in accepting and signal.draw is not None and signal.draw < rule.sample:
+                reason = (
+                    f"It would accept this work, and shows you {rule.sample:.0%} of that. Rejecting suspends the rule."
+                )
+                return Verdict(strength="hard", rule=rule.name, reason=reason, sampled=True)
+        return verdict.model_copy(update={"accepting": tuple(accepting)}) if accepting else verdict
 
     def _findings(
         self, signal: Signal, part: Part, places: Places, opinions: Sequence[Verdict]

@@ -18,7 +18,7 @@ from typing import Any
 from wcmatch import glob
 
 from evaluator.parts import Part
-from evaluator.rules import Comparison, Conditions, Rule
+from evaluator.rules import EVIDENCE, Comparison, Conditions, Rule
 from schemas.signals import Signal
 
 _MOST_FILES = 10_000
@@ -63,6 +63,7 @@ def _meets(conditions: Conditions, signal: Signal, part: Part, in_doubt: bool) -
         and conditions.workspace in (None, signal.workspace_kind)
         and conditions.sandboxed in (None, signal.sandboxed)
         and conditions.as_approved in (None, signal.as_approved)
+        and all(_fact_matches(getattr(conditions, name), getattr(signal, name), in_doubt) for name in EVIDENCE)
         and _any_name_matches(conditions.tool, [part.tool])
         and (conditions.host is None or _host_matches(conditions.host, part, in_doubt))
         and (conditions.command is None or _any_glob_matches(conditions.command, commands))
@@ -73,6 +74,10 @@ def _meets(conditions: Conditions, signal: Signal, part: Part, in_doubt: bool) -
         )
         and _lines_match(conditions, signal.lines, in_doubt and part.tool in ("edit", "delete"))
     )
+
+
+def _fact_matches(wanted: bool | None, fact: bool | None, in_doubt: bool) -> bool:
+    return wanted is None or (in_doubt if fact is None else fact == wanted)
 
 
 def _host_matches(patterns: tuple[str, ...], part: Part, in_doubt: bool) -> bool:

@@ -19,6 +19,8 @@ Judged = Literal["submit", "action", "question", "ready", "blocked", "failed", "
 Globs = Annotated[tuple[str, ...], OneOrMany, Field(min_length=1)]
 
 _REFUSABLE = ("submit", "action", "question", "ready")
+EVIDENCE = ("checked", "tests_notice", "weakens_tests", "sensitive", "conflicts")
+"""The conditions on what bide has measured. Each is true, false or unknown."""
 _APPLIES_TO = {
     "tool": ("action",),
     "command": ("action",),
@@ -27,7 +29,7 @@ _APPLIES_TO = {
     "path": ("action", "ready"),
     "min_lines": ("action", "ready"),
     "max_lines": ("action", "ready"),
-    "as_approved": ("ready",),
+    **dict.fromkeys(("as_approved", *EVIDENCE), ("ready",)),
 }
 
 
@@ -127,6 +129,11 @@ class Conditions(ConfigModel):
     min_lines: Annotated[int, Field(ge=0)] | None = None
     max_lines: Annotated[int, Field(ge=0)] | None = None
     as_approved: bool | None = None
+    checked: bool | None = None
+    tests_notice: bool | None = None
+    weakens_tests: bool | None = None
+    sensitive: bool | None = None
+    conflicts: bool | None = None
 
     def check_apply_to(self, on: str, prefix: str = "") -> None:
         """Raise ValueError if the conditions could never match this kind of signal.
@@ -152,6 +159,8 @@ class Rule(Conditions, Outcome):
     name: Annotated[str, Field(min_length=1)]
     on: Annotated[tuple[Annotated[Judged, AnyCase], ...], OneOrMany, Field(min_length=1)]
     unless: Conditions | None = None
+    sample: Annotated[float, Field(ge=0, le=1)] = 0
+    """The share of the work that it would accept which comes to a person anyway."""
 
     @model_validator(mode="after")
     def _fits_its_signals(self) -> Self:
@@ -159,6 +168,8 @@ class Rule(Conditions, Outcome):
             raise ValueError("name: bide's own verdicts have it. Choose another.")
         if self.unless and not self.unless.model_fields_set:
             raise ValueError("unless: is empty, so the rule would never match. Give it a condition.")
+        if self.sample and (self.on != ("ready",) or not self.gives.lets_through):
+            raise ValueError('sample: only a rule that accepts work has one. Remove it, or set `on = "ready"`.')
         for on in self.on:
             self.check_for(on)
             self.check_apply_to(on)
@@ -193,6 +204,11 @@ class Sample(ConfigModel):
     form: JsonObject | None = None
     checks: tuple[CheckResult, ...] = ()
     as_approved: bool = False
+    checked: bool | None = None
+    tests_notice: bool | None = None
+    weakens_tests: bool | None = None
+    sensitive: bool | None = None
+    conflicts: bool | None = None
     transient: bool = False
     attempt: int = 1
 
@@ -221,20 +237,7 @@ class Sample(ConfigModel):
             paths=paths if self.on == "ready" else (),
             labels=self.label + self.labels,
             **self.model_dump(
-                include={
-                    "on",
-                    "ticket",
-                    "executor",
-                    "repo",
-                    "sandboxed",
-                    "lines",
-                    "text",
-                    "form",
-                    "checks",
-                    "as_approved",
-                    "transient",
-                    "attempt",
-                }
+                exclude={"tool", "args", "command", "host", "label", "labels", "path", "paths", "name", "expect"}
             ),
         )
 

@@ -271,6 +271,10 @@ class Orchestrator:
 
     # Policy
 
+    async def trust(self, rule: str, *, by: str | None = None) -> None:
+        """Let a suspended rule accept work again."""
+        await self._service.policy.trust(person(by), rule)
+
     async def evaluate(self, signal: Signal | JsonObject) -> Verdict:
         """Judge a signal with the policy in force, changing nothing."""
         return await self._service.policy.evaluate(signal)

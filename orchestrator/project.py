@@ -14,6 +14,7 @@ from orchestrator.folders import Folders
 from orchestrator.moving import OpenFolders
 from orchestrator.reloader import Reloader
 from orchestrator.store.store import Store, choose_database
+from schemas.signals import Signal, Verdict
 from schemas.usage import Hold
 from schemas.values import Clock
 
@@ -63,6 +64,10 @@ class Project:
             await self.policy.close()
         await self.store.close()
         self._open_folders.close()
+
+    async def judge(self, signal: Signal) -> Verdict:
+        """Judge a signal that may be finished work, which a suspended rule must not accept."""
+        return await self.policy.judge(signal, await self.store.holds.suspended_rules() if signal.on == "ready" else {})
 
     async def holds(self) -> list[Hold]:
         return await self.store.holds.in_force(self.config.current().settings.budget, self.clock())

@@ -29,6 +29,8 @@ class Ready(_Report):
     type: Literal["ready"] = "ready"
     summary: str = ""
     result: Any = None
+    attachments: tuple[str, ...] = ()
+    """The paths of screenshots and logs in the workspace, which the card shows."""
 
 
 class Blocked(_Report):

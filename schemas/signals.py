@@ -80,6 +80,14 @@ class Signal(Value):
     checks: tuple[CheckResult, ...] = ()
     as_approved: bool = False
     """Whether the work was accepted before, and has only kept both sides of each conflict since."""
+    checked: bool | None = None
+    """Whether a check from `bide.toml` has run on the work. This and the next four are None where that is unknown."""
+    tests_notice: bool | None = None
+    weakens_tests: bool | None = None
+    sensitive: bool | None = None
+    conflicts: bool | None = None
+    draw: float | None = None
+    """A number from 0 to 1 that is the ticket's for good. The work is sampled if it is below a rule's `sample`."""
     leaves_work_aside: bool = False
     """Whether the executor has left changes in a stash or on another branch."""
     allowed: tuple[Similar, ...] = ()
@@ -108,6 +116,9 @@ class Verdict(Value):
     """The version of the policy that gave it."""
     similar: tuple[Similar, ...] = Field(default=(), exclude_if=lambda offered: not offered)
     """What `approve --similar` would allow, if it can be offered."""
+    accepting: tuple[str, ...] = Field(default=(), exclude_if=lambda rules: not rules)
+    """The rules by which finished work gets through. A default is not one."""
+    sampled: bool = Field(default=False, exclude_if=lambda sampled: not sampled)
 
     @property
     def word(self) -> str:

@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
+from schemas.attachments import Attachment
 from schemas.values import Value
 
 SEND_BACKS = 3
@@ -20,6 +21,8 @@ class CheckResult(Value):
     """What it printed without the work, if it fails then too."""
     base: str | None = None
     """The commit that it printed that on, unless it is the one that the work started from."""
+    was_cut_short: bool = False
+    """Whether it could not be started, or reached its time limit."""
     is_flaky: bool = False
     """Whether it passed only on its second try."""
 
@@ -46,6 +49,18 @@ class Changes(Value):
     """Whether bide made the snapshot, of files that the executor had not committed."""
     as_approved: bool = False
     """Whether it is work that was accepted before, and has only kept both sides of each conflict since."""
+    weakened_tests: dict[str, str] | None = None
+    """What it does to each test file that it weakens. This and the next are None until they have been looked into."""
+    sensitive: dict[str, str] | None = None
+    """What kind of file each is that deserves a closer look."""
+    tests_notice: bool | None = None
+    """Whether its tests fail without the rest of it."""
+    why_tests_notice: str = "no check that runs tests has run"
+    """The reason for that, or for not knowing."""
+
+    def size(self) -> str:
+        lines = "" if self.lines is None else f", {self.lines:,} line{'s' * (self.lines != 1)}"
+        return f"{len(self.paths):,} file{'s' * (len(self.paths) != 1)}{lines}"
 
 
 class Diff(Value):
@@ -65,17 +80,34 @@ class Work(Value):
     changes: Changes | None = None
     since_approval: str = ""
     """If it was accepted before, who did that, and what it then met in the merge queue."""
+    attachments: tuple[Attachment, ...] = ()
+    """The screenshots and logs that the executor sent with its report."""
 
-    def is_unchecked(self) -> bool:
-        """Say whether none of the checks in `bide.toml` has run on it."""
-        return all(check.name in _BIDES_OWN_CHECKS for check in self.checks)
+    def checks_ran(self) -> tuple[str, ...]:
+        """Return the names of the checks in `bide.toml` that have run on it."""
+        return tuple(check.name for check in self.checks if check.name not in _BIDES_OWN_CHECKS)
 
 
 class Evidence(Value):
-    """What bide has found out about work that is up for review."""
+    """What bide itself has found out about work that is up for review."""
 
+    checks_ran: tuple[str, ...] = ()
+    tests_notice: bool | None = None
+    weakened_tests: tuple[str, ...] = ()
+    sensitive: tuple[str, ...] = ()
     conflicts_with: tuple[int, ...] = ()
     """The other open tickets whose work it conflicts with."""
+
+    @classmethod
+    def of(cls, work: Work, conflicts_with: tuple[int, ...]) -> "Evidence":
+        changes = work.changes or Changes(snapshot="", paths=(), lines=None)
+        return cls(
+            checks_ran=work.checks_ran(),
+            tests_notice=changes.tests_notice,
+            weakened_tests=tuple(changes.weakened_tests or ()),
+            sensitive=tuple(changes.sensitive or ()),
+            conflicts_with=conflicts_with,
+        )
 
 
 QueueStatus = Literal["queued", "checking", "landing", "conflicts", "settling", "branch_busy", "branch_fails"]

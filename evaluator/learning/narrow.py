@@ -84,7 +84,12 @@ def general_rule(similar: Similar) -> JsonObject:
             if command == "git rebase":
                 options.append("-x")
             conditions["unless"] = {"command": [f"* {option}*" for option in options]}
-    return {"name": f"{name[:46]}-{_digest(conditions)}", **conditions, "strength": "none"}
+    return named(name[:46], conditions)
+
+
+def named(beginning: str, conditions: JsonObject) -> JsonObject:
+    """Return a rule that lets through what meets the conditions, with a name of its own."""
+    return {"name": f"{beginning}-{_digest(conditions)}", **conditions, "strength": "none"}
 
 
 def _digest(conditions: JsonObject) -> str:
@@ -106,7 +111,7 @@ def narrow_rule(signal: Signal, part: Part) -> JsonObject:
     if part.command is None and args:
         conditions["args"] = {name: _exact_condition(name, value) for name, value in args.items()}
     words = "-".join(re.findall(r"\w+", part.command or part.describe())[:4])[:40].lower()
-    return {"name": f"allow-{words}-{_digest(conditions)}", **conditions, "strength": "none"}
+    return named(f"allow-{words}", conditions)
 
 
 def _exact_condition(name: str, value: object) -> object:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 
 from executors.protocol import Turn
 from schemas import sizes
+from schemas.attachments import FOLDER
 from schemas.errors import BideError
 from schemas.forms import forms
 from schemas.reports import Ask, Blocked, Failed, Ready, Report, Waiting
@@ -64,6 +65,11 @@ class MakeReport(OwnTool):
     status: Literal["ready", "blocked", "failed"] = "ready"
     summary: str = Field(description="What you did and how you checked it, or what is in the way.")
     result: JsonObject = Field(default_factory=dict, description="Optional: data that the ticket asked for.")
+    attachments: list[str] = Field(
+        default_factory=list,
+        description=f"Optional: screenshots or logs that show the work running. Save them in the folder {FOLDER}, "
+        "which is left out of your changes, and give their paths.",
+    )
 
     async def use(self, turn: Turn) -> Report:
         if not self.summary.strip():
@@ -73,7 +79,7 @@ class MakeReport(OwnTool):
         if self.status == "failed":
             return Failed(error=beginning(self.summary, _LONGEST_TEXT))
         sizes.check_size(self.result, "The result", sizes.STATE)
-        return ready_report(self.summary, self.result)
+        return ready_report(self.summary, self.result).model_copy(update={"attachments": tuple(self.attachments)})
 
 
 class Spawn(OwnTool):

@@ -11,6 +11,7 @@ import json
 from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from functools import lru_cache, partial
+from os import PathLike, fspath
 from typing import Any, TypeVar, overload
 
 from pydantic import BaseModel, ValidationError
@@ -186,11 +187,11 @@ class Job:
 
         return str(await self._wait("blocked", "", [], look))
 
-    async def review(self, result: Any, *, summary: str = "") -> str:
+    async def review(self, result: Any, *, summary: str = "", attachments: Iterable[str | PathLike[str]] = ()) -> str:
         """Offer the result for review. If it is accepted, the ticket ends here. Otherwise return the changes asked
         for.
         """
-        report = ready_report(result, summary)
+        report = ready_report(result, summary).model_copy(update={"attachments": tuple(map(fspath, attachments))})
 
         def look(call: str) -> JsonObject | Report:
             changes = {

@@ -58,6 +58,8 @@ class Check(ConfigModel):
     timeout: Duration = timedelta(minutes=10)
     executor: str | None = None
     instructions: str = ""
+    tests: Annotated[tuple[str, ...], OneOrMany] | None = None
+    """Globs for the files that are its tests. An empty list says that it runs none."""
 
     @model_validator(mode="after")
     def _is_one_thing(self) -> Self:

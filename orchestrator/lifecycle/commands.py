@@ -326,6 +326,8 @@ class Reported:
     suspended: bool = False
     over_limit: "CutShort | None" = None
     changes: tuple[Changes, Diff] | None = None
+    uploads: tuple[Upload, ...] = ()
+    """The files that a `ready` report names."""
     has_hooks: bool = False
     """Whether the repository has commit hooks, which are run as checks."""
 
@@ -335,6 +337,8 @@ class Checked:
     results: tuple[CheckResult, ...]
     changes: tuple[Changes, Diff] | None = None
     """The work that was checked, if it may differ from what the executor reported."""
+    tests_notice: tuple[bool | None, str] | None = None
+    """Whether its tests fail without the rest of it, and the reason."""
 
 
 @dataclass(frozen=True)

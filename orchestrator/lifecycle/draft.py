@@ -58,6 +58,8 @@ class Change:
     revised: list[Attention] = field(default_factory=list)
     spent: Usage = NOTHING_USED
     hold: Hold | None = None
+    suspends: dict[str, str] = field(default_factory=dict)
+    """The rules that are to accept no more work until a person trusts them again, each with the reason."""
     lifts_hold: str | None = None
     """The executor whose hold is over."""
     diff: Diff | None = None
@@ -240,6 +242,10 @@ class Draft:
             edited=bool(data.get("edit")),
         )
         self.log(resolution, text, by, wait.attention.id, **data)
+        if wait.attention.sampled and resolution == "rejected" and by.is_person:
+            self.change.suspends[wait.attention.rule] = (
+                f"{by} rejected {wait.attention.id}, which it would have accepted"
+            )
         work = wait.attention.work
         if work and work.changes and status == "resolved" and by.is_person:
             base = self.ticket.run.worktree.base if self.ticket.run.worktree else None

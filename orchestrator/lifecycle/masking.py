@@ -39,7 +39,7 @@ _BIDES_OWN = {
     *("type", "on", "kind", "how", "outcome", "stage", "report", "cause", "status", "resolution", "replies"),
     *("strength", "rule", "policy", "timeout", "on_timeout", "delay", "on_accept", "workspace_kind"),
     *("id", "attention", "snapshot", "base", "executor", "executor_kind", "closed_by_kind", "phase"),
-    *("target", "evidence"),
+    *("target", "evidence", "digest", "accepting"),
 }
 """No password gets into these fields. One that happened to be `ready` or `hard` must not make them invalid."""
 _SHOWN_OF_A_FIELD = ("title", "description", "default", "enum", "enumNames", "const", "examples")

@@ -237,6 +237,8 @@ class Run:
     is_recheck: bool = False
     """Whether a person asked for the checks that are under way. They then cover the files as they are now."""
     accepted_by: Actor = BIDE
+    accepting_rules: tuple[str, ...] = ()
+    """The rules that accepted its work, if no person did. They are suspended if the work is undone."""
     accepted_commit: str | None = None
     """The commit that has its accepted work, if merging or signing made one other than the snapshot."""
     landing: Landing | None = None

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,14 +28,14 @@ class LoadedPolicy:
         self._evaluator = Evaluator(project, self.policy, folders.work, (folders.data, usual_place_for_work()))
         self.python = PythonHost(project, policy.python)
 
-    async def explain(self, signal: Signal) -> Judgement:
+    async def explain(self, signal: Signal, suspended: Mapping[str, str] = {}) -> Judgement:
         asks_python = self.policy.python and signal.on not in ("pause", "stop")
-        return self.explain_with(signal, await self.python.ask(signal) if asks_python else [])
+        return self.explain_with(signal, await self.python.ask(signal) if asks_python else [], suspended)
 
-    def explain_with(self, signal: Signal, opinions: Sequence[Verdict]) -> Judgement:
+    def explain_with(self, signal: Signal, opinions: Sequence[Verdict], suspended: Mapping[str, str] = {}) -> Judgement:
         """`opinions` are those of the policy's Python."""
         try:
-            return self._evaluator.judge(signal, opinions)
+            return self._evaluator.judge(signal, opinions, suspended)
         except (OSError, ValueError, RecursionError) as error:
             verdict = guard("policy-error", f"The signal could not be judged: {error}")
             return Judgement(verdict.model_copy(update={"policy": self.policy.version}), [], [verdict])
@@ -55,10 +55,10 @@ class PolicyReloader:
         self._reloader = Reloader("policy", folders.project / FILE, self._load, lambda loaded: loaded.python_files)
         self._in_force = self._reloader.current()
 
-    async def judge(self, signal: Signal) -> Verdict:
+    async def judge(self, signal: Signal, suspended: Mapping[str, str] = {}) -> Verdict:
         while True:
             loaded = await self.current()
-            judgement = await loaded.explain(signal)
+            judgement = await loaded.explain(signal, suspended)
             # An edit may have replaced the policy while its Python was being asked.
             if loaded is self._in_force:
                 return judgement.verdict

@@ -28,7 +28,7 @@ from schemas.errors import BideError
 from schemas.usage import Hold
 
 _SECONDS_WHILE_SHORT = 0.5
-_AHEAD_OF_EVERY_TICKET = -(2**31)
+_AHEAD_OF_EVERY_TICKET, _BEHIND_EVERY_TICKET = -(2**31), 2**31
 
 
 class Claims:
@@ -128,7 +128,11 @@ class Claims:
 
         Return False if a lane has become full, so that the queue must be read again without it.
         """
-        waiting = [(it.place, ticket, it.lane) for ticket, it in self.claimed.items() if it.slot.wanted == kind]
+        waiting = [
+            (_BEHIND_EVERY_TICKET if it.slot.is_in_no_hurry else it.place, ticket, it.lane)
+            for ticket, it in self.claimed.items()
+            if it.slot.wanted == kind
+        ]
         for entry in sorted([*waiting, *(entry for entry in queued if entry[1] not in self.claimed)]):
             _, ticket, lane = entry
             if ticket in self.claimed:

@@ -82,7 +82,7 @@ class Timers:
 
     async def _next(self, ticket: TicketState) -> ApplyVerdict | FireTimers | None:
         """Return the command that is due for this ticket, with the verdicts that it needs, or None."""
-        judge, now = self._project.policy.judge, self._project.clock()
+        judge, now = self._project.judge, self._project.clock()
         if ticket.pending.signal and needs_verdict(ticket):
             return ApplyVerdict(ticket.revision, ticket.pending.signal, await judge(ticket.pending.signal))
         due = due_at(ticket)

@@ -6,7 +6,10 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import anyio
+
 from evaluator.evaluate import Judgement
+from evaluator.learning.acceptance import Acceptance, Decided, suggest_acceptance
 from evaluator.learning.narrow import as_toml, narrow_rules
 from evaluator.learning.replay import Recorded, Replay
 from evaluator.learning.suggest import Suggestion, Suggestions
@@ -19,10 +22,12 @@ from orchestrator.lifecycle.masking import for_people
 from orchestrator.policy.reloader import LoadedPolicy, read_policy
 from orchestrator.project import Project
 from orchestrator.service.attentions import find_attention, why_not_open
+from orchestrator.service.feed import Feed
 from orchestrator.service.replies import Receipt, Replies
 from orchestrator.workspace.location import Location
 from schemas.actors import Actor, Sender
-from schemas.errors import BideError
+from schemas.errors import BideError, suggest
+from schemas.events import Event, EventFilter
 from schemas.forms.forms import MASK
 from schemas.signals import Signal, Verdict
 from schemas.tickets import TicketFilter
@@ -49,7 +54,7 @@ class Policies:
         """Judge a signal with the policy in force, changing nothing."""
         if not isinstance(signal, Signal):
             signal = await self._with_its_setting(parse(Sample, signal, "The signal").signal())
-        return await self._project.policy.judge(_with_abilities(signal))
+        return await self._project.judge(_with_abilities(signal))
 
     async def check(self, file: Path | None) -> tuple[Policy, list[tuple[Example, Verdict]]]:
         """Return the policy as it is written now, and the verdict on each of its examples."""
@@ -67,22 +72,22 @@ class Policies:
 
     async def explain(self, signal: Signal, file: Path | None) -> Judgement:
         async with self._load(*self._read(file)) as loaded:
-            return await loaded.explain(await self._with_its_setting(signal))
+            return await loaded.explain(await self._with_its_setting(signal), await self.suspended())
 
     async def replay(self, file: Path, progress: Callable[[int, int], object]) -> Replay:
         """Judge every signal in history again. `progress` is given how many are done, and how many there are."""
         replay, total = Replay(), await self._reads.count_events("judged")
         async with self._load(*self._read(file)) as loaded:
-            async for recorded in self._history():
+            async for _, recorded in self._history():
                 replay.add(recorded, (await loaded.explain(recorded.signal)).verdict)
                 progress(replay.signals, total)
         return replay
 
-    async def suggest(self, at_least: int) -> list[Suggestion]:
+    async def suggest(self, at_least: int) -> list[Suggestion | Acceptance]:
         """Return rules for what people have approved that often and never rejected, the most useful first."""
-        suggestions = Suggestions()
+        suggestions, decided, doubts = Suggestions(), list[Decided](), await self._last_doubts()
         async with self._load(*self._read(None)) as loaded:
-            async for recorded in self._history():
+            async for event, recorded in self._history():
                 signal, attention = _without_allowances(recorded.signal), recorded.attention
                 # History does not have the passwords that an action had, so no rule can be made from that one.
                 can_be_a_rule = signal.on == "action" and MASK not in signal.model_dump_json()
@@ -90,7 +95,32 @@ class Policies:
                     suggestions.add_rejection(signal, await loaded.explain(signal))
                 elif can_be_a_rule and attention and recorded.was_approved:
                     suggestions.add_approval(attention.id, signal, await loaded.explain(signal))
-        return suggestions.best(at_least)
+                elif signal.on == "ready" and not signal.as_approved and signal.cause != "check":
+                    by_a_person = attention.id if attention and attention.closed_by_kind == "person" else None
+                    was_doubted = doubts.get(event.ticket, 0) > event.number
+                    if by_a_person or (was_doubted and recorded.verdict.lets_through):
+                        was_good = recorded.was_approved and not was_doubted
+                        decided.append(Decided(by_a_person, signal, await loaded.explain(signal), was_good))
+        accepting = await anyio.to_thread.run_sync(suggest_acceptance, decided, at_least)
+        return sorted([*suggestions.best(at_least), *accepting], key=lambda found: -found.approvals)
+
+    async def _last_doubts(self) -> dict[int, int]:
+        """Return the number of the last event in which a person undid each ticket, or wrote to it."""
+        doubts = dict[int, int]()
+        async for batch in Feed(self._project).read(0, EventFilter(types=("noted", "said"))):
+            doubts |= {it.ticket: it.number for it in batch.events if it.data.get("human") or "undone_by" in it.data}
+        return doubts
+
+    async def suspended(self) -> dict[str, str]:
+        """Return the rules that accept no work until a person trusts them again, each with the reason."""
+        return await self._project.store.holds.suspended_rules()
+
+    async def trust(self, by: Actor, rule: str) -> None:
+        by.require_person()
+        if rule not in (suspended := await self.suspended()):
+            advice = suggest(rule, suspended) if suspended else "No rule is."
+            raise BideError("not_found", f"The rule {rule!r} is not suspended. {advice}")
+        await self._project.store.holds.trust(rule)
 
     async def approve_always(self, sender: Sender, attention: str, note: str | None) -> tuple[Receipt, Always | None]:
         """Approve an action, and add the narrowest rules for it. There are none if the sender's key had been used."""
@@ -156,10 +186,10 @@ class Policies:
         finally:
             await loaded.python.close()
 
-    async def _history(self) -> AsyncIterator[Recorded]:
+    async def _history(self) -> AsyncIterator[tuple[Event, Recorded]]:
         async for event, attention in self._reads.judged():
             signal = _with_abilities(Signal(**event.data["signal"]))
-            yield Recorded(signal, Verdict(**event.data["verdict"]), attention)
+            yield event, Recorded(signal, Verdict(**event.data["verdict"]), attention)
 
     async def _with_its_setting(self, signal: Signal) -> Signal:
         """Add to a signal that a person wrote the facts of its ticket and executor, as a real one would have them.

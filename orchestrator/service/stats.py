@@ -1,6 +1,6 @@
 """Counts how the time of a period was spent, and what interrupted people during it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -25,12 +25,18 @@ class Stats:
     working_seconds: float
     executors: dict[str, JsonObject]
     rules: list[JsonObject]
+    landed: int
+    reviews_per_landed_ticket: float | None
+    accepting_rules: list[JsonObject]
+    """For each rule, how much work was `accepted`, `sampled`, `rejected` and `undone`, and if it is `suspended`."""
 
 
 async def stats(project: Project, since: datetime, until: datetime) -> Stats:
     store, outcomes = project.store, dict[int, str]()
+    landed, reviews, by_rule = set[int](), 0, await _accepted_by_rules(project, since, until)
     async for batch in Feed(project).read(0, EventFilter(types=("ended",), since=since)):
         outcomes |= {event.ticket: event.data["outcome"] for event in batch.events if event.at <= until}
+        landed |= {it.ticket for it in batch.events if it.at <= until and it.data.get("on_accept", "keep") != "keep"}
     rules, of_finished, waiting = Counter[tuple[str, str]](), 0, 0.0
     async for attention in store.overview.attentions_until(until):
         waited = min(attention.closed_at or until, until) - max(attention.opened_at, since)
@@ -38,12 +44,23 @@ async def stats(project: Project, since: datetime, until: datetime) -> Stats:
         # A person who pauses a ticket has not been interrupted.
         if attention.on == "pause":
             continue
+        reviews += attention.kind == "review" and attention.ticket in landed
+        if attention.sampled and attention.opened_at >= since:
+            by_rule[attention.rule].update(sampled=1, rejected=attention.resolution == "rejected")
         if attention.ticket in outcomes:
             of_finished += 1
         if attention.opened_at >= since:
             rules[attention.rule, attention.on] += 1
     usage = await store.overview.usage(since, until)
+    suspended = await store.holds.suspended_rules()
     return Stats(
+        landed=len(landed),
+        reviews_per_landed_ticket=reviews / len(landed) if landed else None,
+        accepting_rules=[
+            {"rule": name, "suspended": suspended.get(name)}
+            | {count: int(by_rule[name][count]) for count in ("accepted", "sampled", "rejected", "undone")}
+            for name in sorted({*by_rule, *suspended})
+        ],
         since=since,
         until=until,
         finished=len(outcomes),
@@ -57,3 +74,21 @@ async def stats(project: Project, since: datetime, until: datetime) -> Stats:
             {"rule": rule, "on": on, "interruptions": count} for (rule, on), count in rules.most_common(_MOST_RULES)
         ],
     )
+
+
+async def _accepted_by_rules(project: Project, since: datetime, until: datetime) -> defaultdict[str, Counter[str]]:
+    """Count the tickets that each rule accepted in the period, and those of them that have been undone."""
+    by_rule, accepted = defaultdict[str, Counter[str]](Counter), dict[int, list[str]]()
+    async for batch in Feed(project).read(0, EventFilter(types=("judged", "noted"), since=since)):
+        for event in batch.events:
+            rules = (
+                event.data.get("verdict", {}).get("accepting") if event.at <= until and not event.attention else None
+            )
+            count = (
+                "undone" if "undone_by" in event.data else "accepted" if rules and event.ticket not in accepted else ""
+            )
+            if count == "accepted" and rules:
+                accepted[event.ticket] = rules
+            for rule in accepted.get(event.ticket, ()) if count else ():
+                by_rule[rule][count] += 1
+    return by_rule

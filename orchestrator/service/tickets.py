@@ -130,7 +130,8 @@ class Tickets:
         return await self.page(TicketFilter(phase="working", is_exact=True), limit)
 
     async def attachment(self, ticket: int, name: str) -> bytes:
-        attached = {it.name: it for it in (await self._reads.ticket(ticket)).attachments}
+        state = await self._reads.ticket(ticket)
+        attached = {it.name: it for it in (*(state.run.work.attachments if state.run.work else ()), *state.attachments)}
         if name not in attached:
             raise BideError("not_found", f"Ticket {ticket} has no attachment {name!r}. {suggest(name, attached)}")
         return await self._reads.attached_file(attached[name].digest)

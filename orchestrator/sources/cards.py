@@ -5,9 +5,10 @@ import re
 from dataclasses import dataclass
 
 from schemas.actions import describe_similar
-from schemas.attentions import MAY_HAVE_RUN, Attention, warnings_about, where_it_goes
+from schemas.attentions import MAY_HAVE_RUN, Attention
 from schemas.diffs import read_diff
 from schemas.forms import forms
+from schemas.reviews import ITS_CLAIM, evidence_of, warnings_about, where_it_goes
 from schemas.text.cutting import beginning, ending
 from schemas.text.escapes import as_text, readable, visible
 from schemas.tickets import Card
@@ -56,6 +57,9 @@ def fits(card: Card, room: int) -> bool:
 def parts_of(card: Card, room: int) -> list[Part]:
     attention = card.attention
     parts = [Part(MAY_HAVE_RUN, is_bides_own=True)] if attention.may_have_run else []
+    if attention.work:
+        parts.append(Part(readable("; ".join(fact.text for fact in evidence_of(attention.work)))))
+        parts += [Part(ITS_CLAIM, is_bides_own=True)] if attention.work.summary else []
     if attention.kind != "approval":
         is_output = attention.kind in ("failed", "delivery")
         parts.append(Part(beginning(readable(attention.prompt), _LONGEST_PROSE), is_code=is_output))
@@ -75,7 +79,6 @@ def parts_of(card: Card, room: int) -> list[Part]:
 def _about_the_work(card: Card) -> list[Part]:
     work, parts = card.attention.work, []
     if work and work.checks:
-        parts.append(Part(", ".join(f"{it.name} {'passed' if it.passed else 'is FAILING'}" for it in work.checks)))
         failures = [check.output for check in work.checks if not check.passed and check.output.strip()]
         parts += [Part(visible(ending(output, _LONGEST_OUTPUT)), is_code=True) for output in failures[:2]]
     notes = [*warnings_about(card.attention), *([where_it_goes(card.attention)] if card.attention.target else [])]

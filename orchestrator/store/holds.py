@@ -7,6 +7,7 @@ from sqlalchemy import bindparam, delete, func, select
 from orchestrator.store import tables as t
 from orchestrator.store.backends.database import Database
 from orchestrator.store.writing.rows import SET_HOLD, hold_row, minute_of
+from orchestrator.store.writing.transaction import SUSPENDED_RULES
 from orchestrator.store.writing.writer import Writer
 from schemas.usage import Budget, Hold
 
@@ -31,6 +32,13 @@ class Holds:
             if reason := budget.spent(int(tokens or 0), cost or 0):
                 holds.append(Hold(cause="budget", reason=reason, until=(today + timedelta(days=1)).astimezone()))
         return holds
+
+    async def suspended_rules(self) -> dict[str, str]:
+        """Return the rules that are to accept no work, each with the reason."""
+        return dict(map(tuple, await self._database.read(SUSPENDED_RULES)))
+
+    async def trust(self, rule: str) -> None:
+        await self._writer.execute(delete(t.suspended_rules).where(t.suspended_rules.c.name == rule))
 
     async def place(self, hold: Hold) -> None:
         await self._writer.execute(SET_HOLD, hold_row(hold))

@@ -168,6 +168,14 @@ class Holds(_Row, table=True):
     body: str = Field(sa_type=Text)
 
 
+class SuspendedRules(_Row, table=True):
+    """The rules that accept no work until a person trusts them again."""
+
+    __tablename__ = "suspended_rules"
+    name: str = Field(primary_key=True, sa_type=Text)
+    reason: str = Field(sa_type=Text)
+
+
 class Spending(_Row, table=True):
     """What each executor used in each minute."""
 
@@ -231,4 +239,4 @@ attentions, past_states, diffs, events = map(_table, (Attentions, PastStates, Di
 holds, spending, schedulers, watchers, cursors = map(_table, (Holds, Spending, Schedulers, Watchers, Cursors))
 tokens, transcripts, schedules = map(_table, (Tokens, Transcripts, Schedules))
 ticket_words, attached_files, sessions = map(_table, (TicketWords, AttachedFiles, WebSessions))
-source_records, ticket_contents = map(_table, (SourceRecords, TicketContents))
+source_records, ticket_contents, suspended_rules = map(_table, (SourceRecords, TicketContents, SuspendedRules))

@@ -17,11 +17,12 @@ from orchestrator.turn.handle import TurnHandle, check_checkpoint
 from orchestrator.turn.place.workplace import without_a_sandbox
 from orchestrator.turn.running import RunningTurn
 from orchestrator.turn.stages.accepting import accept
-from orchestrator.turn.stages.checks import rivals_of, run_checks
+from orchestrator.turn.stages.checks import run_checks
+from orchestrator.turn.stages.evidence import examine, rivals_of, take_attachments
 from orchestrator.turn.stages.hooks import commit_hooks
 from orchestrator.turn.stages.setup import set_up
 from orchestrator.workspace.branches import NoBase
-from orchestrator.workspace.diffs import base_of, changes_of, diff_text
+from orchestrator.workspace.diffs import base_of, diff_text
 from schemas import sizes
 from schemas.errors import BideError
 from schemas.forms import forms
@@ -107,6 +108,10 @@ async def _finish(turn: RunningTurn, ending: Ending | None, disk: DiskWatch) -> 
     # What `on_accept` has done is done, however late its turn was cut.
     if not isinstance(ending, Accepted | Pushed):
         ending = turn.writer.cut_short or ending or STOPPED
+    if isinstance(ending, Reported) and isinstance(ending.report, Ready) and ending.report.attachments:
+        ending = replace(
+            ending, uploads=await anyio.to_thread.run_sync(take_attachments, turn, ending.report.attachments)
+        )
     has_filled_the_disk = isinstance(ending, CutShort) and ending.how == "filled_the_disk"
     snapshot = None if has_filled_the_disk else await turn.workplace.snapshot()
     ending = await _with_changes(turn, ending, snapshot)
@@ -142,7 +147,7 @@ async def _with_changes(turn: RunningTurn, ending: Ending, snapshot: str | None)
     if not (worktree and isinstance(ending, Reported) and isinstance(ending.report, Ready)):
         return ending
     try:
-        changes = await changes_of(worktree, snapshot or await worktree.snapshot(), turn.ticket.run.landing)
+        changes = await examine(turn, worktree, snapshot or await worktree.snapshot())
         return replace(ending, changes=changes, has_hooks=bool(await commit_hooks(worktree.location.checkout)))
     except (BideError, OSError) as error:
         report = ending.report

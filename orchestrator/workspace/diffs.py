@@ -46,7 +46,7 @@ async def changes_of(worktree: Worktree, snapshot: str, landing: Landing | None)
     facts = {
         "conflicts": tuple(sorted(marked)),
         "cannot_land": tuple(await _what_cannot_land(worktree, snapshot, base)),
-        "ignored": tuple(await unsaved_work(worktree.location, git, _MOST_IGNORED)),
+        "ignored": tuple(await unsaved_work(worktree.location, git, _MOST_IGNORED, with_builds=False)),
         "left_aside": tuple(await left_aside(worktree, snapshot)),
         "was_not_committed": await git.commit_of("HEAD") != snapshot,
         "as_approved": as_approved,
@@ -122,7 +122,7 @@ async def _marked_as_generated(worktree: Worktree, paths: list[str]) -> tuple[st
 
 
 async def diff_text(worktree: Worktree, start: str, end: str) -> str:
-    diff = await worktree.repository("diff", *_PLAIN, start, end, "--")
+    diff = await worktree.repository("diff", *_PLAIN, "--find-renames", start, end, "--")
     if len(diff) <= sizes.TEXT:
         return diff
     return await anyio.to_thread.run_sync(cut_to_fit, diff, sizes.TEXT, f"git diff {start[:12]} {end[:12]}")

@@ -22,6 +22,10 @@ _CACHE_NAMES = (
     *(".gradle", "*.class", "*.o", ".DS_Store"),
 )
 _IS_A_CACHE = re.compile("|".join(map(translate, _CACHE_NAMES)))
+_IS_BUILT = re.compile(
+    r"(^|/)(dist|_?build|out|target|obj|coverage|htmlcov|test-results|playwright-report|\.(nuxt|output|svelte-kit|vite|cache))"
+    r"(/|$)|\.(so|a|dylib|map|whl)$"
+)
 _SIGNS_OF_A_CACHE = ("CACHEDIR.TAG", "pyvenv.cfg")
 _MOST_REMEMBERED = 1000
 Period = tuple[int, int]
@@ -103,21 +107,23 @@ class Preparation:
         self._file.unlink(missing_ok=True)
 
 
-async def unsaved_work(location: Location, git: Git | None, most: int) -> list[str]:
+async def unsaved_work(location: Location, git: Git | None, most: int, with_builds: bool = True) -> list[str]:
     """Return the first so many files that no snapshot has, and that nothing would make again.
 
-    `git` is that of the worktree, or of a submodule in it. A plain directory has none, and no snapshots.
+    `git` is that of the worktree, or of a submodule in it. A plain directory has none, and no snapshots. Without
+    `with_builds`, what is named like the output of a build is left out, though that is no proof that it is not work.
     """
-    return [name.encode(errors="replace").decode() for name in await _unsaved_files(location, git, most)]
+    return [name.encode(errors="replace").decode() for name in await _unsaved_files(location, git, most, with_builds)]
 
 
-async def _unsaved_files(location: Location, git: Git | None, most: int) -> list[str]:
+async def _unsaved_files(location: Location, git: Git | None, most: int, with_builds: bool = True) -> list[str]:
     top = git.folder if git else location.root
     if git is None:
         names = sorted(os.listdir(top))
     else:
         listed = await git.names("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
         names = [name.rstrip("/") for name in listed]
+    names = [name for name in names if with_builds or not _IS_BUILT.search(name)]
     mark = Preparation(location).read()
     known = {os.path.normpath(location.folder / name) for name in mark.work}
 

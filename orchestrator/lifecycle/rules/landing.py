@@ -151,4 +151,7 @@ def undo(draft: Draft, command: Undo) -> None:
     new.change.diff = command.diff
     keep_its_place(new)
     draft.change.child, old.relatives.undone_by = new.finish(), command.number
+    for rule in old.run.accepting_rules:
+        draft.change.suspends[rule] = f"{by} undid ticket {old.id}, which it had accepted"
+        draft.log("noted", f"The rule {rule} accepts no more work until a person trusts it again.")
     draft.log("noted", f"Ticket {command.number} is to undo it.", by, None, undone_by=command.number)

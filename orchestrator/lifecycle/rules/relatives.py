@@ -99,7 +99,7 @@ def _store_conflicts(draft: Draft, others: Collection[int]) -> None:
     draft.ticket.relatives.conflicts_with = tuple(sorted(others))
     for wait in draft.ticket.pending.waits:
         if wait.attention.work and wait.attention.work.changes:
-            draft.revise(wait, evidence=Evidence(conflicts_with=draft.ticket.relatives.conflicts_with))
+            draft.revise(wait, evidence=Evidence.of(wait.attention.work, draft.ticket.relatives.conflicts_with))
 
 
 def _give_result(draft: Draft, other: TicketState, type: Literal["child", "dependency"], with_its_work: bool) -> None:

@@ -94,7 +94,8 @@ def wait_for_a_person(draft: Draft, signal: Signal, verdict: Verdict, action: Ac
         may_have_run=signal.cause == "cut_off",
         work=run.work if signal.on == "ready" else None,
         target=ticket.target() if has_changes else None,
-        evidence=Evidence(conflicts_with=ticket.relatives.conflicts_with) if has_changes else None,
+        evidence=Evidence.of(run.work, ticket.relatives.conflicts_with) if signal.on == "ready" and run.work else None,
+        sampled=verdict.sampled,
         snapshot=run.worktree.snapshot if run.worktree else None,
         opened_at=draft.now,
         until=signal.until,
@@ -127,6 +128,8 @@ def _carry_out(draft: Draft, signal: Signal, verdict: Verdict, attention: Attent
         if verdict.delay:
             draft.ticket.pending.not_before = draft.now + verdict.delay
         proceed(draft, signal, attention, by)
+        if signal.on == "ready" and draft.ticket.run.accepted_by == by and verdict.accepting:
+            draft.ticket.run.accepting_rules = verdict.accepting
 
 
 def proceed(draft: Draft, signal: Signal, attention: Attention | None, by: Actor) -> None:
@@ -225,7 +228,14 @@ def expire_overdue(draft: Draft) -> None:
 
 
 def _own_verdict(attention: Attention) -> Verdict:
-    return Verdict(strength="soft", rule=attention.rule, reason=attention.reason, on_timeout=attention.on_timeout)
+    is_a_rule = attention.on == "ready" and not attention.rule.startswith("default")
+    return Verdict(
+        strength="soft",
+        rule=attention.rule,
+        reason=attention.reason,
+        on_timeout=attention.on_timeout,
+        accepting=(attention.rule,) if is_a_rule else (),
+    )
 
 
 def _time_out(draft: Draft, wait: Wait, verdict: Verdict) -> None:

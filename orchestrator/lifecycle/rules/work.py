@@ -1,12 +1,14 @@
 """The way of finished work: it is checked, offered for a verdict, and once accepted, handed to `on_accept`."""
 
 import json
+from random import Random
 
 from orchestrator.lifecycle.commands import Accepted, Checked, PullRequestNews, Pushed, Reported, SentBack
 from orchestrator.lifecycle.draft import Draft, Stale
 from orchestrator.lifecycle.masking import for_people
 from orchestrator.lifecycle.state import Idle, Landing, TicketState
 from schemas.actors import Actor
+from schemas.attachments import Attachment, Upload, unused_name
 from schemas.inputs import Refusal
 from schemas.reports import Ready
 from schemas.text.cutting import beginning
@@ -25,11 +27,21 @@ def ready(draft: Draft, report: Ready, ending: Reported) -> None:
         Work(summary=summary, result=copied(report.result), since_approval=_since_approval(draft.ticket)),
         False,
     )
+    _keep_attachments(draft, ending.uploads)
     _keep_changes(draft, ending.changes)
     begin_checking(draft)
     has_hooks = ending.has_hooks and not draft.ticket.relatives.check
     if not (has_hooks or (run.setup and run.setup.has_checks)):
         checked(draft, Checked(()))
+
+
+def _keep_attachments(draft: Draft, uploads: tuple[Upload, ...]) -> None:
+    run, attached = draft.ticket.run, list[Attachment]()
+    for upload in uploads:
+        name = unused_name(upload.name, [it.name for it in (*draft.ticket.attachments, *attached)])
+        attached.append(Attachment(name=name, digest=upload.digest))
+    if attached and run.work:
+        run.work, draft.change.uploads = run.work.model_copy(update={"attachments": tuple(attached)}), uploads
 
 
 def _since_approval(ticket: TicketState) -> str:
@@ -68,6 +80,9 @@ def checked(draft: Draft, ending: Checked) -> None:
     ticket, run, relatives = draft.ticket, draft.ticket.run, draft.ticket.relatives
     _keep_changes(draft, ending.changes)
     assert run.work is not None
+    if ending.tests_notice and run.work.changes:
+        found = dict(zip(("tests_notice", "why_tests_notice"), ending.tests_notice, strict=True))
+        run.work = run.work.model_copy(update={"changes": run.work.changes.model_copy(update=found)})
     if relatives.reviewers:
         run.work = run.work.model_copy(update={"checks": ending.results})
         ticket.pending.idle = Idle(cause="reviews")
@@ -101,10 +116,16 @@ def _offer(draft: Draft) -> None:
             "paths": changes.paths,
             "lines": changes.lines,
             "as_approved": changes.as_approved and run.landing is not None,
+            "tests_notice": changes.tests_notice,
+            "weakens_tests": None if changes.weakened_tests is None else bool(changes.weakened_tests),
+            "sensitive": None if changes.sensitive is None else bool(changes.sensitive),
+            "conflicts": bool(ticket.relatives.conflicts_with),
             "leaves_work_aside": any(aside not in known for aside in changes.left_aside),
         }
     attempt = max(ticket.unattended.failed_checks, 1)
     cause = "recheck" if run.is_recheck else None
+    # The executor is never told when its ticket was made, so it cannot know whether its work will be looked at.
+    facts |= {"checked": bool(run.work.checks_ran()), "draw": Random(f"{ticket.id} {ticket.created_at}").random()}
     draft.raise_signal("ready", run.work.summary, checks=run.work.checks, attempt=attempt, cause=cause, **facts)
 
 
@@ -161,7 +182,7 @@ def accept(draft: Draft, by: Actor) -> None:
         approval = earlier.approval
         draft.log("progressed", f"It only kept both sides, so its acceptance by {run.accepted_by} still holds")
     else:
-        run.accepted_by = by
+        run.accepted_by, run.accepting_rules = by, ()
     if changes and ticket.lands():
         accepted_at = earlier.accepted_at if earlier else draft.now
         run.landing = Landing(accepted_at=accepted_at, approved=changes, approval=approval)

@@ -54,6 +54,7 @@ _TICKET_STATEMENTS: dict[str, ClauseElement] = {
 _SHARED_STATEMENTS: dict[str, ClauseElement] = {
     "lifted": delete(t.holds).where(t.holds.c.executor == bindparam("of_executor")),
     "holds": SET_HOLD,
+    "suspended": text("INSERT INTO suspended_rules VALUES (:name, :reason) ON CONFLICT DO NOTHING"),
     "spending": text(
         "INSERT INTO spending (minute, executor, tokens, cost, seconds) "
         "VALUES (:minute, :executor, :tokens, :cost, :seconds) ON CONFLICT (minute, executor) DO UPDATE SET "
@@ -122,6 +123,8 @@ class Rows:
             rows["watchers"].append({"ticket": ticket.id, "watcher": watcher})
         if change.diff:
             rows["diffs"].append({"ticket": ticket.id, "body": change.diff.model_dump_json()})
+        for name, reason in change.suspends.items():
+            rows["suspended"].append({"name": name, "reason": reason})
         if change.lifts_hold:
             rows["lifted"].append({"of_executor": change.lifts_hold})
         if change.hold:

@@ -7,7 +7,7 @@ from datetime import datetime
 from sqlalchemy import ClauseElement, Integer, bindparam, func, select, text
 
 from orchestrator.lifecycle import machine
-from orchestrator.lifecycle.commands import AddWatcher, Claim, Command, CutShort, EndTurn, Spawn, Undo
+from orchestrator.lifecycle.commands import AddWatcher, ApplyVerdict, Claim, Command, CutShort, EndTurn, Spawn, Undo
 from orchestrator.lifecycle.draft import Change, Group, Stale
 from orchestrator.lifecycle.rules import forks
 from orchestrator.lifecycle.rules.forks import Past
@@ -41,6 +41,7 @@ _GROUPS: dict[Group, ClauseElement] = {
     "tree": select(_ticket.id).where((_ticket.root == _OF) | (_ticket.id == _OF), _ticket.phase == "idle"),
 }
 _HOLD = select(t.holds.c.body).where(t.holds.c.executor == bindparam("executor"))
+SUSPENDED_RULES = quick(select(t.suspended_rules))
 _LAST_ID = quick(select(func.max(t.tickets.c.id)))
 
 
@@ -170,12 +171,21 @@ class Transaction:
             raise Stale
         if key and await self._ticket_for_key(key):
             return Change(await self._require(number, {}), is_repeat=True)
+        if isinstance(command, ApplyVerdict):
+            await self._refuse_a_suspended_rule(command)
         if isinstance(command, EndTurn):
             command = await self._with_what_others_found(number, command)
         change = await self._apply(number, command, {})
         await self._record([change], {key: number} if key else {})
         change.ticket = self._tickets[number]
         return change
+
+    async def _refuse_a_suspended_rule(self, command: ApplyVerdict) -> None:
+        """A verdict that accepts work is stale if its rule has been suspended, unless a person has seen that work."""
+        if (accepting := set(command.verdict.accepting)) and not command.signal.as_approved:
+            stored = {name for name, _ in await self.connection.fetch(SUSPENDED_RULES)}
+            if accepting & stored.union(*(change.suspends for change in self.changes if change)):
+                raise Stale
 
     async def _with_what_others_found(self, number: int, command: EndTurn) -> EndTurn:
         ending = command.ending

@@ -16,10 +16,15 @@ class Slot:
         """With no scheduler to ask, as in `bide doctor`, there is nobody to share with and no waiting."""
         self.held: SlotKind | None = held
         self.wanted: SlotKind | None = None
+        self.is_in_no_hurry = False
         self.has_waited: Callable[[float], None] = lambda seconds: None
         """It is told of each wait, so that no time limit counts it."""
         self._ask_the_scheduler = ask_the_scheduler
         self._granted, self._given_up_at = anyio.Event(), 0.0
+
+    def let_others_go_first(self) -> None:
+        """From now on, it gets a slot only if no other turn wants one."""
+        self.is_in_no_hurry = True
 
     def give_up(self) -> None:
         if self.held and self._ask_the_scheduler:

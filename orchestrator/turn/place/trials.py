@@ -33,13 +33,13 @@ async def run_check(
     try:
         process = await place.start_command(command, needs)
     except LaunchError as error:
-        return CheckResult(name=name, passed=False, output=str(error))
+        return CheckResult(name=name, passed=False, output=str(error), was_cut_short=True)
     with anyio.move_on_after(timeout.total_seconds()):
         status = await process.wait()
         return CheckResult(name=name, passed=status == 0, output=process.tail())
     await process.end()
     output = f"{process.tail()}\nThe check was ended at its time limit of {roughly(timeout)}."
-    return CheckResult(name=name, passed=False, output=output.strip())
+    return CheckResult(name=name, passed=False, output=output.strip(), was_cut_short=True)
 
 
 async def run_until_it_is_sure(place: Workplace, name: str, check: Check) -> CheckResult:
@@ -88,17 +88,20 @@ async def results_on_the_base(
     place.slot.give_up()
     async with locked(_file_for(place, base).with_suffix(".lock")):
         results = remembered()
-        for result in await _try(place, {name: it for name, it in checks.items() if name not in results}, base):
+        for result in await try_on(place, {name: it for name, it in checks.items() if name not in results}, base):
             results[result.name] = result
             replace_text(files[result.name], _Trial(result=result, ended_at=clock()).model_dump_json())
     return results
 
 
-async def _try(place: Workplace, checks: Mapping[str, Check], base: str) -> list[CheckResult]:
+async def try_on(
+    place: Workplace, checks: Mapping[str, Check], base: str, called: str = "the base commit"
+) -> list[CheckResult]:
+    """Run the checks on that commit. There are no results if it cannot be prepared."""
     own = place.worktree()
     if not (own and checks):
         return []
-    place.output.progress(f"Trying {', '.join(checks)} on the base commit, {base[:12]}")
+    place.output.progress(f"Trying {', '.join(checks)} on {called}, {base[:12]}")
     into = own.state.into
     trial = place.for_a_trial(Worktree.for_a_trial(place.location.for_a_trial(), base, own.sandboxed, into))
     is_users_own = into is not None and await own.repository.is_ancestor(base, f"refs/heads/{into}")
@@ -107,8 +110,8 @@ async def _try(place: Workplace, checks: Mapping[str, Check], base: str) -> list
             await prepare_once(trial)
             results = [await run_until_it_is_sure(trial, name, check) for name, check in checks.items()]
     except (BideError, LaunchError) as error:
-        place.output.progress(f"The base commit could not be tried. {error}")
+        place.output.progress(f"{called.capitalize()} could not be tried. {error}")
         return []
     for result in (result for result in results if result.is_flaky):
-        place.output.progress(f"{result.name} is flaky: on the base commit it failed, and then passed")
+        place.output.progress(f"{result.name} is flaky: on {called} it failed, and then passed")
     return results

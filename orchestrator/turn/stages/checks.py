@@ -1,18 +1,16 @@
 """A turn that checks the work that an executor called ready: the commit hooks, the commands, and then the reviewers."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 
 from orchestrator.config.settings import Check
 from orchestrator.lifecycle.commands import Checked
 from orchestrator.turn.place.trials import results_on_the_base, run_check
 from orchestrator.turn.running import RunningTurn
+from orchestrator.turn.stages.evidence import examine, with_what_its_tests_notice
 from orchestrator.turn.stages.hooks import run_hooks
-from orchestrator.workspace.diffs import base_of, changes_of, diff_text, paths_from_the_top
+from orchestrator.workspace.diffs import base_of, diff_text
 from orchestrator.workspace.generated import Preparation
-from orchestrator.workspace.git.merges import merge
-from orchestrator.workspace.location import tickets_with_workspaces
-from schemas.errors import BideError
 from schemas.text.cutting import beginning
 from schemas.work import Changes, CheckResult
 
@@ -26,14 +24,14 @@ async def run_checks(turn: RunningTurn, checks: Mapping[str, Check]) -> Checked:
     assert run.work is not None
     changes, newer, results = run.work.changes, None, []
     if worktree and run.is_recheck:
-        newer = await changes_of(worktree, await worktree.snapshot(), run.landing)
+        newer = await examine(turn, worktree, await worktree.snapshot())
         changes = newer[0]
     if worktree and changes:
         message = turn.ticket.squash_message() if turn.executor.on_accept == "squash" else None
         results = await run_hooks(place, worktree, changes, message)
         if results:
             # What a hook has reformatted is part of the work, as it would be part of a commit.
-            newer = await changes_of(worktree, await worktree.snapshot(), run.landing)
+            newer = await examine(turn, worktree, await worktree.snapshot())
             changes = newer[0]
     results += await _compare_with_the_base(turn, checks, await _run_commands(turn, checks), changes)
     # Reviewers cost more than commands, so they see only work that has passed those, and that is new to them.
@@ -41,7 +39,9 @@ async def run_checks(turn: RunningTurn, checks: Mapping[str, Check]) -> Checked:
         for name in turn.executor.checks:
             if checks[name].executor:
                 await _ask_for_a_review(turn, name, checks[name], changes)
-    return Checked(tuple(results), newer)
+    if changes and not turn.ticket.waits_on_a_connection():
+        changes = await with_what_its_tests_notice(turn, changes, results)
+    return Checked(tuple(results), newer, (changes.tests_notice, changes.why_tests_notice) if changes else None)
 
 
 async def _run_commands(turn: RunningTurn, checks: Mapping[str, Check]) -> list[CheckResult]:
@@ -87,24 +87,3 @@ async def _ask_for_a_review(turn: RunningTurn, name: str, check: Check, changes:
         "data": data,
     }
     await turn.spawn(fields, key=str(turn.ticket.run.offers), check=name)
-
-
-async def rivals_of(turn: RunningTurn, changes: Changes) -> tuple[int, ...]:
-    """Files that bide settles by itself, such as a changelog, do not count."""
-    ticket, store, location = turn.ticket, turn.project.store, turn.workplace.location
-    worktree, keep_both = turn.workplace.worktree(), turn.keep_both()
-    assert worktree is not None
-    own = {path for path in paths_from_the_top(changes, location) if not keep_both.covers(path)}
-    found = []
-    with suppress(BideError):
-        numbers = await store.queue.still_open(tickets_with_workspaces(location.folders)) if own else []
-        for other in await store.reads.some(set(numbers) - {ticket.id}):
-            theirs = other.changes()
-            if theirs and (other.spec.repo, other.target()) == (ticket.spec.repo, ticket.target()):
-                shared = own & paths_from_the_top(theirs, location)
-                if (
-                    shared
-                    and shared & (await merge(worktree.repository, changes.snapshot, theirs.snapshot)).conflicts.keys()
-                ):
-                    found.append(other.id)
-    return tuple(found)

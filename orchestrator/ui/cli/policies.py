@@ -46,8 +46,10 @@ async def check(cli: Session, file: Path | None) -> None:
             )
     rules = len(policy.rules)
     total = f"{rules} {'rule' if rules == 1 else 'rules'}; {len(results) - len(lines)} of {len(results)} examples pass."
+    suspended = await cli.service.policy.suspended()
+    cli.say(*(plain(f"The rule {name} is suspended, because {why}.", "yellow") for name, why in suspended.items()))
     cli.show(
-        {"ok": not lines, "version": policy.version, "rules": rules, "examples": examples},
+        {"ok": not lines, "version": policy.version, "rules": rules, "examples": examples, "suspended": suspended},
         *lines,
         plain(f"Policy {policy.version}: {total}", "red" if lines else "green"),
     )
@@ -63,7 +65,7 @@ def spelled(written: str, flags: JsonObject, arguments: list[str]) -> Signal:
         raise BideError("invalid_input", '--signal must be an object, such as {"on": "ready"}.')
     fields |= {name: value for name, value in flags.items() if value is not None}
     if arguments:
-        fields["args"] = dict(map(_argument, arguments))
+        fields["args"] = dict(map(name_and_value, arguments))
     if fields.keys() & {"tool", "command", "host"}:
         fields.setdefault("on", "action")
     if not fields:
@@ -71,10 +73,10 @@ def spelled(written: str, flags: JsonObject, arguments: list[str]) -> Signal:
     return parse(Sample, fields, "The signal").signal()
 
 
-def _argument(written: str) -> tuple[str, object]:
+def name_and_value(written: str) -> tuple[str, object]:
     name, equals, text = written.partition("=")
     if not equals:
-        raise typer.BadParameter(f"--arg {written} has no value. Write it as NAME=VALUE.")
+        raise typer.BadParameter(f"{written} has no value. Write it as NAME=VALUE.")
     try:
         return name, json.loads(text)
     except ValueError:
@@ -131,7 +133,7 @@ def _replayed(result: Replay) -> Iterator[Text | str]:
 async def suggest(cli: Session, at_least: int) -> None:
     found = await cli.service.policy.suggest(at_least)
     listed = [{"rule": s.rule, "approvals": s.approvals, "attentions": s.attentions, "toml": s.toml()} for s in found]
-    nothing = f"# No action has been approved {at_least} times and never rejected, beyond what the policy allows."
+    nothing = f"# Nothing has been approved {at_least} times and never rejected, beyond what the policy allows."
     cli.show(listed, "\n".join(suggestion.toml() for suggestion in found).rstrip() or nothing)
 
 

@@ -84,9 +84,7 @@ class Listing(ScrollView, can_focus=True):
             (Text(views.ago(first.opened_at), "dim"), 4),
             (Text(f"{count} tickets", "bold magenta") if count > 1 else one_line(first.title), width // 4),
             (
-                Text.assemble(
-                    (f"holds up {row.holds_up} " if row.holds_up else "", "cyan"), one_line(views.gist(first))
-                ),
+                Text.assemble((f"holds up {row.holds_up} " if row.holds_up else "", "cyan"), views.gist_line(first)),
                 width,
             ),
         )

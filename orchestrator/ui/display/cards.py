@@ -4,6 +4,7 @@ If any of what is being approved is left out, the card says so.
 """
 
 import json
+import shlex
 from collections.abc import Iterator, Sequence
 
 from rich.console import Group, RenderableType
@@ -14,10 +15,11 @@ from orchestrator.ui.display import diffs
 from orchestrator.ui.display.markdown import markdown
 from orchestrator.ui.display.review import Review
 from orchestrator.ui.display.terminal import one_line, output, plain
-from orchestrator.ui.display.views import ago, local
+from orchestrator.ui.display.views import MARKS, TONES, ago, local
 from schemas.actions import Action, describe_similar
-from schemas.attentions import MAY_HAVE_RUN, Attention, warnings_about, where_it_goes
+from schemas.attentions import MAY_HAVE_RUN, Attention
 from schemas.forms import forms
+from schemas.reviews import ITS_CLAIM, evidence_of, warnings_about, where_it_goes
 from schemas.text.cutting import CUT, beginning
 from schemas.text.escapes import as_text
 from schemas.tickets import Card
@@ -51,12 +53,20 @@ def card_body(card: Card, with_fields: bool) -> Iterator[RenderableType]:
     elif attention.kind in ("failed", "delivery"):
         yield output(attention.prompt)
     elif attention.work:
+        yield evidence_line(attention.work)
+        yield Text()
         yield from _what_was_asked(card.ticket.body)
+        if attention.work.summary:
+            yield plain(ITS_CLAIM, "dim")
         yield markdown(attention.prompt)
     else:
         yield plain(attention.prompt, "bold")
     if attention.work:
         yield from _work(attention.work)
+        for attached in attention.work.attachments:
+            yield plain(
+                f"It attached {attached.name}: bide attachment {attention.ticket} {shlex.quote(attached.name)}", "cyan"
+            )
         yield from (plain(warning, "yellow") for warning in warnings_about(attention))
     if attention.target:
         yield plain(where_it_goes(attention), "cyan")
@@ -75,6 +85,10 @@ def card_body(card: Card, with_fields: bool) -> Iterator[RenderableType]:
         yield Text.assemble(plain(f"Unread, from {message.by}: ", "magenta"), plain(message.text))
     yield Text()
     yield plain(why(attention), "dim")
+
+
+def evidence_line(work: Work) -> Text:
+    return Text("  ").join(plain(f"{MARKS[it.tone]} {it.text}", TONES[it.tone]) for it in evidence_of(work))
 
 
 def about_the_form(attention: Attention) -> list[str]:
@@ -181,10 +195,8 @@ def _work(work: Work) -> Iterator[RenderableType]:
     if result := result_of(work):
         yield plain(result)
     for check in work.checks:
-        if check.passed:
-            yield plain(f"✓ {check.name} passed", "green")
-        else:
-            yield plain(f"✗ {check.name} is FAILING", "bold red")
+        if not check.passed:
+            yield plain(f"What {check.name} printed:", "bold red")
             yield output("\n".join(check.output.splitlines()[-_OUTPUT_LINES:]), "dim")
         if check.base_output is not None:
             yield plain(fails_on_the_base(check, work), "bold yellow")

@@ -22,6 +22,8 @@ def figures(stats: Stats) -> Iterator[RenderableType]:
     if stats.interruptions_per_ticket is not None:
         interruptions += f" (a ticket that finished had {stats.interruptions_per_ticket:.1f} on average)"
     yield interruptions
+    if stats.reviews_per_landed_ticket is not None:
+        yield f"Landed         {stats.landed:,} (with {stats.reviews_per_landed_ticket:.2f} reviews each on average)"
     waiting, working = _duration(stats.waiting_seconds), _duration(stats.working_seconds)
     yield f"Time           {waiting} waiting for people, {working} working"
     executors, rules = table("EXECUTOR", "WORKING", "TOKENS", "COST"), table("RULE", "ON", "INTERRUPTIONS")
@@ -29,11 +31,15 @@ def figures(stats: Stats) -> Iterator[RenderableType]:
         executors.add_row(one_line(name), _duration(used["seconds"]), f"{used['tokens']:,}", f"{used['cost']:.2f}")
     for rule in stats.rules:
         rules.add_row(one_line(rule["rule"]), rule["on"], f"{rule['interruptions']:,}")
-    for drawn in (executors, rules):
+    accepting = table("RULE", "ACCEPTED", "SAMPLED", "REJECTED", "UNDONE", "NOW")
+    for rule in stats.accepting_rules:
+        counts = [f"{rule[count]:,}" for count in ("accepted", "sampled", "rejected", "undone")]
+        accepting.add_row(one_line(rule["rule"]), *counts, "suspended" if rule["suspended"] else "trusted")
+    for drawn in (executors, rules, accepting):
         if drawn.rows:
             yield ""
             yield drawn
-    if any(rule["on"] == "action" for rule in stats.rules):
+    if any(rule["on"] in ("action", "ready") for rule in stats.rules):
         yield "\nRules for what you keep approving: bide policy suggest"
 
 

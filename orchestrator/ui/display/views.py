@@ -11,11 +11,12 @@ from orchestrator.ui.display.terminal import one_line, output, plain
 from schemas.actors import BIDE
 from schemas.attentions import Attention
 from schemas.events import Event
+from schemas.reviews import evidence_of
 from schemas.text.durations import roughly
 from schemas.text.escapes import as_text
 from schemas.tickets import Ticket, link_of
 from schemas.usage import Usage
-from schemas.work import QueueEntry
+from schemas.work import QueueEntry, Work
 
 _PHASE_STYLES = {
     "ended/succeeded": "green",
@@ -27,6 +28,8 @@ _PHASE_STYLES = {
 }
 _EVENT_STYLES = {"asked": "bold yellow", "notified": "bold magenta", "refused": "red", "ended": "bold", "judged": "dim"}
 _PROGRAM_OUTPUT = ("printed", "progressed", "reported", "checked")
+MARKS = {"good": "✓", "unknown": "?", "doubtful": "!", "bad": "✗"}
+TONES = {"good": "green", "unknown": "dim", "doubtful": "yellow", "bad": "bold red"}
 _NARROW_BELOW = 72
 ONLY_NOTED = "Your text is kept in the ticket's history. The executor does not get it."
 
@@ -153,7 +156,22 @@ def latest(ticket: Ticket) -> str:
 
 def gist(attention: Attention) -> str:
     """Return what to show of an Attention in a row."""
+    if attention.work and attention.work.changes:
+        return brief_evidence(attention.work).plain
     return f"MAY HAVE RUN: {attention.prompt}" if attention.may_have_run else attention.prompt
+
+
+def brief_evidence(work: Work) -> Text:
+    """Return the size of the work and its evidence in a few words, with the worst first."""
+    facts = sorted((it for it in evidence_of(work) if it.brief), key=lambda it: -list(MARKS).index(it.tone))
+    words = [Text(f"{MARKS[it.tone]}{it.brief}", TONES[it.tone]) for it in facts]
+    return Text(" ", no_wrap=True, overflow="ellipsis").join(
+        [Text(work.changes.size() if work.changes else ""), *words]
+    )
+
+
+def gist_line(attention: Attention) -> Text:
+    return brief_evidence(attention.work) if attention.work and attention.work.changes else one_line(gist(attention))
 
 
 def kind_of(attention: Attention) -> Text:
@@ -166,9 +184,7 @@ def inbox_table(attentions: Sequence[Attention], width: int) -> Table:
     drawn = table("ID", "KIND", "WAITING", "TICKET", "PROMPT", wide=("TICKET", "PROMPT"))
     for attention in attentions:
         kind = kind_of(attention)
-        drawn.add_row(
-            attention.id, kind, ago(attention.opened_at), one_line(attention.title), one_line(gist(attention))
-        )
+        drawn.add_row(attention.id, kind, ago(attention.opened_at), one_line(attention.title), gist_line(attention))
     return _fit_to_width(drawn, width, "WAITING")
 
 

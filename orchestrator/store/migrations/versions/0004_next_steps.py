@@ -1,4 +1,4 @@
-"""Add what each queued ticket's next turn is to do, and which tickets are in the merge queue."""
+"""Add what each queued ticket's next turn is to do, which tickets are in the merge queue, and the suspended rules."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -8,6 +8,9 @@ down_revision = "0003"
 
 
 def upgrade() -> None:
+    op.create_table(
+        "suspended_rules", sa.Column("name", sa.Text, primary_key=True), sa.Column("reason", sa.Text, nullable=False)
+    )
     # A turn that finds itself with the wrong kind of slot waits for the right one, so `work` will do for all.
     op.add_column("tickets", sa.Column("step", sa.Text, nullable=False, server_default="work"))
     op.add_column("tickets", sa.Column("accepted_at", sa.Double))

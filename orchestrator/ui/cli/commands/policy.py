@@ -39,13 +39,18 @@ async def eval_(
     repo: Annotated[str | None, typer.Option(help="As if in this repository.")] = None,
     ticket: Annotated[int | None, typer.Option(help="As if from this ticket.")] = None,
     label: Annotated[list[str] | None, typer.Option(help="A label of the ticket.")] = None,
+    fact: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=true", help="Evidence, such as tests_notice=true. Repeat it for more."),
+    ] = None,
     file: Annotated[Path | None, typer.Option(help="Another file than policy.toml.")] = None,
 ) -> None:
     """Judge one signal, and explain the verdict."""
     from orchestrator.ui.cli import policies
 
-    flags = {"on": on, "tool": tool, "command": command, "path": path, "lines": lines, "repo": repo}
+    flags: dict[str, object] = {"on": on, "tool": tool, "command": command, "path": path, "lines": lines, "repo": repo}
     flags |= {"executor": executor, "ticket": ticket, "label": label, "host": host, "sandboxed": sandboxed or None}
+    flags |= dict(map(policies.name_and_value, fact or ()))
     await policies.evaluate(cli, policies.spelled(signal, flags, arg or []), file)
 
 
@@ -65,3 +70,10 @@ async def suggest(
     from orchestrator.ui.cli import policies
 
     await policies.suggest(cli, at_least)
+
+
+@command(commands)
+async def trust(cli: "Session", rule: Annotated[str, typer.Argument(metavar="RULE", help="Its name.")]) -> None:
+    """Let a suspended rule accept work again."""
+    await cli.service.policy.trust(cli.sender().actor, rule)
+    cli.show({"trusted": rule}, f"The rule {rule} accepts work again. Reviews that are open stay open.")

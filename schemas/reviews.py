@@ -1,0 +1,77 @@
+"""What every front end says on a review, besides the executor's summary and the diff."""
+
+from collections.abc import Iterator, Mapping
+from typing import Literal, NamedTuple
+
+from schemas.attentions import Attention
+from schemas.work import Work
+
+ITS_CLAIM = "The executor says, in its own words:"
+_MOST_NAMED = 3
+
+
+class Fact(NamedTuple):
+    """One piece of evidence."""
+
+    tone: Literal["good", "unknown", "doubtful", "bad"]
+    brief: str
+    """A word or two for a row of the inbox. It is empty if the fact is not worth that room."""
+    text: str
+
+
+def evidence_of(work: Work) -> list[Fact]:
+    facts, changes = list(_of_the_checks(work)), work.changes
+    if changes is None:
+        return facts
+    if changes.tests_notice:
+        facts.append(Fact("good", "tested", "its tests fail without it"))
+    elif changes.tests_notice is False:
+        facts.append(Fact("doubtful", "untested", f"no test notices it: {changes.why_tests_notice}"))
+    elif work.checks_ran():
+        facts.append(Fact("unknown", "", f"unknown whether its tests notice it: {changes.why_tests_notice}"))
+    if changes.weakened_tests is None or changes.sensitive is None:
+        return [*facts, Fact("unknown", "", "unknown whether it weakens tests or touches sensitive files")]
+    if changes.weakened_tests:
+        facts.append(Fact("bad", "weakens tests", f"weakens {_listed(changes.weakened_tests)}"))
+    if changes.sensitive:
+        facts.append(Fact("doubtful", "sensitive", f"look closely at {_listed(changes.sensitive)}"))
+    is_plain = not (changes.weakened_tests or changes.sensitive)
+    return [*facts, Fact("good", "", "no weakened test, no sensitive file")] if is_plain else facts
+
+
+def _of_the_checks(work: Work) -> Iterator[Fact]:
+    if failing := [check.name for check in work.checks if not check.passed]:
+        yield Fact("bad", "failing", f"{', '.join(failing)} {'is' if len(failing) == 1 else 'are'} FAILING")
+    if passed := [check.name for check in work.checks if check.passed]:
+        yield Fact("good", "" if failing or not work.checks_ran() else "passed", f"{', '.join(passed)} passed")
+    if not work.checks_ran():
+        yield Fact("doubtful", "no check", "No check ran on this work. Add one to bide.toml")
+
+
+def _listed(files: Mapping[str, str]) -> str:
+    named = ", ".join(f"{path} ({why})" for path, why in list(files.items())[:_MOST_NAMED])
+    return named + (f" and {len(files) - _MOST_NAMED} more" if len(files) > _MOST_NAMED else "")
+
+
+def where_it_goes(attention: Attention) -> str:
+    return f"Approving sends it to {attention.target}."
+
+
+def warnings_about(attention: Attention) -> Iterator[str]:
+    """Say what a person could not tell from the diff."""
+    work = attention.work
+    if work is None:
+        return
+    if work.since_approval:
+        yield work.since_approval
+    if attention.evidence and (others := attention.evidence.conflicts_with):
+        named = f"ticket{'s' * (len(others) > 1)} {', '.join(map(str, others))}"
+        yield f"It conflicts with {named}. Whichever lands later goes back to its executor to settle that."
+    if work.changes is None:
+        return
+    for aside in work.changes.left_aside:
+        yield f"It left this in a stash or on another branch, so it is not part of the work: {aside}"
+    if work.changes.ignored:
+        yield f"Git ignores these files that it wrote, so they stay in the workspace: {', '.join(work.changes.ignored)}"
+    if work.changes.adds_a_password:
+        yield "A password is in these changes. It is masked here, but the files have it whole."
