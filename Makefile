@@ -29,7 +29,8 @@ test-newer-python: .venv/newer/installed
 
 agents:
 	npm install --prefix .agents --ignore-scripts --no-audit --no-fund --loglevel error opencode-ai@1.19.5 \
-		@agentclientprotocol/claude-agent-acp@0.101.0 @agentclientprotocol/codex-acp@2.13.0 @google/gemini-cli@0.72.0
+		@agentclientprotocol/claude-agent-acp@0.101.0 @agentclientprotocol/codex-acp@2.13.0 @google/gemini-cli@0.72.0 \
+		vite@6.4.6
 
 # This needs micromamba. emulate does not run on Node 20.
 services:

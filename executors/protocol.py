@@ -207,6 +207,7 @@ class Executor(ConfigModel):
     checks: Annotated[tuple[str, ...], OneOrMany] = ()
     limits: Limits = Limits.model_construct()
     prepare: Argv | None = None
+    preview: Argv | None = None
     copies: Copies = Field(default=(), alias="copy")
     on_accept: OnAccept = "keep"
     sandbox: MaybeSandbox = None

@@ -23,7 +23,7 @@ from schemas.events import Entry, Event
 from schemas.signals import Signal, Verdict
 from schemas.tickets import Ticket, TicketFilter
 from schemas.values import Clock, JsonObject
-from schemas.work import QueueEntry
+from schemas.work import Preview, QueueEntry
 
 
 class _ControlMethod(Protocol):
@@ -132,6 +132,13 @@ class Orchestrator:
     async def attachment(self, ticket: int, name: str) -> bytes:
         """Return the content of one of a ticket's `attachments`."""
         return await self._service.tickets.attachment(ticket, name)
+
+    async def preview(self, ticket: int, *, stop: bool = False, by: str | None = None) -> Preview | None:
+        """Run the dev server of work that is up for review, and return once it listens. With `stop`, end it."""
+        if not stop:
+            return await self._service.previews.run(person(by), ticket)
+        await self._service.previews.stop(person(by), ticket)
+        return None
 
     async def queue(self) -> list[QueueEntry]:
         """Return the accepted work that waits to land, in order, and why."""

@@ -6,7 +6,7 @@ import resource
 import subprocess
 import sys
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +21,7 @@ MEMORY_FOR_AN_AGENT = 500_000_000
 _MOST_OPEN_FILES = (65_536, 10_240)
 """The second is the most that macOS may give, though it reports no limit."""
 _CONTROL_GROUPS = Path("/sys/fs/cgroup")
+_LISTENING = "0A"
 
 
 def usual_heavy_slots() -> int:
@@ -127,3 +128,20 @@ def listening_ports() -> set[int]:
         ).stdout
         return {int(port) for port in re.findall(r"(?m)\.(\d+)\s+\*\.\*\s+LISTEN", listed)}
     return {it.laddr.port for it in psutil.net_connections("tcp") if it.status == psutil.CONN_LISTEN and it.laddr}
+
+
+def ports_of(processes: Sequence[psutil.Process]) -> set[int]:
+    """Return the TCP ports on which those processes listen, even if they have a network of their own."""
+    ports = set[int]()
+    for process in processes:
+        with suppress(psutil.Error, OSError):
+            if sys.platform != "linux":
+                ports |= {it.laddr.port for it in process.net_connections("tcp") if it.status == psutil.CONN_LISTEN}
+                continue
+            # psutil would look for its sockets in this process's network.
+            folder = Path("/proc", str(process.pid))
+            own = {os.path.basename(os.path.realpath(link)) for link in (folder / "fd").iterdir()}
+            rows = [row.split() for table in (folder / "net").glob("tcp*") for row in table.read_text().splitlines()]
+            listening = [row for row in rows if row[3] == _LISTENING and f"socket:[{row[9]}]" in own]
+            ports |= {int(row[1].rpartition(":")[2], 16) for row in listening}
+    return ports

@@ -65,6 +65,11 @@ def unused_name(wanted: str, taken: list[str]) -> str:
     return next(name for name in names if name.casefold() not in map(str.casefold, taken))
 
 
+def is_named_as_an_image(name: str) -> bool:
+    """An SVG does not count, since it can run scripts."""
+    return name.lower().endswith((".png", ".jpg", ".jpeg", ".gif", ".webp"))
+
+
 def image_type(content: bytes) -> str | None:
     """Return the media type of an image, going by its content. Return None for any other file."""
     return next((kind for kind, start in _IMAGES.items() if re.match(start, content, re.DOTALL)), None)

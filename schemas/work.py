@@ -134,3 +134,18 @@ class PullRequest(Value):
     """The commit that was last pushed."""
     url: str | None = None
     """It has none until it has been opened."""
+
+
+class Preview(Value):
+    """The dev server of work that is up for review."""
+
+    ticket: int
+    attention: str
+    url: str
+    """Only a browser on the machine that runs it can open this."""
+    status: Literal["starting", "running", "failed"] = "starting"
+    error: str = ""
+    log: str
+    """The path of the file that has what it prints."""
+    workspace: str | None = None
+    """The copy of the work that it serves, which is thrown away when it ends."""

@@ -25,6 +25,7 @@ class Repository(ConfigModel):
     checks: Annotated[tuple[str, ...], OneOrMany] = ()
     copies: Copies = Field(default=(), alias="copy")
     prepare: Annotated[Argv | None, BeforeValidator(_empty_means_none)] = None
+    preview: Annotated[Argv | None, BeforeValidator(_empty_means_none)] = None
     on_accept: OnAccept = "keep"
 
     def apply_to(self, executor: Executor) -> Executor:
@@ -96,6 +97,7 @@ class Settings(ConfigModel):
     heavy_slots: Annotated[int, Field(ge=1, le=10_000)] | None = None
     workspaces: Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")] | None = None
     keep_workspaces: Annotated[Duration | None, BeforeValidator(_forever_means_none)] = timedelta(hours=1)
+    keep_previews: Duration = timedelta(minutes=30)
     keep_both: Annotated[tuple[str, ...], OneOrMany] = ()
     default_branch: Name | None = None
     database: str | None = None

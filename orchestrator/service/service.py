@@ -19,6 +19,7 @@ from orchestrator.project import Project
 from orchestrator.service.admin import Admin
 from orchestrator.service.feed import Feed
 from orchestrator.service.inbox import Inbox
+from orchestrator.service.previews import Previews
 from orchestrator.service.replies import Replies
 from orchestrator.service.sources import Sources
 from orchestrator.service.tickets import Tickets
@@ -39,6 +40,7 @@ class Service:
         self.tickets = Tickets(project)
         self.inbox = Inbox(project)
         self.replies = Replies(project)
+        self.previews = Previews(project)
         self.admin = Admin(project)
         self.sources = Sources(project)
         self.tokens = Tokens(project)

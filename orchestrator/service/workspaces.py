@@ -25,12 +25,13 @@ from orchestrator.turn.place.output import OutputBuffer
 from orchestrator.turn.place.slot import Slot
 from orchestrator.turn.place.visiting import run_for_a_person
 from orchestrator.turn.place.workplace import Workplace, fail
-from orchestrator.workspace.diffs import base_of, diff_text
+from orchestrator.workspace.diffs import base_of, diff_text, paths_from_the_top
 from orchestrator.workspace.location import Location, tickets_with_workspaces
 from orchestrator.workspace.ownership import owns_folder
 from orchestrator.workspace.pruning import Manner, Pruned
 from orchestrator.workspace.worktree import Worktree
 from schemas.actors import Actor, Sender
+from schemas.attachments import LARGEST, image_type
 from schemas.controls import Pause
 from schemas.errors import BideError
 from schemas.tickets import TicketFilter
@@ -88,6 +89,20 @@ class Workspaces:
                 return Diff(whole=for_people(text, ticket.secrets))
         stored = await self._store.reads.diff(number) or Diff(whole="")
         return stored.model_copy(update={"since_review": None}) if ticket.outcome else stored
+
+    async def image(self, number: int, commit: str, path: str) -> tuple[bytes, str]:
+        """Return an image that its finished work changes, from before or after that, with its media type."""
+        ticket = await self._store.reads.ticket(number)
+        changes, content = ticket.changes(), b""
+        if changes and commit in (changes.base, changes.snapshot) and self._store.queue.is_here(ticket.run.host):
+            worktree = Worktree.of(self._project.folders, ticket)
+            if path in paths_from_the_top(changes, worktree.location):
+                size = await worktree.repository.maybe("cat-file", "-s", f"{commit}:{path}")
+                if size and int(size) <= LARGEST:
+                    content = (await worktree.repository.attempt("cat-file", "blob", f"{commit}:{path}")).stdout
+        if kind := image_type(content):
+            return content, kind
+        raise BideError("not_found", f"The work of ticket {number} has no such image on this host.")
 
     def _require_location(self, ticket: TicketState) -> Location:
         location = self._location_here(ticket)

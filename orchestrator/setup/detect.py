@@ -17,6 +17,12 @@ from schemas.sizes import parse_json
 _A_TARGET_CALLED_TEST = r"(?m)^(?:[\w./-]+[ \t]+)*test(?:[ \t]+[\w./-]+)*[ \t]*::?(?![:=])"
 _SETTINGS_FOR_DEVELOPMENT = (".env", ".env.local", ".env.development", ".env.development.local", ".env.test")
 
+_STARTS_A_SERVER = re.compile(
+    r"\b(vite(?! build)|vitepress dev|next|nux[ti]|astro|remix|react-router dev|react-scripts start|gatsby develop"
+    r"|docusaurus start|parcel|webpack-dev-server|(http|live)-server|serve|nodemon|turbo (run )?dev|wrangler dev)\b"
+    r"|\b(node|tsx|bun) .*\b(server|app)\b"
+)
+
 
 @dataclass(frozen=True)
 class Toolchain:
@@ -24,6 +30,7 @@ class Toolchain:
     check: list[str] | None
     leftovers: tuple[str, ...]
     """What those two leave in a worktree, which git must ignore or it would be merged."""
+    preview: list[str] | None = None
 
 
 def installed_agents() -> list[str]:
@@ -55,9 +62,9 @@ def _has(file: Path, pattern: str) -> bool:
 def _toolchains(folder: Path, files: list[str], is_sandboxed: bool) -> Iterator[Toolchain]:
     if python.SIGNS.intersection(files):
         check = [python.PYTHON, "-m", "pytest", "-q"] if python.has_tests(files) else None
-        yield Toolchain(
-            ["sh", "-c", python.install_line(folder, files, is_sandboxed)], check, (".venv/", "*.egg-info/")
-        )
+        django = [python.PYTHON, "manage.py", "runserver", "$PORT"] if "manage.py" in files else None
+        prepare = ["sh", "-c", python.install_line(folder, files, is_sandboxed)]
+        yield Toolchain(prepare, check, (".venv/", "*.egg-info/"), django)
     if "package.json" in files:
         yield _node(folder, files)
     if "go.mod" in files:
@@ -98,11 +105,15 @@ def _node(folder: Path, files: list[str]) -> Toolchain:
     }
     prepare = next(command for name, command in installs.items() if name in files)
     described = parse_json(read_text(folder / "package.json", "invalid_input"), "package.json")
-    script = described.get("scripts", {}).get("test", "") if isinstance(described, dict) else ""
+    scripts = described.get("scripts", {}) if isinstance(described, dict) else {}
+    script = scripts.get("test", "")
+    # In a library, `dev` often only builds or tests on each change.
+    server = next((name for name in ("dev", "start", "serve") if _STARTS_A_SERVER.search(scripts.get(name, ""))), None)
+    preview = [prepare[0], "run", server] if server else None
     has_tests = script and "no test specified" not in script
     # `bun test` would run bun's own test runner, and not the project's script.
     check = ["bun", "run", "test"] if prepare[0] == "bun" else [prepare[0], "test"]
-    return Toolchain(prepare, check if has_tests else None, ("node_modules/",))
+    return Toolchain(prepare, check if has_tests else None, ("node_modules/",), preview)
 
 
 async def ignored_env_files(folder: Path) -> list[str]:

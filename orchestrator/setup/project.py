@@ -152,6 +152,7 @@ def _for_agents(plan: Plan, tools: detect.Toolchain | None, copies: bool) -> str
             "copy", copies and plan.env_files, plan.env_files or [".env"]
         ),
         "Installs the dependencies in each new workspace.": line("prepare", prepare, ["make", "install"]),
+        "The dev server that `bide preview` runs.": line("preview", tools and tools.preview, ["npm", "run", "dev"]),
         "Work that fails one of these goes back to the agent.": line("checks", check and ["tests"], ["tests"]),
         'What approving does: "merge", "squash", "pull-request", "keep" or a command.': line("on_accept", "merge"),
     }
@@ -197,6 +198,7 @@ async def add_repository(by: Actor, project: Path, name: str, folder: Path) -> l
     # Even what is empty is written, or the repository would get the executor's set-up, which is for another.
     table: JsonObject = {"path": os.path.relpath(folder, project), **({"base": branch} if branch else {})}
     table |= {"copy": [], "prepare": tools.prepare if tools else [], "checks": []}
+    table["preview"] = (tools and tools.preview) or []
     tables: JsonObject = {"repositories": {name: table}}
     if tools and tools.check:
         table["checks"], tables["checks"] = [f"{name}-tests"], {f"{name}-tests": {"command": tools.check}}

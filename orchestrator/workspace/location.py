@@ -97,6 +97,9 @@ class Location:
     def for_a_trial(self) -> "Location":
         return Location(self.folders, self.kind, f"trial-{self.name}", self.repo_path)
 
+    def for_a_preview(self) -> "Location":
+        return Location(self.folders, self.kind, f"preview-{self.name}", self.repo_path)
+
 
 def tickets_with_workspaces(folders: Folders) -> list[int]:
     folder = folders.work / "workspaces"

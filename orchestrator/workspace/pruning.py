@@ -65,7 +65,8 @@ async def prune(folders: Folders, ticket: TicketState, manner: Manner, dry_run: 
         assert ticket.run.setup is not None
         keeps_its_home = ticket.run.setup.abilities.keeps_its_own_conversation and not force
         try:
-            await anyio.to_thread.run_sync(remove_workspace, location.for_a_trial())
+            for scratch in (location.for_a_trial(), location.for_a_preview()):
+                await anyio.to_thread.run_sync(remove_workspace, scratch)
             await anyio.to_thread.run_sync(remove_workspace, location, keeps_its_home)
         except OSError as error:
             return outcome(False, f"{error}. Correct that, and try again.")

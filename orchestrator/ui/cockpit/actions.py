@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from rich.text import Text
+
 from orchestrator.service.actors import person
 from orchestrator.service.replies import Receipt
 from orchestrator.service.service import Service
@@ -201,6 +203,11 @@ class CardActions:
         return ReviewScreen(
             f"Ticket {self.ticket}", await self.service.workspaces.diff(self.ticket), (), self.drafts, None
         )
+
+    async def preview(self) -> Page:
+        url = (await self.service.previews.start(person(), self.ticket)).url
+        about = f"Open it in a browser on this machine. It ends with the review, or: bide preview {self.ticket} --stop"
+        return Page(f"The preview of ticket {self.ticket}", [Text(url, f"link {url}"), Text(), Text(about)])
 
     async def transcript(self) -> Page:
         lines = [entry_lines(entry) for entry in await self.service.feed.end_of_transcript(self.ticket, _MOST_EVENTS)]

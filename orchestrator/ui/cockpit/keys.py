@@ -43,6 +43,7 @@ KEYS = (
     Key("R", "card('control', 'retry')", "retry", "Move a ticket whose host is lost", "retry"),
     Key("f", "card('fork')", "", "Fork from one of its Attentions", "ticket"),
     Key("d", "card('diff')", "diff", "Read its diff by file and hunk, and comment on its lines", "diff"),
+    Key("v", "card('preview')", "", "Run the dev server of work that is up for review, and show its address", "diff"),
     Key("h", "card('history')", "", "Page its history", "ticket"),
     Key("T", "card('transcript')", "", "Page what its agent has said and done", "ticket"),
     Key("g", "apart", "", "Take a group apart, to decide each alone"),

@@ -49,6 +49,24 @@ async def queue(cli: "Session") -> None:
         await cli.warn_if_nothing_runs(executor)
 
 
+@command(commands)
+async def preview(
+    cli: "Session", id: TicketId, stop: Annotated[bool, typer.Option("--stop", help="End it.")] = False
+) -> None:
+    """Run the dev server of work that is up for review, and print its address."""
+    from orchestrator.service.actors import person
+
+    if stop:
+        was_running = await cli.service.previews.stop(person(), id)
+        said = f"The preview of ticket {id} has ended." if was_running else f"Ticket {id} has no preview running."
+        return cli.show({"ticket": id, "url": None, "stopped": was_running}, said)
+    started = await cli.service.previews.start(person(), id)
+    if started.status == "starting" and not cli.json:
+        cli.warn(f"Starting it on a copy of the work. What it prints goes to {started.log}")
+    running = await cli.service.previews.run(person(), id)
+    cli.show(running, running.url)
+
+
 @command(commands, needs_terminal=always)
 async def open_(cli: "Session", id: TicketId, outside: Outside = False) -> None:
     """Pause a ticket, and open a shell in its workspace."""

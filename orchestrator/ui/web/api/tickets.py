@@ -13,7 +13,7 @@ from orchestrator.ui.web.sessions import Anyone, OpenService, Person, Uploads, s
 from schemas.controls import CONTROLS, Control
 from schemas.events import Event
 from schemas.tickets import Ticket, TicketFilter
-from schemas.work import Diff, QueueEntry
+from schemas.work import Diff, Preview, QueueEntry
 
 router = APIRouter()
 
@@ -91,6 +91,17 @@ async def attachment(service: OpenService, id: TicketId, name: str) -> Response:
 @router.get("/tickets/{id}/diff")
 async def diff(service: OpenService, id: TicketId) -> Diff:
     return await service.workspaces.diff(id)
+
+
+@router.post("/tickets/{id}/preview")
+async def preview(service: OpenService, by: Person, id: TicketId) -> Preview:
+    """Start the dev server of work that is up for review. Send it again to see whether it is running yet."""
+    return await service.previews.start(by, id)
+
+
+@router.post("/tickets/{id}/preview/stop", status_code=204)
+async def stop_preview(service: OpenService, by: Person, id: TicketId) -> None:
+    await service.previews.stop(by, id)
 
 
 @router.post("/tickets/{id}/messages")

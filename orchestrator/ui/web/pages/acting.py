@@ -74,6 +74,10 @@ class _Press:
         if self.do == "nothing":
             return await self._page_again(200)
         try:
+            if self.do in ("preview", "stop_preview"):
+                previews = self.service.previews
+                await (previews.start if self.do == "preview" else previews.stop)(self.by, self.ticket)
+                return await self._page_again(200)
             question = await self._question()
             if (question.lines or question.dropped) and question.id != self.agreed_to:
                 return await self._page_again(200, question=question, do=self.do)

@@ -71,6 +71,8 @@ async def ticket_page(
     values |= {"closed": decided(only) if only and only.resolution else None, "form_version": _form_version(shown)}
     values["needs_form"] = request.headers.get("Bide-Form") != values["form_version"]
     values |= {"others": await _open_cards(request, others) if chosen else [], "whole": "whole" in request.query_params}
+    values["preview"] = service.previews.current(id)
+    values["can_preview"] = service.previews.is_set_up(shown.executor, shown.repo)
     values["relatives"] = await _relatives(request, id)
     values["events"] = _that_fit(await service.feed.history(id, _ON_A_PAGE))
     values["entries"], values["has_earlier_entries"] = await _end_of_transcript(request, id, None)
@@ -138,6 +140,13 @@ async def diff(service: OpenService, request: Request, id: TicketId, file: str |
     review = Review(found, [it for card in open_cards for it in card.comments], whole=not is_the_latest)
     files = [it for it in review.files if it.path == file]
     return await anyio.to_thread.run_sync(partial(render, request, "diff", ticket=shown, review=review, files=files))
+
+
+@router.get("/tickets/{id}/image")
+async def image(service: OpenService, id: TicketId, commit: str, path: str) -> Response:
+    """An image that the work changes, as that commit has it."""
+    content, kind = await service.workspaces.image(id, commit, path)
+    return Response(content, media_type=kind)
 
 
 @router.get("/tickets/{id}/attachments/{name}")
