@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from schemas.errors import BideError
     from schemas.events import Entry, Event
     from schemas.inputs import Result
-    from schemas.reports import Ask, Blocked, Failed, Ready, Report, Waiting
+    from schemas.reports import Ask, Blocked, Failed, Planned, Ready, Report, Waiting
     from schemas.signals import Abilities, Signal, Verdict
     from schemas.tickets import Ticket
 
@@ -35,6 +35,7 @@ __all__ = [
     "LaunchError",
     "Orchestrator",
     "Outcome",
+    "Planned",
     "Ready",
     "Refused",
     "Report",
@@ -59,7 +60,7 @@ _HOMES = {
     "schemas.errors": ("BideError",),
     "schemas.events": ("Entry", "Event"),
     "schemas.inputs": ("Result",),
-    "schemas.reports": ("Ask", "Blocked", "Failed", "Ready", "Report", "Waiting"),
+    "schemas.reports": ("Ask", "Blocked", "Failed", "Planned", "Ready", "Report", "Waiting"),
     "schemas.signals": ("Abilities", "Signal", "Verdict"),
     "schemas.tickets": ("Ticket",),
 }

@@ -14,11 +14,11 @@ from schemas.text.hosts import HostPattern
 from schemas.values import AnyCase, ConfigModel, JsonObject, OneOrMany
 from schemas.work import CheckResult
 
-Judged = Literal["submit", "action", "question", "ready", "blocked", "failed", "delivery", "limit"]
+Judged = Literal["submit", "action", "question", "plan", "ready", "blocked", "failed", "delivery", "limit"]
 """The signals that rules apply to: all but a person's `pause` and `stop`."""
 Globs = Annotated[tuple[str, ...], OneOrMany, Field(min_length=1)]
 
-_REFUSABLE = ("submit", "action", "question", "ready")
+_REFUSABLE = ("submit", "action", "question", "plan", "ready")
 EVIDENCE = ("checked", "tests_notice", "weakens_tests", "sensitive", "conflicts")
 """The conditions on what bide has measured. Each is true, false or unknown."""
 _APPLIES_TO = {

@@ -117,9 +117,19 @@ class Channel(Protocol):
         """
 
     async def spawn(
-        self, title: str, *, key: str, body: str = "", executor: str | None = None, data: JsonObject | None = None
+        self,
+        title: str,
+        *,
+        key: str,
+        body: str = "",
+        executor: str | None = None,
+        data: JsonObject | None = None,
+        after: Sequence[str | int] = (),
     ) -> int:
-        """Hand work to a child ticket, and return its number. The same `key` again returns the same one."""
+        """Hand work to a child ticket, and return its number. The same `key` again returns the same one.
+
+        It starts once the earlier children in `after` have succeeded. Each is named by its key or its number.
+        """
 
     async def progress(self, text: str) -> None:
         """Add text to the ticket's history. Empty text only shows that the executor is still alive."""
@@ -171,6 +181,8 @@ class Turn(Channel, Place, Protocol):
     """Whether the processes that it starts are confined."""
     model: str | None
     """The model that was chosen for this ticket, if one was."""
+    executors: Sequence[str]
+    """The names of the executors that a child or a plan's ticket may have."""
     cost_so_far: float
     """What the ticket's earlier turns have cost."""
 
@@ -202,6 +214,7 @@ class Executor(ConfigModel):
     workspace: Annotated[WorkspaceKind, AnyCase] = "directory"
     retries: Annotated[int, Field(ge=0)] = 3
     slots: Annotated[int, Field(ge=1)] | None = None
+    fallback: Annotated[tuple[str, ...], OneOrMany] = ()
     linger: Duration = timedelta()
     env: dict[str, str] = Field(default_factory=dict)
     checks: Annotated[tuple[str, ...], OneOrMany] = ()

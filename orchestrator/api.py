@@ -1,6 +1,6 @@
 """`Orchestrator`, the public face of the service. It has no logic of its own."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from datetime import date, datetime
 from os import PathLike
@@ -21,7 +21,7 @@ from schemas.comments import read_comments
 from schemas.errors import BideError
 from schemas.events import Entry, Event
 from schemas.signals import Signal, Verdict
-from schemas.tickets import Ticket, TicketFilter
+from schemas.tickets import Attempt, Ticket, TicketFilter
 from schemas.values import Clock, JsonObject
 from schemas.work import Preview, QueueEntry
 
@@ -103,6 +103,8 @@ class Orchestrator:
         attach: Paths = (),
         model: str | None = None,
         at: datetime | str | None = None,
+        plan: bool = False,
+        on: int | Iterable[int] = (),
         by: str | None = None,
     ) -> Ticket:
         """Add a ticket, which starts once those in `after` have succeeded. The same `key` again returns the first."""
@@ -114,13 +116,50 @@ class Orchestrator:
             "labels": [labels] if isinstance(labels, str) else labels,
             "priority": priority,
             "key": key,
-            "after": [after] if isinstance(after, int) else after,
+            "after": [after] if isinstance(after, int) else list(after),
             "repo": repo,
             "base": base,
             "model": model,
             "at": at,
+            "mode": "plan" if plan else "work",
+            "on": [on] if isinstance(on, int) else list(on),
         }
         return await self._service.tickets.submit_one(fields, person(by), read_uploads(attach))
+
+    async def ask(
+        self,
+        question: str,
+        *,
+        executor: str | None = None,
+        repo: str | None = None,
+        model: str | None = None,
+        key: str | None = None,
+        by: str | None = None,
+    ) -> Ticket:
+        """Ask about the code. The answer is the ticket's `summary`, once it has ended."""
+        fields = {"executor": executor, "repo": repo, "model": model, "key": key}
+        return await self._service.tickets.ask(question, fields, person(by))
+
+    async def attempts(
+        self,
+        title: str,
+        *,
+        executors: Sequence[str] = (),
+        models: Sequence[str] = (),
+        times: int = 1,
+        plan: bool = False,
+        attach: Paths = (),
+        by: str | None = None,
+        **options: Any,
+    ) -> list[Ticket]:
+        """Add `times` attempts for each executor or model, of which one is kept. `options` are those of `submit`."""
+        fields = options | {"title": title, "mode": "plan" if plan else "work"}
+        submit = self._service.tickets.submit_attempts
+        return await submit(fields, person(by), executors, models, times, read_uploads(attach))
+
+    async def compare(self, ticket: int) -> list[Attempt]:
+        """Return all of the attempts at that ticket's task."""
+        return await self._service.tickets.compare(ticket)
 
     async def fork(self, attention: str, *, by: str | None = None) -> Ticket:
         """Make a new ticket that stands at that Attention, open or not. The original is not changed."""
@@ -266,14 +305,16 @@ class Orchestrator:
         priority: int | None = None,
         executor: str | None = None,
         base: str | None = None,
+        after: int | Iterable[int] = (),
+        not_after: int | Iterable[int] = (),
         by: str | None = None,
         key: str | None = None,
         seen: int | None = None,
     ) -> Ticket:
         """Change a ticket that has not ended. The policy judges it again, as it would a new one."""
         fields: JsonObject = {"title": title, "body": body, "priority": priority, "executor": executor, "base": base}
-        for name, labels in (("label", label), ("unlabel", unlabel)):
-            fields[name] = [labels] if isinstance(labels, str) else list(labels)
+        for name, given in (("label", label), ("unlabel", unlabel), ("after", after), ("not_after", not_after)):
+            fields[name] = [given] if isinstance(given, str | int) else list(given)
         return (await self._service.replies.edit(Sender(person(by), key, seen), ticket, fields)).ticket
 
     # Policy

@@ -78,10 +78,10 @@ def data_folder_of(project: Path) -> Path:
             f"The repository that {project / '.git'} names is gone, and the project's tickets are kept in it. "
             f"If it was moved, run `git worktree repair {project}` there.",
         )
-    if in_git and (in_git.exists() or project == top_of(project) or _has_tracked_files(project)):
+    if in_git and (in_git.exists() or project == top_of(project) or has_tracked_files(project)):
         return in_git
     return project / DATA
 
 
-def _has_tracked_files(folder: Path) -> bool:
+def has_tracked_files(folder: Path) -> bool:
     return bool(subprocess.run(["git", "ls-files"], cwd=folder, capture_output=True, check=False).stdout)

@@ -7,11 +7,12 @@ from typing import Literal
 from schemas.actions import Action, Similar
 from schemas.actors import ActorKind
 from schemas.errors import BideError
+from schemas.plans import Plan
 from schemas.signals import On, OnTimeout, Strength
 from schemas.values import JsonObject, Value
 from schemas.work import Evidence, Work
 
-Kind = Literal["approval", "question", "review", "blocked", "failed", "delivery"]
+Kind = Literal["approval", "question", "plan", "review", "blocked", "failed", "delivery"]
 Status = Literal["pending", "resolved", "expired", "withdrawn"]
 Resolution = Literal["answered", "approved", "rejected", "released", "expired", "withdrawn"]
 Reply = Literal[
@@ -38,6 +39,9 @@ class Attention(Value):
     may_have_run: bool = False
     """Whether the action was begun before and cut off, so that approving it could do it twice."""
     work: Work | None = None
+    plan: Plan | None = None
+    attempts: tuple[int, ...] = ()
+    """If accepting it stops other attempts at the same task, all of those tickets, with its own."""
     target: str | None = None
     """The branch that approving a review sends the work to."""
     evidence: Evidence | None = None
@@ -65,6 +69,12 @@ class Attention(Value):
     @property
     def number(self) -> int:
         return int(self.id.partition(".")[2])
+
+    def editable(self) -> JsonObject:
+        """Return what a person can change as they approve: an action's arguments, or a plan's text and tickets."""
+        if self.plan:
+            return self.plan.model_dump(mode="json")
+        return self.action.args if self.action else {}
 
     def reply_commands(self) -> list[str]:
         """Return the commands that a person can type to reply."""

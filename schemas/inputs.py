@@ -38,6 +38,8 @@ class Decision(Value):
     action: Action | None = None
     comments: list[Comment] = Field(default_factory=list)
     """Those on the lines of a review. The note has them too, each with its code."""
+    plan: str | None = Field(default=None, exclude_if=lambda plan: plan is None)
+    """If the decision is on a plan, its text, with any edits that the person made."""
 
 
 class Refusal(Value):

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from schemas.plans import Plan
 from schemas.values import JsonObject, Moment, Value
 
 
@@ -33,6 +34,12 @@ class Ready(_Report):
     """The paths of screenshots and logs in the workspace, which the card shows."""
 
 
+class Planned(Plan, _Report):
+    """A plan is ready. Only a ticket whose mode is `plan` can report one."""
+
+    type: Literal["plan"] = "plan"
+
+
 class Blocked(_Report):
     """The work cannot go on until a person does something."""
 
@@ -58,4 +65,4 @@ class Waiting(_Report):
     """How many children's outcomes must arrive before they wake the ticket. It also wakes when no child is open."""
 
 
-Report = Ask | Ready | Blocked | Failed | Waiting
+Report = Ask | Ready | Planned | Blocked | Failed | Waiting

@@ -1,9 +1,10 @@
 """What every front end says on a review, besides the executor's summary and the diff."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from schemas.attentions import Attention
+from schemas.plans import Plan
 from schemas.work import Work
 
 ITS_CLAIM = "The executor says, in its own words:"
@@ -55,6 +56,31 @@ def _listed(files: Mapping[str, str]) -> str:
 
 def where_it_goes(attention: Attention) -> str:
     return f"Approving sends it to {attention.target}."
+
+
+def one_of_several(attention: Attention) -> str:
+    others = ", ".join(str(number) for number in attention.attempts if number != attention.ticket)
+    return f"This is one of {len(attention.attempts)} attempts. Approving it stops the others: {others}."
+
+
+def on_top_of(tickets: Sequence[int]) -> str:
+    named = f"ticket{'s' * (len(tickets) > 1)} {', '.join(map(str, tickets))}"
+    return f"It is built on the work of {named}, and goes in after that. Only its own change is shown."
+
+
+def plan_in_markdown(plan: Plan) -> str:
+    """Return all of the plan, with each of its tickets."""
+    parts = [plan.text]
+    for ticket in plan.tickets:
+        after = f", after {', '.join(ticket.after)}" if ticket.after else ""
+        parts += ["---", f"**Ticket {ticket.key}: {ticket.title}** (by {ticket.executor}{after})", ticket.body]
+    return "\n\n".join(filter(None, parts))
+
+
+def what_approving_a_plan_does(plan: Plan) -> str:
+    if not plan.tickets:
+        return "Approving starts the work, which then comes back for review."
+    return f"Approving makes {len(plan.tickets)} ticket{'s' * (len(plan.tickets) > 1)}, each with a review of its own."
 
 
 def warnings_about(attention: Attention) -> Iterator[str]:

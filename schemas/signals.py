@@ -27,7 +27,7 @@ class Abilities(Value):
 USUAL_ABILITIES = Abilities.model_construct()
 
 
-On = Literal["submit", "action", "question", "ready", "blocked", "failed", "delivery", "limit", "pause", "stop"]
+On = Literal["submit", "action", "question", "plan", "ready", "blocked", "failed", "delivery", "limit", "pause", "stop"]
 Strength = Literal["none", "notify", "soft", "hard", "stop"]
 OnTimeout = Literal["proceed", "expire", "refuse"]
 WorkspaceKind = Literal["directory", "worktree", "project"]
@@ -44,6 +44,8 @@ Cause = Literal[
     "branch",
     "account",
     "password",
+    "parts",
+    "below",
 ]
 
 _LADDER = ("none", "notify", "soft", "hard", "refuse", "stop")

@@ -14,8 +14,8 @@ from schemas.comments import QuotedComment
 from schemas.errors import BideError, suggest
 from schemas.inputs import Message
 from schemas.usage import Usage
-from schemas.values import JsonObject, Moment, OneOrMany, Value
-from schemas.work import Diff, PullRequest, QueueStatus
+from schemas.values import AnyCase, JsonObject, Moment, OneOrMany, Value
+from schemas.work import Diff, Evidence, PullRequest, QueueStatus, Work
 
 Phase = Literal[
     "ended/succeeded",
@@ -51,6 +51,12 @@ Name = Annotated[str, Field(min_length=0), AfterValidator(_clean_name)]
 Priority = Annotated[int, Field(ge=-1_000_000, le=1_000_000)]
 
 
+Mode = Literal["work", "plan", "ask"]
+Numbers = Annotated[
+    tuple[int, ...], OneOrMany, Field(max_length=1000), AfterValidator(lambda numbers: tuple(sorted({*numbers})))
+]
+
+
 class NewTicket(Value):
     """A ticket as it is submitted."""
 
@@ -61,8 +67,14 @@ class NewTicket(Value):
     labels: Annotated[tuple[Name, ...], Field(max_length=100)] = ()
     priority: Priority = 0
     key: Name | None = None
-    after: Annotated[tuple[int, ...], Field(max_length=1000), AfterValidator(lambda ids: tuple(sorted({*ids})))] = ()
+    mode: Annotated[Mode, AnyCase] = "work"
+    """It becomes `work` once a plan with no tickets of its own has been approved."""
+    after: Numbers = ()
     """The tickets that this one depends on."""
+    after_keys: Annotated[tuple[Name, ...], Field(max_length=1000)] = ()
+    """The keys of further such tickets, from the same file. The store turns them into numbers."""
+    on: Numbers = ()
+    """The tickets whose work it starts from, as soon as that is ready for review."""
     repo: Name | None = None
     """The repository to work in, if it is not the project's own."""
     base: Name | None = None
@@ -85,6 +97,8 @@ class TicketEdit(Value):
     priority: Priority | None = None
     executor: Name | None = None
     base: Name | None = None
+    after: Numbers = ()
+    not_after: Numbers = ()
 
 
 class Scope(Value):
@@ -152,6 +166,9 @@ class Brief(Value):
     data: JsonObject
     attachments: list[str] = Field(default_factory=list)
     """An executor is given their paths. Everyone else is given their names."""
+    mode: Mode = "work"
+    plan: str | None = None
+    """The text of the approved plan that it is to carry out, or to carry out a part of."""
 
 
 class Ticket(Brief):
@@ -164,6 +181,9 @@ class Ticket(Brief):
     labels: list[str]
     priority: int
     after: list[int]
+    on: list[int] = Field(default_factory=list)
+    attempts: list[int] = Field(default_factory=list)
+    """If it is one of several attempts at a task, all of them."""
     parent: int | None
     forked: Origin | None
     phase: Phase
@@ -227,6 +247,25 @@ class Card(Value):
     """A sentence that says what a person's message would do to the Attention."""
     passes_note_on: tuple[Reply, ...] = ()
     """The replies whose note reaches the executor. With any other, a note is only kept in history."""
+
+
+class Attempt(Value):
+    """One of several attempts at a task, with all that is needed to choose between them."""
+
+    ticket: int
+    executor: str
+    model: str | None
+    phase: Phase
+    attention: str | None
+    """The review or the plan to approve, in order to keep this one."""
+    summary: str
+    evidence: Evidence | None
+    files: int | None
+    lines: int | None
+    cost: float
+    usage: Usage
+    work: Work | None
+    diff: str
 
 
 class TokenHolder(Value):

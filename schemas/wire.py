@@ -10,9 +10,9 @@ from pydantic import Field
 
 from schemas.actions import Actions, ToolName
 from schemas.inputs import Input
-from schemas.reports import Ask, Blocked, Failed, Ready, Report, Waiting
+from schemas.reports import Ask, Blocked, Failed, Planned, Ready, Report, Waiting
 from schemas.tickets import Brief
-from schemas.values import JsonObject, Value
+from schemas.values import JsonObject, OneOrMany, Value
 
 
 class TurnLine(Value):
@@ -75,6 +75,7 @@ class SpawnLine(Value):
     body: str = ""
     executor: str | None = None
     data: JsonObject | None = None
+    after: Annotated[tuple[str | int, ...], OneOrMany] = ()
 
 
 Request = ProgressLine | UsageLine | CheckpointLine | InputsLine | ActionLine | SpawnLine
@@ -87,6 +88,7 @@ LINES: dict[str, type[Request | Report]] = {
     "spawn": SpawnLine,
     "ask": Ask,
     "ready": Ready,
+    "plan": Planned,
     "blocked": Blocked,
     "failed": Failed,
     "waiting": Waiting,

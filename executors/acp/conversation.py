@@ -22,7 +22,7 @@ from executors.agents.errors import trouble_in
 from executors.agents.prompts import images_named_in
 from executors.agents.tools import ready_report
 from executors.protocol import AccountError, LaunchError, ProtocolError, Turn
-from schemas.reports import Ask, Failed, Ready, Report
+from schemas.reports import Ask, Failed, Planned, Ready, Report
 from schemas.text.cutting import beginning, repaired
 
 _START_SECONDS, _SECONDS_FOR_ITS_COMMANDS = 120, 5
@@ -233,6 +233,8 @@ class _Conversation:
         """Record in the journal how the turn ended, and whether the agent can be trusted to remember it."""
         if isinstance(report, Ask):
             self._memory.note(f"You asked: {report.prompt}")
+        elif isinstance(report, Planned):
+            self._memory.note(f"You reported this plan: {report.text}")
         elif isinstance(report, Ready):
             self._memory.note(f"You reported the work as ready: {report.summary}")
         if exited_cleanly and not isinstance(report, Failed):

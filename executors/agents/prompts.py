@@ -29,6 +29,13 @@ commit on your own branch. The user's other files and credentials are hidden. Th
 proxy in $HTTPS_PROXY: a new host may wait for a person, and a 403 from the proxy means that it was refused. Do not \
 try to get around any of this. If you need more, say so in your report: a person can add it to the sandbox's read, \
 write, network or env key in bide.toml."""
+_OF_EACH_MODE = {
+    "work": "",
+    "plan": "This ticket asks for a plan first. Read the code, and do not do the work yet: whatever you change here is "
+    "thrown away, and no dependencies are installed. End by calling the plan tool, in place of report.",
+    "ask": "This ticket is a question about the code. Read it, and give your whole answer as the summary of your "
+    "report, in Markdown. Whatever you change here is thrown away, and no dependencies are installed.",
+}
 _ATTACHED = "These files are attached. You may read them, and they are not part of your work:"
 _LONGEST_NOTE = 4000
 LONGEST_RECAP = 60_000
@@ -45,10 +52,12 @@ def opening(turn: Turn, instructions: str) -> str:
         [
             _RULES,
             _SANDBOX if turn.sandboxed else "",
+            _OF_EACH_MODE[ticket.mode],
             instructions,
             f"# Ticket {ticket.id}: {ticket.title}",
             ticket.body,
             data,
+            f"## The approved plan, of which this ticket may be one part\n{ticket.plan}" if ticket.plan else "",
             _attached(ticket.attachments),
         ]
     )
@@ -79,6 +88,12 @@ def describe(item: Input) -> str:
             note = f"\nTheir note: {item.note}" if item.note else ""
             decided = "allowed" if item.approved else "rejected"
             return f"A person {decided} the connection to {args['host']} that this tried to make: {during}{note}"
+        case Decision(plan=str()):
+            note = f"\nTheir note: {item.note}" if item.note else ""
+            if not item.approved:
+                return f"A person sent your plan back, and wants another.{note}"
+            fresh = "Planning is over, and the workspace is a fresh one in which to do the work."
+            return f"Your plan was approved as follows, with any edits. {fresh}\n\n{item.plan}\n{note}"
         case Decision():
             what = f"this call: {describe_call(item.action)}" if item.action else "your work, and wants changes."
             note = f"\nTheir note: {item.note}" if item.note else ""

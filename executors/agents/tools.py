@@ -6,16 +6,17 @@ A model must call one of these to wait. bide never reads its prose to guess that
 from abc import abstractmethod
 from typing import Any, ClassVar, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from executors.protocol import Turn
 from schemas import sizes
 from schemas.attachments import FOLDER
-from schemas.errors import BideError
+from schemas.errors import BideError, suggest
 from schemas.forms import forms
-from schemas.reports import Ask, Blocked, Failed, Ready, Report, Waiting
+from schemas.plans import PlannedTicket
+from schemas.reports import Ask, Blocked, Failed, Planned, Ready, Report, Waiting
 from schemas.text.cutting import beginning
-from schemas.values import JsonObject
+from schemas.values import JsonObject, parse
 
 _LONGEST_TEXT = 100_000
 
@@ -23,6 +24,7 @@ _LONGEST_TEXT = 100_000
 class Tool(BaseModel):
     """One call. The fields are its arguments, and the docstring is what the model reads."""
 
+    model_config = ConfigDict(extra="forbid")
     name: ClassVar[str]
 
     @classmethod
@@ -82,6 +84,26 @@ class MakeReport(OwnTool):
         return ready_report(self.summary, self.result).model_copy(update={"attachments": tuple(self.attachments)})
 
 
+class ReportPlan(OwnTool):
+    """End your turn with a plan, for a person to approve. This is only for a ticket that asks for a plan."""
+
+    name = "plan"
+    text: str = Field(description="The plan, in Markdown: what you found, what you would change, and how to test it.")
+    tickets: list[PlannedTicket] = Field(
+        default_factory=list,
+        description="Optional: split large work into tickets that can each be reviewed and merged by themselves. "
+        "With none, you do the work yourself once the plan is approved.",
+    )
+
+    async def use(self, turn: Turn) -> Report:
+        if turn.ticket.mode != "plan":
+            raise BideError("invalid_input", "This ticket does not ask for a plan. Go on, and then call report.")
+        for name in {it.executor for it in self.tickets if it.executor} - set(turn.executors):
+            raise BideError("invalid_input", f"There is no executor {name!r}. {suggest(name, turn.executors)}")
+        sizes.check_size(self.model_dump(), "The plan", sizes.TEXT)
+        return parse(Planned, self.model_dump(), self.name)
+
+
 class Spawn(OwnTool):
     """Hand a part of the work to a child ticket, which runs beside you and knows only what you tell it. In a git
     worktree it starts from your files as they are now. Call wait_for_children to hear how it ended."""
@@ -92,9 +114,10 @@ class Spawn(OwnTool):
     body: str = ""
     executor: str = Field("", description="Optional: another configured executor.")
     data: JsonObject = Field(default_factory=dict)
+    after: list[str] = Field(default_factory=list, description="Optional: the keys of earlier children to wait for.")
 
     async def use(self, turn: Turn) -> str:
-        child = await turn.spawn(self.title, key=self.key, body=self.body, executor=self.executor, data=self.data)
+        child = await turn.spawn(**self.model_dump())
         return f"That is ticket {child}."
 
 
@@ -114,5 +137,7 @@ def ready_report(summary: str, result: Any = None) -> Ready:
     return Ready(summary=summary, result=result or ({"summary": summary} if summary else None))
 
 
-OWN_TOOLS: dict[str, type[OwnTool]] = {tool.name: tool for tool in (AskPerson, MakeReport, Spawn, WaitForChildren)}
+OWN_TOOLS: dict[str, type[OwnTool]] = {
+    tool.name: tool for tool in (AskPerson, MakeReport, ReportPlan, Spawn, WaitForChildren)
+}
 """The tools that bide itself provides, by name. They do not go through the gate as actions."""

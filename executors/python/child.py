@@ -69,9 +69,16 @@ class Pipe:
         self._ask(wire.CheckpointLine(state=state, append=tuple(append), actions=actions))
 
     async def spawn(
-        self, title: str, *, key: str, body: str = "", executor: str | None = None, data: JsonObject | None = None
+        self,
+        title: str,
+        *,
+        key: str,
+        body: str = "",
+        executor: str | None = None,
+        data: JsonObject | None = None,
+        after: Sequence[str | int] = (),
     ) -> int:
-        line = wire.SpawnLine(title=title, key=key, body=body, executor=executor, data=data)
+        line = wire.SpawnLine(title=title, key=key, body=body, executor=executor, data=data, after=tuple(after))
         return wire.SpawnedReply.model_validate_json(self._ask(line)).ticket
 
     async def progress(self, text: str) -> None:

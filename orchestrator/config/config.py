@@ -3,12 +3,17 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
-from executors.protocol import Executor
+from executors.protocol import NEED_A_BRANCH, Executor
 from orchestrator.config.settings import FILE, Settings, SourceSettings
+from orchestrator.files import folder_at
+from orchestrator.folders import has_tracked_files
+from orchestrator.lifecycle.state import Proposal
 from schemas import sizes
 from schemas.errors import BideError, suggest
 from schemas.forms.typed import fold
+from schemas.plans import Plan
 from schemas.tickets import NewTicket
 from schemas.usage import Limits
 from schemas.values import JsonObject, parse
@@ -62,7 +67,57 @@ class Config:
             raise error.reworded(f"{where}: {error}") from None
         if fields.get("model") and executor in self.executors and not self.executors[executor].abilities.is_an_agent:
             raise BideError("invalid_input", f"{where}: model: the executor {executor} uses no model. Leave it out.")
-        return parse(NewTicket, fields | {"executor": executor, "repo": repo}, where)
+        spec = parse(NewTicket, fields | {"executor": executor, "repo": repo}, where)
+        if spec.mode != "work" and executor in self.executors and not self.executors[executor].abilities.reads_inputs:
+            cause = f"the executor {executor} only runs its command, so it cannot plan or answer"
+            raise BideError("invalid_input", f"{where}: {cause}. Choose an agent.", remedy="name_an_executor")
+        return spec
+
+    def executor_for(self, spec: NewTicket, project: Path) -> Executor:
+        """A ticket that plans or answers gets a workspace that has the code and can be thrown away, and little else."""
+        executor = self.executor_in(spec.executor, spec.repo)
+        if spec.mode == "work":
+            return executor
+        update: JsonObject = {"prepare": None, "checks": (), "on_accept": "keep"}
+        source = folder_at(project, self.path_of(spec.repo))
+        if executor.workspace == "project" or (executor.workspace, spec.mode) == ("directory", "ask"):
+            if (source / ".git").exists() or has_tracked_files(source):
+                update |= {"workspace": "worktree", "copies": ()}
+            elif executor.workspace == "project":
+                update |= {"workspace": "directory", "copies": ("*",)}
+        return executor.model_copy(update=update)
+
+    def why_not_on(self, upper: str, lower: str, repo: str | None) -> str | None:
+        """Say why a ticket of the first executor cannot start from the unaccepted work of one of the second."""
+        for name in (upper, lower):
+            if name not in self.executors or self.executors[name].workspace != "worktree":
+                return f'the executor {name} does not have workspace = "worktree" here'
+        above, below = self.executor_in(upper, repo), self.executor_in(lower, repo)
+        if below.sandbox and not above.sandbox:
+            return f"{lower} works in a sandbox, so work on top of that needs one too, and {upper} has none"
+        ways = {{"squash": "merge"}.get(str(it.on_accept), it.on_accept) for it in (above, below)}
+        if above.on_accept in NEED_A_BRANCH and len(ways) > 1:
+            return f"the work of {lower} does not reach the base as that of {upper} does, since their on_accept differs"
+        return None
+
+    def proposal_of(self, plan: Plan, spec: NewTicket, is_sandboxed: bool, elsewhere: Collection[str]) -> Proposal:
+        """Choose the executor of each of the plan's tickets, and how each is to wait for the others."""
+        names = {}
+        for it in plan.tickets:
+            fields = {"title": it.title, "body": it.body, "executor": it.executor or spec.executor}
+            names[it.key] = self.new_ticket(fields, f"The plan's ticket {it.key}", elsewhere).executor
+        confined = {name for name, executor in self.executors.items() if executor.sandbox}
+        return Proposal(
+            plan=Plan(
+                text=plan.text, tickets=tuple(it.model_copy(update={"executor": names[it.key]}) for it in plan.tickets)
+            ),
+            leaving_the_sandbox=tuple(key for key, name in names.items() if is_sandboxed and name not in confined),
+            stacked=tuple(
+                it.key
+                for it in plan.tickets
+                if not any(self.why_not_on(names[it.key], names[key], spec.repo) for key in it.after)
+            ),
+        )
 
     def choose_repository(self, wanted: str) -> str:
         known = self.settings.repositories

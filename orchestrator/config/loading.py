@@ -41,12 +41,20 @@ def load_config(project: Path, given: Mapping[str, Executor]) -> Config:
         executors[name] = _read_table(f"{FILE}: executors.{name}", table, kinds)
         _refuse_unknown_checks(f"{FILE}: executors.{name}", executors[name].checks, settings)
     config = Config(settings, executors | dict(given), _read_sources(settings))
+    for name, executor in executors.items():
+        for other in executor.fallback:
+            if other == name or other not in executors or executors[other].workspace != executor.workspace:
+                alike = [it for it in executors if it != name and executors[it].workspace == executor.workspace]
+                cause = f"{other!r} is not another executor with the same kind of workspace"
+                raise BideError(
+                    "invalid_config", f"{FILE}: executors.{name}: fallback: {cause}. {suggest(other, alike)}"
+                )
     references = {f"checks.{name}: executor": check.executor for name, check in settings.checks.items()}
     references["default_executor"] = settings.default_executor
-    for key, executor in references.items():
+    for key, wanted in references.items():
         try:
-            if executor:
-                config.choose_executor(executor)
+            if wanted:
+                config.choose_executor(wanted)
         except BideError as error:
             raise BideError("invalid_config", f"{FILE}: {key}: {error}") from None
     for name, repository in settings.repositories.items():

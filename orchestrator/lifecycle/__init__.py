@@ -35,6 +35,7 @@ A ticket's *phase* is never stored as a fact. `phases.py` works it out from the 
 place in the queue and its next timer.
 
 Tickets affect each other only by sending commands, which the store applies in the same transaction
-(`relatives.py`). `limits.py`, `hosts.py` and `forks.py` cover limits on usage, lost hosts and forks.
+(`relatives.py`). `plans.py` covers a ticket that plans first, and `stacks.py` one that is built on another's work.
+`limits.py`, `hosts.py` and `forks.py` cover limits on usage, lost hosts and forks.
 `draft.py` is the working copy that all of the rules change, and `view.py` is what people are shown.
 """

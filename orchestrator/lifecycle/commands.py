@@ -4,7 +4,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from orchestrator.lifecycle.state import NOTHING_USED, Commits, Family, Setback, Setup, TicketState, WorktreeState
+from orchestrator.lifecycle.state import (
+    NOTHING_USED,
+    Commits,
+    Family,
+    Proposal,
+    Setback,
+    Setup,
+    TicketState,
+    WorktreeState,
+)
 from schemas.actions import Action, Actions
 from schemas.actors import BIDE, Actor, Sender
 from schemas.attachments import Upload
@@ -34,6 +43,8 @@ class Approve:
     note: str | None = None
     edit: JsonObject = field(default_factory=dict)
     similar: bool = False
+    proposal: Proposal | None = None
+    """For a plan, what the edit has made of it."""
 
 
 @dataclass(frozen=True)
@@ -229,6 +240,26 @@ class Claim:
     """What takes the place of `setup` for a ticket in each of the other repositories."""
     executor: str | None = None
     """The executor that the setups are for. The claim is stale if the ticket has another."""
+    for_reading: Callable[[NewTicket], Setup] | None = None
+    """Returns the setup of a ticket that plans, or answers a question."""
+
+
+@dataclass(frozen=True)
+class FallBack:
+    """Hand a queued ticket to another executor while its own is held, unless it has changed since `revision`."""
+
+    revision: int
+    restart: Restart
+    reason: str
+
+
+@dataclass(frozen=True)
+class SplitUp:
+    """Make the tickets of a plan that has just been approved. The store sends it, with the first one's number."""
+
+    first: int
+    proposal: Proposal
+    note: str | None = None
 
 
 @dataclass(frozen=True)
@@ -330,6 +361,7 @@ class Reported:
     """The files that a `ready` report names."""
     has_hooks: bool = False
     """Whether the repository has commit hooks, which are run as checks."""
+    proposal: Proposal | None = None
 
 
 @dataclass(frozen=True)
@@ -378,6 +410,7 @@ class CutShort:
         "filled_the_disk",
         "no_base",
         "no_account",
+        "no_foundation",
     ]
     reason: str
     shared: bool = False
@@ -409,6 +442,18 @@ class AddWatcher:
     """Tell the ticket `watcher` whenever this one ends or is retried."""
 
     watcher: int
+
+
+@dataclass(frozen=True)
+class RemoveWatcher:
+    watcher: int
+
+
+@dataclass(frozen=True)
+class WorkOffered:
+    """A ticket that this one watches has work that is ready for review."""
+
+    other: TicketState
 
 
 @dataclass(frozen=True)
@@ -459,7 +504,16 @@ class UndoneBy:
 
 
 FromAnotherTicket = (
-    AddWatcher | TicketEnded | TicketRetried | UpdateFamily | AllowanceGranted | Cancel | ConflictsWith | UndoneBy
+    AddWatcher
+    | RemoveWatcher
+    | WorkOffered
+    | TicketEnded
+    | TicketRetried
+    | UpdateFamily
+    | AllowanceGranted
+    | Cancel
+    | ConflictsWith
+    | UndoneBy
 )
 
 FromTheScheduler = (
@@ -467,6 +521,8 @@ FromTheScheduler = (
     | ApplyVerdict
     | FireTimers
     | Claim
+    | FallBack
+    | SplitUp
     | HostLost
     | HostReturned
     | InTheQueue

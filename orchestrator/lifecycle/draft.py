@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, get_args
 
-from orchestrator.lifecycle.commands import FromAnotherTicket
+from orchestrator.lifecycle.commands import Cancel, FromAnotherTicket, SplitUp
 from orchestrator.lifecycle.masking import Secrets, for_people, mask_fields
 from orchestrator.lifecycle.state import NOTHING_USED, TicketOutcome, TicketState, Unattended, Wait
 from schemas import sizes
@@ -68,7 +68,11 @@ class Change:
     sends: list[tuple[int | Group, FromAnotherTicket]] = field(default_factory=list)
     """The commands to apply to other tickets."""
     watchers: tuple[int, ...] = ()
-    child: "Change | None" = None
+    former_watchers: tuple[int, ...] = ()
+    children: "list[Change]" = field(default_factory=list)
+    """The tickets that it has made."""
+    splits_up: SplitUp | None = None
+    """A plan has been approved, and the store is to send this once it has numbers for its tickets."""
     forgotten: Secrets = ()
     """The passwords to remove from the ticket's other rows."""
     restored: Secrets = ()
@@ -264,7 +268,12 @@ class Draft:
         ticket.outcome = outcome
         pending.signal = pending.idle = pending.not_before = pending.starts_at = None
         ticket.gate.grants = ticket.gate.similar = ()
+        ticket.run.proposal = None
         self.log("ended", f"{outcome}: {reason}" if reason else outcome, by, None, outcome=outcome, **data)
+
+    def stop_the_other_attempts(self) -> None:
+        for other in set(self.ticket.relatives.attempts) - {self.ticket.id}:
+            self.send(other, Cancel(f"another attempt, ticket {self.ticket.id}, was accepted"))
 
     def heard_from_a_person(self) -> None:
         """Grant the allowance again, and put the ticket at the front of the queue."""

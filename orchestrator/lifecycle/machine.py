@@ -13,14 +13,16 @@ from orchestrator.lifecycle.rules import (
     landing,
     messages,
     passwords,
+    plans,
     relatives,
     replies,
     reports,
+    stacks,
     turns,
     verdicts,
     work,
 )
-from orchestrator.lifecycle.state import Family, Relatives, TicketState
+from orchestrator.lifecycle.state import Below, Family, Relatives, TicketState
 from schemas.actors import Actor
 from schemas.attachments import Upload
 from schemas.errors import BideError
@@ -36,13 +38,15 @@ def submit(
     leaves_sandbox: bool = False,
     secrets: Secrets = (),
     uploads: tuple[Upload, ...] = (),
+    attempts: tuple[int, ...] = (),
 ) -> Change:
-    related = Relatives(awaits=spec.after, leaves_sandbox=leaves_sandbox)
+    related = Relatives(awaits=spec.after, leaves_sandbox=leaves_sandbox, attempts=attempts)
+    related.below = {number: Below() for number in spec.on if number not in spec.after}
     draft = Draft(TicketState(id=number, spec=spec, created_at=now, updated_at=now, relatives=related), now)
     draft.ticket.secrets = secrets
     if spec.at and spec.at > now:
         draft.ticket.pending.starts_at = spec.at
-    for dependency in spec.after:
+    for dependency in (*spec.after, *related.below):
         draft.send(dependency, commands.AddWatcher(number))
     data: JsonObject = {"human": False} if by.kind == "bot" else {}
     if uploads:
@@ -72,7 +76,9 @@ def apply(ticket: TicketState, command: commands.Command, now: datetime, family:
         _apply_from_the_scheduler(draft, command)
     _ask_to_start(draft)
     passwords.ask_for_the_forgotten(draft)
+    stacks.keep_up(draft)
     landing.keep_its_place(draft)
+    plans.follow_its_parts(draft)
     reports.lift_once_answered(draft)
     relatives.pass_on(draft, ticket, family)
     passwords.forget_once_ended(draft, ticket)
@@ -159,9 +165,13 @@ def _apply_from_the_scheduler(draft: Draft, command: commands.FromTheScheduler) 
             if not ticket.is_live(command.turn):
                 raise Stale
             parent = Actor("ticket", str(ticket.id))
-            draft.change.child = submit(
-                command.child, command.spec, parent, draft.now, command.leaves_sandbox, ticket.secrets
-            )
-            relatives.adopt(draft, draft.change.child.ticket, command)
+            if not command.check:
+                relatives.require_room_for_children(ticket, command.limits, 1)
+            child = submit(command.child, command.spec, parent, draft.now, command.leaves_sandbox, ticket.secrets)
+            relatives.adopt(draft, child, command.snapshot, command.check)
+        case commands.SplitUp():
+            plans.split_up(draft, command, submit)
+        case commands.FallBack():
+            controls.fall_back(draft, command)
         case _:
             assert_never(command)

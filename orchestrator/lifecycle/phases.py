@@ -24,13 +24,13 @@ PHASES: list[tuple[Phase, str, Callable[[TicketState], object]]] = [
     ("ended/cancelled", "a person or a rule stopped it", lambda ticket: ticket.outcome == "cancelled"),
     ("person/delivery", "its inputs could not be handed to the executor", _waits_for("delivery")),
     ("person/answer", "a question or an approval is open", _waits_for("question", "approval")),
-    ("person/review", "a review is open", _waits_for("review")),
+    ("person/review", "a review or a plan is open", _waits_for("review", "plan")),
     ("person/blocked", "it is blocked, paused or over a limit", _waits_for("blocked")),
     ("person/failed", "a turn has failed", _waits_for("failed")),
     (
         "idle",
         "it waits for something other than a person",
-        lambda ticket: ticket.pending.idle or ticket.pending.starts_at or ticket.relatives.awaits,
+        lambda ticket: ticket.pending.idle or ticket.pending.starts_at or ticket.waits_for_others(),
     ),
     ("working", "a turn is running", lambda ticket: ticket.run.turn and not ticket.run.turn.cancelled),
     ("working/queued", "it waits for a slot, a retry delay or a verdict", lambda _: True),
@@ -45,7 +45,7 @@ def phase(ticket: TicketState) -> Phase:
 def is_runnable(ticket: TicketState) -> bool:
     """Say whether a scheduler may start a turn."""
     pending = ticket.pending
-    if ticket.outcome or ticket.run.turn or ticket.relatives.awaits or not pending.admitted:
+    if ticket.outcome or ticket.run.turn or ticket.waits_for_others() or not pending.admitted:
         return False
     if pending.signal or pending.idle or pending.not_before or pending.starts_at:
         return False

@@ -9,7 +9,7 @@ from typing import Literal
 from orchestrator.lifecycle.state import TicketState
 from schemas.attentions import Attention, Reply
 
-Situation = Literal["form", "plain question", "action", "submit", "review", "blocked", "lost host", "delivery"]
+Situation = Literal["form", "plain question", "action", "submit", "plan", "review", "blocked", "lost host", "delivery"]
 MessageEffect = Literal["answers", "withdraws", "asks for changes", "releases", "is stored"]
 
 
@@ -29,6 +29,7 @@ TABLE: dict[Situation, Row] = {
     "plain question": Row(("answer", "decline"), "answers", passes_note_on=("decline",)),
     "action": Row(_ON_AN_ACTION, "withdraws", passes_note_on=_ON_AN_ACTION),
     "submit": Row(("approve", "reject"), "is stored", passes_note_on=("approve",)),
+    "plan": Row(("approve", "reject", "edit"), "asks for changes", passes_note_on=("approve", "reject", "edit")),
     "review": Row(("approve", "reject"), "asks for changes", passes_note_on=("reject",)),
     "blocked": Row(("message", "resume", "stop"), "releases", passes_note_on=("resume",)),
     "lost host": Row(("retry", "stop"), "releases", passes_note_on=()),
@@ -48,7 +49,7 @@ def _situation(attention: Attention) -> Situation:
             return "action" if attention.action else "submit"
         case "blocked" | "failed":
             return "lost host" if attention.rule == "guard:host" else "blocked"
-        case "review" | "delivery":
+        case "plan" | "review" | "delivery":
             return attention.kind
 
 
@@ -75,10 +76,11 @@ def effect_of_a_message(ticket: TicketState, attention: Attention) -> str:
         if attention.action
         else "fill in the form. It withdraws the question"
     )
+    offered = "plan" if attention.plan else "work"
     effects: dict[MessageEffect, str] = {
         "answers": "A message is taken as your answer.",
         "withdraws": f"A message does not {what}, and the executor reads your words instead.",
-        "asks for changes": "A message does not accept the work. It sends the work back for changes.",
+        "asks for changes": f"A message does not accept the {offered}. It sends the {offered} back for changes.",
         "releases": "A message lets the ticket go on.",
         "is stored": "A message does not let the ticket start. It is kept for the executor.",
     }

@@ -12,6 +12,7 @@ from schemas.actors import BIDE, Actor
 from schemas.attachments import Attachment
 from schemas.attentions import Attention
 from schemas.comments import QuotedComment
+from schemas.plans import Plan
 from schemas.signals import USUAL_ABILITIES, Abilities, Signal, WorkspaceKind
 from schemas.text.cutting import clean_text
 from schemas.tickets import NewTicket, Origin
@@ -70,6 +71,10 @@ class WorktreeState(Value):
     """The comments on its lines."""
     conflicts: tuple[str, ...] = ()
     """The files in which a merge has left conflict markers."""
+    built_on: tuple[str, ...] = ()
+    """The work of the tickets below it, as that was when its base was made."""
+    rebuilt: str | None = None
+    """A commit whose files it has yet to be given. Only a crash in the middle of a rebuild leaves one."""
 
 
 class Commits(Value):
@@ -141,11 +146,30 @@ class Idle(Value):
     until: datetime | None = None
     outcomes: int = 0
     """How many more children must end before that wakes the ticket."""
-    cause: Literal["waiting", "limit", "reviews", "target", "pull_request"] = "waiting"
+    cause: Literal["waiting", "limit", "reviews", "target", "pull_request", "parts", "below"] = "waiting"
     """Its executor reported `waiting`, its tree has used up its allowance, its reviewers are at work, it is in the
-    merge queue, or its pull request is open."""
+    merge queue, its pull request is open, its plan's tickets are open, or the tickets below it conflict."""
     reason: str = ""
     """Only format 0003 has one."""
+
+
+class Below(Value):
+    """What a ticket knows of one whose work it is built on."""
+
+    commit: str | None = None
+    """The work as it was last ready for review."""
+    sandboxed: bool = False
+    has_succeeded: bool = False
+    has_landed: bool = False
+
+
+class Proposal(Value):
+    """A plan that waits for a decision, with what `bide.toml` says of its tickets. Each is named by its key."""
+
+    plan: Plan
+    leaving_the_sandbox: tuple[str, ...] = ()
+    stacked: tuple[str, ...] = ()
+    """Those that can start from the work of their dependencies. The others wait until those have succeeded."""
 
 
 class Family(Value):
@@ -215,6 +239,12 @@ class Relatives:
     undone_by: int | None = None
     conflicts_with: tuple[int, ...] = ()
     """The open tickets whose finished work conflicts with its own."""
+    below: dict[int, Below] = field(default_factory=dict)
+    """The tickets whose work it is built on, unless a person has let it go on without them."""
+    attempts: tuple[int, ...] = ()
+    """All of the attempts at its task, with itself."""
+    failed_parts: tuple[int, ...] = ()
+    """The tickets of its plan that have ended without succeeding."""
 
 
 @dataclass(kw_only=True)
@@ -230,6 +260,9 @@ class Run:
     worktree: WorktreeState | None = None
     work: Work | None = None
     """What the executor last reported as ready."""
+    proposal: Proposal | None = None
+    plan: str | None = None
+    """The text of the plan that was approved for it, or for its parent."""
     first_summary: str | None = None
     """The summary of the work itself. It is kept while later turns only answer a check or a merge."""
     is_handed_over: bool = False
@@ -404,7 +437,25 @@ class TicketState:
 
     def is_free_to_land(self) -> bool:
         pending = self.pending
-        return self.waits_in_the_queue() and not (pending.waits or pending.signal or pending.not_before)
+        is_held = pending.waits or pending.signal or pending.not_before or self.waits_for_others()
+        return self.waits_in_the_queue() and not is_held
+
+    def waits_for_others(self) -> tuple[int, ...]:
+        """Return its dependencies, and the tickets below it that are not far enough along for its next step."""
+        awaits, below = self.relatives.awaits, self.relatives.below
+        if not below:
+            return awaits
+        is_accepted = self.run.stage == "accept"
+        behind = [number for number, it in below.items() if not it.has_succeeded and (is_accepted or not it.commit)]
+        return (*awaits, *behind)
+
+    def foundation(self) -> tuple[str, ...]:
+        """Return the work that it should be built on. It is rebuilt if its worktree says otherwise."""
+        return tuple(it.commit for it in self.relatives.below.values() if it.commit)
+
+    def only_reads(self) -> bool:
+        """Say whether it plans or answers a question, so that nothing in its workspace is kept."""
+        return self.spec.mode != "work"
 
     def asks_about_its_branch(self) -> bool:
         """Say whether it has come to a person because its target fails, or cannot be prepared, by itself."""

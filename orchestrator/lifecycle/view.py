@@ -29,7 +29,11 @@ def view(ticket: TicketState, holds: Sequence[Hold] = (), repeated: bool = False
         model=spec.model,
         labels=list(spec.labels),
         priority=spec.priority,
+        mode=spec.mode,
+        plan=for_people(run.plan, secrets),
         after=list(spec.after),
+        on=list(spec.on),
+        attempts=list(ticket.relatives.attempts),
         parent=ticket.relatives.parent,
         forked=ticket.relatives.forked,
         phase=phase(ticket),
@@ -76,6 +80,8 @@ def _waiting_for(ticket: TicketState, holds: Sequence[Hold]) -> str | None:
         return "its last turn to end" if ticket.run.turn.cancelled else None
     if relatives.awaits:
         return _tickets(relatives.awaits)
+    if below := ticket.waits_for_others():
+        return f"{_tickets(below)}, below it, to {'succeed' if ticket.run.stage == 'accept' else 'be ready for review'}"
     if pending.starts_at:
         return f"its start, at {pending.starts_at.astimezone():%Y-%m-%d %H:%M:%S}"
     if idle := pending.idle:
@@ -86,6 +92,10 @@ def _waiting_for(ticket: TicketState, holds: Sequence[Hold]) -> str | None:
         if idle.cause == "pull_request":
             url = ticket.run.pull_request.url if ticket.run.pull_request else None
             return f"{url} to be merged" if url else "its pull request to be opened"
+        if idle.cause == "parts":
+            return f"{relatives.open_children} of the tickets of its plan"
+        if idle.cause == "below":
+            return f"{_tickets(list(relatives.below))} to land, since their work conflicts"
         if idle.cause == "limit":
             return "a reply to its tree's limit"
         what = f"{relatives.open_children} of its children" if relatives.open_children else "a message"
@@ -109,9 +119,13 @@ def queue_entry(ticket: TicketState) -> QueueEntry:
     landing, waits = ticket.run.landing, ticket.pending.waits
     if waits:
         reason = f"a reply to {waits[0].attention.id}"
+    elif others := ticket.waits_for_others():
+        reason = f"{_tickets(others)} to succeed first"
     elif landing and landing.setback:
         conflicts = ", ".join(landing.setback.conflicts)
         reason = f"its executor to settle {f'the conflicts in {conflicts}' if conflicts else 'its failing checks'}"
+    elif landing and landing.status == "settling":
+        reason = "its checks, since it has been rebuilt on the ticket below it"
     else:
         reason = _in_the_queue(ticket)
     return QueueEntry(

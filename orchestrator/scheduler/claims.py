@@ -8,6 +8,7 @@ from typing import get_args
 import anyio
 from anyio.abc import TaskGroup
 
+from executors.protocol import Executor
 from orchestrator.config.config import Config
 from orchestrator.lifecycle.commands import Claim, CutShort
 from orchestrator.lifecycle.draft import Change, Stale
@@ -25,6 +26,7 @@ from orchestrator.turn.running import RunningTurn
 from orchestrator.turn.turn import STOPPED, run_turn
 from orchestrator.workspace.location import Location
 from schemas.errors import BideError
+from schemas.tickets import NewTicket
 from schemas.usage import Hold
 
 _SECONDS_WHILE_SHORT = 0.5
@@ -170,8 +172,7 @@ class Claims:
         claimed = [each for ticket, each in self.claimed.items() if ticket not in lingering]
         return Room(config, self._slots, claimed, self._shortages)
 
-    def _setup(self, config: Config, ticket: int, name: str, repo: str | None) -> Setup:
-        executor, path = config.executor_in(name, repo), config.path_of(repo)
+    def _setup(self, ticket: int, executor: Executor, path: str | None) -> Setup:
         return Setup(
             kind=executor.kind,
             workspace=str(Location(self._project.folders, executor.workspace, str(ticket), path).folder),
@@ -189,23 +190,30 @@ class Claims:
         """Set a slot aside, and return the request for the claim. Once that has been committed, the turn runs."""
         place, ticket, lane = entry
         store, name = self._project.store, lane[0]
-        setups = {repo: self._setup(config, ticket, name, repo) for repo in config.settings.repositories}
-        own = self._setup(config, ticket, name, None)
-        claim = Claim(self._scheduler, store.host, own, config.limits, store.is_shared, setups, name)
+        repositories = config.settings.repositories
+        setups = {
+            repo: self._setup(ticket, config.executor_in(name, repo), it.path) for repo, it in repositories.items()
+        }
+        own = self._setup(ticket, config.executors[name], None)
+
+        def for_reading(spec: NewTicket) -> Setup:
+            return self._setup(ticket, config.executor_for(spec, self._project.folder), config.path_of(spec.repo))
+
+        claim = Claim(self._scheduler, store.host, own, config.limits, store.is_shared, setups, name, for_reading)
         self.claimed[ticket] = Claimed(place, lane, Slot(room.add_a_turn(lane), self.alarm.ring))
         self._claims_made += 1
         request = Request.to_apply(ticket, claim)
-        self._tasks.start_soon(self._run, config, ticket, name, request.future)
+        self._tasks.start_soon(self._run, config, ticket, request.future)
         return request
 
-    async def _run(self, config: Config, ticket: int, name: str, claim: Awaitable[Change]) -> None:
+    async def _run(self, config: Config, ticket: int, claim: Awaitable[Change]) -> None:
         project, limits = self._project, config.limits
         try:
             # This is shielded, because a claim that commits must be followed by the end of its turn.
             with anyio.CancelScope(shield=True):
                 state = (await claim).ticket
             if state.run.turn:
-                executor = config.executor_in(name, state.spec.repo)
+                executor = config.executor_for(state.spec, project.folder)
                 slot = self.claimed[ticket].slot
                 turn = RunningTurn(project, state, executor, limits, slot, self.alarm.ring, self._warm)
                 self.turns[ticket] = turn

@@ -14,6 +14,7 @@ from orchestrator.machine import raise_the_limit_on_open_files
 from orchestrator.processes.warm import WarmProcesses
 from orchestrator.project import Project
 from orchestrator.scheduler.claims import Claims
+from orchestrator.scheduler.fallbacks import Fallbacks
 from orchestrator.scheduler.hosts import Hosts
 from orchestrator.scheduler.lease import Renewal
 from orchestrator.scheduler.merging import Merging
@@ -86,6 +87,7 @@ class _Scheduler:
         self._merging = Merging(project, tasks, claims.slot_for_a_job)
         self._schedules = Schedules(project)
         self._tidying = Tidying(project)
+        self._fallbacks = Fallbacks(project)
         self._changed = Alarm()
 
     async def run(self, until_idle: bool, companions: Sequence[Companion]) -> None:
@@ -100,7 +102,7 @@ class _Scheduler:
                 stack.enter_context(store.asking(self._timers.verdicts_for))
                 stack.enter_context(store.asking(self._claims.claims_for))
                 jobs: list[BackgroundJob] = [self._renewal, self._recovery, self._timers, self._claims]
-                jobs += [Monitor(self._claims), self._merging, self._schedules, self._tidying]
+                jobs += [Monitor(self._claims), self._merging, self._schedules, self._tidying, self._fallbacks]
                 if store.is_shared:
                     jobs.append(Hosts(self._project))
                 for job in jobs:
@@ -123,6 +125,7 @@ class _Scheduler:
         self._changed.ring()
         self._claims.see(change)
         self._merging.see(change)
+        self._fallbacks.see(change)
         if change is None:
             self._recovery.alarm.ring()
             self._timers.alarm.ring()
@@ -141,6 +144,7 @@ class _Scheduler:
                 await self._changed.sleep()
                 continue
             position = await project.store.reads.last_position()
+            await self._fallbacks.run_once()
             await self._merging.catch_up()
             if await project.store.reads.last_position() != position or await self._is_busy():
                 continue

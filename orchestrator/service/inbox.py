@@ -12,7 +12,7 @@ from orchestrator.project import Project
 from orchestrator.service.attentions import find_attention, how_it_closed, why_not_open
 from orchestrator.service.tickets import matcher, view_in_full, views_of
 from orchestrator.store.store import Store
-from schemas.attentions import Attention
+from schemas.attentions import Attention, split_id
 from schemas.inputs import Message
 from schemas.tickets import Card, Scope, Ticket, TicketFilter
 
@@ -27,6 +27,14 @@ class Group:
     attentions: tuple[Attention, ...]
     holds_up: int
     """How many idle tickets wait for these, directly or through others."""
+
+
+def one_for_each_task(attentions: Iterable[Attention]) -> list[Attention]:
+    """Keep only the first of the attempts at one task, so that they are one row. It says which the others are."""
+    firsts: dict[object, Attention] = {}
+    for attention in attentions:
+        firsts.setdefault(attention.attempts or attention.id, attention)
+    return list(firsts.values())
 
 
 class Inbox:
@@ -144,11 +152,16 @@ class LiveInbox:
         taken = {attention.id for attention in pinned.attentions} if pinned else set()
         members: list[list[Attention]] = []
         filling: dict[str, list[Attention]] = {}
+        tasks = {attention.attempts for attention in pinned.attentions} if pinned else set()
+        split = {split_id(id)[0] for id in apart}
         for id, attention in self.open.items():
             if id in taken or (visible is not None and attention.ticket not in visible):
                 continue
             if words and not matches(attention.ticket, f"{id} {attention.kind} {attention.prompt}"):
                 continue
+            if attention.attempts and attention.attempts in tasks and not {*attention.attempts} & split:
+                continue
+            tasks.add(attention.attempts)
             likeness = id if id in apart else self._likeness[id]
             if likeness not in filling or len(filling[likeness]) == _LARGEST_GROUP:
                 filling[likeness] = []

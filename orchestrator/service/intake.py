@@ -12,7 +12,7 @@ from orchestrator.service.csv_rows import CsvTable
 from orchestrator.service.tickets import Submission
 from schemas import sizes
 from schemas.attachments import LARGEST, Upload, check_count
-from schemas.errors import BideError
+from schemas.errors import BideError, suggest
 from schemas.forms.typed import fold
 from schemas.tickets import link_of
 from schemas.values import JsonObject
@@ -56,6 +56,7 @@ def read_tickets(file: BinaryIO, name: str, defaults: JsonObject) -> TicketFile:
             raise BideError("too_large", f"{name} has over {MOST_ROWS:,} rows. Split it.")
         rows.append((where, _options_of(where, cells)))
     _turn_priorities_into_numbers(rows)
+    _link_rows(rows)
     submissions = [Submission(_with_defaults(options, defaults), where) for where, options in rows]
     return TicketFile(submissions, table.lines_above_the_header if table else 0, table.totals if table else [])
 
@@ -104,7 +105,7 @@ def _options_of(where: str, cells: JsonObject) -> JsonObject:
     return given | {
         "data": rest | data,
         "labels": [label.get("name") if isinstance(label, dict) else label for label in _listed(given.get("labels"))],
-        "after": [item.lstrip("#") if isinstance(item, str) else item for item in _listed(given.get("after"))],
+        "after": _listed(given.get("after")),
         "key": str(key) if type(key) is int else key,
     }
 
@@ -115,6 +116,24 @@ def _listed(cell: Any) -> list[Any]:
     if isinstance(cell, str):
         return [item.strip() for item in re.split(r"[,;，、]", cell) if item.strip()]
     return cell if isinstance(cell, list) else [cell]
+
+
+def _link_rows(rows: list[tuple[str, JsonObject]]) -> None:
+    """What is in `after` is the key of another row, or else the number of a ticket. With `#` it is always a number."""
+    keys = {key.strip(): key for _, options in rows if isinstance(key := options["key"], str)}
+    folded = {fold(key): key for key in keys}
+    for where, options in rows:
+        numbers, named = [], []
+        for item in options["after"]:
+            text = str(item).strip()
+            if key := keys.get(text) or folded.get(fold(text)):
+                named.append(key)
+            elif isinstance(item, str) and not text.lstrip("#").isdecimal():
+                advice = suggest(text, list(keys)[:1000]) if keys else "Add a column called key."
+                raise BideError("invalid_input", f"{where}: after: no row has the key {text!r:.200}. {advice:.500}")
+            else:
+                numbers.append(text.lstrip("#") if isinstance(item, str) else item)
+        options |= {"after": numbers, "after_keys": named} if named else {"after": numbers}
 
 
 def _turn_priorities_into_numbers(rows: list[tuple[str, JsonObject]]) -> None:

@@ -8,25 +8,28 @@ from pydantic import BaseModel
 from evaluator.defaults import PERSONAL
 from orchestrator.lifecycle import commands
 from orchestrator.lifecycle.draft import TURNING_POINTS, NotOpen, OutOfDate
-from orchestrator.lifecycle.masking import for_people
+from orchestrator.lifecycle.masking import for_people, unmask
 from orchestrator.lifecycle.rules.edits import signal_to_judge
 from orchestrator.lifecycle.rules.gate import action_signal
+from orchestrator.lifecycle.rules.limits import limits_of_the_tree
+from orchestrator.lifecycle.rules.relatives import require_room_for_children
 from orchestrator.lifecycle.rules.replies import edited
-from orchestrator.lifecycle.state import TicketState
+from orchestrator.lifecycle.state import Proposal, TicketState
 from orchestrator.lifecycle.view import view
 from orchestrator.project import Project
+from orchestrator.restarts import plan_restart
 from orchestrator.service.actors import checked_text, stored_key
 from orchestrator.service.attentions import find_attention, how_it_closed, why_not_open
-from orchestrator.service.restarts import plan_restart
 from schemas import controls, sizes
 from schemas.actions import Action
 from schemas.actors import Sender
 from schemas.attachments import Upload
-from schemas.attentions import split_id
+from schemas.attentions import Attention, split_id
 from schemas.comments import QuotedComment, with_comments
 from schemas.errors import BideError
 from schemas.events import Event
 from schemas.forms.typed import plain_answer, read_answer
+from schemas.plans import Plan
 from schemas.tickets import Ticket, TicketEdit
 from schemas.values import JsonObject, parse
 
@@ -76,8 +79,19 @@ class Replies:
             await self._refuse_a_forbidden_edit(state, edited(wait.attention.action, edit, state.secrets))
         if wait and wait.attention.work and state.lands():
             await self._refuse_work_that_cannot_land(state)
-        command = commands.Approve(sender, number, note, edit or {}, similar)
+        proposal = await self._edited_plan(state, wait.attention, edit) if wait and edit else None
+        command = commands.Approve(sender, number, note, edit or {}, similar, proposal)
         return await self._send(ticket, command, f"approve/{ticket}.{number}")
+
+    async def _edited_plan(self, ticket: TicketState, attention: Attention, edit: JsonObject) -> Proposal | None:
+        if attention.plan is None or ticket.run.setup is None:
+            return None
+        config, fields = self._project.config.current(), attention.editable()
+        plan = parse(Plan, fields | unmask(edit, fields, ticket.secrets), "The plan", "invalid_answer")
+        if ticket.spec.executor in config.limits:
+            require_room_for_children(ticket, limits_of_the_tree(ticket, config.limits), len(plan.tickets))
+        elsewhere = await self._project.executors_elsewhere()
+        return config.proposal_of(plan, ticket.spec, ticket.run.setup.sandboxed, elsewhere)
 
     async def _refuse_a_forbidden_edit(self, ticket: TicketState, action: Action) -> None:
         """The gate would refuse the edit later anyway. Saying so now leaves the Attention open for another try."""

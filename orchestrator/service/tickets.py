@@ -1,5 +1,6 @@
 """Submitting tickets, and looking at them."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,14 +10,18 @@ import anyio
 from orchestrator.lifecycle.state import TicketState
 from orchestrator.lifecycle.view import queue_entry, view
 from orchestrator.project import Project
+from orchestrator.service import attempts
+from orchestrator.service.actors import checked_text
 from orchestrator.service.feed import wait_until
 from orchestrator.store.store import Store
 from schemas.actors import Actor
 from schemas.attachments import Upload
 from schemas.errors import BideError, suggest
 from schemas.forms.typed import fold
+from schemas.plans import dependencies_first
+from schemas.text.cutting import beginning
 from schemas.text.durations import time_ahead
-from schemas.tickets import PHASES, Facet, NewTicket, Scope, Ticket, TicketFilter
+from schemas.tickets import PHASES, Attempt, Facet, NewTicket, Scope, Ticket, TicketFilter
 from schemas.values import JsonObject
 from schemas.work import QueueEntry
 
@@ -45,6 +50,34 @@ class Tickets:
         (change,) = await self._project.store.submit(specs, by, uploads)
         return view(change.ticket, repeated=change.is_repeat)
 
+    async def ask(self, question: str, fields: JsonObject, by: Actor, uploads: tuple[Upload, ...] = ()) -> Ticket:
+        """A question that is too long for a title is the ticket's body."""
+        question = checked_text(question, "The question").strip()
+        title = beginning(question.splitlines()[0], 200)
+        asked = {"title": title, "body": "" if title == question else question, "mode": "ask"}
+        return await self.submit_one(fields | asked, by, uploads)
+
+    async def submit_attempts(
+        self,
+        fields: JsonObject,
+        by: Actor,
+        executors: Sequence[str] = (),
+        models: Sequence[str] = (),
+        times: int = 1,
+        uploads: tuple[Upload, ...] = (),
+    ) -> list[Ticket]:
+        """Add several attempts at one task: so many for each of the executors, or of the models, or of their pairs."""
+        variants = attempts.variants(executors, models, times)
+        keys = [fields.get("key") and f"{fields['key']}/attempt-{index + 1}" for index in range(len(variants))]
+        submissions = [Submission(fields | it | {"key": key}) for it, key in zip(variants, keys, strict=True)]
+        specs = await self._checked(submissions, lambda: None, False)
+        attempts.require_workspaces_of_their_own(self._project.config.current(), specs)
+        changes = await self._project.store.submit(specs, by, uploads, are_attempts=len(specs) > 1)
+        return [view(change.ticket, repeated=change.is_repeat) for change in changes]
+
+    async def compare(self, ticket: int) -> list[Attempt]:
+        return await attempts.compare(self._project, ticket)
+
     async def submit_many(
         self,
         submissions: Sequence[Submission],
@@ -53,7 +86,10 @@ class Tickets:
         uploads: tuple[Upload, ...] = (),
     ) -> list[tuple[int, bool]]:
         """Add all of these tickets, or none. Return each one's number, and whether its key was known already."""
-        return await self._project.store.submit_many(await self._checked(submissions, on_checked, False), by, uploads)
+        specs = await self._checked(submissions, on_checked, False)
+        order = _dependencies_first(specs)
+        made = await self._project.store.submit_many([specs[index] for index in order], by, uploads)
+        return [result for _, result in sorted(zip(order, made, strict=True))]
 
     async def _checked(
         self, submissions: Sequence[Submission], on_checked: Callable[[], object], is_from_a_source: bool
@@ -67,10 +103,31 @@ class Tickets:
             if isinstance(fields.get("at"), str):
                 fields = fields | {"at": time_ahead(fields["at"], now, f"{submission.where}: at")}
             specs.append(config.new_ticket(fields, submission.where, elsewhere))
+            if specs[-1].on:
+                specs[-1] = await self._on_top_of_others(specs[-1], submission.where)
             on_checked()
         _refuse_clashing_keys(submissions, specs)
         await self._refuse_unknown_dependencies(submissions, specs)
         return await self._with_bases(submissions, specs, is_from_a_source)
+
+    async def _on_top_of_others(self, spec: NewTicket, where: str) -> NewTicket:
+        """Give it the repository and the base of the work that it is to start from."""
+        for number in spec.on:
+            other = await self._reads.ticket(number)
+            cause = self._project.config.current().why_not_on(spec.executor, other.spec.executor, other.spec.repo)
+            if other.spec.mode != "work":
+                cause = f"it only {'plans so far' if other.spec.mode == 'plan' else 'answers a question'}"
+            elif other.relatives.starts_from:
+                cause = f"its work goes to its parent, ticket {other.relatives.parent}"
+            elif spec.repo not in (None, other.spec.repo) or spec.base not in (None, other.base()):
+                cause = "that is in another repository, or for another base"
+            if cause:
+                message = (
+                    f"{where} cannot start from the work of ticket {number}: {cause}. Have it come after that one."
+                )
+                raise BideError("invalid_input", message)
+            spec = spec.model_copy(update={"repo": other.spec.repo, "base": other.base()})
+        return spec
 
     async def _refuse_unknown_dependencies(self, submissions: Sequence[Submission], specs: list[NewTicket]) -> None:
         if not any(spec.after for spec in specs):
@@ -184,6 +241,20 @@ class Tickets:
 
 def _needs_a_person_or_has_ended(ticket: TicketState) -> bool:
     return bool(ticket.outcome or ticket.pending.waits)
+
+
+def _dependencies_first(specs: Sequence[NewTicket]) -> Sequence[int]:
+    """Return the order in which to add them, so that each has a higher number than those that it comes after."""
+    if not any(spec.after_keys for spec in specs):
+        return range(len(specs))
+    rows = defaultdict[str, list[int]](list)
+    for index, spec in enumerate(specs):
+        rows[spec.key or f"\0{index}"].append(index)
+    try:
+        keys = dependencies_first({key: specs[indexes[0]].after_keys for key, indexes in rows.items()})
+    except ValueError as error:
+        raise BideError("invalid_input", f"Nothing was added. {error}") from None
+    return [index for key in keys for index in rows[key]]
 
 
 def _refuse_clashing_keys(submissions: Sequence[Submission], specs: list[NewTicket]) -> None:

@@ -128,9 +128,9 @@ class Store:
         return count
 
     def submit(
-        self, specs: Sequence[NewTicket], by: Actor, uploads: tuple[Upload, ...] = ()
+        self, specs: Sequence[NewTicket], by: Actor, uploads: tuple[Upload, ...] = (), are_attempts: bool = False
     ) -> asyncio.Future[list[Change]]:
-        return self._writer.request(lambda transaction: transaction.submit(specs, by, uploads))
+        return self._writer.request(lambda transaction: transaction.submit(specs, by, uploads, are_attempts))
 
     def submit_many(
         self, specs: Sequence[NewTicket], by: Actor, uploads: tuple[Upload, ...]

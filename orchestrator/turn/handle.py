@@ -33,6 +33,8 @@ class TurnHandle:
             body=spec.body,
             data=copied(spec.data),
             attachments=[str(self.attachments_folder / it.name) for it in turn.ticket.attachments],
+            mode=spec.mode,
+            plan=turn.ticket.run.plan,
         )
         self.state = copied(turn.ticket.state)
         self.inputs, self.journal = with_paths(inputs, self.attachments_folder), journal
@@ -41,6 +43,7 @@ class TurnHandle:
         self.source = turn.workplace.source
         self.sandboxed = turn.executor.sandbox is not None
         self.model, self.cost_so_far = spec.model, turn.ticket.usage.cost
+        self.executors: Sequence[str] = list(turn.project.config.recent().executors)
         self._usage_set = Usage()
         self.inputs_given = inputs_given
         """How many of the ticket's inputs the executor has been given, counting those of earlier turns."""
@@ -105,10 +108,17 @@ class TurnHandle:
         return (await self._turn.gate.ask(action.model_copy(deep=True))).model_copy(deep=True)
 
     async def spawn(
-        self, title: str, *, key: str, body: str = "", executor: str | None = None, data: JsonObject | None = None
+        self,
+        title: str,
+        *,
+        key: str,
+        body: str = "",
+        executor: str | None = None,
+        data: JsonObject | None = None,
+        after: Sequence[str | int] = (),
     ) -> int:
         self._writer.heard_from_the_executor()
-        fields = {"title": title, "body": body, "executor": executor, "data": copied(data or {})}
+        fields = {"title": title, "body": body, "executor": executor, "data": copied(data or {}), "after": after}
         return await self._turn.spawn(fields, key)
 
     def locate(self, command: Sequence[str]) -> list[str]:

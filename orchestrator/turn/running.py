@@ -20,6 +20,7 @@ from orchestrator.workspace.git.merges import KeepBoth
 from orchestrator.workspace.location import Location
 from orchestrator.workspace.worktree import Worktree
 from schemas.actions import Gate
+from schemas.errors import BideError
 from schemas.text.hosts import Destination
 from schemas.usage import Limits
 from schemas.values import JsonObject
@@ -45,6 +46,8 @@ class RunningTurn:
         self.transcript = TurnTranscript(project, self.writer)
         self.allowance = Allowance(limits, ticket.spec.executor, self.output)
         self._worktree: Worktree | None = None
+        self.worktree_to_read: Worktree | None = None
+        """That of a ticket which only reads. It is on no branch, and the ticket keeps no record of it."""
         self.workplace = Workplace(
             location=Location.of(project.folders, ticket),
             executor=executor,
@@ -57,6 +60,7 @@ class RunningTurn:
             stop=self.writer.stop,
             slot=slot,
             warm=warm,
+            keeps_its_work=not ticket.only_reads(),
         )
         self.gate = TurnGate(project, executor, self.writer, self.workplace, self.allowance, slot_freed)
         self.is_abandoned = False
@@ -85,16 +89,39 @@ class RunningTurn:
     def _current_worktree(self) -> Worktree | None:
         state = self.ticket.run.worktree
         if state is None or self.executor.workspace != "worktree":
-            return None
+            return self.worktree_to_read
         self._worktree = self._worktree or Worktree.of(self.project.folders, self.ticket)
         return self._worktree.at(state)
 
     async def _ask_about_connection(self, destination: Destination, command: str) -> Gate:
         return await self.gate.ask_about_connection(destination, command)
 
+    def _stored_key(self, key: str, check: str | None) -> str:
+        """A ticket that starts over makes new children, so the key includes which run this is."""
+        return hashlib.sha256(ascii((self.ticket.run.reruns, check, key)).encode()).hexdigest()
+
+    async def _child_called(self, name: str | int) -> int:
+        reads, from_the_store = self.project.store.reads, self.writer.from_the_store
+        if isinstance(name, str):
+            number = await from_the_store(
+                reads.ticket_with_key(f"spawn/{self.ticket.id}/{self._stored_key(name, None)}")
+            )
+        else:
+            found = await from_the_store(reads.some([name]))
+            number = name if found and found[0].relatives.parent == self.ticket.id else None
+        if number is None:
+            raise BideError(
+                "invalid_input", f"after: {name!r:.200} is not one of this ticket's children. Make it first."
+            )
+        return number
+
     async def spawn(self, fields: JsonObject, key: str, check: str | None = None) -> int:
         """Make a child ticket, once for each key, and return its number. With `check`, it is that check's reviewer."""
         parent, config = self.ticket, self.project.config.current()
+        if parent.only_reads():
+            advice = "List it among the plan's tickets." if parent.spec.mode == "plan" else "Answer by yourself."
+            raise BideError("invalid_input", f"A ticket that only reads cannot make a child. {advice}")
+        fields = fields | {"after": [await self._child_called(name) for name in fields.get("after", ())]}
         executor = fields["executor"] or config.settings.default_executor or parent.spec.executor
         fields = fields | {"executor": executor, "labels": parent.spec.labels, "priority": parent.spec.priority}
         fields |= {"repo": parent.spec.repo, "base": parent.base()}
@@ -104,8 +131,7 @@ class RunningTurn:
         command = Spawn(
             turn=self.writer.number,
             spec=spec,
-            # A ticket that starts over makes new children, so the key includes which run this is.
-            key=hashlib.sha256(ascii((parent.run.reruns, check, key)).encode()).hexdigest(),
+            key=self._stored_key(key, check),
             limits=limits_of_the_tree(parent, self.allowance.limits),
             snapshot=await self.workplace.snapshot(),
             check=check,

@@ -20,13 +20,15 @@ from orchestrator.turn.stages.accepting import accept
 from orchestrator.turn.stages.checks import run_checks
 from orchestrator.turn.stages.evidence import examine, rivals_of, take_attachments
 from orchestrator.turn.stages.hooks import commit_hooks
+from orchestrator.turn.stages.reading import proposal_in, throw_away
 from orchestrator.turn.stages.setup import set_up
+from orchestrator.turn.stages.stacking import NoFoundation
 from orchestrator.workspace.branches import NoBase
 from orchestrator.workspace.diffs import base_of, diff_text
 from schemas import sizes
 from schemas.errors import BideError
 from schemas.forms import forms
-from schemas.reports import Ask, Failed, Ready, Report
+from schemas.reports import Ask, Failed, Planned, Ready, Report
 from schemas.text.cutting import beginning
 from schemas.work import Diff
 
@@ -66,6 +68,8 @@ async def _run(turn: RunningTurn) -> Ending:
         return without_a_sandbox(error)
     except ProtocolError as error:
         return CutShort("broke", str(error))
+    except NoFoundation as error:
+        return CutShort("no_foundation", str(error))
     except NoBase as error:
         return CutShort("no_base", str(error))
     except BideError as error:
@@ -81,7 +85,9 @@ async def _run_executor(turn: RunningTurn) -> Reported:
     report = await turn.executor.run(handle)
     if report is not None or not turn.gate.has_suspended:
         report = _checked_report(report)
-    return Reported(report, handle.inputs_given, turn.gate.has_suspended, turn.allowance.spent(turn.ticket))
+    ending = Reported(report, handle.inputs_given, turn.gate.has_suspended, turn.allowance.spent(turn.ticket))
+    is_a_plan = isinstance(report, Planned) or (isinstance(report, Ready) and turn.ticket.spec.mode == "plan")
+    return replace(ending, proposal=await proposal_in(turn, report)) if is_a_plan else ending
 
 
 def _checked_report(report: object) -> Report:
@@ -112,6 +118,8 @@ async def _finish(turn: RunningTurn, ending: Ending | None, disk: DiskWatch) -> 
         ending = replace(
             ending, uploads=await anyio.to_thread.run_sync(take_attachments, turn, ending.report.attachments)
         )
+    if turn.ticket.only_reads() and isinstance(ending, Reported) and isinstance(ending.report, Ready | Planned):
+        ending = await throw_away(turn) or ending
     has_filled_the_disk = isinstance(ending, CutShort) and ending.how == "filled_the_disk"
     snapshot = None if has_filled_the_disk else await turn.workplace.snapshot()
     ending = await _with_changes(turn, ending, snapshot)
@@ -144,7 +152,7 @@ def _if_the_disk_was_full(turn: RunningTurn, ending: Ending) -> Ending | None:
 async def _with_changes(turn: RunningTurn, ending: Ending, snapshot: str | None) -> Ending:
     """Add to a `ready` report what the worktree changes. If git cannot say, the report becomes a failure."""
     worktree = turn.workplace.worktree()
-    if not (worktree and isinstance(ending, Reported) and isinstance(ending.report, Ready)):
+    if turn.ticket.only_reads() or not (worktree and isinstance(ending, Reported) and isinstance(ending.report, Ready)):
         return ending
     try:
         changes = await examine(turn, worktree, snapshot or await worktree.snapshot())

@@ -110,18 +110,22 @@ async def tip_of_target(git: Git, into: str | None) -> str:
     raise NoBase(f"The work is to be merged into {into}. {problem} {_CHOOSE_ANOTHER}, or restore that branch.")
 
 
-async def plan_worktree(source: Path, ticket: TicketState, usual_base: str | None) -> WorktreeState:
+async def first_commit_of(source: Path, ticket: TicketState, usual_base: str | None) -> tuple[str | None, str]:
+    """Return the ticket's base, and the commit that it would start from now."""
     into, commit = await starting_point(source, ticket.spec.base or usual_base)
     if into is None and ticket.lands():
         raise NoBase(
             "No branch is checked out (HEAD is detached), so the work would have none to be merged into. "
             f"{_CHOOSE_ANOTHER}, or check one out and resume."
         )
-    git = Git(top_of(source))
     if ticket.spec.start_from:
-        commit = await git.commit_of(f"refs/remotes/{ticket.spec.start_from}") or ""
+        commit = await Git(top_of(source)).commit_of(f"refs/remotes/{ticket.spec.start_from}") or ""
         if not commit:
             raise NoBase(f"There is no branch {ticket.spec.start_from} any more. {_CHOOSE_ANOTHER}, or fetch it.")
-    start = ticket.relatives.starts_from or commit
+    return into, ticket.relatives.starts_from or commit
+
+
+async def plan_worktree(source: Path, ticket: TicketState, into: str | None, start: str) -> WorktreeState:
+    git = Git(top_of(source))
     refs, branch = await claim_refs(ticket, git, start), await claim_branch(ticket, git, start)
-    return WorktreeState(branch=branch, into=into, base=start, snapshot=start, refs=refs)
+    return WorktreeState(branch=branch, into=into, base=start, snapshot=start, refs=refs, built_on=ticket.foundation())

@@ -53,7 +53,7 @@ async def prune(folders: Folders, ticket: TicketState, manner: Manner, dry_run: 
     if open_in and not force:
         return outcome(False, f"It is open in {open_in}.")
     try:
-        unsaved = await _unsaved(location, worktree, manner, dry_run)
+        unsaved = [] if ticket.only_reads() else await _unsaved(location, worktree, manner, dry_run)
     except (BideError, OSError) as error:
         if not force:
             return outcome(False, str(error))

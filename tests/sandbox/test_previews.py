@@ -7,11 +7,11 @@ from urllib.parse import urlsplit
 
 import pytest
 from playwright.async_api import expect
+from web.conftest import browser  # noqa: F401
 
 from support.agents import require
 from support.project import only, until
 from support.repository import commit
-from web.conftest import browser  # noqa: F401
 
 VITE = Path(__file__).parents[2] / ".agents/node_modules"
 SERVER = 'preview = ["sh", "-c", "echo changed > a.txt; cat {secret} > stolen.txt; exec python3 -m http.server {port}"]'

@@ -1,7 +1,9 @@
 """Pause, resume, stop, retry and check, which act on a whole ticket and name no Attention."""
 
-from orchestrator.lifecycle.commands import Pause, Recheck, Restart, Resume, Retry, Stop
-from orchestrator.lifecycle.draft import Draft, signal_of
+from dataclasses import replace
+
+from orchestrator.lifecycle.commands import FallBack, Pause, Recheck, Restart, Resume, Retry, Stop
+from orchestrator.lifecycle.draft import Draft, Stale, signal_of
 from orchestrator.lifecycle.phases import phase
 from orchestrator.lifecycle.reply_table import row_for
 from orchestrator.lifecycle.rules import hosts, messages, verdicts, work
@@ -62,6 +64,8 @@ def stop(draft: Draft, command: Stop) -> None:
 
 def retry(draft: Draft, command: Retry) -> None:
     restart, by = command.restart, command.sender.actor
+    if command.message and draft.ticket.spec.mode == "ask":
+        restart = replace(restart, keeps_its_conversation=True)
     how = "with a fresh conversation" if restart.recap else ""
     draft.log("retried", f"on the executor {restart.executor}" if restart.executor else how, by)
     run_again(draft, restart, by)
@@ -83,17 +87,29 @@ def run_again(draft: Draft, restart: Restart, by: Actor) -> None:
     starts_over = ticket.outcome == "succeeded" and not restart.keeps_its_conversation
     if starts_over:
         ticket.run.reruns += 1
+    _restart(draft, restart, starts_over)
+    ticket.outcome = ticket.pending.signal = ticket.pending.idle = ticket.run.work = ticket.run.landing = None
+    ticket.run.stage, ticket.run.first_summary = "work", None
+    ticket.unattended.failed_launches = 0
+
+
+def fall_back(draft: Draft, command: FallBack) -> None:
+    """No person has looked at the ticket, so its allowance is not granted again."""
+    if draft.ticket.revision != command.revision + 1:
+        raise Stale
+    draft.log("retried", f"on the executor {command.restart.executor}, because {command.reason}")
+    _restart(draft, command.restart, starts_over=False)
+
+
+def _restart(draft: Draft, restart: Restart, starts_over: bool) -> None:
     if starts_over or restart.recap:
-        ticket.counts.journal_start = ticket.counts.journal
+        draft.ticket.counts.journal_start = draft.ticket.counts.journal
         for result in restart.dependencies:
             draft.give(result)
     if restart.recap:
         draft.give(RecoveryNote(reason=restart.recap))
     if restart.executor:
         _hand_over(draft, restart.executor, restart.has_a_sandbox)
-    ticket.outcome = ticket.pending.signal = ticket.pending.idle = ticket.run.work = ticket.run.landing = None
-    ticket.run.stage, ticket.run.first_summary = "work", None
-    ticket.unattended.failed_launches = 0
 
 
 def _hand_over(draft: Draft, executor: str, has_a_sandbox: bool) -> None:

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from orchestrator.lifecycle.commands import Edit
 from orchestrator.lifecycle.draft import Draft, submit_signal
-from orchestrator.lifecycle.rules import controls, verdicts, work
+from orchestrator.lifecycle.rules import controls, relatives, verdicts, work
 from orchestrator.lifecycle.state import TicketState, Wait
 from schemas.actors import Actor
 from schemas.errors import BideError
@@ -62,6 +62,7 @@ def _change(draft: Draft, command: Edit) -> set[str]:
     if command.restart and "executor" in changed:
         controls.run_again(draft, command.restart, by)
     _update_what_is_pending(draft)
+    relatives.change_dependencies(draft, before.after)
     if command.changes.base:
         _retarget(draft, command.changes.base, by)
     if {"title", "body"} & changed.keys():
@@ -86,14 +87,21 @@ def _edited(ticket: TicketState, changes: TicketEdit) -> NewTicket:
             raise BideError("invalid_input", f"{where} does not have the label {label!r}. {has}")
     for label in changes.label:
         labels.setdefault(label.casefold(), label)
-    fields = changes.model_dump(exclude={"label", "unlabel"}, exclude_none=True)
+    fields = changes.model_dump(exclude={"label", "unlabel", "not_after"}, exclude_none=True)
+    for number in set(changes.not_after) - set(spec.after):
+        has = f"It comes after: {', '.join(map(str, spec.after))}." if spec.after else "It has no dependency."
+        raise BideError("invalid_input", f"{where} does not come after ticket {number}. {has}")
+    for number in set(changes.after) & {*changes.not_after, *spec.on}:
+        cause = "is built on that already" if number in spec.on else "cannot both wait for that and not"
+        raise BideError("invalid_input", f"{where}: after: {number}: it {cause}. Leave it out.")
+    fields["after"] = list({*spec.after, *changes.after} - {*changes.not_after})
     if changes.label or changes.unlabel:
         fields["labels"] = tuple(labels.values())
     return parse(NewTicket, dict(spec) | fields, where)
 
 
 def _in_words(value: object) -> str:
-    return beginning(", ".join(value) if isinstance(value, tuple) else str(value), 2000) or "(none)"
+    return beginning(", ".join(map(str, value)) if isinstance(value, tuple) else str(value), 2000) or "(none)"
 
 
 def _update_what_is_pending(draft: Draft) -> None:
@@ -128,7 +136,7 @@ def _tell_the_executor(draft: Draft, has_a_new_body: bool, by: Actor) -> None:
     if ticket.run.setup is None or ticket.run.is_handed_over or not ticket.reads_inputs():
         return
     text = f"I have edited the ticket. It now reads:\n\n# {ticket.spec.title}\n\n{ticket.spec.body}".strip()
-    is_finished = ticket.run.stage != "work" or any(signal.on == "ready" for signal in ticket.signals())
+    is_finished = ticket.run.stage != "work" or any(signal.on in ("ready", "plan") for signal in ticket.signals())
     is_finished = is_finished or ticket.waits_for_its_pull_request()
     if is_finished and not has_a_new_body:
         return
@@ -161,7 +169,7 @@ def _admit(draft: Draft, signal: Signal, verdict: Verdict, by: Actor) -> None:
     for wait in pending.waits:
         if wait.attention.on == "submit":
             draft.close(wait, "withdrawn", by, "the ticket was edited")
-        elif wait.attention.on == "ready" and verdict.waits:
+        elif wait.attention.on in ("ready", "plan") and verdict.waits:
             # Accepting the work would end the ticket, so its review is opened again only after the approval.
             draft.close(wait, "withdrawn", by, "the edit needs approval first")
             pending.signal = wait.signal

@@ -41,7 +41,7 @@ def fork(number: int, past: Past, by: Actor, now: datetime) -> Change:
         is_an_approval = isinstance(item, Decision) and item.approved
         if not is_an_approval:
             draft.give(item)
-    for other in (*ticket.relatives.awaits, *past.open_children):
+    for other in (*ticket.relatives.awaits, *ticket.relatives.below, *past.open_children):
         draft.send(other, AddWatcher(number))
     workspace = ticket.run.setup.workspace if ticket.run.setup else None
     signal = past.wait.signal.model_copy(
@@ -58,7 +58,7 @@ def _carried_over(number: int, past: Past, now: datetime) -> TicketState:
     old = past.ticket
     return TicketState(
         id=number,
-        spec=old.spec.model_copy(update={"key": None, "after": old.relatives.awaits}),
+        spec=old.spec.model_copy(update={"key": None, "after": old.relatives.awaits, "on": tuple(old.relatives.below)}),
         created_at=now,
         updated_at=now,
         state=old.state,
@@ -72,6 +72,7 @@ def _carried_over(number: int, past: Past, now: datetime) -> TicketState:
             incoming=old.relatives.incoming,
             leaves_sandbox=old.relatives.leaves_sandbox,
             awaits=old.relatives.awaits,
+            below=old.relatives.below,
             failed_after=old.relatives.failed_after,
             open_children=len(past.open_children),
         ),
@@ -84,6 +85,7 @@ def _carried_over(number: int, past: Past, now: datetime) -> TicketState:
 def _in_its_own_workspace(number: int, past: Past) -> Run:
     old = past.ticket.run
     run = Run(work=old.work, accepted_by=old.accepted_by, stage=old.stage, setup=old.setup)
+    run.proposal, run.plan = old.proposal, old.plan
     if old.setup and old.setup.workspace_kind != "project":
         run.setup = old.setup.model_copy(update={"workspace": past.workspace(number)})
     if old.worktree:

@@ -125,7 +125,7 @@ def undo(draft: Draft, command: Undo) -> None:
     if old.run.landings > 1:
         summary = f"This takes out only the last of the {old.run.landings} changes that ticket {old.id} has landed."
     title = beginning(f"Undo: {old.shown_title()}", 400)
-    own: JsonObject = {"title": title, "body": body, "base": old.base(), "data": {}, "after": ()}
+    own: JsonObject = {"title": title, "body": body, "base": old.base(), "data": {}, "after": (), "on": ()}
     worktree = WorktreeState(
         branch=f"bide-{command.number}-undo", into=old.base(), base=changes.base, snapshot=changes.snapshot, refs=""
     )
@@ -150,7 +150,7 @@ def undo(draft: Draft, command: Undo) -> None:
     new.log("submitted", title, by, None, undoes=old.id)
     new.change.diff = command.diff
     keep_its_place(new)
-    draft.change.child, old.relatives.undone_by = new.finish(), command.number
+    draft.change.children, old.relatives.undone_by = [new.finish()], command.number
     for rule in old.run.accepting_rules:
         draft.change.suspends[rule] = f"{by} undid ticket {old.id}, which it had accepted"
         draft.log("noted", f"The rule {rule} accepts no more work until a person trusts it again.")

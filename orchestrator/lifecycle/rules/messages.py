@@ -88,7 +88,7 @@ def _hear_a_person(draft: Draft, text: str, by: Actor, attached: list[str]) -> N
         draft.give_message(text, by, attached)
     elif attached:
         draft.give_message("", by, attached)
-    if pending.signal and pending.signal.on in ("blocked", "failed", "ready", "limit"):
+    if pending.signal and pending.signal.on in ("blocked", "failed", "plan", "ready", "limit"):
         pending.signal = None
 
 
@@ -96,8 +96,12 @@ def release(draft: Draft, waits: Sequence[Wait], text: str, by: Actor) -> None:
     """Let a blocked or failed ticket go on as a message would. `text` may be empty."""
     for wait in waits:
         _close_as_released(draft, wait, by, text)
+    if not text and any(wait.signal.cause == "parts" for wait in waits):
+        draft.end("succeeded", by, "without some of the tickets of its plan")
+        return
     # After a pause or a failed launch, the executor has no question that an empty message would settle.
-    if text or any(wait.attention.on not in ("pause", "delivery") for wait in waits):
+    is_only_rebuilt = draft.ticket.run.stage == "check" and all(it.signal.cause == "dependency" for it in waits)
+    if text or not (is_only_rebuilt or all(wait.attention.on in ("pause", "delivery") for wait in waits)):
         hand_to_the_executor(draft, text, by)
 
 

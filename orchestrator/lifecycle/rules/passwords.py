@@ -83,6 +83,7 @@ def forget_once_ended(draft: Draft, before: TicketState) -> None:
     ticket.spec, ticket.state = mask_spec(ticket.spec, secrets), mask(ticket.state, secrets)
     ticket.gate = GateState(cut_off=ticket.gate.cut_off)
     ticket.relatives.findings, ticket.run.first_summary = (), None
+    ticket.run.plan = mask(ticket.run.plan, secrets)
     draft.update_worktree(comments=())
     ticket.run.work = for_people(work, secrets)
     if has_succeeded and work and ticket.run.work:

@@ -9,46 +9,49 @@ from orchestrator.lifecycle.commands import (
     Cancel,
     ConflictsWith,
     FromAnotherTicket,
-    Spawn,
+    RemoveWatcher,
     TicketEnded,
     TicketRetried,
     UndoneBy,
     UpdateFamily,
+    WorkOffered,
 )
-from orchestrator.lifecycle.draft import Draft
+from orchestrator.lifecycle.draft import Change, Draft
 from orchestrator.lifecycle.phases import phase
-from orchestrator.lifecycle.rules import limits, passwords, work
+from orchestrator.lifecycle.rules import limits, passwords, stacks, work
 from orchestrator.lifecycle.state import Family, TicketState, Wait
 from schemas.actors import BIDE
 from schemas.errors import BideError
 from schemas.inputs import Result
+from schemas.usage import Limits
 from schemas.work import Evidence
 
 
-def adopt(draft: Draft, child: TicketState, command: Spawn) -> None:
-    """Link a ticket that has just been made to its parent, which is the draft."""
-    parent, own = draft.ticket, draft.ticket.relatives
+def adopt(draft: Draft, made: Change, snapshot: str | None = None, check: str | None = None) -> None:
+    """Link a ticket that has just been made to its parent, which is the draft. With `check`, it is a reviewer."""
+    parent, own, child = draft.ticket, draft.ticket.relatives, made.ticket
+    draft.change.children.append(made)
     family = own.family or Family(root=parent.id, executor=parent.spec.executor, used=parent.unattended.used)
-    if command.check:
+    if check:
         own.reviewers += (child.id,)
     else:
-        _check_room_for_a_child(own.depth, family, command)
         family = family.model_copy(update={"size": family.size + 1})
     own.family = child.relatives.family = family
     own.children += 1
     own.open_children += 1
     child.relatives.parent, child.relatives.depth = parent.id, own.depth + 1
-    child.relatives.check, child.relatives.starts_from = command.check, command.snapshot
+    child.relatives.check, child.relatives.starts_from = check, snapshot
     # It must run beside its parent if it starts from the parent's commit, or reviews the parent's files.
-    child.run.host = parent.run.host if command.snapshot or command.check else None
+    child.run.host = parent.run.host if snapshot or check else None
     draft.log("spawned", f"ticket {child.id}: {child.spec.title}", draft.executor, child=child.id)
 
 
-def _check_room_for_a_child(depth: int, family: Family, command: Spawn) -> None:
-    if depth >= command.limits.depth:
-        limit = f"limits.depth is {command.limits.depth}"
-    elif family.size >= command.limits.children:
-        limit = f"limits.children is {command.limits.children}"
+def require_room_for_children(ticket: TicketState, limits: Limits, count: int) -> None:
+    family = ticket.relatives.family
+    if count and ticket.relatives.depth >= limits.depth:
+        limit = f"limits.depth is {limits.depth}"
+    elif count and (family.size if family else 0) + count > limits.children:
+        limit = f"limits.children is {limits.children}"
     else:
         return
     raise BideError("too_large", f"No more children can be made here: {limit}. Do without, or raise it.")
@@ -62,13 +65,24 @@ def receive(draft: Draft, command: FromAnotherTicket) -> None:
             draft.change.watchers = (command.watcher,)
             if ticket.outcome:
                 draft.send(command.watcher, TicketEnded(ticket))
+            elif stacks.on_offer(ticket):
+                draft.send(command.watcher, WorkOffered(ticket))
+        case RemoveWatcher():
+            draft.change.former_watchers = (command.watcher,)
+        case WorkOffered() | TicketEnded() if command.other.id in ticket.relatives.below:
+            stacks.hear(draft, command.other)
+        case WorkOffered():
+            pass
         case TicketEnded() if command.other.id in ticket.spec.after:
             _dependency_ended(draft, command.other)
+        case TicketRetried() if command.other.id in (*ticket.spec.after, *ticket.spec.on):
+            _dependency_retried(draft, command.other)
+        case TicketEnded() if command.other.id in ticket.spec.on:
+            pass
         case TicketEnded():
             _child_ended(draft, command.other)
-        case TicketRetried() if command.other.id in ticket.spec.after:
-            _dependency_retried(draft, command.other)
         case TicketRetried():
+            ticket.relatives.failed_parts = tuple(it for it in ticket.relatives.failed_parts if it != command.other.id)
             ticket.relatives.open_children += 1
         case UpdateFamily():
             ticket.relatives.family = command.family
@@ -90,6 +104,8 @@ def receive(draft: Draft, command: FromAnotherTicket) -> None:
 
 def set_conflicts(draft: Draft, others: Collection[int]) -> None:
     """Record which tickets its work conflicts with, on each of those too."""
+    # Only one attempt is ever kept, and work that is built on another's is rebuilt when that changes.
+    others = set(others).difference(draft.ticket.relatives.attempts, draft.ticket.spec.on)
     for other in sorted(set(others) ^ set(draft.ticket.relatives.conflicts_with)):
         draft.send(other, ConflictsWith(draft.ticket.id, does=other in others))
     _store_conflicts(draft, others)
@@ -126,6 +142,8 @@ def _child_ended(draft: Draft, child: TicketState) -> None:
         work.reviewer_ended(draft, child)
         return
     _give_result(draft, child, "child", child.hands_work_back())
+    if ticket.spec.mode == "plan" and child.outcome != "succeeded":
+        ticket.relatives.failed_parts += (child.id,)
     idle = ticket.pending.idle
     if idle and idle.cause == "waiting":
         is_enough = idle.outcomes <= 1 or not ticket.relatives.open_children
@@ -146,16 +164,33 @@ def _dependency_ended(draft: Draft, other: TicketState) -> None:
 
 def _dependency_retried(draft: Draft, other: TicketState) -> None:
     """Go back to waiting for it, and stop asking a person about its failure."""
+    relatives = draft.ticket.relatives
+    if other.id in relatives.awaits or other.id in relatives.failed_after:
+        draft.log("heard", f"ticket {other.id}, which it waits for, is {phase(other)}")
+        _forget_its_failure(draft, other.id, f"ticket {other.id} is being retried")
+
+
+def _forget_its_failure(draft: Draft, other: int, why: str) -> None:
     relatives, pending = draft.ticket.relatives, draft.ticket.pending
-    if other.id not in relatives.awaits:
-        return
-    draft.log("heard", f"ticket {other.id}, which it waits for, is {phase(other)}")
-    relatives.failed_after = {number: how for number, how in relatives.failed_after.items() if number != other.id}
+    relatives.failed_after = {number: how for number, how in relatives.failed_after.items() if number != other}
     if pending.signal and pending.signal.cause == "dependency":
         pending.signal = None
     for wait in pending.waits:
         if wait.signal.cause == "dependency":
-            draft.close(wait, "withdrawn", BIDE, f"ticket {other.id} is being retried")
+            draft.close(wait, "withdrawn", BIDE, why)
+
+
+def change_dependencies(draft: Draft, before: Collection[int]) -> None:
+    """Bring what it waits for in line with its `after`, which has just been edited."""
+    ticket, relatives = draft.ticket, draft.ticket.relatives
+    for number in sorted(set(before) - set(ticket.spec.after)):
+        draft.send(number, RemoveWatcher(ticket.id))
+        relatives.awaits = tuple(other for other in relatives.awaits if other != number)
+        if number in relatives.failed_after:
+            _forget_its_failure(draft, number, f"it no longer waits for ticket {number}")
+    for number in sorted(set(ticket.spec.after) - set(before)):
+        draft.send(number, AddWatcher(ticket.id))
+        relatives.awaits += (number,)
 
 
 def go_on_without_dependencies(draft: Draft, wait: Wait) -> None:
@@ -164,6 +199,7 @@ def go_on_without_dependencies(draft: Draft, wait: Wait) -> None:
     for number in named:
         draft.give(Result(type="dependency", ticket=number, phase=relatives.failed_after[number]))
     relatives.awaits = tuple(number for number in relatives.awaits if number not in named)
+    relatives.below = {number: it for number, it in relatives.below.items() if number not in named}
     relatives.failed_after = {number: how for number, how in relatives.failed_after.items() if number not in named}
 
 
@@ -174,6 +210,8 @@ def pass_on(draft: Draft, before: TicketState, family_before: Family | None) -> 
     _cancel_needless_reviewers(draft)
     if bool(draft.ticket.outcome) != bool(before.outcome):
         _announce_end_or_retry(draft)
+    elif before.relatives.is_watched and stacks.on_offer(draft.ticket) not in (None, stacks.on_offer(before)):
+        draft.send("watchers", WorkOffered(draft.ticket))
 
 
 def _report_failed_dependencies(draft: Draft) -> None:

@@ -7,7 +7,7 @@ from orchestrator.lifecycle.commands import Answer, Approve, Reject, Release
 from orchestrator.lifecycle.draft import Draft, NotOpen
 from orchestrator.lifecycle.masking import Secrets, mask_for, unmask
 from orchestrator.lifecycle.reply_table import replies_that_pass_a_note_on, row_for
-from orchestrator.lifecycle.rules import messages, passwords, verdicts
+from orchestrator.lifecycle.rules import messages, passwords, plans, verdicts
 from orchestrator.lifecycle.state import Wait
 from schemas.actions import Action, describe_similar
 from schemas.attentions import Attention, Reply
@@ -47,11 +47,16 @@ def approve(draft: Draft, command: Approve) -> None:
     _require_fit(attention, "approve", "an approval")
     if command.similar:
         _check_similar(attention, command)
-    if command.edit and not attention.action:
+    if command.edit and not (attention.action or command.proposal):
         raise BideError("invalid_answer", f"{attention.id} has no arguments to edit. Reply without an edit.")
     _record_fate_of_note(draft, attention, "approve", note)
     if attention.action:
         _approve_action(draft, wait, edited(attention.action, command.edit, draft.ticket.secrets), command)
+        return
+    if attention.plan:
+        draft.ticket.run.proposal = command.proposal or draft.ticket.run.proposal
+        draft.close(wait, "approved", by, note, edit=command.edit)
+        plans.approve(draft, attention.id, command.note)
         return
     draft.close(wait, "approved", by, note)
     if note and attention.on == "submit":
@@ -94,12 +99,12 @@ def reject(draft: Draft, command: Reject) -> None:
     reason = note or f"Rejected by {by}."
     if attention.action:
         verdicts.remember_rejection(draft, attention.action, reason)
-    if attention.action or attention.kind == "review":
+    if attention.action or attention.kind in ("review", "plan"):
         comments = [Comment(**comment.model_dump(exclude={"code"})) for comment in command.comments]
         decision = Decision(
             attention=attention.id, approved=False, note=note, action=attention.action, comments=comments
         )
-        verdicts.give_decision(draft, decision)
+        verdicts.give_decision(draft, decision.model_copy(update={"plan": attention.plan and attention.plan.text}))
     else:
         verdicts.refuse(draft, wait.signal, attention, by, reason)
 

@@ -4,11 +4,11 @@ from typing import Any
 
 from orchestrator.lifecycle.commands import CutShort, Reported
 from orchestrator.lifecycle.draft import Draft
-from orchestrator.lifecycle.rules import gate, limits, work
+from orchestrator.lifecycle.rules import gate, limits, plans, work
 from orchestrator.lifecycle.state import Idle, TicketState
 from schemas.actors import BIDE
 from schemas.inputs import RecoveryNote
-from schemas.reports import Ask, Blocked, Failed, Ready, Report, Waiting
+from schemas.reports import Ask, Blocked, Failed, Planned, Ready, Report, Waiting
 from schemas.usage import Hold
 from schemas.values import JsonObject, copied
 
@@ -55,12 +55,16 @@ def reported(draft: Draft, ending: Reported) -> None:
             draft.raise_signal("question", report.prompt, form=report.form, until=report.until)
         case Failed(retry_at=until) if until and until > draft.now:
             draft.change.hold = Hold(cause="quota", executor=ticket.spec.executor, reason=report.error, until=until)
-        case Ready() | Blocked() | Failed() if ticket.has_unread_message():
+        case Ready() | Planned() | Blocked() | Failed() if ticket.has_unread_message():
             draft.log("woken", "a person's message is unread, so it gets another turn")
         case Blocked() | Failed():
             _raise_setback(draft, report)
         case _ if ending.over_limit:
             limits.stop_at(draft, ending.over_limit)
+        case Ready() | Planned() if ending.proposal:
+            plans.offer(draft, ending.proposal)
+        case Ready() if ticket.spec.mode == "ask":
+            work.answered(draft, report, ending)
         case Ready() if ticket.relatives.incoming and ticket.run.worktree:
             draft.log("woken", "a child's work has yet to be merged into its own, so it gets another turn")
         case Ready():
@@ -112,6 +116,8 @@ def cut_short(draft: Draft, ending: CutShort) -> None:
             draft.raise_signal("delivery", ending.reason, attempt=ticket.unattended.failed_launches)
         case "no_account":
             cannot_be_used(draft, ending)
+        case "no_foundation":
+            pending.idle = Idle(cause="below")
         case "no_base":
             draft.raise_signal("blocked", ending.reason, cause="base")
         case "not_launched" | "broke":

@@ -21,7 +21,7 @@ from orchestrator.lifecycle.commands import (
 )
 from orchestrator.lifecycle.draft import Draft, Stale
 from orchestrator.lifecycle.phases import is_runnable
-from orchestrator.lifecycle.rules import gate, hosts, limits, relatives, reports, work
+from orchestrator.lifecycle.rules import gate, hosts, limits, relatives, reports, stacks, work
 from orchestrator.lifecycle.state import NOTHING_USED, LiveTurn, TicketState
 from schemas.inputs import RecoveryNote
 from schemas.usage import Usage
@@ -39,6 +39,11 @@ def claim(draft: Draft, command: Claim) -> None:
     else:
         # If its repository has gone from the configuration, the turn will say so. Its files stay where they were.
         run.setup = command.in_repositories.get(ticket.spec.repo) or run.setup or command.setup
+    if ticket.only_reads() and command.for_reading:
+        run.setup = command.for_reading(ticket.spec)
+    if reason := stacks.needs_a_sandbox(ticket):
+        draft.raise_signal("blocked", reason, cause="below")
+        return
     if ticket.relatives.check:
         # A reviewer's work is its finding, which is neither checked nor merged.
         run.setup = run.setup.model_copy(update={"has_checks": False, "on_accept": "keep"})
@@ -106,6 +111,8 @@ def _set_worktree(draft: Draft, command: SetWorktree) -> None:
     draft.ticket.run.worktree = command.worktree.model_copy(update={"into": into})
     related.incoming = tuple(commit for commit in related.incoming if commit not in command.merged)
     if command.conflicts:
+        if draft.ticket.run.stage == "check" and draft.ticket.reads_inputs():
+            draft.ticket.run.stage = "work"
         files = ", ".join(command.conflicts)
         draft.give(
             RecoveryNote(reason=f"Other tickets' work was merged into yours. Resolve the conflicts in: {files}.")

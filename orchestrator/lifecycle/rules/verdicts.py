@@ -6,6 +6,7 @@ from typing import Any
 from orchestrator.lifecycle.commands import ApplyVerdict, FireTimers
 from orchestrator.lifecycle.draft import Draft, Stale
 from orchestrator.lifecycle.phases import needs_verdict
+from orchestrator.lifecycle.rules import plans
 from orchestrator.lifecycle.rules.passwords import remember_defaults
 from orchestrator.lifecycle.rules.work import accept
 from orchestrator.lifecycle.state import Grant, Wait
@@ -22,6 +23,7 @@ _KINDS: dict[On, Kind] = {
     "submit": "approval",
     "action": "approval",
     "question": "question",
+    "plan": "plan",
     "ready": "review",
     "blocked": "blocked",
     "failed": "failed",
@@ -93,6 +95,8 @@ def wait_for_a_person(draft: Draft, signal: Signal, verdict: Verdict, action: Ac
         similar=verdict.similar,
         may_have_run=signal.cause == "cut_off",
         work=run.work if signal.on == "ready" else None,
+        plan=run.proposal.plan if signal.on == "plan" and run.proposal else None,
+        attempts=ticket.relatives.attempts if signal.on in ("plan", "ready") else (),
         target=ticket.target() if has_changes else None,
         evidence=Evidence.of(run.work, ticket.relatives.conflicts_with) if signal.on == "ready" and run.work else None,
         sampled=verdict.sampled,
@@ -141,6 +145,8 @@ def proceed(draft: Draft, signal: Signal, attention: Attention | None, by: Actor
             grant(draft, attention, attention.action, by, None)
         case "question":
             give_answer(draft, signal.form, attention.id if attention else "", forms.fill(signal.form, {}))
+        case "plan":
+            plans.approve(draft, attention.id if attention else "")
         case "ready":
             accept(draft, by)
         case "delivery":

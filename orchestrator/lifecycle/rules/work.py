@@ -35,6 +35,13 @@ def ready(draft: Draft, report: Ready, ending: Reported) -> None:
         checked(draft, Checked(()))
 
 
+def answered(draft: Draft, report: Ready, ending: Reported) -> None:
+    """An answer to a question changes nothing, so there is nothing to check, to review or to accept."""
+    draft.ticket.run.work = Work(summary=report.summary, result=copied(report.result))
+    _keep_attachments(draft, ending.uploads)
+    draft.end("succeeded", draft.executor, "it has answered", on_accept="keep")
+
+
 def _keep_attachments(draft: Draft, uploads: tuple[Upload, ...]) -> None:
     run, attached = draft.ticket.run, list[Attachment]()
     for upload in uploads:
@@ -173,6 +180,7 @@ def _finding_of(reviewer: TicketState) -> CheckResult:
 def accept(draft: Draft, by: Actor) -> None:
     """Have the work join the merge queue, or queue a turn for another `on_accept`. With nothing to do, end it."""
     ticket, run, changes = draft.ticket, draft.ticket.run, draft.ticket.changes()
+    draft.stop_the_other_attempts()
     if run.setup is None or ticket.relatives.check or (run.setup.on_accept == "keep" and not run.worktree):
         draft.end("succeeded", by)
         return
@@ -180,7 +188,7 @@ def accept(draft: Draft, by: Actor) -> None:
     approval = f"{ticket.id}.{ticket.counts.attentions}" if by.is_person else None
     if earlier and changes and changes.as_approved and not by.is_person:
         approval = earlier.approval
-        draft.log("progressed", f"It only kept both sides, so its acceptance by {run.accepted_by} still holds")
+        draft.log("progressed", f"It is as it was approved, so its acceptance by {run.accepted_by} still holds")
     else:
         run.accepted_by, run.accepting_rules = by, ()
     if changes and ticket.lands():

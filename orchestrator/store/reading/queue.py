@@ -101,6 +101,11 @@ class Queue:
             )
         }
 
+    async def queued_for(self, executor: str) -> list[int]:
+        """Return the tickets that are queued for that executor itself, and not for their checks, in order."""
+        query = select(_ticket.id).where(_QUEUED, _ticket.executor == executor, _ticket.step.in_(("start", "work")))
+        return [ticket for (ticket,) in await self._read(query.order_by(_ticket.place, _ticket.id))]
+
     async def pinned(self) -> list[tuple[int, str, str]]:
         """Return the queued tickets that only one host can run, each as its number, that host and its executor."""
         rows = await self._read(

@@ -39,6 +39,9 @@ _TICKET_STATEMENTS: dict[str, ClauseElement] = {
         "ON CONFLICT (ticket) DO UPDATE SET words = excluded.words"
     ),
     "files": text("INSERT INTO attached_files VALUES (:digest, :content) ON CONFLICT DO NOTHING"),
+    "unwatched": delete(t.watchers).where(
+        t.watchers.c.ticket == bindparam("of_ticket"), t.watchers.c.watcher == bindparam("of_watcher")
+    ),
     "watchers": insert(t.watchers),
     "keys": insert(t.keys),
     "inputs": insert(t.inputs),
@@ -121,6 +124,8 @@ class Rows:
             )
         for watcher in change.watchers:
             rows["watchers"].append({"ticket": ticket.id, "watcher": watcher})
+        for watcher in change.former_watchers:
+            rows["unwatched"].append({"of_ticket": ticket.id, "of_watcher": watcher})
         if change.diff:
             rows["diffs"].append({"ticket": ticket.id, "body": change.diff.model_dump_json()})
         for name, reason in change.suspends.items():

@@ -1,13 +1,24 @@
 """Applies the lifecycle to each request of one commit in turn, and collects the rows to write."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from itertools import count
 
 from sqlalchemy import ClauseElement, Integer, bindparam, func, select, text
 
 from orchestrator.lifecycle import machine
-from orchestrator.lifecycle.commands import AddWatcher, ApplyVerdict, Claim, Command, CutShort, EndTurn, Spawn, Undo
+from orchestrator.lifecycle.commands import (
+    AddWatcher,
+    ApplyVerdict,
+    Claim,
+    Command,
+    CutShort,
+    Edit,
+    EndTurn,
+    Spawn,
+    Undo,
+)
 from orchestrator.lifecycle.draft import Change, Group, Stale
 from orchestrator.lifecycle.rules import forks
 from orchestrator.lifecycle.rules.forks import Past
@@ -117,6 +128,11 @@ class Transaction:
         """Add the changes to the transaction, with all that they do to other tickets. If any fails, add none."""
         changed = {change.ticket.id: change.ticket for change in changes}
         for change in changes:  # The list grows during the loop, since one change can cause others.
+            if change.splits_up:
+                split_up = replace(change.splits_up, first=await self._next_number(changed))
+                made = await self._apply(change.ticket.id, split_up, changed)
+                changes += [made, *made.children]
+                changed |= {it.ticket.id: it.ticket for it in (made, *made.children)}
             for to, command in change.sends:
                 recipients = [to] if isinstance(to, int) else await self._members(change.ticket, to)
                 for number in recipients:
@@ -153,14 +169,14 @@ class Transaction:
             if change.forgotten or change.restored:
                 await rewrite_passwords(self.connection, change)
 
-    async def _next_number(self) -> int:
+    async def _next_number(self, taken: Container[int] = ()) -> int:
         """Return the number for a new ticket. A lock keeps other transactions from choosing the same one."""
         if self._last_id is None:
             await self.connection.lock("numbers")
             self._last_id = (await self.connection.fetch(_LAST_ID))[0][0] or 0
         while self._last_id + 1 in self._tickets:
             self._last_id += 1
-        return self._last_id + 1
+        return next(number for number in count(self._last_id + 1) if number not in taken)
 
     async def _ticket_for_key(self, key: str) -> int | None:
         await self._find_keys([key])
@@ -175,10 +191,29 @@ class Transaction:
             await self._refuse_a_suspended_rule(command)
         if isinstance(command, EndTurn):
             command = await self._with_what_others_found(number, command)
+        if isinstance(command, Edit) and command.changes.after:
+            await self._refuse_a_cycle(number, command.changes.after)
         change = await self._apply(number, command, {})
         await self._record([change], {key: number} if key else {})
         change.ticket = self._tickets[number]
         return change
+
+    async def _refuse_a_cycle(self, number: int, after: Sequence[int]) -> None:
+        await self.connection.lock("numbers")
+        paths, seen = [[other] for other in after], set[int]()
+        for path in paths:  # The list grows during the loop.
+            ticket = await self._require(path[-1], {})
+            if ticket.id == number:
+                chain = " after ".join(map(str, [number, *path]))
+                raise BideError(
+                    "invalid_input", f"These would wait for each other for ever: {chain}. Nothing was done."
+                )
+            if len(path) == 1 and ticket.relatives.parent == number:
+                raise BideError("invalid_input", f"Ticket {ticket.id} is a child of ticket {number}, not a dependency.")
+            if ticket.id not in seen:
+                seen.add(ticket.id)
+                children = await self._members(ticket, "children") if ticket.relatives.open_children else []
+                paths += [[*path, it] for it in (*ticket.relatives.awaits, *ticket.relatives.below, *children)]
 
     async def _refuse_a_suspended_rule(self, command: ApplyVerdict) -> None:
         """A verdict that accepts work is stale if its rule has been suspended, unless a person has seen that work."""
@@ -212,18 +247,18 @@ class Transaction:
         if known := await self._ticket_for_key(key):
             return known
         change = await self._apply(parent, replace(command, child=await self._next_number()), {})
-        assert change.child is not None
-        await self._record([change, change.child], {key: change.child.ticket.id})
-        return change.child.ticket.id
+        (child,) = change.children
+        await self._record([change, child], {key: child.ticket.id})
+        return child.ticket.id
 
     async def undo(self, number: int, command: Undo, key: str | None) -> Change:
         """Make the ticket that takes that one's work out again."""
         if key and (known := await self._ticket_for_key(key)):
             return Change(await self._require(known, {}), is_repeat=True)
         change = await self._apply(number, replace(command, number=await self._next_number()), {})
-        assert change.child is not None
-        await self._record([change, change.child], {key: change.child.ticket.id} if key else {})
-        return change.child
+        (child,) = change.children
+        await self._record([change, child], {key: child.ticket.id} if key else {})
+        return child
 
     async def fork(self, past: Past, by: Actor, key: str | None) -> Change:
         number = await self._next_number()
@@ -232,12 +267,17 @@ class Transaction:
         await self._record([forks.fork(number, past, by, self.now)], {key: number} if key else {})
         return Change(self._tickets[number])
 
-    async def submit(self, specs: Sequence[NewTicket], by: Actor, uploads: tuple[Upload, ...] = ()) -> list[Change]:
+    async def submit(
+        self, specs: Sequence[NewTicket], by: Actor, uploads: tuple[Upload, ...] = (), are_attempts: bool = False
+    ) -> list[Change]:
         """Make all of these tickets, or none. For a key that is known, the result is the ticket that first had it."""
         first = await self._next_number()
         await self._allow_time_for(len(specs))
         wanted = [spec.key and f"submit/{spec.key}" for spec in specs]
-        await self._find_keys([key for key in wanted if key])
+        await self._find_keys([*filter(None, wanted), *(f"submit/{key}" for spec in specs for key in spec.after_keys)])
+        attempts = tuple(range(first, first + len(specs))) if are_attempts else ()
+        if attempts and len({key in self._keys for key in wanted}) > 1:
+            raise BideError("invalid_input", "That key was used for another number of attempts. Choose a new one.")
         keys: dict[str, int] = {}
         changes: list[Change] = []
         results: list[tuple[int, bool]] = []
@@ -248,9 +288,12 @@ class Transaction:
             if known:
                 continue
             # Only an older ticket can be waited for, so there is never a cycle.
-            if later := [other for other in spec.after if other >= first]:
+            if later := [other for other in (*spec.after, *spec.on) if other >= first]:
                 raise no_ticket(later[0])
-            changes.append(machine.submit(number, spec, by, self.now, uploads=uploads))
+            if spec.after_keys:
+                named = {self._keys.get(f"submit/{it}") or keys[f"submit/{it}"] for it in spec.after_keys}
+                spec = spec.model_copy(update={"after": tuple(sorted({*spec.after, *named})), "after_keys": ()})
+            changes.append(machine.submit(number, spec, by, self.now, uploads=uploads, attempts=attempts))
             if key:
                 keys[key] = number
         # These are read before anything is recorded, so that an unreadable one fails the whole request.

@@ -43,6 +43,7 @@ class Workplace:
     """Ends the work, without giving an executor or a check the chance to handle the reason."""
     slot: Slot
     warm: WarmProcesses | None = None
+    keeps_its_work: bool = True
     started: list[TurnProcess] = field(default_factory=list)
     """The processes that have been started here, or in a trial or a template that was made for this place."""
 
@@ -85,7 +86,7 @@ class Workplace:
         """Commit the worktree's files. A failure is only logged, since it must not cost the turn its report."""
         worktree = self.worktree()
         try:
-            return await worktree.snapshot() if worktree and await worktree.exists() else None
+            return await worktree.snapshot() if worktree and self.keeps_its_work and await worktree.exists() else None
         except (BideError, OSError) as error:
             self.output.progress(f"No snapshot was taken. {error}")
             return None

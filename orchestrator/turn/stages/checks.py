@@ -23,7 +23,8 @@ async def run_checks(turn: RunningTurn, checks: Mapping[str, Check]) -> Checked:
     run, place, worktree = turn.ticket.run, turn.workplace, turn.workplace.worktree()
     assert run.work is not None
     changes, newer, results = run.work.changes, None, []
-    if worktree and run.is_recheck:
+    was_rebuilt = worktree and changes and changes.base not in (None, worktree.state.base)
+    if worktree and (run.is_recheck or was_rebuilt):
         newer = await examine(turn, worktree, await worktree.snapshot())
         changes = newer[0]
     if worktree and changes:

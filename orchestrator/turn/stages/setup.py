@@ -5,8 +5,10 @@ from orchestrator.lifecycle.commands import SetWorktree
 from orchestrator.sandbox.backends.choosing import try_sandbox
 from orchestrator.turn.place.preparing import prepare_once
 from orchestrator.turn.running import RunningTurn
+from orchestrator.turn.stages.reading import open_a_worktree_to_read
+from orchestrator.turn.stages.stacking import foundation_of, rebuild
 from orchestrator.workspace import ownership, staging
-from orchestrator.workspace.branches import plan_worktree, require_folder, tip_of_target
+from orchestrator.workspace.branches import first_commit_of, plan_worktree, require_folder, tip_of_target
 from orchestrator.workspace.generated import Preparation
 from orchestrator.workspace.git import remotes
 from orchestrator.workspace.git.repair import clear_up_after_git
@@ -27,7 +29,9 @@ async def set_up(turn: RunningTurn) -> None:
         await try_sandbox(place.sandbox.system)
     if turn.executor.workspace != "project":
         await _take_folder(turn)
-    if turn.executor.workspace == "worktree":
+    if turn.executor.workspace == "worktree" and turn.ticket.only_reads():
+        await open_a_worktree_to_read(turn)
+    elif turn.executor.workspace == "worktree":
         await _open_worktree(turn)
     elif not place.location.folder.is_dir():
         _make_directory(turn)
@@ -37,7 +41,8 @@ async def set_up(turn: RunningTurn) -> None:
         Preparation(place.location).undo()
     if not (run.stage == "accept" and turn.ticket.lands()):
         await prepare_once(place)
-    await _merge_incoming(turn)
+    if not turn.ticket.only_reads():
+        await _merge_incoming(turn)
 
 
 async def _take_folder(turn: RunningTurn) -> None:
@@ -57,7 +62,9 @@ async def _open_worktree(turn: RunningTurn) -> None:
     is_new = turn.ticket.run.worktree is None
     if is_new:
         usual_base = turn.project.config.current().base_of(turn.ticket.spec.repo)
-        planned = await plan_worktree(turn.workplace.location.source, turn.ticket, usual_base)
+        ticket, source = turn.ticket, turn.workplace.location.source
+        into, tip = await first_commit_of(source, ticket, usual_base)
+        planned = await plan_worktree(source, ticket, into, await foundation_of(turn, tip))
         await turn.writer.write(SetWorktree(turn.writer.number, planned))
     worktree = turn.workplace.worktree()
     assert worktree is not None
@@ -74,6 +81,7 @@ async def _open_worktree(turn: RunningTurn) -> None:
         await staging.put_back(worktree)
     else:
         await _create_worktree(turn, worktree, is_new)
+    await rebuild(turn)
     await _catch_up_with_the_target(turn)
     await _merge_incoming(turn)
 
@@ -88,7 +96,7 @@ async def _create_worktree(turn: RunningTurn, worktree: Worktree, is_new: bool) 
             await turn.writer.write(SetWorktree(turn.writer.number, state))
     Preparation(worktree.location).forget()
     lacking = await worktree.at(state).create()
-    if sandbox and state.snapshot == state.base and not turn.ticket.relatives.starts_from:
+    if sandbox and state.snapshot == state.base and not (turn.ticket.relatives.starts_from or state.built_on):
         sandbox.begin_with_users_files()
     turn.output.progress(f"{'Made' if is_new else 'Restored'} its worktree, on {state.branch}")
     if lacking:
@@ -147,7 +155,7 @@ def _make_directory(turn: RunningTurn) -> None:
     if turn.workplace.sandbox:
         turn.workplace.sandbox.begin_with_users_files()
     run = turn.ticket.run
-    if run.has_run and turn.ticket.counts.turns > 1 and not run.has_done_without_a_folder:
+    if run.has_run and turn.ticket.counts.turns > 1 and not (run.has_done_without_a_folder or turn.ticket.only_reads()):
         raise BideError(
             "workspace_error",
             f"The workspace {location.folder} was deleted, and an empty one has taken its place. "

@@ -10,7 +10,9 @@ from orchestrator.ui.cli.hand_edits import goes_on_without_hand_edits
 from orchestrator.ui.cli.policies import approve_always
 from orchestrator.ui.cli.prompts import Quit, ask, ask_for_text
 from orchestrator.ui.cli.session import Session
+from orchestrator.ui.cli.writing import plan_in_an_editor
 from orchestrator.ui.display import views
+from orchestrator.ui.display.attempts import comparison
 from orchestrator.ui.display.cards import card_panel, describe_field
 from schemas.attentions import Attention, Reply
 from schemas.controls import CONTROLS
@@ -31,8 +33,12 @@ _CARD_IS_GONE = ("already_resolved", "expired", "ticket_ended", "out_of_date")
 async def go_through_the_inbox(cli: Session, label: str | None) -> None:
     """Raises Quit if the person has had enough."""
     inbox, shown = cli.service.inbox, set[str]()
+    compared = set[tuple[int, ...]]()
     while waiting := await inbox.most_urgent_first(label, limit=100, skip=shown):
         shown.add(waiting[0].id)
+        if waiting[0].attempts and waiting[0].attempts not in compared:
+            compared.add(waiting[0].attempts)
+            cli.say("", comparison(await cli.service.tickets.compare(waiting[0].ticket)))
         _, cards = await inbox.cards(waiting[0].ticket)
         for card in cards:
             if card.attention.id == waiting[0].id:
@@ -93,8 +99,14 @@ async def _send(cli: Session, card: Card, reply: Reply) -> Receipt | None:
             return await replies.approve(sender, attention.id, similar=reply == "similar")
         case "always":
             return await approve_always(cli, sender, attention.id, None)
+        case "edit" if attention.plan:
+            with plan_in_an_editor(cli, attention) as edit:
+                is_sure = fold(ask("Approve the plan as you have left it? (y/n) ")) in ("y", "yes")
+                if not is_sure:
+                    raise BideError("invalid_input", "It was not approved.")
+                return await replies.approve(sender, attention.id, edit=edit)
         case "edit":
-            args = attention.action.args if attention.action else {}
+            args = attention.editable()
             edit = edits(args, {name: ask(f"{name}: ", shown) for name, shown in editable(args).items()})
             is_sure = fold(ask("Approve it with these arguments? (y/n) ")) in ("y", "yes")
             return await replies.approve(sender, attention.id, edit=edit) if is_sure else None

@@ -1,5 +1,6 @@
 """Text that is too long for a command line, which comes from a file or from the person's editor."""
 
+import json
 import sys
 import zlib
 from collections.abc import Iterator
@@ -12,10 +13,14 @@ import typer
 from orchestrator.files import read_text
 from orchestrator.ui.cli.session import Session
 from orchestrator.ui.display.programs import chosen_editor, edit_file
+from schemas.attentions import Attention
 from schemas.errors import BideError
+from schemas.sizes import parse_json
 from schemas.tickets import Ticket
+from schemas.values import JsonObject
 
 _HINT = "# The first line is the title, and the rest is the body. This line is left out. Save it empty to give up."
+_ABOVE_THE_TICKETS = "<!-- The plan is above this line, and its tickets are below it, as JSON. -->"
 
 
 def body_from(body: str | None, file: Path | None) -> str | None:
@@ -70,3 +75,17 @@ def ticket_in_an_editor(cli: Session, ticket: Ticket | None = None) -> Iterator[
     with _draft(cli, name, f"{text}\n\n{_HINT}\n") as written:
         title, _, body = written.partition("\n")
         yield title, body.strip()
+
+
+@contextmanager
+def plan_in_an_editor(cli: Session, attention: Attention) -> Iterator[JsonObject]:
+    """Yield the plan's text and its tickets, as the person has left them."""
+    plan = attention.editable()
+    tickets = json.dumps(plan["tickets"], indent=2, ensure_ascii=False)
+    with _draft(cli, f"plan-{attention.id}", f"{plan['text']}\n\n{_ABOVE_THE_TICKETS}\n{tickets}\n") as written:
+        text, found, listed = written.partition(_ABOVE_THE_TICKETS)
+        if not found:
+            raise BideError(
+                "invalid_input", f"This line is missing. Put it back above the tickets: {_ABOVE_THE_TICKETS}"
+            )
+        yield {"text": text.strip(), "tickets": parse_json(listed.strip() or "[]", "The plan's tickets")}

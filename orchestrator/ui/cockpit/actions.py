@@ -1,6 +1,7 @@
 """What each key does to the card that is on screen."""
 
 import asyncio
+import shutil
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -14,6 +15,7 @@ from orchestrator.service.service import Service
 from orchestrator.ui.cockpit.dialogs import Confirm, Page, Prompt
 from orchestrator.ui.cockpit.review import Drafts, ReviewScreen
 from orchestrator.ui.display import cards, terminal, ticket_fields, views
+from orchestrator.ui.display.attempts import side_by_side
 from orchestrator.ui.display.transcripts import entry_lines
 from schemas.actors import Sender
 from schemas.attentions import Attention
@@ -130,7 +132,7 @@ class CardActions:
         return Prompt(f"Reject {self._ids}{count}", {_WHY: ""}, send)
 
     async def edit(self) -> Prompt:
-        args = self.attentions[0].action.args if self.attentions[0].action else {}
+        args = self.attentions[0].editable()
 
         async def send(typed: dict[str, str]) -> None:
             edit = edits(args, typed)
@@ -138,7 +140,13 @@ class CardActions:
                 raise BideError("invalid_answer", "Nothing is changed. To approve it as it is: esc, then a.")
             await self._approve(edit)
 
-        return Prompt(f"Edit and approve {self._ids}", editable(args), send, text=hint_for(args))
+        return Prompt(
+            f"Edit and approve {self._ids}",
+            editable(args),
+            send,
+            ["text", "tickets"] if self.attentions[0].plan else [],
+            hint_for(args),
+        )
 
     async def message(self, now: bool = False) -> Prompt:
         if self.drafts:
@@ -203,6 +211,11 @@ class CardActions:
         return ReviewScreen(
             f"Ticket {self.ticket}", await self.service.workspaces.diff(self.ticket), (), self.drafts, None
         )
+
+    async def compare(self) -> Page:
+        found = await self.service.tickets.compare(self.ticket)
+        drawn = side_by_side(found, terminal.make_plain_console(shutil.get_terminal_size().columns - 4))
+        return Page("The attempts. To choose another than this card's: esc, then g", list(drawn.split()))
 
     async def preview(self) -> Page:
         url = (await self.service.previews.start(person(), self.ticket)).url

@@ -8,7 +8,7 @@ from rich.text import Text
 from schemas.attentions import Attention, Reply
 from schemas.controls import CONTROLS
 
-Offer = Reply | Literal["ticket", "diff"]
+Offer = Reply | Literal["ticket", "diff", "attempts"]
 """What the selected card can offer: the replies that it takes, a ticket to act on, and a diff to read."""
 
 
@@ -23,14 +23,14 @@ class Key:
 
 
 KEYS = (
-    Key("a", "card('approve')", "approve", "Approve an action, a submit or a review", "approve"),
+    Key("a", "card('approve')", "approve", "Approve an action, a submit, a plan or a review", "approve"),
     Key("a", "card('release')", "resume", "Release a blocked or failed ticket", "resume"),
     Key("enter", "enter", "answer", "Go to the form, to its next field, and from the last one send it", "answer"),
     Key("1-9", "", "", "Pick that option. If it is the whole form, that answers it", "answer"),
     Key("r", "card('reject')", "reject", "Reject, with a note", "reject"),
     Key("r", "card('reject')", "decline", "Leave a question to the executor", "decline"),
     Key("l", "card('similar')", "similar", "Approve, and allow its ticket what the card calls similar", "similar"),
-    Key("e", "card('edit')", "edit", "Edit an action's arguments, and approve that", "edit"),
+    Key("e", "card('edit')", "edit", "Edit a plan or an action's arguments, and approve that", "edit"),
     Key("w", "card('always')", "always", "Approve, and add the narrowest rule that allows it", "always"),
     Key("m", "card('message')", "message", "Write a message", "ticket"),
     Key("M", "card('interrupt')", "", "Interrupt its turn with a message", "ticket"),
@@ -43,10 +43,11 @@ KEYS = (
     Key("R", "card('control', 'retry')", "retry", "Move a ticket whose host is lost", "retry"),
     Key("f", "card('fork')", "", "Fork from one of its Attentions", "ticket"),
     Key("d", "card('diff')", "diff", "Read its diff by file and hunk, and comment on its lines", "diff"),
+    Key("C", "card('compare')", "compare", "Put the attempts at its task side by side", "attempts"),
     Key("v", "card('preview')", "", "Run the dev server of work that is up for review, and show its address", "diff"),
     Key("h", "card('history')", "", "Page its history", "ticket"),
     Key("T", "card('transcript')", "", "Page what its agent has said and done", "ticket"),
-    Key("g", "apart", "", "Take a group apart, to decide each alone"),
+    Key("g", "apart", "", "Take a group or a task's attempts apart, to decide each alone"),
     Key("j,down", "move(1)", "", "Next"),
     Key("k,up", "move(-1)", "", "Previous"),
     Key("J", "move(20)", "", "Twenty on"),
@@ -67,6 +68,8 @@ def offers_of(attention: Attention | None) -> set[Offer]:
     offers: set[Offer] = {"ticket", *(attention.replies if attention else ())}
     if attention is None or attention.work:
         offers.add("diff")
+    if attention and attention.attempts:
+        offers.add("attempts")
     return offers
 
 

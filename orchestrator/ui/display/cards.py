@@ -19,7 +19,16 @@ from orchestrator.ui.display.views import MARKS, TONES, ago, local
 from schemas.actions import Action, describe_similar
 from schemas.attentions import MAY_HAVE_RUN, Attention
 from schemas.forms import forms
-from schemas.reviews import ITS_CLAIM, evidence_of, warnings_about, where_it_goes
+from schemas.reviews import (
+    ITS_CLAIM,
+    evidence_of,
+    on_top_of,
+    one_of_several,
+    plan_in_markdown,
+    warnings_about,
+    what_approving_a_plan_does,
+    where_it_goes,
+)
 from schemas.text.cutting import CUT, beginning
 from schemas.text.escapes import as_text
 from schemas.tickets import Card
@@ -31,14 +40,14 @@ HAND_EDITS = "These changes were made by hand after the work was offered, so app
 RUNS_AGAIN = "Unless you reply while the connection is held, that is stopped, and may be run again from its start."
 
 
-def card_panel(card: Card, with_fields: bool = True) -> Panel:
+def card_panel(card: Card, verbose: bool = False) -> Panel:
     attention = card.attention
     title = Text.assemble((f"{attention.id} {attention.kind}", "bold yellow"), "  ", one_line(attention.title))
-    body = Group(*card_body(card, with_fields))
+    body = Group(*card_body(card, True, verbose))
     return Panel(body, title=title, title_align="left", border_style="yellow", expand=False)
 
 
-def card_body(card: Card, with_fields: bool) -> Iterator[RenderableType]:
+def card_body(card: Card, with_fields: bool, verbose: bool = False) -> Iterator[RenderableType]:
     """Yield the parts of a card. Without `with_fields`, leave the form's fields for the caller to draw."""
     attention = card.attention
     if attention.may_have_run:
@@ -52,6 +61,10 @@ def card_body(card: Card, with_fields: bool) -> Iterator[RenderableType]:
         yield from (plain(as_text(part)) for part in (card.ticket.body, card.ticket.data) if part)
     elif attention.kind in ("failed", "delivery"):
         yield output(attention.prompt)
+    elif attention.plan:
+        yield from _what_was_asked(card.ticket.body)
+        yield markdown(plan_in_markdown(attention.plan))
+        yield plain(what_approving_a_plan_does(attention.plan), "cyan")
     elif attention.work:
         yield evidence_line(attention.work)
         yield Text()
@@ -68,6 +81,10 @@ def card_body(card: Card, with_fields: bool) -> Iterator[RenderableType]:
                 f"It attached {attached.name}: bide attachment {attention.ticket} {shlex.quote(attached.name)}", "cyan"
             )
         yield from (plain(warning, "yellow") for warning in warnings_about(attention))
+    if attention.attempts:
+        yield plain(f"{one_of_several(attention)} To see them side by side: bide compare {attention.ticket}", "cyan")
+    if attention.work and card.ticket.on:
+        yield plain(on_top_of(card.ticket.on), "cyan")
     if attention.target:
         yield plain(where_it_goes(attention), "cyan")
     if card.diff:
@@ -83,8 +100,14 @@ def card_body(card: Card, with_fields: bool) -> Iterator[RenderableType]:
         yield from (Text.assemble("  ", describe_field(field)) for field in forms.fields(attention.form))
     for message in card.unread:
         yield Text.assemble(plain(f"Unread, from {message.by}: ", "magenta"), plain(message.text))
-    yield Text()
-    yield plain(why(attention), "dim")
+    if verbose or not waits_as_usual(attention):
+        yield Text()
+        yield plain(why(attention), "dim")
+
+
+def waits_as_usual(attention: Attention) -> bool:
+    """Say whether `why` would tell a person nothing that they do not expect."""
+    return attention.rule == "default" and not (attention.reason or attention.deadline or attention.until)
 
 
 def evidence_line(work: Work) -> Text:

@@ -15,10 +15,11 @@ from schemas.tickets import Ticket
 from schemas.values import JsonObject
 
 ATTACH = "Files to attach"
+_FIRST = "Mode (work, plan or ask)"
 
 
 def to_submit(executor: str, repo: str | None) -> dict[str, str]:
-    others = (ATTACH, "Labels", "Priority", "After", "At", "Base", "Model", "Data", "Key")
+    others = (_FIRST, ATTACH, "Labels", "Priority", "After", "On", "At", "Base", "Model", "Data", "Key")
     return {"Title": "", "Body": "", "Executor": executor, "Repo": repo or ""} | dict.fromkeys(others, "")
 
 
@@ -38,7 +39,9 @@ def submission(typed: dict[str, str]) -> JsonObject:
     fields |= {name.lower(): typed[name].strip() or None for name in ("Executor", "Repo", "At", "Base", "Model", "Key")}
     return fields | {
         "priority": _number("Priority", typed["Priority"].strip() or "0"),
-        "after": [_number("After", word) for word in re.findall(r"[^\s,#]+", typed["After"])],
+        "after": _numbers("After", typed["After"]),
+        "on": _numbers("On", typed.get("On", "")),
+        "mode": typed.get(_FIRST, "").strip() or "work",
         "data": parse_json(typed["Data"].strip() or "{}", "Data"),
     }
 
@@ -65,6 +68,10 @@ def changes(fields: dict[str, Editable], typed: dict[str, str]) -> JsonObject:
 
 def _labels(text: str) -> list[str]:
     return [label.strip() for label in re.split(r"[,\n]", text) if label.strip()]
+
+
+def _numbers(field: str, text: str) -> list[int]:
+    return [_number(field, word) for word in re.findall(r"[^\s,#]+", text)]
 
 
 def _number(field: str, text: str) -> int:

@@ -101,7 +101,7 @@ def _fit_to_width(drawn: Table, width: int, *optional: str) -> Table:
 
 
 def ticket_table(tickets: Sequence[Ticket], width: int) -> Table:
-    drawn = table("ID", "PHASE", "EXECUTOR", "REPO", "TITLE", "SINCE", "LATEST", wide=("TITLE", "LATEST"))
+    drawn = table("ID", "PHASE", "EXECUTOR", "REPO", "TITLE", "COST", "SINCE", "LATEST", wide=("TITLE", "LATEST"))
     for branches, ticket in as_a_tree(tickets):
         drawn.add_row(
             str(ticket.id),
@@ -109,11 +109,14 @@ def ticket_table(tickets: Sequence[Ticket], width: int) -> Table:
             one_line(ticket.executor),
             one_line(ticket.repo or ""),
             Text.assemble((branches, "dim"), one_line(ticket.title), no_wrap=True, overflow="ellipsis"),
+            cost(ticket.usage),
             ago(ticket.updated_at),
             one_line(latest(ticket), "dim"),
         )
     if not any(ticket.repo for ticket in tickets):
         drawn = _without(drawn, "REPO")
+    if not any(ticket.usage.cost for ticket in tickets):
+        drawn = _without(drawn, "COST")
     return _fit_to_width(drawn, width, "EXECUTOR", "SINCE")
 
 
@@ -156,6 +159,9 @@ def latest(ticket: Ticket) -> str:
 
 def gist(attention: Attention) -> str:
     """Return what to show of an Attention in a row."""
+    if attention.plan:
+        count = len(attention.plan.tickets)
+        return (f"{count} ticket{'s' * (count > 1)}: " if count else "") + attention.prompt.lstrip("# ")
     if attention.work and attention.work.changes:
         return brief_evidence(attention.work).plain
     return f"MAY HAVE RUN: {attention.prompt}" if attention.may_have_run else attention.prompt
@@ -171,6 +177,8 @@ def brief_evidence(work: Work) -> Text:
 
 
 def gist_line(attention: Attention) -> Text:
+    if attention.attempts:
+        return one_line(f"{len(attention.attempts)} attempts: bide compare {attention.ticket}", "bold magenta")
     return brief_evidence(attention.work) if attention.work and attention.work.changes else one_line(gist(attention))
 
 
@@ -188,18 +196,35 @@ def inbox_table(attentions: Sequence[Attention], width: int) -> Table:
     return _fit_to_width(drawn, width, "WAITING")
 
 
+def cost(used: Usage) -> str:
+    """A `~` marks an estimate."""
+    return f"{'~' if used.estimated > 0 else ''}${used.cost:.2f}" if used.cost else ""
+
+
 def usage(used: Usage) -> str:
     cost = f"cost {used.cost:.2f} (an estimate)" if used.estimated > 0 else f"cost {used.cost:.2f}"
     counts = [f"{used.tokens:,} tokens" if used.tokens else "", cost if used.cost else ""]
     return ", ".join(filter(None, counts))
 
 
-def details(ticket: Ticket) -> Iterator[RenderableType]:
+def answer(ticket: Ticket) -> Iterator[RenderableType]:
+    from orchestrator.ui.display.markdown import markdown  # It is slow to import.
+
+    result = ticket.result_for_people
+    yield markdown(result if isinstance(result, str) else ticket.summary or as_text(result))
+
+
+def details(ticket: Ticket, verbose: bool = False) -> Iterator[RenderableType]:
     yield Text.assemble(
         (f"Ticket {ticket.id}: ", "bold"), plain(ticket.title, "bold"), "  ", (ticket.phase, phase_style(ticket.phase))
     )
-    for name, text in facts(ticket).items():
-        yield Text.assemble((f"{name:<10} ", "dim"), plain(text.replace("\n", "\n" + " " * 11)))
+    has_answered = ticket.mode == "ask" and ticket.phase == "ended/succeeded"
+    for name, text in facts(ticket, verbose).items():
+        if not (has_answered and name in ("Result", "Latest", "Workspace")):
+            yield Text.assemble((f"{name:<10} ", "dim"), plain(text.replace("\n", "\n" + " " * 11)))
+    if has_answered:
+        yield Text()
+        yield from answer(ticket)
 
 
 def queue_table(entries: Sequence[QueueEntry]) -> Table:
@@ -211,12 +236,12 @@ def queue_table(entries: Sequence[QueueEntry]) -> Table:
     return drawn
 
 
-def facts(ticket: Ticket) -> dict[str, str]:
+def facts(ticket: Ticket, verbose: bool = False) -> dict[str, str]:
     """Return the text of each of the ticket's details by its heading, leaving out those that are empty."""
     replies = None
     if ticket.unread:
         replies = f"{ticket.unread} of {ticket.inputs} inputs not yet read by the executor"
-    elif ticket.inputs:
+    elif ticket.inputs and verbose:
         replies = "every input has reached the executor"
     known = {
         "Executor": ticket.executor,
@@ -227,11 +252,13 @@ def facts(ticket: Ticket) -> dict[str, str]:
         "Link": link_of(ticket.data),
         "Key": ticket.key if ticket.key != link_of(ticket.data) else None,
         "After": ", ".join(map(str, ticket.after)),
+        "Built on": ", ".join(map(str, ticket.on)),
+        "Attempts": ", ".join(map(str, ticket.attempts)),
         "Parent": ticket.parent,
         "Fork of": ticket.forked and ticket.forked.attention,
         "Submitted": f"{local(ticket.created_at)} ({ago(ticket.created_at)} ago)",
         "Workspace": ticket.workspace,
-        "Host": ticket.host,
+        "Host": verbose and ticket.host,
         "Branch": ticket.branch,
         "Base": ticket.base,
         "Pull": ticket.pull_request and ticket.pull_request.url,
@@ -241,6 +268,7 @@ def facts(ticket: Ticket) -> dict[str, str]:
         "Turns": ticket.turns,
         "Usage": usage(ticket.usage),
         "Body": ticket.body,
+        "Plan": ticket.plan,
         "Attached": ", ".join(ticket.attachments),
         "Data": ticket.data,
         "State": ticket.state,
@@ -261,9 +289,16 @@ def next_step(ticket: Ticket) -> str:
     """Return the command that a person is most likely to want next for this ticket."""
     if ticket.phase in ("ended/failed", "ended/cancelled"):
         return f"bide retry {ticket.id}"
+    if ticket.mode == "ask" and ticket.phase == "ended/succeeded":
+        return f'bide retry {ticket.id} --say "..."'
     if ticket.wakes_on_message:
         return f'bide say {ticket.id} "..."'
     return f"bide log {ticket.id}" + ("" if ticket.phase.startswith("ended") else " --follow")
+
+
+def is_routine(event: Event) -> bool:
+    """Say whether it is only a default verdict, whose effect the next event tells anyway."""
+    return event.type == "judged" and event.data.get("verdict", {}).get("rule") == "default"
 
 
 def author(event: Event) -> str:

@@ -1,6 +1,6 @@
 """Keeps a token that is limited to some labels or repositories to those tickets. To it, no other ticket exists."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from fastapi import Request
 
@@ -9,7 +9,7 @@ from schemas.attachments import Upload
 from schemas.attentions import split_id
 from schemas.errors import BideError
 from schemas.forms.typed import fold
-from schemas.tickets import Ticket, TicketEdit
+from schemas.tickets import Attempt, Ticket, TicketEdit
 from schemas.values import JsonObject, parse
 
 
@@ -38,22 +38,39 @@ def _require_in_scope(request: Request, labels: Iterable[str], repo: str | None)
         raise BideError("forbidden", f"This token is only for {scope.describe()}. Make the ticket one of those.")
 
 
-async def submit_within_scope(request: Request, fields: JsonObject, uploads: tuple[Upload, ...]) -> Ticket:
+async def visible_attempts(request: Request, attempts: list[Attempt]) -> list[Attempt]:
+    tickets = only_visible(request, await service_of(request).tickets.some([it.ticket for it in attempts]))
+    return [it for it in attempts if it.ticket in {ticket.id for ticket in tickets}]
+
+
+async def submit_within_scope(
+    request: Request,
+    fields: JsonObject,
+    uploads: tuple[Upload, ...],
+    attempts: tuple[Sequence[str], Sequence[str], int] | None = None,
+) -> list[Ticket]:
+    """`attempts` has their executors, their models, and how many times each is tried."""
     if scope := scope_of(request):
         repo = next((name for name in scope.repos if fold(name) == fold(fields.get("repo") or "")), None)
         _require_in_scope(request, fields["labels"], repo)
         fields = fields | {"repo": repo} if repo else fields
         # A dependency would hand its result over.
-        for number in fields["after"]:
+        for number in (*fields["after"], *fields["on"]):
             await require_visible(request, number)
-    ticket = await service_of(request).tickets.submit_one(fields, request.state.holder.actor, uploads)
-    if not only_visible(request, [ticket]):
+    tickets, by = service_of(request).tickets, request.state.holder.actor
+    if attempts:
+        made = await tickets.submit_attempts(fields, by, *attempts, uploads)
+    else:
+        made = [await tickets.submit_one(fields, by, uploads)]
+    if only_visible(request, made) != made:
         raise BideError("forbidden", "That key belongs to a ticket that this token may not see. Choose another.")
-    return ticket
+    return made
 
 
 async def require_edit_within_scope(request: Request, id: int, fields: JsonObject) -> None:
     if scope_of(request):
         edit, ticket = parse(TicketEdit, fields, f"Ticket {id}"), await service_of(request).tickets.show(id)
+        for number in edit.after:
+            await require_visible(request, number)
         kept = {label.casefold() for label in ticket.labels} - {label.casefold() for label in edit.unlabel}
         _require_in_scope(request, [*kept, *edit.label], ticket.repo)

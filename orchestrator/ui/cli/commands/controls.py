@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from orchestrator.ui.cli.commands.declare import (
+    After,
     AttentionId,
     BodyFile,
     Key,
     MaybeTickets,
+    NotAfter,
     Seen,
     TicketId,
     TicketIds,
@@ -121,6 +123,8 @@ async def edit(
     priority: Annotated[int | None, typer.Option(metavar="N", help="Higher runs first.")] = None,
     executor: Annotated[str | None, typer.Option(metavar="NAME", help="Hand it to this one.")] = None,
     base: Annotated[str | None, typer.Option(metavar="BRANCH", help="The branch to merge its work into.")] = None,
+    after: After = None,
+    not_after: NotAfter = None,
     key: Key = None,
     seen: Seen = None,
 ) -> None:
@@ -128,7 +132,13 @@ async def edit(
     from orchestrator.ui.cli.writing import body_from, ticket_in_an_editor
 
     given = {"title": title, "body": body_from(body, body_file), "label": label or None, "unlabel": unlabel or None}
-    given_too = {"priority": priority, "executor": executor, "base": base}
+    given_too = {
+        "priority": priority,
+        "executor": executor,
+        "base": base,
+        "after": after or None,
+        "not_after": not_after or None,
+    }
     fields = {name: value for name, value in (*given.items(), *given_too.items()) if value is not None}
     edit_it = partial(cli.service.replies.edit, cli.sender(key, seen), id)
     if fields:

@@ -39,6 +39,16 @@ After = Annotated[
     list[int] | None,
     typer.Option(metavar="ID", parser=_ticket_number, help="Start once that ticket has succeeded. Repeat it for more."),
 ]
+NotAfter = Annotated[
+    list[int] | None, typer.Option(metavar="ID", parser=_ticket_number, help="No longer wait for that ticket.")
+]
+On = Annotated[
+    list[int] | None,
+    typer.Option(
+        metavar="ID", parser=_ticket_number, help="Start from that ticket's work once it is ready for review."
+    ),
+]
+Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Also what is usual, such as default verdicts.")]
 AttentionId = Annotated[str, typer.Argument(metavar="ATT", help="An Attention's id, such as 12.3.")]
 Label = Annotated[str | None, typer.Option(metavar="NAME", help="Only tickets with this label.")]
 Limit = Annotated[int | None, typer.Option(min=1, max=10**9, metavar="N", help="At most this many.")]

@@ -30,6 +30,7 @@ _ROWS = 200
 @command(commands, needs_terminal=on_a_screen)
 async def inbox(cli: "Session", label: Label = None, limit: Limit = None) -> None:
     """Reply to the open Attentions one by one, or list them."""
+    from orchestrator.service.inbox import one_for_each_task
     from orchestrator.ui.display import views
 
     if cli.json:
@@ -48,7 +49,7 @@ async def inbox(cli: "Session", label: Label = None, limit: Limit = None) -> Non
         cli.say("")
         await cli.say_what_is_left()
     else:
-        cli.say(views.inbox_table(attentions[:most], cli.out.width))
+        cli.say(views.inbox_table(one_for_each_task(attentions[:most]), cli.out.width))
         if len(attentions) > most:
             cli.say(f"Only the first {most} are shown. Raise --limit, or narrow it with --label.")
         cli.say(f"See one, and how to reply: bide show {attentions[0].ticket}")
@@ -89,7 +90,10 @@ async def approve(
     note: Annotated[
         str | None, typer.Option(metavar="TEXT", help="For the executor. On a review it is only kept in history.")
     ] = None,
-    edit: Annotated[list[str] | None, typer.Option(metavar="FIELD=VALUE", help="Change an argument first.")] = None,
+    edit: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FIELD=VALUE", help="First change an argument, or a plan's text or tickets."),
+    ] = None,
     always: Annotated[bool, typer.Option("--always", help="Also add the narrowest rule that allows it.")] = False,
     similar: Annotated[
         bool, typer.Option("--similar", help="Also allow this ticket the same program and subcommand, or host.")
@@ -97,7 +101,7 @@ async def approve(
     key: Key = None,
     seen: Seen = None,
 ) -> None:
-    """Approve an action, or accept a review."""
+    """Approve an action or a plan, or accept a review."""
     from orchestrator.ui.cli.hand_edits import goes_on_without_hand_edits
     from schemas.actions import describe_similar
     from schemas.errors import BideError
@@ -119,7 +123,7 @@ async def approve(
         asked = await cli.service.inbox.attention(attention)
         if not await goes_on_without_hand_edits(cli, asked):
             raise BideError("invalid_input", f"{attention} was not approved.", remedy="reply", attention=asked.id)
-        edits = read_edits(asked.action.args if asked.action else {}, edit or [])
+        edits = read_edits(asked.editable(), edit or [])
         if similar:
             done = f"Approved {attention}, and for the rest of the ticket: {describe_similar(asked.similar)}."
         await cli.sent(await cli.service.replies.approve(sender, attention, note, edits, similar), done)
@@ -138,7 +142,7 @@ async def reject(
     key: Key = None,
     seen: Seen = None,
 ) -> None:
-    """Refuse an action, or send a review back."""
+    """Refuse an action, or send a plan or a review back."""
     from schemas.comments import read_comments
 
     only_for_one(attentions, comment=comment or None, seen=seen)

@@ -10,11 +10,15 @@ from orchestrator.ui.cli.commands.declare import (
     After,
     Attach,
     BodyFile,
+    Key,
     Label,
     Limit,
     MaybeTicket,
+    On,
     TicketId,
+    Verbose,
     command,
+    on_a_screen,
     one_or_all,
 )
 
@@ -34,7 +38,12 @@ async def submit(
     body: Annotated[str, typer.Option(metavar="TEXT", help="The details.")] = "",
     body_file: BodyFile = None,
     data: Annotated[str, typer.Option(metavar="JSON", help="An object for the executor.")] = "{}",
-    executor: Annotated[str | None, typer.Option(metavar="NAME", help="One of those in bide.toml.")] = None,
+    executor: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="One of those in bide.toml. Repeat it for an attempt by each."),
+    ] = None,
+    attempts: Annotated[int | None, typer.Option(metavar="N", help="Try it so many times, and keep one.")] = None,
+    plan: Annotated[bool, typer.Option("--plan", help="A plan first, and no work until that is approved.")] = False,
     label: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="For rules and filters. Repeat it for more.")
     ] = None,
@@ -43,6 +52,7 @@ async def submit(
         str | None, typer.Option(metavar="TEXT", help="The same key again returns the first ticket.")
     ] = None,
     after: After = None,
+    on: On = None,
     attach: Attach = None,
     repo: Annotated[
         str | None, typer.Option(metavar="NAME", help="One of those in bide.toml. By default, the one you are in.")
@@ -51,7 +61,9 @@ async def submit(
         str | None,
         typer.Option(metavar="BRANCH", help="To start from and merge into. By default, the one checked out."),
     ] = None,
-    model: Annotated[str | None, typer.Option(metavar="NAME", help="For its agent, in place of the usual one.")] = None,
+    model: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="For its agent. Repeat it for an attempt with each.")
+    ] = None,
     at: Annotated[
         str | None, typer.Option(metavar="WHEN", help="Start no sooner than 2h, 18:30 or 2030-01-31 18:30.")
     ] = None,
@@ -70,18 +82,70 @@ async def submit(
     body, values = body_from(body or None, body_file) or "", parse_json(data, "--data")
     if not isinstance(values, dict):
         raise BideError("invalid_input", '--data must be an object, such as {"size": 2}.')
-    fields: dict[str, object] = {"body": body, "data": values, "executor": executor, "priority": priority}
-    fields |= {"labels": label or [], "after": after or [], "base": base, "model": model, "at": at}
+    executors, models = executor or [], model or []
+    is_several = len(executors) > 1 or len(models) > 1 or attempts is not None
+    fields: dict[str, object] = {"body": body, "data": values, "priority": priority, "mode": "plan" if plan else "work"}
+    fields |= {"labels": label or [], "after": after or [], "on": on or [], "base": base, "at": at}
+    fields |= {"executor": next(iter(executors), None), "model": next(iter(models), None)}
     fields["repo"] = repo or cli.service.repository_around(Path())
     uploads = read_uploads(attach or ())
     if file:
         if title or key:
             raise typer.BadParameter("With --from, titles and keys come from the file.")
+        if is_several:
+            raise typer.BadParameter("Attempts are for one ticket. With --from, give one executor and one model.")
         return await submit_file(cli, file, fields, uploads)
     with ticket_in_an_editor(cli) if title is None else nullcontext((title, "")) as (title, written):
         fields |= {"title": title, "body": written or body, "key": key}
-        ticket = await cli.service.tickets.submit_one(fields, person(), uploads)
-    await cli.changed(ticket, "Submitted.")
+        if is_several:
+            times = 1 if attempts is None else attempts
+            made = await cli.service.tickets.submit_attempts(fields, person(), executors, models, times, uploads)
+        else:
+            made = [await cli.service.tickets.submit_one(fields, person(), uploads)]
+    if not is_several:
+        return await cli.changed(made[0], "Submitted.")
+    listed = ", ".join(f"{it.id} ({' '.join(filter(None, [it.executor, it.model]))})" for it in made)
+    did = "That key was used before, for" if made[0].repeated else "Submitted"
+    cli.show(made, f"{did} these attempts: {listed}. Once they are ready: bide compare {made[0].id}")
+    await cli.warn_if_nothing_runs(made[0].executor)
+
+
+@command(commands)
+async def ask(
+    cli: "Session",
+    question: Annotated[str, typer.Argument(metavar="QUESTION", help="About the code.")],
+    executor: Annotated[str | None, typer.Option(metavar="NAME", help="One of those in bide.toml.")] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="For its agent, in place of the usual one.")] = None,
+    repo: Annotated[str | None, typer.Option(metavar="NAME", help="By default, the one you are in.")] = None,
+    attach: Attach = None,
+    key: Key = None,
+) -> None:
+    """Ask about the code. Nothing is changed or reviewed."""
+    from orchestrator.service.actors import person
+    from orchestrator.service.intake import read_uploads
+    from orchestrator.ui.display import views
+
+    fields = {"executor": executor, "model": model, "repo": repo or cli.service.repository_around(Path()), "key": key}
+    ticket = await cli.service.tickets.ask(question, fields, person(), read_uploads(attach or ()))
+    if cli.json or not (cli.out.is_terminal and await cli.service.admin.schedulers()):
+        await cli.changed(ticket, "Asked.")
+        return cli.say(f"The answer will be at: bide show {ticket.id}")
+    cli.warn(f"Waiting for the answer. After Ctrl-C it will still come, at: bide show {ticket.id}")
+    ticket = await cli.service.tickets.wait(ticket.id)
+    if ticket.phase != "ended/succeeded":
+        return await cli.changed(ticket, "It has not answered.")
+    cli.say(*views.answer(ticket), f"Next: {views.next_step(ticket)}")
+
+
+@command(commands, needs_terminal=on_a_screen)
+async def compare(cli: "Session", id: TicketId) -> None:
+    """Put the attempts at one task side by side."""
+    from orchestrator.ui.display.attempts import side_by_side
+
+    found = await cli.service.tickets.compare(id)
+    if cli.json:
+        return cli.show(found)
+    cli.page(side_by_side(found, cli.out))
 
 
 @command(commands)
@@ -130,7 +194,9 @@ async def ls(
 
 @command(commands)
 async def show(
-    cli: "Session", id: Annotated[str, typer.Argument(metavar="ID", help="A ticket, or one of its Attentions.")]
+    cli: "Session",
+    id: Annotated[str, typer.Argument(metavar="ID", help="A ticket, or one of its Attentions.")],
+    verbose: Verbose = False,
 ) -> None:
     """Show a ticket, why it waits, and what to type next."""
     from orchestrator.ui.display import views
@@ -141,13 +207,13 @@ async def show(
     ticket, cards = await cli.service.inbox.cards(number)
     if attention is not None and (await cli.service.inbox.attention(id)).status != "pending":
         cli.warn(await cli.service.inbox.how_it_closed(id))
-    cli.show(ticket, *views.details(ticket))
+    cli.show(ticket, *views.details(ticket, verbose))
     if not cli.json and (family := await cli.service.tickets.family(number, _ROWS + 1)):
         cli.say("", views.ticket_table(family[:_ROWS], cli.out.width))
         if len(family) > _ROWS:
             cli.say(f"Only the first {_ROWS} of its tree are shown.")
     for card in cards:
-        cli.say("", card_panel(card), *(f"Next: {step}" for step in card.attention.reply_commands()))
+        cli.say("", card_panel(card, verbose), *(f"Next: {step}" for step in card.attention.reply_commands()))
     if not cards:
         cli.say(f"Next: {views.next_step(ticket)}")
     if ticket.phase.startswith("working") and not cli.json:
@@ -181,6 +247,7 @@ async def log(
     all: Annotated[bool, typer.Option("--all", help="What ran across all tickets, and what allowed it.")] = False,
     tool: Annotated[str | None, typer.Option(metavar="NAME", help="With --all: only this tool.")] = None,
     since: Annotated[str | None, typer.Option(metavar="DURATION", help="With --all: such as 12h.")] = None,
+    verbose: Verbose = False,
 ) -> None:
     """Print a ticket's history."""
     from orchestrator.ui.display import views
@@ -201,7 +268,7 @@ async def log(
         stream = feed.of_ticket(id, until_it_ends=follow)
     async for event in stream:
         events.append(event)
-        if not cli.json:
+        if not cli.json and (verbose or not views.is_routine(event)):
             cli.say(views.event_line(event, cli.out, with_ticket=all))
     if cli.json or not events:
         cli.show(events, "Nothing ran.")

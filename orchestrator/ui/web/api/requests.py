@@ -10,7 +10,7 @@ from orchestrator.ui.web.errors import STATUSES, Refusal
 from schemas.actors import Actor, Sender
 from schemas.comments import Comment
 from schemas.errors import BideError
-from schemas.tickets import Ticket
+from schemas.tickets import Mode, Ticket
 from schemas.values import JsonObject, Value
 
 BEARER = Depends(HTTPBearer(auto_error=False))
@@ -60,6 +60,14 @@ class Submission(_Body):
     base: str | None = None
     model: str | None = None
     at: str | None = None
+    mode: Mode = "work"
+    on: int | list[int] = Field(default_factory=list)
+
+
+class Attempts(Submission):
+    executors: list[str] = Field(default_factory=list)
+    models: list[str] = Field(default_factory=list)
+    times: int = 1
 
 
 class Reply(_Body):
@@ -96,6 +104,8 @@ class Edit(Reply):
     priority: int | None = None
     executor: str | None = None
     base: str | None = None
+    after: int | list[int] = Field(default_factory=list)
+    not_after: int | list[int] = Field(default_factory=list)
 
 
 class Answer(Reply):

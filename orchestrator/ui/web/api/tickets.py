@@ -6,13 +6,14 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field, create_model
 
-from orchestrator.ui.web.access import require_edit_within_scope, submit_within_scope
+from orchestrator.ui.web.access import require_edit_within_scope, submit_within_scope, visible_attempts
 from orchestrator.ui.web.api import requests
 from orchestrator.ui.web.api.requests import Key, Limit, TicketId, link_to_next, marked_if_repeated, one_key
 from orchestrator.ui.web.sessions import Anyone, OpenService, Person, Uploads, scope_of
 from schemas.controls import CONTROLS, Control
 from schemas.events import Event
-from schemas.tickets import Ticket, TicketFilter
+from schemas.tickets import Attempt, Ticket, TicketFilter
+from schemas.values import JsonObject
 from schemas.work import Diff, Preview, QueueEntry
 
 router = APIRouter()
@@ -30,13 +31,27 @@ async def submit(
 
     To attach files, send them as `multipart/form-data`, with this body in a field called `json`.
     """
-    fields = {
-        "labels": _listed(given.label),
-        "after": _listed(given.after),
-        "key": one_key(given.key, key),
-    }
-    ticket = await submit_within_scope(request, given.model_dump(exclude={"label"}) | fields, uploads)
+    (ticket,) = await submit_within_scope(request, _fields_of(given, key), uploads)
     return marked_if_repeated(response, ticket)
+
+
+def _fields_of(given: requests.Submission, key: str | None) -> JsonObject:
+    fields = given.model_dump(include=set(requests.Submission.model_fields) - {"label"})
+    listed = {"labels": _listed(given.label), "after": _listed(given.after), "on": _listed(given.on)}
+    return fields | listed | {"key": one_key(given.key, key)}
+
+
+@router.post("/attempts")
+async def attempts(request: Request, given: requests.Attempts, uploads: Uploads, key: Key = None) -> list[Ticket]:
+    """Add `times` attempts at one task for each of the executors or models. Accepting one stops the others."""
+    executors = given.executors or list(filter(None, [given.executor]))
+    models = given.models or list(filter(None, [given.model]))
+    return await submit_within_scope(request, _fields_of(given, key), uploads, (executors, models, given.times))
+
+
+@router.get("/tickets/{id}/compare")
+async def compare(service: OpenService, request: Request, id: TicketId) -> list[Attempt]:
+    return await visible_attempts(request, await service.tickets.compare(id))
 
 
 @router.get("/tickets")

@@ -40,7 +40,7 @@ async def new(request: Request) -> Response:
 @router.post("/tickets/new")
 async def submit(request: Request, _: Person, posted: Form) -> Response:
     try:
-        ticket = await submit_within_scope(request, _submission(posted), posted.body.uploads())
+        (ticket,) = await submit_within_scope(request, _submission(posted), posted.body.uploads())
     except BideError as error:
         again = {"error": error.message, "posted": posted} | await _choices(request)
         return render(request, "submit", STATUSES[error.code], **again)

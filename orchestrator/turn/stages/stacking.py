@@ -1,0 +1,67 @@
+"""Builds a ticket's worktree on the work of the tickets below it, and rebuilds it when that has changed."""
+
+from orchestrator.lifecycle.commands import SetWorktree
+from orchestrator.turn.running import RunningTurn
+from orchestrator.workspace.branches import first_commit_of
+from orchestrator.workspace.diffs import base_of
+from orchestrator.workspace.generated import Preparation
+from orchestrator.workspace.git import remotes
+from orchestrator.workspace.git.merges import apply_change, merge
+from orchestrator.workspace.worktree import Worktree
+
+
+class NoFoundation(Exception):
+    """The tickets below conflict with each other. The merge queue will settle that, as they land."""
+
+
+async def foundation_of(turn: RunningTurn, tip: str) -> str:
+    """Return a commit that has the work of all the tickets below this one. `tip` has those that have landed."""
+    below, place = turn.ticket.relatives.below.values(), turn.workplace
+    commits = [it.commit for it in below if it.commit and not it.has_landed]
+    if not commits:
+        return tip
+    scratch = Worktree.for_a_trial(place.location, tip, place.sandbox is not None)
+    git, remote = scratch.repository, turn.project.config.current().remote_for(turn.ticket.spec.repo)
+    for commit in commits:
+        if remote and not await git.commit_of(commit):
+            await remotes.fetch(place.location.checkout, remote, commit)
+    top, *others = [tip, *commits] if any(it.has_landed for it in below) else commits
+    for other in others:
+        if await git.is_ancestor(top, other):
+            top = other
+        elif not await git.is_ancestor(other, top):
+            merged = await merge(git, top, other)
+            if not merged.is_clean:
+                raise NoFoundation(f"The work of the tickets below it conflicts in: {', '.join(merged.conflicts)}")
+            top = await scratch.commit(merged.files, [top, other], f"The work below ticket {turn.ticket.id}")
+    return top
+
+
+async def rebuild(turn: RunningTurn) -> None:
+    """Put the ticket's own change on the work below it as that is now, as changes that are not committed."""
+    await _finish_rebuilding(turn)
+    ticket, worktree = turn.ticket, turn.workplace.worktree()
+    assert worktree is not None
+    built_on = ticket.foundation()
+    if worktree.state.built_on == built_on or ticket.run.stage == "accept":
+        return
+    _, tip = await first_commit_of(worktree.location.source, ticket, worktree.state.into)
+    base, before = await foundation_of(turn, tip), await worktree.snapshot()
+    merged = await apply_change(worktree.repository, await base_of(worktree, before), before, base)
+    commit, conflicts = await worktree.commit(merged.files, [base], worktree.title), tuple(merged.conflicts)
+    await worktree.repository("update-ref", worktree.ref(commit), commit)
+    update = {"base": base, "snapshot": commit, "rebuilt": commit, "built_on": built_on, "conflicts": conflicts}
+    await turn.writer.write(SetWorktree(turn.writer.number, worktree.state.model_copy(update=update), (), conflicts))
+    turn.output.progress(f"Rebuilt its work on {base[:12]}, since what it is built on has changed")
+    await _finish_rebuilding(turn)
+
+
+async def _finish_rebuilding(turn: RunningTurn) -> None:
+    worktree = turn.workplace.worktree()
+    if worktree and (commit := worktree.state.rebuilt):
+        await worktree.restore(commit)
+        await worktree.git("reset", "--quiet", "--soft", worktree.state.base)
+        worktree.forget_its_sandboxs_git()
+        Preparation(worktree.location).undo()
+        update = {"rebuilt": None, "snapshot": commit}
+        await turn.writer.write(SetWorktree(turn.writer.number, worktree.state.model_copy(update=update)))
