@@ -77,7 +77,7 @@ def test_a_tool_refuses_an_argument_that_it_does_not_know():
     ],
 )
 async def test_queued_work_falls_back_while_its_executor_is_held(open_app, project, clock, outcome, executor, phase):
-    project.write("policy.toml", f'[[rules]]\nname = "spare"\non = "submit"\nexecutor = "spare"\n{outcome}')
+    project.write("policy.toml", f'[[rule]]\nname = "spare"\non = "submit"\nexecutor = "spare"\n{outcome}')
     usual, spare = (
         script(Failed(error="No quota", retry_at=clock() + timedelta(hours=1)), fallback="spare"),
         script(Ready()),

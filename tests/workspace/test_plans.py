@@ -4,7 +4,7 @@ import pytest
 
 from bide import Ask, Planned, Ready
 from support.embedded import script, settle
-from support.repository import accept, commit, git, in_a_worktree, runs, writes
+from support.repository import accept, git, in_a_worktree, runs, writes
 from support.steps import refused
 
 MESS = "echo mess > a.txt; echo mess > new.txt; git add -A; git commit -qm mess"
@@ -13,11 +13,6 @@ THREE = [
     {"key": "first", "title": "a"},
     {"key": "second", "title": "b"},
 ]
-
-
-@pytest.fixture(autouse=True)
-def repository(project):
-    commit(project, {"a.txt": "a\n"})
 
 
 def planner(*plans, **settings):
@@ -40,7 +35,7 @@ async def test_a_plan_is_sent_back_edited_and_then_carried_out_in_a_fresh_worksp
     await app.submit("job", plan=True)
     ticket = await settle(app)
     assert (ticket.phase, ticket.attentions[0].kind, ticket.attentions[0].prompt) == ("person/review", "plan", "First")
-    assert git(project.folder, "log", "--all", "--format=%s") == "Change a.txt"
+    assert git(project.folder, "log", "--all", "--format=%s") == "Change a.txt, b.txt, .gitignore"
     await app.reject("1.1", note="Smaller")
     await settle(app)
     assert agent.seen[1][0] | {"comments": 0} == {
@@ -55,7 +50,7 @@ async def test_a_plan_is_sent_back_edited_and_then_carried_out_in_a_fresh_worksp
         await app.approve("1.2", edit={"text": " "})
     await app.approve("1.2", edit={"text": "Edited"})
     assert (await accept(app)).phase == "ended/succeeded"
-    assert (project / "job").read_text() == "a.txt\nEdited" and (project / "a.txt").read_text() == "a\n"
+    assert (project / "job").read_text() == "a.txt b.txt\nEdited" and (project / "a.txt").read_text() == "a\n"
     assert agent.seen[2][0]["plan"] == "Edited"
 
 
@@ -77,12 +72,12 @@ async def test_its_tickets_are_made_on_approval_get_through_a_night_and_land_in_
         await accept(app, number)
     assert (project / "a").exists() and not (project / "c").exists()
     await accept(app, 3)
-    assert (project / "c").read_text() == "a a.txt b\nPlan"
+    assert (project / "c").read_text() == "a a.txt b b.txt\nPlan"
     assert [(it.phase, len(it.attentions)) for it in await app.ls(all=True)] == [("ended/succeeded", 0)] * 4
 
 
 async def test_its_tickets_are_judged_and_one_that_is_stopped_comes_to_a_person(open_app, project):
-    project.write("policy.toml", '[[rules]]\nname = "no"\non = "submit"\nexecutor = "other"\nrefuse = true')
+    project.write("policy.toml", '[[rule]]\nname = "no"\non = "submit"\nexecutor = "other"\nrefuse = true')
     tickets = [{"key": "a", "title": "a"}, {"key": "b", "title": "b", "executor": "other"}]
     app = await open_app(agent=planner(Planned(text="Plan", tickets=tickets)), other=planner())
     await app.submit("job", plan=True, executor="agent")
@@ -96,7 +91,7 @@ async def test_its_tickets_are_judged_and_one_that_is_stopped_comes_to_a_person(
 async def test_a_rule_can_approve_a_plan_and_one_for_finished_work_cannot(open_app, project):
     project.write(
         "policy.toml",
-        '[defaults.ready]\nstrength = "none"\n[[rules]]\nname = "p"\non = "plan"\nlabel = "go"\nstrength = "none"',
+        '[defaults.ready]\nstrength = "none"\n[[rule]]\nname = "p"\non = "plan"\nlabel = "go"\nstrength = "none"',
     )
     app = await open_app(slots=1, agent=planner(Ready(summary="In prose"), Planned(text="Plan", tickets=THREE)))
     await app.submit("waits", plan=True, priority=1)
@@ -134,7 +129,7 @@ async def test_a_question_is_answered_with_no_review_and_can_be_followed_up(open
     assert (ticket.phase, ticket.summary, ticket.mode) == ("ended/succeeded", "It says a.", "ask")
     await app.retry(1, say="And why?")
     assert (await settle(app)).phase == "ended/succeeded" and agent.seen[1][0]["text"] == "And why?"
-    assert git(project.folder, "log", "--all", "--format=%s") == "Change a.txt"
+    assert git(project.folder, "log", "--all", "--format=%s") == "Change a.txt, b.txt, .gitignore"
     assert (
         git(project.folder, "status", "--porcelain") == ""
         and len(git(project.folder, "worktree", "list").split("\n")) == 1

@@ -17,7 +17,6 @@ async def as_told(turn):
 
 @pytest.fixture(params=["merge", "squash"])
 async def app(open_app, project, request):
-    commit(project, {"a.txt": "a\n"})
     project.write("bide.toml", '[checks.tests]\ncommand = ["sh", "-c", "! grep -r broken --exclude=.git ."]')
     app = await open_app(agent=in_a_worktree(as_told, on_accept=request.param, checks="tests"))
     await app.submit("echo 1 > one")
@@ -38,7 +37,7 @@ async def test_a_chain_reaches_its_reviews_unattended_and_lands_in_order(app, pr
     assert not (project / "two").exists()
     await accept(app, 1)
     assert (project / "three").read_text() == "1\n" and not await app.ls()
-    assert git(project.folder, "log", "--reverse", "--no-merges", "--format=", "--name-only").split()[1:] == [
+    assert git(project.folder, "log", "--reverse", "--no-merges", "--format=", "--name-only").split()[3:] == [
         "one",
         "two",
         "three",
@@ -106,7 +105,6 @@ async def test_two_below_it_that_conflict_are_waited_for(app):
 
 
 async def test_what_cannot_be_built_on_is_refused(open_app, project):
-    commit(project, {"a.txt": "a\n"})
     app = await open_app(boxed=in_a_worktree(sandbox=True), free=in_a_worktree(), plain=script())
     await app.submit("first", executor="boxed")
     for executor, cause in {"free": "needs one too", "plain": "worktree"}.items():
@@ -117,7 +115,6 @@ async def test_what_cannot_be_built_on_is_refused(open_app, project):
 
 
 async def test_accepting_one_attempt_stops_the_others(open_app, project):
-    commit(project, {"a.txt": "a\n"})
     app = await open_app(one=in_a_worktree(runs("echo 1 > a.txt")), two=in_a_worktree(runs("seq 2 4 > a.txt")))
     made = await app.attempts("job", executors=["one", "two"], times=2, key="k")
     assert [(it.executor, it.attempts) for it in made] == [

@@ -103,7 +103,8 @@ class Queue:
 
     async def queued_for(self, executor: str) -> list[int]:
         """Return the tickets that are queued for that executor itself, and not for their checks, in order."""
-        query = select(_ticket.id).where(_QUEUED, _ticket.executor == executor, _ticket.step.in_(("start", "work")))
+        is_its_turn = (_ticket.step == "start") | (_ticket.step == "work")
+        query = select(_ticket.id).where(_QUEUED, _ticket.executor == executor, is_its_turn)
         return [ticket for (ticket,) in await self._read(query.order_by(_ticket.place, _ticket.id))]
 
     async def pinned(self) -> list[tuple[int, str, str]]:
