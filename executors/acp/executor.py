@@ -1,6 +1,7 @@
 """The `acp` kind's settings and entry point. Its libraries are slow to import, so the first turn loads them."""
 
 import os
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -107,7 +108,8 @@ class Acp(Executor):
         agent = await self._agent_in(turn, turn.model or self.model)
         from executors.acp.conversation import converse
 
-        return await converse(turn, agent)
+        is_planning = turn.ticket.mode == "plan"
+        return await converse(turn, replace(agent, preset=agent.preset.while_planning()) if is_planning else agent)
 
 
 @cache

@@ -25,10 +25,16 @@ _CLAUDE_NEVER = [
     # Leaving plan mode would change the mode in which it asks.
     *("EnterPlanMode", "ExitPlanMode"),
 ]
-_CLAUDE_OPTIONS = {
+_CLAUDE_PERMISSIONS = {"ask": _CLAUDE_ASKS, "deny": ["Agent(isolation:*)", "Agent(run_in_background:true)"]}
+_CLAUDE_OPTIONS: JsonObject = {
     "allowDangerouslySkipPermissions": False,
     "disallowedTools": _CLAUDE_NEVER,
-    "settings": {"permissions": {"ask": _CLAUDE_ASKS, "deny": ["Agent(isolation:*)", "Agent(run_in_background:true)"]}},
+    "settings": {"permissions": _CLAUDE_PERMISSIONS},
+}
+_CLAUDE_OPTIONS_FOR_PLANNING = _CLAUDE_OPTIONS | {
+    "disallowedTools": [name for name in _CLAUDE_NEVER if name != "ExitPlanMode"],
+    # It writes its plan to a file, and would have to ask about one outside the workspace.
+    "settings": {"permissions": _CLAUDE_PERMISSIONS, "plansDirectory": "./.plans"},
 }
 _CLAUDE_ENV = {
     "ENABLE_TOOL_SEARCH": "false",
@@ -55,6 +61,10 @@ class Preset:
     """Returns the variables to set for the agent, given the environment that it would otherwise get."""
     mode: str | None = None
     """The session mode to select once the session is open."""
+    for_planning: JsonObject = field(default_factory=dict)
+    """The fields that differ while it plans, if it has a mode of its own for that."""
+    plan_option: str | None = None
+    """The option of its session that has `plan` among its values."""
     meta: JsonObject = field(default_factory=dict)
     """Options of the agent's own, which are sent when a session is opened."""
     model_option: str | None = None
@@ -81,6 +91,9 @@ class Preset:
     """Whether it gives an error as a message with no id, and then ends the prompt as if all were well."""
     hides_cut_offs: bool = False
     """Whether it ends a prompt in the usual way when its model has run into the limit on output."""
+
+    def while_planning(self) -> "Preset":
+        return replace(self, **self.for_planning)
 
     def in_a_sandbox(self, can_nest: bool) -> "Preset":
         """Return the preset as it must be to run inside bide's sandbox."""
@@ -143,6 +156,7 @@ PRESETS = {
         env=lambda _: _CLAUDE_ENV,
         mode="default",
         meta={"claudeCode": {"options": _CLAUDE_OPTIONS}},
+        for_planning={"mode": "plan", "meta": {"claudeCode": {"options": _CLAUDE_OPTIONS_FOR_PLANNING}}},
         quiet_switches=_CLAUDE_QUIET,
         env_in_a_sandbox={"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "0"},
         reads_a_command_last=True,
@@ -153,6 +167,7 @@ PRESETS = {
         install="npm install -g @agentclientprotocol/codex-acp@2.13.0",
         login=f"Run `codex login`, or set OPENAI_API_KEY {_WHERE_THE_SCHEDULER_RUNS}",
         env=_codex_env,
+        plan_option="collaboration_mode",
         has_own_sandbox=True,
         asks_about=("edit", "delete", "move"),
         says_its_errors=True,
@@ -163,6 +178,7 @@ PRESETS = {
         install="npm install -g opencode-ai@1.19.5",
         login="Run `opencode auth login`",
         env=_opencode_env,
+        plan_option="mode",
         quiet_switches=_OPENCODE_QUIET,
         usage="at the end",
         hides_cut_offs=True,

@@ -18,7 +18,7 @@ from schemas.actions import Action
 from schemas.errors import BideError, suggest
 from schemas.forms import forms
 from schemas.inputs import Decision, Input
-from schemas.reports import Ask, Blocked, Report
+from schemas.reports import Ask, Blocked, Planned, Report
 from schemas.text.cutting import beginning
 from schemas.values import parse
 
@@ -27,6 +27,7 @@ _CALL_AGAIN = (
     "Your history may show that call as rejected or interrupted. That was only bide pausing you: it has not run. "
     "Make exactly that call again now, with the arguments as approved."
 )
+_CALL_THE_PLAN_TOOL = "That call had no plan in it. Call bide's plan tool, with the whole text of your plan."
 _NOT_MADE = "Your last call was not made, because this came first. If you still need it, make it again."
 _CONNECT_AGAIN = (
     "bide stopped that while it waited, and part of it may have run. "
@@ -98,6 +99,10 @@ class RequestHandler:
         if sandbox_notes:
             self._sandbox_notes = []
             return prompts.join([sandbox_notes, _TOLD_FIRST])
+        if isinstance(request, Permission) and request.call.kind == "switch_mode" and self._turn.ticket.mode == "plan":
+            # This is how an agent in its own plan mode asks to start the work.
+            text = request.call.input.get("plan")
+            return EndTurn(Planned(text=text)) if isinstance(text, str) and text.strip() else _CALL_THE_PLAN_TOOL
         if isinstance(request, Permission):
             return await self._gate(request)
         try:

@@ -67,6 +67,11 @@ class Session:
             await self._choose_model(self._wanted, choice)
         elif choice:
             self.model = str(choice["currentValue"])
+        for option in (it for it in options if it["id"] == self._preset.plan_option):
+            is_planning = self._turn.ticket.mode == "plan"
+            if is_planning != (option["currentValue"] == "plan"):
+                value = next(it["value"] for it in option["options"] if (it["value"] == "plan") == is_planning)
+                await self._agent.set_config_option(session_id=self.id, config_id=option["id"], value=value)
         if self._preset.mode:
             await self._agent.set_session_mode(session_id=self.id, mode_id=self._preset.mode)
 
