@@ -1,4 +1,7 @@
-"""Checks a stack of tickets together, and halves it until the first ticket that fails has been found."""
+"""Checks a stack of tickets together, and halves it until the first ticket that fails has been found.
+
+The tip is the target branch as it stands, with none of the tickets. The stack is the tip with all of them merged in.
+"""
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
@@ -19,7 +22,7 @@ from orchestrator.turn.gate import judge_unasked
 from orchestrator.turn.place.output import OutputBuffer
 from orchestrator.turn.place.preparing import prepare_once
 from orchestrator.turn.place.slot import Slot
-from orchestrator.turn.place.trials import run_check, run_until_it_is_sure
+from orchestrator.turn.place.trials import run_again_if_it_fails, run_check
 from orchestrator.turn.place.workplace import Workplace, fail
 from orchestrator.workspace.location import Location
 from orchestrator.workspace.worktree import Worktree
@@ -35,7 +38,9 @@ NewSlot = Callable[[], AbstractContextManager[Slot]]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class BatchResult:
+    """What the checks showed about a stack."""
+
     green: int
     """How many tickets, from the bottom of the stack, can land."""
     passes: tuple[CheckResult, ...] = ()
@@ -69,33 +74,36 @@ class Batch:
         checks = config.settings.checks
         self._checks = {name: checks[name] for name in self._executor.checks if checks[name].command}
         self._fail_on_the_tip: set[str] = set()
-        """No ticket is blamed for these."""
-        self._excused: Results = {}
+        """The names of the checks that fail with none of the tickets. No ticket is blamed for these."""
+        self._shared_failures: Results = {}
+        """The failures that the tip shares with the stack. Work lands in spite of them if it was accepted with them."""
 
-    async def check(self) -> Outcome:
+    async def check(self) -> BatchResult:
         stack, tip = self._stack, self._stack[0].commits.before
         if not (self._checks or self._executor.prepare) or stack[-1].commits.after == tip:
-            return Outcome(len(stack))
+            return BatchResult(len(stack))
         with self._new_slot() as slot:
-            on_top = await self._run(slot, len(stack), twice=True)
-            if not self._failures(on_top):
-                return Outcome(len(stack), tuple(on_top.values()))
-            on_the_tip = await self._run(slot, 0, twice=True)
-            failing = {PREPARE, *(failure.name for failure in self._failures(on_top))}
-            for failure in self._failures(on_the_tip):
+            with_all = await self._run(slot, len(stack), twice=True)
+            if not self._failures(with_all):
+                return BatchResult(len(stack), tuple(with_all.values()))
+            with_none = await self._run(slot, 0, twice=True)
+            failing = {PREPARE, *(failure.name for failure in self._failures(with_all))}
+            for failure in self._failures(with_none):
                 self._fail_on_the_tip.add(failure.name)
                 if failure.name in failing:
-                    own = on_top.get(failure.name, failure)
-                    self._excused[failure.name] = own.model_copy(update={"base_output": failure.output, "base": tip})
-            if PREPARE in self._excused or not all(excuses(it.ticket, self._excused) for it in stack):
-                return Outcome(0, failures=tuple(self._excused.values()))
-            if not self._failures(on_top):
-                return Outcome(len(stack), tuple((on_top | self._excused).values()))
-            return await self._halve(slot, on_top)
+                    own = with_all.get(failure.name, failure)
+                    self._shared_failures[failure.name] = own.model_copy(
+                        update={"base_output": failure.output, "base": tip}
+                    )
+            if PREPARE in self._shared_failures or not all(excuses(it.ticket, self._shared_failures) for it in stack):
+                return BatchResult(0, failures=tuple(self._shared_failures.values()))
+            if not self._failures(with_all):
+                return BatchResult(len(stack), tuple((with_all | self._shared_failures).values()))
+            return await self._halve(slot, with_all)
 
-    async def _halve(self, slot: Slot, on_top: Results) -> Outcome:
+    async def _halve(self, slot: Slot, with_all: Results) -> BatchResult:
         green, red = 0, len(self._stack)
-        passes, failing = Results(), on_top
+        passes, failing = Results(), with_all
         while red - green > 1:
             middle = (green + red) // 2
             results = await self._run(slot, middle, twice=False)
@@ -103,15 +111,15 @@ class Batch:
                 red, failing = middle, results
             else:
                 green, passes = middle, results
-        if failing is not on_top:
+        if failing is not with_all:
             again = await self._run(slot, red, twice=False)
             if not self._failures(again):
                 flaky = {
                     it.name: it.model_copy(update={"passed": True, "is_flaky": True}) for it in self._failures(failing)
                 }
-                return Outcome(red, tuple((again | flaky).values()))
+                return BatchResult(red, tuple((again | flaky).values()))
             failing = again
-        return Outcome(green, tuple(passes.values()), self._failures(failing))
+        return BatchResult(green, tuple(passes.values()), self._failures(failing))
 
     def _failures(self, results: Results) -> tuple[CheckResult, ...]:
         return tuple(
@@ -144,7 +152,7 @@ class Batch:
             for name, check in self._checks.items() if prepared.passed else ():
                 assert check.command is not None
                 if twice:
-                    results.append(await run_until_it_is_sure(place, name, check))
+                    results.append(await run_again_if_it_fails(place, name, check))
                 else:
                     results.append(await run_check(place, name, check.command, check.timeout))
         # One ticket's card must not show another's password.

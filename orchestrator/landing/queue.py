@@ -11,7 +11,7 @@ import anyio
 
 from orchestrator.files import locked
 from orchestrator.git_folders import common_folder_of
-from orchestrator.landing.batch import PREPARE, Batch, NewSlot, Outcome, excuses, settings_of
+from orchestrator.landing.batch import PREPARE, Batch, BatchResult, NewSlot, excuses, settings_of
 from orchestrator.landing.half_merged import put_all_back
 from orchestrator.landing.stack import Conflict, Stacked, gained, put_on
 from orchestrator.landing.target import InTheWay, advance, operation_on
@@ -241,7 +241,7 @@ class MergeQueue:
             met = await gained(self._worktree(ticket).repository, ticket, under)
             await self._leave([ticket], Setback(tip=under, failures=outcome.failures, met=met), outcome.failures)
 
-    async def _unless_it_changes(self, stack: list[Stacked], batch: Batch) -> Outcome | None:
+    async def _unless_it_changes(self, stack: list[Stacked], batch: Batch) -> BatchResult | None:
         """Give the checks up as soon as a ticket is taken back or the branch moves, since they would be for nothing."""
         git, checking = self._worktree(stack[0].ticket).repository, anyio.CancelScope()
 
@@ -278,7 +278,7 @@ class MergeQueue:
         else:
             await self._leave(tickets, Setback(tip=tip, failures=failures), failures)
 
-    async def _land(self, stack: list[Stacked], outcome: Outcome) -> bool:
+    async def _land(self, stack: list[Stacked], outcome: BatchResult) -> bool:
         """Return whether they have landed. They have not if one was taken back, or the user has moved the branch."""
         tickets, branch = [entry.ticket for entry in stack], self._target.branch
         assert branch is not None

@@ -1,4 +1,8 @@
-"""Fills the free slots with turns."""
+"""Fills the free slots with turns.
+
+There are two kinds of slot: an ordinary one for an executor, and a heavy one for `prepare` and the checks. The queue is
+read by lane. A lane is the tickets that have the same executor and the same next step, and so need the same room.
+"""
 
 from collections.abc import Awaitable, Iterator, Sequence
 from contextlib import contextmanager
@@ -105,7 +109,7 @@ class Claims:
         self.alarm.ring()
 
     async def run_once(self) -> float | None:
-        """Hand out the free slots of both kinds. If the machine had no room for some, look again soon."""
+        """Hand out the free slots, ordinary and heavy. If the machine had no room for some, look again soon."""
         config = self._project.config.recent()
         # Count the slots before reading the holds. A turn that spends its quota stores the hold before it frees
         # its slot, so a slot that is seen to be free cannot hide a hold.
@@ -167,7 +171,7 @@ class Claims:
         return [name for name in self._project.config.recent().executors if name not in held]
 
     def _room(self, config: Config) -> Room:
-        """A turn that only waits for a person takes up none of it."""
+        """Count the room that is left for more turns. A turn that only waits for a person is not counted."""
         lingering = {ticket for ticket, turn in self.turns.items() if turn.gate.is_lingering}
         claimed = [each for ticket, each in self.claimed.items() if ticket not in lingering]
         return Room(config, self._slots, claimed, self._shortages)

@@ -27,7 +27,8 @@ _IS_BUILT = re.compile(
     r"(/|$)|\.(so|a|dylib|map|whl)$"
 )
 _SIGNS_OF_A_CACHE = ("CACHEDIR.TAG", "pyvenv.cfg")
-_MOST_REMEMBERED = 1000
+_MOST_FILES_OF_WORK = 1000
+"""How many names `_Mark.work` may hold. A file beyond those counts as generated once a check has touched it."""
 Period = tuple[int, int]
 """A start and an end, in nanoseconds by the file system's clock."""
 
@@ -47,8 +48,8 @@ class Preparation:
     def __init__(self, location: Location) -> None:
         self._location, self._file = location, location.beside("prepared")
 
-    def undo(self) -> None:
-        """Have it prepared again, as for another executor. What has been made so far still counts as prepared."""
+    def mark_as_not_done(self) -> None:
+        """Have `copy` and `prepare` run again. No file is removed, and those that they made still count as theirs."""
         if self._file.exists():
             self._update(done_in=None)
 
@@ -75,7 +76,7 @@ class Preparation:
     @asynccontextmanager
     async def attempt(self, git: Git | None) -> AsyncIterator[None]:
         """Wrap `copy` and `prepare`. `git` is that of the worktree, if the workspace is one."""
-        self.undo()
+        self.mark_as_not_done()
         async with self.building(git):
             yield
         self._update(done_in=str(self._location.root))
@@ -83,7 +84,7 @@ class Preparation:
     @asynccontextmanager
     async def building(self, git: Git | None) -> AsyncIterator[None]:
         """Wrap a command whose new files could be made again, such as a check."""
-        work = await _unsaved_files(self._location, git, _MOST_REMEMBERED)
+        work = await _unsaved_files(self._location, git, _MOST_FILES_OF_WORK)
         start = await self._next_tick()
         try:
             yield

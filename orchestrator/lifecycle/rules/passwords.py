@@ -72,8 +72,9 @@ def forget_once_ended(draft: Draft, before: TicketState) -> None:
     Programs read the result, so it stays as it is. A password in it is remembered, to keep it from people.
     """
     # A turn that is being cancelled can still print a password, so this waits until it is over.
-    had_succeeded = before.outcome == "succeeded" and not before.run.turn
-    if not (draft.ticket.secrets and draft.ticket.outcome) or draft.ticket.run.turn or had_succeeded:
+    # A ticket that had succeeded before this command has been through this, and has only its result's passwords.
+    is_already_done = before.outcome == "succeeded" and not before.run.turn
+    if not (draft.ticket.secrets and draft.ticket.outcome) or draft.ticket.run.turn or is_already_done:
         return
     # The commands that this one sends to other tickets still hold the ticket as it was.
     ticket = draft.ticket = draft.change.ticket = draft.ticket.editable_copy()
@@ -90,6 +91,7 @@ def forget_once_ended(draft: Draft, before: TicketState) -> None:
         ticket.run.work = ticket.run.work.model_copy(update={"result": work.result})
     # One that has succeeded starts over if it is retried, so it needs only those that it was submitted with.
     spec = ticket.spec.model_dump_json()
+    # The mask is looked for without its closing bracket, so that `[field, encoded]` is found as well as `[field]`.
     needed = [field for _, field in secrets if not has_succeeded or mask_for(field)[:-1] in spec]
     ticket.forgotten = tuple(dict.fromkeys([*ticket.forgotten, *needed]))
 

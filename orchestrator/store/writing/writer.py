@@ -40,7 +40,10 @@ class Request:
 
 
 NextSteps = Callable[[Sequence[Change | None]], list[Request]]
-"""Is shown the changes that are about to be committed, and returns the requests that are to join that commit."""
+"""Is shown the changes that are about to be committed, and returns the requests that are to join that commit.
+
+None among the changes stands for a write that is not reported ticket by ticket, such as a hold or a large import.
+"""
 
 
 class Writer:
@@ -91,6 +94,7 @@ class Writer:
         batch: list[Request] = []
         try:
             transaction = await self._database.with_retry(lambda: self._prepare(batch))
+            # A commit of one ticket, with nothing queued behind it, keeps nobody waiting if it blocks the event loop.
             is_alone = len({change and change.ticket.id for change in transaction.changes}) == 1 and not self._waiting
             await transaction.connection.commit(bool(transaction.changes), is_alone)
         except Exception as error:
@@ -115,7 +119,12 @@ class Writer:
         return batch
 
     async def _prepare(self, batch: list[Request], is_careful: bool = False) -> Transaction:
-        """Do all of the batch's work except the commit, so that it is safe to try again."""
+        """Do all of the batch's work except the commit.
+
+        A failed attempt is rolled back whole, so trying again writes nothing twice. Tickets are usually encoded at the
+        end, where one that cannot be stored fails the whole batch. The batch is then redone with `is_careful`, which
+        encodes after each request, so that only the request at fault fails.
+        """
         try:
             connection = self._connection = self._connection or await self._database.connect()
             await connection.begin()

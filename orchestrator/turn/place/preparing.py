@@ -38,7 +38,7 @@ async def prepare_once(place: Workplace) -> None:
     in_use = template_in_use(location)
     if in_use and not (location.folders.work / in_use.folder).exists() and any(it.is_overlaid for it in in_use.layers):
         await anyio.to_thread.run_sync(remove_folder, location.layers_folder)
-        preparation.undo()
+        preparation.mark_as_not_done()
     elif in_use and not place.sandbox:
         await layers.make_real(location)
     if not (executor.prepare or executor.copies) or preparation.is_done:

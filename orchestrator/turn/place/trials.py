@@ -42,8 +42,8 @@ async def run_check(
     return CheckResult(name=name, passed=False, output=output.strip(), was_cut_short=True)
 
 
-async def run_until_it_is_sure(place: Workplace, name: str, check: Check) -> CheckResult:
-    """One failure may be chance, so a check that fails is run once more."""
+async def run_again_if_it_fails(place: Workplace, name: str, check: Check) -> CheckResult:
+    """Run a check, and once more if it fails. One that passes the second time has passed, and is marked as flaky."""
     assert check.command is not None
     first = await run_check(place, name, check.command, check.timeout)
     if first.passed:
@@ -73,7 +73,8 @@ async def results_on_the_base(
 ) -> dict[str, CheckResult]:
     """Return how each check does on a ticket's base. One is left out if the base cannot even be prepared.
 
-    A failure may have been due to the machine, so one that was found before `since`, or long ago, is not believed.
+    Results are remembered, and a pass is always reused. A failure may have been due to the machine, so it is reused
+    only if it is recent and was found at `since` or later. Otherwise the check is run again.
     """
     files = {name: _file_for(place, [base, check.command, str(check.timeout)]) for name, check in checks.items()}
 
@@ -104,11 +105,12 @@ async def try_on(
     place.output.progress(f"Trying {', '.join(checks)} on {called}, {base[:12]}")
     into = own.state.into
     trial = place.for_a_trial(Worktree.for_a_trial(place.location.for_a_trial(), base, own.sandboxed, into))
+    # A commit that is on the user's branch has no unaccepted work, so its `prepare` may reach any public host.
     is_users_own = into is not None and await own.repository.is_ancestor(base, f"refs/heads/{into}")
     try:
         async with trial.thrown_away_afterwards(is_users_own):
             await prepare_once(trial)
-            results = [await run_until_it_is_sure(trial, name, check) for name, check in checks.items()]
+            results = [await run_again_if_it_fails(trial, name, check) for name, check in checks.items()]
     except (BideError, LaunchError) as error:
         place.output.progress(f"{called.capitalize()} could not be tried. {error}")
         return []

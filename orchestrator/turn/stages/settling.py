@@ -35,7 +35,7 @@ async def send_back(turn: RunningTurn, worktree: Worktree, base: str, snapshot: 
         await worktree.combine("cherry-pick", "--no-commit", change)
     conflicts = await _keep_both_where_listed(turn, worktree)
     if not conflicts:
-        Preparation(worktree.location).undo()
+        Preparation(worktree.location).mark_as_not_done()
         is_alone = setback.tip == base
         failures = [f"The check {result.name!r} failed:\n{result.output}" for result in setback.failures]
         how = "fails together with" if failures else "could not be merged with"

@@ -38,7 +38,7 @@ async def set_up(turn: RunningTurn) -> None:
     run = turn.ticket.run
     # The target that was merged into it may need other dependencies.
     if run.is_handed_over or (run.stage == "check" and run.landing and run.worktree and run.worktree.conflicts):
-        Preparation(place.location).undo()
+        Preparation(place.location).mark_as_not_done()
     if not (run.stage == "accept" and turn.ticket.lands()):
         await prepare_once(place)
     if not turn.ticket.only_reads():

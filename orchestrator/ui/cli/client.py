@@ -20,7 +20,10 @@ _PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, sign
 
 
 def starting_variables() -> dict[str, str]:
-    """Return the variables that a fork cannot take up later. They are all that the warm process is given."""
+    """Return the environment variables that are read only as Python starts, so that a fork cannot change them.
+
+    The warm process is started with these and no others, which keeps the scheduler's secrets out of it.
+    """
     return {name: value for name, value in sorted(os.environ.items()) if name.startswith(_READ_AS_PYTHON_STARTS)}
 
 
@@ -53,7 +56,11 @@ def _send(connection: socket.socket, inherited: list[int], report: int) -> None:
 
 
 def _run_in_a_fork() -> int | None:
-    """Return the command's exit status, or None if nothing has been done."""
+    """Have the warm process run the command. Return its exit status, or None if nothing has been done.
+
+    Two lines come back on the `report` pipe: `id PID` before the fork begins the command, and `status NUMBER` once it
+    has exited. A negative number is the signal that killed it.
+    """
     names = os.listdir("/proc/self/fd")
     inherited = [int(name) for name in names if os.path.lexists(f"/proc/self/fd/{name}")]
     reading, writing = os.pipe()
