@@ -142,7 +142,8 @@ class OwnRepository:
         with tempfile.TemporaryDirectory() as scratch:
             index = Path(shutil.copy2(real / "index", scratch))
             git = self._worktree.git.with_variables({"GIT_INDEX_FILE": str(index)})
-            listed = "".join(f"{path}\0" for path in await encrypted.in_the_index(git, checkout))
+            paths = await encrypted.in_the_index(git, checkout, self._worktree.state.base)
+            listed = "".join(f"{path}\0" for path in paths)
             await git("update-index", "--skip-worktree", "-z", "--stdin", stdin=listed.encode())
             self._copy(index, "index")
 

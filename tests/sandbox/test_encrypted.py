@@ -66,6 +66,30 @@ def test_an_executor_with_no_sandbox_cannot_commit_plain_text_either(box, projec
     assert not plain_text_in_refs(project), git(project.folder, "log", "--all", "--graph", "--decorate", "--stat")
 
 
+@pytest.mark.parametrize("sandbox", ["true", "false"])
+def test_they_stay_encrypted_once_neither_the_work_nor_the_checkout_says_so(box, project, sandbox):
+    project.write("policy.toml", '[defaults.ready]\nstrength = "hard"')
+    box.run("echo > .gitattributes; echo PLAIN more >> app.conf; echo PLAIN new > new.conf", sandbox=sandbox)
+    commit(project, {".gitattributes": "\n"})
+    (box.workspace / "app.conf").write_text("PLAIN later\n")
+    project.bide("stop", 1)
+    project.bide("prune", 1)
+    assert not box.workspace.exists() and not plain_text_in_refs(project)
+    kept = git(project.folder, "for-each-ref", "--format=%(refname):app.conf", "refs/bide").split()
+    unlock = "git cat-file blob $0 | git-crypt smudge"
+    assert b"PLAIN later\n" in [subprocess.check_output(["sh", "-c", unlock, it], cwd=project.folder) for it in kept]
+
+
+def test_plain_text_never_replaces_a_file_that_its_base_has_encrypted(box, project):
+    project.write("policy.toml", '[defaults.ready]\nstrength = "hard"')
+    project.write(".gitattributes", "\n")
+    git(project.folder, "add", ".gitattributes")
+    git(project.folder, "update-index", "--assume-unchanged", "app.conf")
+    git(project.folder, "commit", "-qm", "Lose the attributes")
+    box.run("echo PLAIN two > app.conf; echo b > b.txt; git commit -qam Work; true")
+    assert not plain_text_in_refs(project) and "left out: app.conf" in project.bide("show", 1).out
+
+
 def test_a_line_that_is_in_the_open_already_is_no_secret(box, project):
     heading = "# The settings of this application\n"
     commit(project, {"app.conf": f"{heading}PLAIN one\n", "example.txt": heading})

@@ -1,10 +1,12 @@
 """Files that a git filter such as git-crypt encrypts. A worktree has their plain text, and no commit may have it.
 
 The key never enters a sandbox. There git leaves these files alone, and bide encrypts what has changed when it takes a
-snapshot. Which files they are is decided by the user's checkout as well, so that the work cannot take one off the list.
+snapshot. A file is one of them if the attributes of the worktree, the user's checkout or the ticket's base say so.
+The work can change the first, and the second too by landing, while its worktree still has the plain text.
 """
 
 import re
+import tempfile
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
@@ -34,11 +36,25 @@ def folder_of_keys(checkout: Path) -> Path | None:
     return next(filter(Path.is_dir, folders), None)
 
 
-async def among(git: Git, paths: Collection[str]) -> set[str]:
-    """Return those of the paths that are encrypted, by the attributes of that git's checkout."""
+async def _filters(git: Git, paths: Collection[str], *options: str) -> dict[str, str]:
+    """Return the filter of each of the paths that is encrypted, by the attributes of that git's checkout."""
     listed = "".join(f"{path}\0" for path in paths).encode()
-    found = (await git("check-attr", "-z", "--stdin", "filter", stdin=listed)).split("\0")
-    return {path for path, name in zip(found[::3], found[2::3], strict=False) if is_such_a_filter(name)}
+    found = (await git("check-attr", *options, "-z", "--stdin", "filter", stdin=listed)).split("\0")
+    return {path: name for path, name in zip(found[::3], found[2::3], strict=False) if is_such_a_filter(name)}
+
+
+async def _filters_at(commit: str, checkout: Path, paths: Collection[str]) -> dict[str, str]:
+    """Do as `_filters` does, by the attributes that a commit has."""
+    with tempfile.TemporaryDirectory() as scratch:
+        git = Git(checkout, {"GIT_INDEX_FILE": f"{scratch}/index"})
+        await git("read-tree", commit)
+        return await _filters(git, paths, "--cached")
+
+
+async def _among(git: Git, checkout: Path, base: str, paths: Collection[str]) -> set[str]:
+    """Return those of the paths that are encrypted."""
+    by_the_base = await _filters_at(base, checkout, paths)
+    return {*await _filters(git, paths), *await _filters(Git(checkout), paths), *by_the_base}
 
 
 async def _files_in_the_index(git: Git) -> dict[str, tuple[str, str]]:
@@ -49,9 +65,8 @@ async def _files_in_the_index(git: Git) -> dict[str, tuple[str, str]]:
     }
 
 
-async def in_the_index(git: Git, checkout: Path) -> set[str]:
-    paths = list(await _files_in_the_index(git))
-    return await among(git, paths) | await among(Git(checkout), paths)
+async def in_the_index(git: Git, checkout: Path, base: str) -> set[str]:
+    return await _among(git, checkout, base, await _files_in_the_index(git))
 
 
 def _is_a_file_in(folder: Path, path: str) -> bool:
@@ -70,7 +85,7 @@ async def _with_plain_text(git: Git, checkout: Path, base: str, contents: Mappin
     secrets = [
         _lines_of((each.folder / path).read_bytes())
         for each in (Git(checkout), git)
-        for path in await in_the_index(each, checkout)
+        for path in await in_the_index(each, checkout, base)
         if _is_a_file_in(each.folder, path)
     ]
     found = []
@@ -90,15 +105,40 @@ async def _with_plain_text(git: Git, checkout: Path, base: str, contents: Mappin
 
 
 async def plain_copies(git: Git, checkout: Path, base: str) -> list[str]:
-    """Return the files that are not encrypted, and have gained the text of one that is."""
+    """Return the files that are not encrypted, and have gained the text of one that is or have replaced one."""
     if not is_in_use(checkout):
         return []
     listed = await git.names("ls-files", "--cached", "--others", "--exclude-standard")
     changed = await git.names("diff", "--name-only", "--no-renames", "--no-ext-diff", "--ignore-submodules", base)
     paths = {*changed, *(set(listed) - set(await git.names("ls-tree", "-r", "--name-only", base)))}
-    paths -= await among(git, paths) | await among(Git(checkout), paths)
+    paths -= await _among(git, checkout, base, paths)
     contents = {path: (git.folder / path).read_bytes() for path in sorted(paths) if _is_a_file_in(git.folder, path)}
-    return await _with_plain_text(git, checkout, base, contents)
+    in_the_open = [path for path, content in contents.items() if not content.startswith(_ALREADY_ENCRYPTED)]
+    replaced = await _stored_encrypted(git, base, in_the_open)
+    return sorted({*replaced, *await _with_plain_text(git, checkout, base, contents)})
+
+
+async def _stored_encrypted(git: Git, commit: str, paths: Collection[str]) -> list[str]:
+    """Return those of the paths at which the commit has git-crypt's output, whatever its attributes say."""
+    if not paths:
+        return []
+    searched = await git.attempt("grep", "--no-color", "-zlaF", _ALREADY_ENCRYPTED.strip(b"\0").decode(), commit)
+    likely = set(searched.stdout.decode(errors="replace").split("\0")) & {f"{commit}:{path}" for path in paths}
+    return [
+        name.partition(":")[2]
+        for name in likely
+        if (await git.attempt("cat-file", "blob", name)).stdout.startswith(_ALREADY_ENCRYPTED)
+    ]
+
+
+async def _encrypt_with(name: str, checkout: Path, path: str, content: bytes) -> str:
+    """Store the content through the filter of that name, whatever the attributes say, and return the blob."""
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, ".gitattributes").write_text(f"* filter={name}\n")
+        git = Git(Path(scratch), {"GIT_DIR": str(git_folder_of(checkout)), "GIT_WORK_TREE": scratch})
+        # Unless a filter is required, git stores the plain text when it fails.
+        required = f"filter.{name}.required=true"
+        return await git("-c", required, "hash-object", "-w", "--stdin", f"--path={path}", stdin=content)
 
 
 async def keep_plain_text_out(git: Git, checkout: Path, base: str) -> None:
@@ -106,12 +146,19 @@ async def keep_plain_text_out(git: Git, checkout: Path, base: str) -> None:
     if not is_in_use(checkout):
         return
     users, files = Git(checkout), await _files_in_the_index(git)
-    for path in await among(users, files):
-        if _is_a_file_in(git.folder, path):
-            content = (git.folder / path).read_bytes()
-            how = "--no-filters" if content.startswith(_ALREADY_ENCRYPTED) else f"--path={path}"
-            blob = await users("hash-object", "-w", "--stdin", how, stdin=content)
-            await git("update-index", "--cacheinfo", files[path][0], blob, path)
+    by_the_checkout = await _filters(users, files)
+    others = files.keys() - by_the_checkout.keys() - (await _filters(git, files)).keys()
+    by_the_base_alone = await _filters_at(base, checkout, others)
+    for path in (path for path in by_the_checkout | by_the_base_alone if _is_a_file_in(git.folder, path)):
+        (mode, blob), content = files[path], (git.folder / path).read_bytes()
+        if content.startswith(_ALREADY_ENCRYPTED):
+            blob = await users("hash-object", "-w", "--stdin", "--no-filters", stdin=content)
+        elif path in by_the_checkout:
+            blob = await users("hash-object", "-w", "--stdin", f"--path={path}", stdin=content)
+        # A user who has committed this very text has stopped encrypting the file on purpose.
+        elif blob != await users.maybe("rev-parse", f"HEAD:{path}"):
+            blob = await _encrypt_with(by_the_base_alone[path], checkout, path, content)
+        await git("update-index", "--cacheinfo", mode, blob, path)
     for path in await plain_copies(git, checkout, base):
         await git("reset", "--quiet", base, "--", path)
 
@@ -127,7 +174,10 @@ async def has_plain_text(git: Git, checkout: Path, commit: str, known: Sequence[
     written = {(path, blob) for path, blob in written if blob.strip("0")}
     paths = {path for path, _ in written}
     # Nothing in a sandbox can encrypt, so whatever it wrote at such a path is plain text.
-    if sandboxed and (await among(git, paths) or await among(Git(checkout), paths)):
+    if sandboxed and await _among(git, checkout, known[0], paths):
         return True
     contents = {blob: (await git.attempt("cat-file", "blob", blob)).stdout for _, blob in written}
+    in_the_open = {path for path, blob in written if not contents[blob].startswith(_ALREADY_ENCRYPTED)}
+    if await _stored_encrypted(git, known[0], in_the_open):
+        return True
     return bool(await _with_plain_text(git, checkout, known[0], contents))
