@@ -189,12 +189,12 @@ async def test_a_message_does_not_answer_a_question_that_opened_while_it_was_typ
 async def test_approving_asks_about_edits_made_by_hand_and_c_includes_them(project, app, cockpit):
     file = await under_review(project, app)
     async with cockpit() as person:
-        await person.sees("+new")
+        await person.sees("a.txt  +1 -1")
         file.write_text("by hand\n")
         await person.presses("a", at="1.1 review")
         await person.sees("Approve without the edits made by hand?")
         await person.presses("n", "c")
-        await person.sees("Checking ticket 1 again")
+        await person.sees("Rechecking ticket 1.")
     await settle(app)
     assert "+by hand" in project.bide("diff", 1).out
 

@@ -43,7 +43,8 @@ def crashes(monkeypatch):
 
     async def put_the_second_time(self, key, value):
         attempt = (key, repr({name: it for name, it in value.items() if name not in ("begun", "looked_at", "seen_at")}))
-        if attempt not in tried and key not in ("problem", "since"):
+        # The scheduler keeps a record of its schedules in the same way, and it is no source.
+        if attempt not in tried and key not in ("problem", "since") and self._source != "bide schedules":
             tried.add(attempt)
             raise RuntimeError("a crash")
         await put(self, key, value)

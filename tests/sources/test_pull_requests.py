@@ -140,7 +140,9 @@ async def test_commits_that_only_the_user_has_are_not_published(forge, project, 
     assert "Push main, then resume" in ticket.attentions[0].prompt
     assert git(project.folder, "ls-remote", "--heads", "origin").count("refs/") == 1
     git(project.folder, "push", "-q", "origin", "main")
-    assert (await approve(app)).phase == "idle"
+    await app.resume(1)
+    await sync(app)
+    assert (await app.show(1)).phase == "idle"
 
 
 async def test_with_no_source_the_card_says_what_to_add(project, open_app):
