@@ -92,6 +92,27 @@ async def test_a_closed_pipe_ends_the_scheduler_once_it_has_drained(project, app
     assert (await app.show(1)).phase == "ended/succeeded"
 
 
+def redirected(project, line):
+    command = ["sh", "-c", f'"$0" -P -c "from orchestrator.ui.cli.client import main; main()" {line}', sys.executable]
+    ended = subprocess.run(command, cwd=project.folder, capture_output=True, text=True)
+    return ended.returncode, ended.stderr
+
+
+async def test_a_closed_stream_is_taken_for_the_null_device(project, app):
+    assert redirected(project, "submit One <&- >&- 2>&-") == (0, "")
+    assert (await app.show(1)).title == "One"
+    assert redirected(project, "log 1 <&- >&-") == (0, "")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has /dev/full.")
+async def test_output_that_cannot_be_written_is_reported_and_a_lost_warning_stops_nothing(project, app):
+    for words in ("ls", "ls --json", "show 9 --json", "--help"):
+        status, said = redirected(project, f"{words} >/dev/full")
+        assert status == 1 and said.startswith("Standard output could not be written: No space left on device.")
+        assert said.count("\n") == 1
+    assert redirected(project, "submit One 2>/dev/full") == (0, "")
+
+
 async def test_a_title_that_the_output_cannot_encode_is_escaped(project, app):
     await app.submit("你好")
     command, env = [sys.executable, "-m", "orchestrator.ui.cli.main", "ls"], os.environ | {"PYTHONIOENCODING": "ascii"}

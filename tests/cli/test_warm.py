@@ -69,6 +69,8 @@ def test_it_behaves_as_a_cold_command_does(served, project):
     until(lambda: project.json("show", 1)["phase"] == "idle")
     for words in (["queue"], ["log", "1"], ["show", "9"], ["stop"], ["--help"], ["log", "1", "--json"]):
         assert served.run(*words) == served.run(*words, env={"LC_BIDE_TEST": "cold"})
+    with open("/dev/full", "w") as full:
+        assert served.run("ls", stdout=full) == served.run("ls", stdout=full, env={"LC_BIDE_TEST": "cold"})
     assert "executor of ticket 7" in served.run("stop", "1", env={"BIDE_TICKET": "7"})[1]
     served.run("note", "1", "Seen.", env={"LOGNAME": "somebody"})
     assert project.json("log", 1)[-1]["by"] == "somebody"

@@ -11,6 +11,7 @@ from typer.core import TyperGroup
 
 from orchestrator.ui.cli.commands import controls, policy, replies, running, setup, team, tickets, workspaces
 from orchestrator.ui.cli.commands.declare import leave_the_fork
+from orchestrator.ui.cli.streams import standard_streams
 
 _SECTIONS = {
     "Start a project": setup,
@@ -95,7 +96,8 @@ def program() -> Callable[..., Any]:
 
 
 def main() -> None:
-    program()(prog_name="bide")
+    with standard_streams():
+        program()(prog_name="bide")
 
 
 if __name__ == "__main__":

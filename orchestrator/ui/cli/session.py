@@ -197,8 +197,6 @@ def run_command(body: Callable[[Session], Awaitable[None]], project: Path | None
         except (BideError, OSError, BaseExceptionGroup) as error:
             _refuse(session, error)
     except BrokenPipeError:
-        # Python flushes standard output once more as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         sys.exit(128 + signal.SIGPIPE)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)

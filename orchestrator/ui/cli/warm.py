@@ -4,13 +4,11 @@ It has imported bide and nothing more. It opens no project, and has none of the 
 """
 
 import fcntl
-import io
 import os
 import resource
 import select
 import signal
 import socket
-import sys
 import sysconfig
 from contextlib import suppress
 from importlib import import_module
@@ -63,11 +61,6 @@ def _become_the_command(request: dict[str, Any]) -> None:
     for it in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
         usual = signal.default_int_handler if it == signal.SIGINT else signal.SIG_DFL
         signal.signal(it, signal.SIG_IGN if it in request["ignored"] else usual)
-    for number, name in enumerate(("stdin", "stdout", "stderr")):
-        old = getattr(sys, name)
-        file = open(number, "wb" if number else "rb", 0 if old.write_through and number else -1, closefd=False)  # noqa: SIM115
-        new = io.TextIOWrapper(file, old.encoding, old.errors, "\n", number == 2 or file.isatty(), old.write_through)
-        setattr(sys, name, new)
     # The system kills this process if the client is killed, and so closes its end.
     connection = request["connection"]
     fcntl.fcntl(connection, fcntl.F_SETOWN, os.getpid())
