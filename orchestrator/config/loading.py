@@ -1,7 +1,9 @@
 """Reads `bide.toml`. The table of each executor and source is read by the class that is registered for its kind."""
 
+import os
+import sys
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any
@@ -73,7 +75,14 @@ def _read_sources(settings: Settings) -> dict[str, SourceSettings]:
 
 
 def installed_kinds(group: str = ENTRY_POINTS) -> dict[str, EntryPoint]:
-    return {entry.name: entry for entry in entry_points(group=group)}
+    """Return the kinds by name. Finding them is slow, so it is done again only once a folder of packages changes."""
+    folders = tuple((folder, os.stat(folder).st_mtime_ns) for folder in sys.path if os.path.exists(folder))
+    return {entry.name: entry for entry in _entry_points(group, folders)}
+
+
+@lru_cache(maxsize=8)
+def _entry_points(group: str, folders: tuple[tuple[str, int], ...]) -> tuple[EntryPoint, ...]:
+    return tuple(entry_points(group=group))
 
 
 @cache

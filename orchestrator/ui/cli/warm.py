@@ -24,6 +24,7 @@ _USUALLY_NEEDED = (
     *("orchestrator.service.reviews", "orchestrator.service.workspaces", "orchestrator.service.policy"),
     *("orchestrator.landing.bases", "orchestrator.landing.undo", "orchestrator.machine", "schemas.text.words"),
     *("executors.acp.executor", "executors.llm.executor", "executors.shell", "executors.stdio", "jsonschema"),
+    "encodings.utf_8_sig",
 )
 
 
@@ -38,15 +39,25 @@ def _installed_code() -> list[int]:
 def _warm_up() -> None:
     """Do once what each command would otherwise do at its start."""
     import anyio
+    from typer.core import TyperGroup
 
     from orchestrator.config.loading import installed_kinds
     from orchestrator.service.service import prepare_for_many_commands
     from orchestrator.ui.cli.commands import declare
     from orchestrator.ui.cli.main import program
+    from orchestrator.ui.display.markdown import markdown
+    from orchestrator.ui.display.syntax import load_common_lexers
+    from orchestrator.ui.display.terminal import make_plain_console
 
     for name in _USUALLY_NEEDED:
         import_module(name)
-    program()
+    commands = program()
+    assert isinstance(commands, TyperGroup)
+    for command in (commands, *commands.commands.values()):
+        # Typer builds the validator of each option when it first reads a command line. This runs no command.
+        command.make_context(command.name, [], resilient_parsing=True)
+    load_common_lexers()
+    make_plain_console(80).print(markdown("# A heading\n\n- **Some** `text` ✓\n\n```python\npass\n```"))
     installed_kinds()
     prepare_for_many_commands()
     anyio.run(anyio.sleep, 0)

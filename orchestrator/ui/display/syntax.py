@@ -24,6 +24,10 @@ _KINDS = {
 }
 _LONGEST_LINE, _MOST_LINES = 1000, 3000
 """Beyond these there is no colour, because a lexer's patterns can be very slow."""
+_COMMON_EXTENSIONS = (
+    *("py", "js", "jsx", "ts", "tsx", "go", "rs", "java", "c", "h", "cpp", "rb", "sh", "sql"),
+    *("html", "css", "json", "yaml", "yml", "toml", "md", "txt"),
+)
 
 
 @lru_cache(maxsize=1024)
@@ -32,6 +36,12 @@ def _lexer(name: str) -> Lexer | None:
         return get_lexer_for_filename(name)
     except ClassNotFound:
         return None
+
+
+def load_common_lexers() -> None:
+    """Do now what the first diff would do: compile the patterns that find a lexer, and those of the usual lexers."""
+    for extension in _COMMON_EXTENSIONS:
+        _lexer(f"file.{extension}")
 
 
 @lru_cache(maxsize=512)
