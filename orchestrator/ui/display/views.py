@@ -7,6 +7,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from orchestrator.ui.display.tables import PlainTable
 from orchestrator.ui.display.terminal import one_line, output, plain
 from schemas.actors import BIDE
 from schemas.attentions import Attention
@@ -81,7 +82,7 @@ def summary(counts: dict[str, int]) -> Text:
 
 def table(*columns: str, wide: Sequence[str] = ()) -> Table:
     """Make a table with no borders. The `wide` columns are the ones that shrink when the terminal is narrow."""
-    drawn = Table(box=None, pad_edge=False, header_style="dim")
+    drawn = PlainTable()
     for column in columns:
         drawn.add_column(column, no_wrap=column not in wide, max_width=80)
     return drawn
@@ -90,7 +91,7 @@ def table(*columns: str, wide: Sequence[str] = ()) -> Table:
 def _without(drawn: Table, *headers: str) -> Table:
     """This makes a new table, because Rich pads each column by the place that it was given when it was added."""
     kept = [column for column in drawn.columns if column.header not in headers]
-    smaller = Table(*kept, box=None, pad_edge=False, header_style="dim")
+    smaller = PlainTable(*kept)
     smaller.rows = drawn.rows
     return smaller
 
