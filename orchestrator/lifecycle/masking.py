@@ -45,22 +45,33 @@ _BIDES_OWN = {
 _SHOWN_OF_A_FIELD = ("title", "description", "default", "enum", "enumNames", "const", "examples")
 
 
-def mask_for(field: str, is_encoded: bool = False) -> str:
-    return f"{MASK}[{field}{', encoded' if is_encoded else ''}]"
+def mask_for(field: str, encoding: str = "") -> str:
+    return f"{MASK}[{field}{f', encoded {encoding}' if encoding else ''}]"
+
+
+@lru_cache(maxsize=64)
+def _forms(secrets: Secrets) -> dict[str, str]:
+    """Return the text that each mask stands for, with the simplest encodings first."""
+    forms = {mask_for(field): text for text, field in secrets}
+    return forms | {mask_for(field, name): form for text, field in secrets for name, form in _encodings_of(text)}
 
 
 @lru_cache(maxsize=64)
 def _masks(secrets: Secrets) -> dict[str, str]:
     """Return the mask for each form of each password. The longest come first, so that they are masked whole."""
-    masks = {form: mask_for(field, True) for text, field in secrets for form in _encodings_of(text)}
-    masks |= {text: mask_for(field) for text, field in secrets}
+    masks = {form: shown for shown, form in reversed(_forms(secrets).items())}
     return dict(sorted(masks.items(), key=lambda pair: -len(pair[0])))
 
 
 @lru_cache(maxsize=64)
 def _pattern(secrets: Secrets) -> re.Pattern[str]:
     """A mask matches too, so that a password which is also the name of its field is not masked inside one."""
-    return re.compile("|".join(map(re.escape, [*set(_masks(secrets).values()), *_masks(secrets)])))
+    shown = [*_masks(secrets).values(), *map(_for_a_number, _masks(secrets).values())]
+    return re.compile("|".join(map(re.escape, [*shown, *_masks(secrets)])))
+
+
+def _for_a_number(shown: str) -> str:
+    return shown.removesuffix("]") + ", a number]"
 
 
 def for_people(value: Shown, secrets: Secrets) -> Shown:
@@ -107,7 +118,7 @@ def mask(value: Any, secrets: Secrets) -> Any:
         case list() | tuple():
             return [mask(item, secrets) for item in value]
         case int() | float() if not isinstance(value, bool) and str(value) in _masks(secrets):
-            return _masks(secrets)[str(value)].removesuffix("]") + ", a number]"
+            return _for_a_number(_masks(secrets)[str(value)])
         case _:
             return value
 
@@ -158,12 +169,22 @@ def mask_spec(spec: NewTicket, secrets: Secrets) -> NewTicket:
 
 
 def restore(stored: str, secrets: Secrets) -> str:
-    """Put the passwords in the place of their masks in JSON text. What was encoded stays masked."""
-    for text, field in secrets:
-        as_a_number = text if re.fullmatch(r"-?[1-9][0-9]*(\.[0-9]+)?", text) else json.dumps(text)
-        stored = stored.replace(json.dumps(mask_for(f"{field}, a number"), ensure_ascii=False), as_a_number)
-        stored = stored.replace(json.dumps(mask_for(field), ensure_ascii=False)[1:-1], json.dumps(text)[1:-1])
-    return stored
+    """Put the passwords in the place of their masks in JSON text, each encoded as its mask says."""
+    forms = _forms(secrets)
+
+    def as_a_number(found: re.Match[str]) -> str:
+        form = forms.get(json.loads(f'"{found[1]}]"'))
+        if form is None:
+            return found[0]
+        return form if re.fullmatch(r"-?[1-9][0-9]*(\.[0-9]+)?", form) else json.dumps(form)
+
+    def as_text(found: re.Match[str]) -> str:
+        form = forms.get(json.loads(f'"{found[0]}"'))
+        return found[0] if form is None else json.dumps(form)[1:-1]
+
+    starts = (re.escape(json.dumps(mask_for(field)[:-1], ensure_ascii=False)[1:-1]) for _, field in secrets)
+    unclosed = rf"(?:{'|'.join(starts)})(?:, encoded [\w. ]+)?"
+    return re.sub(rf"{unclosed}\]", as_text, re.sub(rf'"({unclosed}), a number\]"', as_a_number, stored))
 
 
 def unmask(typed: Any, original: Any, secrets: Secrets) -> Any:
@@ -177,14 +198,8 @@ def unmask(typed: Any, original: Any, secrets: Secrets) -> Any:
     if isinstance(typed, list) and isinstance(original, list) and len(typed) == len(original):
         return [unmask(item, before, secrets) for item, before in zip(typed, original, strict=True)]
     if isinstance(typed, str) and isinstance(original, str):
-        found = _pattern(secrets).findall(original)
-        for shown in set(_masks(secrets).values()):
-            hidden = [form for form in found if _masks(secrets).get(form) == shown]
-            first, *rest = typed.split(shown)
-            if len(set(hidden)) == 1:
-                typed = hidden[0].join([first, *rest])
-            elif len(hidden) == len(rest):
-                typed = first + "".join(map(str.__add__, hidden, rest))
+        for form in _masks(secrets).keys() & _pattern(secrets).findall(original):
+            typed = typed.replace(_masks(secrets)[form], form)
     return typed
 
 
@@ -219,32 +234,39 @@ _ESCAPES: tuple[Callable[[str], str], ...] = (
     lambda text: html.escape(text, quote=False),
     lambda text: html.escape(text).replace("&#x27;", "&#39;"),
     lambda text: html.escape(text).replace("&#x27;", "&#39;").replace("&quot;", "&#34;"),
+    # Bytes, as a flow's journal stores them
+    lambda text: text.encode().decode("latin-1"),
 )
+"""Stored masks name these by their positions, so add a new one only at the end."""
 _SHORTEST_PART = 6
 """A shorter part of a password is left alone, since it could well be part of something else."""
 _LONGEST_TO_ESCAPE_TWICE = 500
 
 
-def _encodings_of(password: str) -> set[str]:
-    """Escapes are applied up to twice, as when a quoted command is written inside JSON."""
+def _encodings_of(password: str) -> Iterator[tuple[str, str]]:
+    """Yield the name of each encoding, which is the same for every password, and the password in that encoding."""
     password = password.encode(errors="replace").decode()
-    found = {escape(password) for escape in _ESCAPES}
-    if len(password) <= _LONGEST_TO_ESCAPE_TWICE:
-        found = {escape(once) for once in found for escape in _ESCAPES}
+    escaped = {str(number): escape(password) for number, escape in enumerate(_ESCAPES)}
+    # Escapes are applied up to twice, as when a quoted command is written inside JSON.
+    for name, once in list(escaped.items()) if len(password) <= _LONGEST_TO_ESCAPE_TWICE else ():
+        escaped |= {f"{name}.{number}": escape(once) for number, escape in enumerate(_ESCAPES)}
+    yield from escaped.items()
     # bide itself writes arguments and answers as JSON, whatever they already have in them.
-    found |= {json.dumps(text, ensure_ascii=False)[1:-1] for text in found}
+    yield from ((f"{name}.json", json.dumps(text, ensure_ascii=False)[1:-1]) for name, text in escaped.items())
     raw = password.encode()
-    found |= {raw.hex(), raw.hex().upper(), *_in_base64(raw)}
+    yield from (("hex", raw.hex()), ("HEX", raw.hex().upper()), *_in_base64(raw))
     # Output is stored line by line, and programs strip what they read.
-    return found | {line.strip() for line in password.splitlines() if len(line.strip()) >= _SHORTEST_PART}
+    for number, line in enumerate(password.splitlines(), 1):
+        if len(line.strip()) >= _SHORTEST_PART:
+            yield f"line {number}", line.strip()
 
 
-def _in_base64(raw: bytes) -> Iterator[str]:
+def _in_base64(raw: bytes) -> Iterator[tuple[str, str]]:
     """Inside a longer text, such as `user:password`, it can start at any of the three bytes of a group."""
-    for encode in (base64.b64encode, base64.urlsafe_b64encode):
-        yield encode(raw).decode().rstrip("=")
+    for name, encode in (("base64", base64.b64encode), ("base64url", base64.urlsafe_b64encode)):
+        yield name, encode(raw).decode().rstrip("=")
         for before, characters_to_skip in ((0, 0), (1, 2), (2, 3)):
             whole_characters = (before + len(raw)) * 8 // 6
             part = encode(b"\0" * before + raw).decode()[characters_to_skip:whole_characters]
             if len(part) >= _SHORTEST_PART:
-                yield part
+                yield f"{name}.{before}", part

@@ -18,7 +18,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bide import Action, Ask, BideError, Blocked, Failed, Ready
-from orchestrator.lifecycle.masking import for_people
+from orchestrator.lifecycle.masking import for_people, mask, restore
 from orchestrator.service.actors import person
 from orchestrator.ui.web.server import serving
 from schemas.text.cutting import beginning, ending
@@ -60,6 +60,39 @@ def test_it_is_masked_inside_a_longer_text_in_base64_or_hex(password, before, en
     encoded = encode(f"{before}{password}@host".encode())
     masked = for_people(encoded if isinstance(encoded, str) else encoded.decode(), ((password, "token"),))
     assert len(re.sub(r"\*+\[.*?\]", "", masked)) <= 2 * len(f"{before}@host") + 4
+
+
+@given(passwords, st.sampled_from(PRINTED_AS[:-2]), st.text("user:", max_size=3))
+def test_every_encoding_is_put_back_as_it_was(password, printed_as, before):
+    raw, secrets = f"{before}{password}@host".encode(), ((password, 'the "token"'), ("2024", "pin"))
+    whole = [printed_as(password), base64.b64encode(raw).decode(), raw.hex(), raw.decode("latin-1"), 2024, 32303234]
+    stored = json.dumps(mask(whole, secrets), ensure_ascii=False)
+    assert CORE not in stored and json.loads(restore(stored, secrets)) == whole
+
+
+def test_a_stored_mask_keeps_its_meaning_for_any_password():
+    stored = '["********[pw, encoded 17]", "********[pw, encoded 1.16]", "********[pw, encoded]"]'
+    assert json.loads(restore(stored, (('a/b "', "pw"),))) == ["a%2Fb%20%22", "a%2Fb+%5C%22", "********[pw, encoded]"]
+
+
+async def test_a_retry_gives_a_flow_its_results_with_the_password_encoded_as_before(open_app):
+    password, seen = f"{CORE} /@&é", []
+
+    def log_in(given):
+        return [f"pg://u:{quote(given, safe='')}@db", base64.b64encode(f"u:{given}".encode()).decode()]
+
+    async def flow(job):
+        seen.append(await job.step("log in", log_in, (await job.ask("?", FORM))["pw"]))
+        await job.step("connect", len, seen[-1])
+        return await job.ask("Go on?")
+
+    app = await start(open_app, flow)
+    await app.answer("1.1", {"pw": password})
+    await settle(app)
+    await app.stop(1)
+    await app.retry(1)
+    await app.answer((await settle(app)).attentions[0].id, {"pw": password})
+    assert (await settle(app)).attentions[0].prompt == "Go on?" and seen == [log_in(password)] * 2
 
 
 def careless(password, clock):
@@ -225,7 +258,7 @@ async def test_a_result_is_whole_for_programs_and_masked_for_people_here_and_in_
     app, _, _ = await answered(open_app, "2024", Ready(result=result), Blocked(reason="It was made in 2024."))
     await app.approve("1.2")
     assert (await settle(app)).result == result == project.json("show", 1)["result"]
-    assert '{"year": "********[pw]", "note": "made in ********[pw]"}' in project.bide("show", 1).out
+    assert '{"year": "********[pw, a number]", "note": "made in ********[pw]"}' in project.bide("show", 1).out
     await app.submit("next", after=1)
     assert (await settle(app, 2)).attentions[0].prompt == "It was made in ********[pw]."
 
