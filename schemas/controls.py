@@ -43,7 +43,7 @@ class Retry(Control):
 
     name, done, warning = "retry", "Retrying", "It keeps its state and its workspace."
     say: str | None = _option(None, "Follow up with this message.", "TEXT")
-    fresh: bool = _option(False, "Start a new conversation, with a recap.")
+    fresh: bool = _option(False, "Start a flow from the top, or a new conversation with a recap.")
     executor: str | None = _option(None, "Hand its workspace and a recap to this one.", "NAME")
 
 

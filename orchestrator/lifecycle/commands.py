@@ -113,6 +113,8 @@ class Restart:
     """Whether that one has a sandbox."""
     keeps_its_conversation: bool = False
     """Whether a ticket that has succeeded goes on from there, instead of starting over."""
+    starts_over: bool = False
+    """Whether it starts over, with an empty journal and new children, even if it has not succeeded."""
 
 
 @dataclass(frozen=True)

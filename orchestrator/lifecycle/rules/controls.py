@@ -66,7 +66,7 @@ def retry(draft: Draft, command: Retry) -> None:
     restart, by = command.restart, command.sender.actor
     if command.message and draft.ticket.spec.mode == "ask":
         restart = replace(restart, keeps_its_conversation=True)
-    how = "with a fresh conversation" if restart.recap else ""
+    how = "with a fresh conversation" if restart.recap else "from the start" if restart.starts_over else ""
     draft.log("retried", f"on the executor {restart.executor}" if restart.executor else how, by)
     run_again(draft, restart, by)
     draft.ticket.pending.starts_at = None
@@ -84,7 +84,7 @@ def run_again(draft: Draft, restart: Restart, by: Actor) -> None:
     for wait in ticket.pending.waits:
         if wait.attention.on != "submit" or restart.executor:
             draft.close(wait, "withdrawn", by, "the ticket was retried")
-    starts_over = ticket.outcome == "succeeded" and not restart.keeps_its_conversation
+    starts_over = restart.starts_over or (ticket.outcome == "succeeded" and not restart.keeps_its_conversation)
     if starts_over:
         ticket.run.reruns += 1
     _restart(draft, restart, starts_over)
