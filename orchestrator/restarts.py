@@ -21,13 +21,16 @@ async def plan_restart(
         return restart
     config, setup = project.config.current(), ticket.run.setup
     name = config.choose_executor(executor) if executor else ticket.spec.executor
-    is_an_agent = name in config.executors and config.executors[name].abilities.is_an_agent
+    abilities = config.executors[name].abilities if name in config.executors else None
+    is_an_agent = abilities is not None and abilities.is_an_agent
     if name == ticket.spec.executor:
         if not fresh:
             return replace(restart, keeps_its_conversation=is_a_follow_up and is_an_agent)
-        if not is_an_agent:
+        if abilities is None or abilities.runs_a_fixed_command:
             message = f"The executor {name} has no conversation to start afresh. Retry the ticket as it is."
             raise BideError("invalid_input", message, remedy="retry", ticket=number)
+        if not is_an_agent:
+            return replace(restart, starts_over=True)
     else:
         other = config.executors[name]
         if setup and setup.workspace_kind != other.workspace:

@@ -7,6 +7,7 @@ calls that it has already made return their results from a journal.
 - `flow.py` runs a flow for one turn. `replay.py` replays or makes each of its `calls.py`, which are known by their
   `arguments.py`. `journal.py` has the entries, with `older_journals.py` for earlier formats.
   `checkpoints.py` saves new ones, and `waits.py` ends the turn when the flow has to wait.
+- `failures.py` reports an error that ends the flow, and decides what a retry makes again.
 - `branches.py` follows the flow's tasks and timers.
 - `typed.py` turns results into JSON and back, and `objects.py` does that for exceptions and for what JSON would alter.
 - `executor.py` runs the flow in bide's own process or in a child process.

@@ -6,6 +6,7 @@ all that happens inside a step.
 
 import asyncio
 import inspect
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -43,6 +44,8 @@ class Branch:
     parent: "Branch | None"
     born: int
     """How many calls were over when it was made."""
+    handling: BaseException | None
+    """The exception in whose `except` or `finally` block it was made."""
     calls: int = 0
     timers: list["Timer"] = field(default_factory=list)
 
@@ -130,7 +133,8 @@ class Branches:
         return self.live.get(task) or self._add(task, None)
 
     def _add(self, task: "asyncio.Task[Any]", parent: Branch | None) -> Branch:
-        branch = self.live.setdefault(task, Branch(task, parent, self.calls_over))
+        handling = (sys.exception() or parent.handling) if parent else None
+        branch = self.live.setdefault(task, Branch(task, parent, self.calls_over, handling))
         task.add_done_callback(self._remove)
         return branch
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import sys
 from collections import Counter, defaultdict, deque
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
@@ -28,6 +27,16 @@ _HOW_TO_NAME = {
 
 
 @dataclass(eq=False)
+class Timeout:
+    """One of the flow's own timeouts, which has run out in this run."""
+
+    position: int
+    branch: Branch
+    begun_when_given: int
+    """How many calls had begun by then."""
+
+
+@dataclass(eq=False)
 class Call:
     kind: str
     name: str
@@ -39,16 +48,16 @@ class Call:
     """The functions of the tasks that it is in, or nothing if the flow has only its first task."""
     look: Look | None = None
     id: str = ""
-    handling: BaseException | None = field(default_factory=sys.exception)
-    """The exception in whose `except` or `finally` block it was made."""
+    handling: BaseException | None = None
+    """The exception in whose `except` or `finally` block it was made, or its task was started."""
     state: Literal["held", "running", "waiting", "ended"] = "held"
     position: int | None = None
     """The position of the entry that says how it ended."""
     error: BaseException | None = None
     cancellation: asyncio.CancelledError | None = None
     """What the flow has cancelled it with. It is raised when the call's turn comes."""
-    timeout: int | None = None
-    """The position of the timeout that cancelled it."""
+    timeout: Timeout | None = None
+    """The last timeout that ran out around it."""
     begun_when_given: float = math.inf
     """How many calls had begun when the flow was given the outcome."""
     over_at: float = math.inf
@@ -142,49 +151,3 @@ class Identities:
             if is_another and other.arguments.digest(firm) == arguments.digest(firm):
                 return fields
         return fields | {"firm": firm, "firm_args": arguments.digest(firm)}
-
-
-def part_of_the_failure(calls: Sequence[Call], fatal: BaseException) -> list[int]:
-    """Return the positions of the entries that a retry must do without, so that it makes those calls again.
-
-    They are the errors that the flow did not handle, and what it did in `except` and `finally` blocks as they passed.
-    """
-    ended = [call for call in calls if call.position is not None]
-    errors, chain = [call for call in ended if call.error], _chain_of(fatal, ended)
-    failed = {call for call in errors if id(call.error) in chain}
-    if not failed:
-        # The flow has raised an error of its own straight after these, so nothing has been built on them.
-        failed = {call for call in errors if len(calls) <= call.begun_when_given < math.inf and not call.cancellation}
-    first = min((call.begun_when_given for call in failed), default=len(calls))
-    failed |= {call for call in errors if call.cancellation and call.begun_when_given >= first and call.timeout is None}
-    passing = chain | {id(call.error) for call in failed}
-    kept = [call for call in ended if id(call.handling) not in passing]
-    failed |= set(ended) - set(kept)
-    for call in errors:
-        task, above = call.branch.task, call.branch.line()[:-1]
-        was_caught = not task.done() or task.cancelled() or task.exception() is not call.error
-        was_looked_at = any(it.branch in above and it.number > call.begun_when_given for it in kept)
-        if call.begun_when_given == math.inf or not (was_caught or was_looked_at):
-            failed.add(call)
-    if any(isinstance(error, TimeoutError) for error in members_of_a_group(fatal)):
-        failed |= {call for call in errors if call.timeout is not None and call.begun_when_given >= len(kept)}
-    return sorted({it for call in failed for it in (call.position, call.timeout) if it is not None})
-
-
-def _chain_of(fatal: BaseException, calls: Sequence[Call]) -> set[int]:
-    """Return the identities of the errors that ended the flow. One that a handler made calls for is not among them."""
-    handled, of_calls = {id(call.handling) for call in calls}, {id(call.error) for call in calls}
-    chain, errors = {id(fatal)}, members_of_a_group(fatal)
-    for error in errors:
-        chain.add(id(error))
-        causes = [] if id(error) in of_calls else filter(None, {error.__cause__, error.__context__})
-        for cause in causes:
-            if id(cause) not in chain and (id(cause) not in handled or isinstance(cause, asyncio.CancelledError)):
-                errors += members_of_a_group(cause)
-    return chain
-
-
-def members_of_a_group(error: BaseException) -> list[BaseException]:
-    if isinstance(error, BaseExceptionGroup):
-        return [member for inner in error.exceptions for member in members_of_a_group(inner)]
-    return [error]

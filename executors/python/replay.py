@@ -6,6 +6,7 @@ journal does not have is held until the journal has run out, and is then made fo
 """
 
 import asyncio
+import sys
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable
@@ -19,7 +20,7 @@ import anyio
 from executors.protocol import Channel
 from executors.python.arguments import Describer
 from executors.python.branches import Branch, Branches, Timer, watching_the_loop
-from executors.python.calls import Call, Identities, Look, Work
+from executors.python.calls import Call, Identities, Look, Timeout, Work
 from executors.python.checkpoints import Checkpoints
 from executors.python.errors import Refused
 from executors.python.journal import Journal, JournalMismatch, Recorded, label
@@ -46,6 +47,7 @@ class Replay:
         self.checkpoints = Checkpoints(channel, self.journal)
         self.describer, self.recorded = Describer(package, stand_ins), Recorded(self.journal)
         self.calls: list[Call] = []
+        self.timeouts: list[Timeout] = []
         self._open: dict[str, Call] = {}
         self._identities, self._branches = Identities(self.journal), Branches(package)
         self._changed = self._branches.changed
@@ -53,7 +55,6 @@ class Replay:
         """The positions of this turn's entries that have yet to be given to the flow."""
         self._timers: dict[int, Timer] = {}
         """The timeouts among those."""
-        self._last_timeout: int | None = None
         self._last_progress = time.monotonic()
         self._refusal: JournalMismatch | None = None
         self._is_over = False
@@ -70,6 +71,7 @@ class Replay:
         arguments = self.describer.describe(given, lambda variable: _is_a_variable_of(branch, variable))
         by = [*filter(None, map(self._branches.name_of, branch.line()))] if len(self._branches.live) > 1 else []
         call = Call(kind, name, arguments, branch, len(self.calls) + 1, by, look)
+        call.handling = sys.exception() or branch.handling
         try:
             self._identities.identify(call, given)
         except JournalMismatch as refusal:
@@ -145,7 +147,7 @@ class Replay:
 
     async def _hold_back(self, call: Call, cancellation: asyncio.CancelledError) -> None:
         """A cancellation is an outcome like any other, so it is recorded, and waits for its turn."""
-        call.cancellation, call.timeout = cancellation, self._last_timeout
+        call.cancellation = cancellation
         call.may_go_on.clear()
         is_recorded = call.position is not None and "cancelled" in self.journal.entries[call.position]
         if not (is_recorded or self._is_over):
@@ -231,7 +233,6 @@ class Replay:
         while True:
             await self._branches.until_quiet()
             self._changed.clear()
-            self._last_timeout = None
             if self._refusal or self._task.done():
                 return await self._finish(self._refusal or self._task.result())
             if self.recorded.ahead:
@@ -325,8 +326,10 @@ class Replay:
         if timer and "deadline" in entry:
             timer.deadline = datetime.fromisoformat(entry["deadline"])
         elif timer and not timer.cancelled():
+            self.timeouts.append(Timeout(position, timer.branch, len(self.calls)))
+            for call in calls_inside(timer, self._open.values()):
+                call.timeout = self.timeouts[-1]
             timer.fire()
-            self._last_timeout = position
         elif "call" in entry:
             call = self._open[entry["id"]]
             call.look, call.begun_when_given = None, len(self.calls)

@@ -1,6 +1,7 @@
 """Timeouts around a flow's calls, which run out once and are then replayed."""
 
 import asyncio
+import threading
 import time
 
 import anyio
@@ -58,15 +59,30 @@ async def test_a_step_that_timed_out_does_so_again_without_running_or_waiting(op
 
 
 @pytest.mark.parametrize("within", WAYS)
-async def test_a_timeout_that_is_not_caught_gives_the_step_another_try_at_a_retry(open_app, within):
-    plans = [(600, 0.02), (0, 600)]
+@pytest.mark.parametrize("where", ["alone", "under gather", "in a branch", "outside any step"])
+async def test_a_timeout_that_is_not_caught_gives_the_step_another_try_at_a_retry(open_app, within, where):
+    is_down = threading.Event()
+    is_down.set()
+
+    async def slow():
+        await asyncio.sleep(600 if is_down.is_set() else 0)
+        return "done"
+
+    async def work(job):
+        if where == "under gather":
+            return (await asyncio.gather(job.step("slow", slow), job.step("quick", list)))[0]
+        return await (slow() if where == "outside any step" else job.step("slow", slow))
 
     async def flow(job):
-        takes, limit = plans.pop(0)
-        return await within(job.step("slow", asyncio.sleep, takes, "done"), limit)
+        limited = within(work(job), 0.1 if is_down.is_set() else 600)
+        return await (asyncio.create_task(limited) if where == "in a branch" else limited)
 
     app = await start(open_app, flow)
-    assert "TimeoutError" in (await app.inbox())[0].prompt
+    prompt = (await app.inbox())[0].prompt
+    assert "TimeoutError" in prompt and "--fresh" not in prompt
+    if where != "outside any step" and within is not with_wait:
+        assert "The time ran out in step('slow')" in prompt
+    is_down.clear()
     await app.resume(1)
     assert (await settle(app)).result == "done"
 

@@ -164,10 +164,7 @@ async def test_after_a_failure_in_a_group_the_card_has_its_cause_and_a_retry_fin
             raise failures.pop()
 
     async def flow(job):
-        try:
-            return await together(lambda: job.step("slow", asyncio.sleep, 0.05, "slow"), lambda: job.step("f", flaky))
-        finally:
-            await job.step("tidy", list)
+        return await together(lambda: job.step("slow", asyncio.sleep, 0.05, "slow"), lambda: job.step("f", flaky))
 
     app = await start(open_app, flow)
     assert (await app.inbox())[0].prompt.startswith("ValueError: no such row (test_parallel_flows.py")
