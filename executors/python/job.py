@@ -29,6 +29,7 @@ from schemas.tickets import Brief
 from schemas.values import JsonObject, copied, explain
 
 _SHORTEST_PASSWORD = 4
+_CAN_CHANGE = ("title", "body", "id")
 Form = TypeVar("Form", bound=BaseModel)
 HowLong = timedelta | float | str | None
 """A number is in seconds, and text is a duration such as "2h"."""
@@ -54,19 +55,20 @@ class Job:
         return self._channel.state
 
     def _note_any_edit(self) -> None:
-        now = self._channel.ticket
+        """A fork counts as an edit, since it has the journal of a ticket with another id."""
+        now = [getattr(self._channel.ticket, name) for name in _CAN_CHANGE]
         self._versions = [(at, it["ticket"]) for at, it in enumerate(self._journal.entries) if "ticket" in it]
-        if not self._versions or self._versions[-1][1] != [now.title, now.body]:
-            self._versions.append((self._journal.add({"ticket": [now.title, now.body]}), [now.title, now.body]))
+        if not self._versions or self._versions[-1][1] != now:
+            self._versions.append((self._journal.add({"ticket": now}), now))
 
     @property
     def ticket(self) -> Brief:
-        """Return the ticket. Until the flow has come to where it was edited, it reads as it did before."""
+        """Return the ticket. Until the flow has come to where it was edited or forked, it reads as it did before."""
         if len(self._versions) == 1:
             return self._channel.ticket
         reached = self._replay.recorded.reached()
-        title, body = next((it for at, it in self._versions[::-1] if at < reached), self._versions[0][1])
-        return self._channel.ticket.model_copy(update={"title": title, "body": body})
+        then = next((it for at, it in self._versions[::-1] if at < reached), self._versions[0][1])
+        return self._channel.ticket.model_copy(update=dict(zip(_CAN_CHANGE, then, strict=False)))
 
     def patched(self, name: str) -> bool:
         """Say whether to take the new way. That is false only for a ticket that had passed this point before."""

@@ -9,7 +9,7 @@ Each entry is a JSON object of one of these kinds:
 - `{"waiting", "name", "id", "args"}`: the turn ended in this call. Its reply is among the inputs after it.
 - `{"timeout"}` and `{"deadline"}`: one of the flow's timeouts ran out, or the ticket began to wait inside it.
 - `{"input"}`: something that the flow was given. A call that uses it up names it in `took`.
-- `{"ticket"}`: the title and the body from here on. `{"patch"}`: what `job.patched` says.
+- `{"ticket"}`: the title, the body and the id from here on. `{"patch"}`: what `job.patched` says.
 - `{"forget"}`: that entry was part of the flow's failure, so a retry does without it.
 - `{"anyway"}`: the flow no longer fitted. If a person resumes it, it need not come to the entries before this one.
 """
@@ -97,7 +97,9 @@ class Journal:
         entry = self.entries[position]
         # Earlier formats let a flow be changed freely after a failure.
         was_free = "args" not in entry and not self.is_since_the_last_failure(position)
-        return "name" not in entry or "cancelled" in entry or was_free or position < self._last.get("anyway", -1)
+        # An action that only waited has not run, and its approval cannot be used for another.
+        has_no_outcome = "name" not in entry or "cancelled" in entry or entry.get("waiting") == "act"
+        return has_no_outcome or was_free or position < self._last.get("anyway", -1)
 
     def _index(self, position: int, entry: JsonObject) -> None:
         """Update the unused inputs, the children's results and the open waits for one entry."""

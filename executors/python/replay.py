@@ -249,8 +249,12 @@ class Replay:
                 if not self._calls_that_are("waiting") or self._calls_that_are("running"):
                     await self._changed.wait()
                 elif wait := await self._prepare_to_wait():
-                    self.checkpoints.take_last_state()
-                    return wait.begin(self._fields_of)
+                    if report := wait.begin(self._fields_of):
+                        self.checkpoints.take_last_state()
+                    elif self.journal.saved_count < len(self.journal.entries):
+                        # A suspended turn has no report to carry its entries.
+                        await self._save()
+                    return report
 
     def _replay_next(self) -> bool:
         """Give the next entry, or pass over it. Return False if a task that is busy may yet come to it."""

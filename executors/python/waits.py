@@ -27,7 +27,7 @@ class Wait:
         waiting = [call for call in calls if call.state == "waiting"]
         found = {call: call.look(call.id) for call in waiting if call.look}
         self._reports = {call: report for call, report in found.items() if isinstance(report, Report)}
-        self._is_suspended = len(found) < len(waiting)
+        self._suspended = [call for call in waiting if not call.look]
         self._idle = {call: report for call, report in self._reports.items() if isinstance(report, Waiting)}
         # Replies do not name their call, so a person is asked one thing at a time, and first what was asked before.
         for_a_person = self._reports.keys() - self._idle
@@ -42,7 +42,7 @@ class Wait:
 
     def _can_end_it(self, timer: Timer) -> bool:
         """Waking the ticket withdraws its question, so that is left to the timeouts that are around it."""
-        if self._is_suspended:
+        if self._suspended:
             return False
         return self._shown is None or (self._shown.kind == "ask" and bool(calls_inside(timer, [self._shown])))
 
@@ -53,7 +53,10 @@ class Wait:
     def begin(self, fields_of: Callable[[Call], JsonObject]) -> Report | None:
         """Record the wait, and return its report. That is None if the turn ends because the gate has suspended it."""
         report = self._reports[self._shown] if self._shown else _all_of(list(self._idle.values()))
-        if self._is_suspended and not isinstance(report, Ask):
+        for call in self._suspended:
+            if not self._journal.open_wait(call.id):
+                self._journal.add({"waiting": call.kind, **fields_of(call)})
+        if self._suspended and not isinstance(report, Ask):
             return None
         for deadline, timer in self._deadlines:
             # Every turn sets a timeout afresh, but it keeps the deadline that it had at its first wait.

@@ -254,3 +254,47 @@ async def test_a_journal_of_format_0003_replays_with_its_branches_and_timeouts(o
     await app.answer((await settle(app)).attentions[0].id, "yes")
     assert (await settle(app)).result == [[[it, {"of": it}] for it in ("a first", "b first")], "late", "yes"]
     assert len(await app.ls(all=True)) == 1
+
+
+@pytest.mark.parametrize("branches", [1, 2])
+async def test_an_edit_is_not_seen_before_an_action_that_was_waiting(open_app, branches):
+    async def flow(job):
+        async def branch(number):
+            await job.step("look", int, number)
+            return [await job.act("post", {"n": number, "title": job.ticket.title}, dict), job.ticket.title]
+
+        return await (asyncio.gather(*map(branch, range(branches))) if branches > 1 else branch(0))
+
+    app = await start(open_app, flow)
+    await app.edit(1, title="edited")
+    for card in await app.inbox():
+        await app.approve(card.id)
+    results = [[{"n": number, "title": "job"}, "edited"] for number in range(branches)]
+    assert (await settle(app)).result == (results if branches > 1 else results[0])
+
+
+async def test_a_flow_that_was_changed_while_its_action_waited_asks_for_the_new_one(open_app):
+    await (await start(open_app, lambda job: job.act("post", {"to": "old"}, dict))).approve("1.1")
+    app = await open_app(flow=lambda job: job.act("post", {"to": "new"}, dict))
+    assert (await settle(app)).attentions[0].action.args == {"to": "new"}
+
+
+async def test_a_fork_has_the_id_of_its_original_until_it_comes_to_where_it_was_made(open_app):
+    async def flow(job):
+        seen = [await job.step(f"look at {job.ticket.id}", int, job.ticket.id)]
+        seen.append(await job.act("push", {"to": f"t-{job.ticket.id}"}, lambda args: args["to"]))
+        for _ in range(2):
+            await job.ask(f"Go on with {job.ticket.id}?")
+            seen.append(await job.step("note", int, job.ticket.id))
+        return seen
+
+    app = await start(open_app, flow)
+    await app.approve("1.1")
+    await settle(app)
+    for attention, fork in (("1.2", 2), ("2.2", 3)):
+        await app.fork(attention)
+        await app.answer(f"{fork}.1", "yes")
+        await settle(app)
+    assert (await app.show(3)).result == [1, "t-1", 2, 3]
+    await app.approve((await app.fork("1.1")).attentions[0].id)
+    assert (await settle(app, 4)).attentions[0].action.args == {"to": "t-4"}
