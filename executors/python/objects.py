@@ -157,6 +157,12 @@ class _ErrorEncoder:
             return "url", [kind, str(value)]
         if kind.__name__.endswith(("Request", "RequestInfo")):
             return "request", [{part: getattr(value, part, None) for part in ("method", "url", "headers")}]
+        if kind.__name__ == "Response" and isinstance(getattr(value, "extensions", None), dict):
+            # httpx keeps these with the connection, and leaves them out of a response's state.
+            more = {"extensions": {key: it for key, it in value.extensions.items() if isinstance(it, bytes)}}
+            with suppress(RuntimeError):
+                more["elapsed"] = value.elapsed
+            return "object", [*_take_apart(value)[1], more]
         return _take_apart(value)
 
 
@@ -246,14 +252,15 @@ def _exception(kind: Any, arguments: tuple[Any, ...], attributes: JsonObject, sl
     return error
 
 
-def _object(kind: Any, arguments: tuple[Any, ...], state: Any, items: list[Any], pairs: dict[Any, Any]) -> Any:
+def _object(kind: Any, arguments: Any, state: Any, items: list[Any], pairs: dict[Any, Any], more: Any = None) -> Any:
+    """`more` has the attributes that the object's own state leaves out."""
     made: Any = kind(*arguments) if issubclass(kind, _CONSTRUCTED) else kind.__new__(kind, *arguments)
     if state is not None and hasattr(kind, "__setstate__"):
         made.__setstate__(state)
-    else:
-        for attributes in state if isinstance(state, tuple) else [state]:
-            for name, value in (attributes or {}).items():
-                object.__setattr__(made, name, value)
+        state = None
+    for attributes in (*state, more) if isinstance(state, tuple) else (state, more):
+        for name, value in (attributes or {}).items():
+            object.__setattr__(made, name, value)
     for item in items:
         made.append(item)
     for key, value in pairs.items():

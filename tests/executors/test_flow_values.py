@@ -272,3 +272,18 @@ async def test_an_http_error_keeps_its_status_and_no_credential(open_app, fail):
         assert await on_two_turns(open_app, look) == [(429, "7")] * 2
     stored = await store_of(await open_app())._database.read(text("SELECT body FROM journal"))
     assert "429" in str(stored) and "SECRET" not in str(stored)
+
+
+async def test_a_replayed_response_has_its_time_and_its_status_line(open_app):
+    async def refuse(request):
+        return web.Response(status=404, reason="No such order", text="gone")
+
+    async def look(job):
+        try:
+            await job.step("get", asyncio.to_thread, fail_with_httpx, f"http://127.0.0.1:{server.port}/")
+        except httpx2.HTTPStatusError as error:
+            return [getattr(error.response, name) for name in ("elapsed", "reason_phrase", "http_version", "text")]
+
+    async with RawTestServer(refuse) as server:
+        first, replayed = await on_two_turns(open_app, look)
+    assert first == replayed and first[1] == "No such order"
