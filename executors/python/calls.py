@@ -19,7 +19,8 @@ Work = Callable[[], Awaitable[JsonObject | None]]
 Look = Callable[[str], JsonObject | Report]
 """Looks for what the call with this id waits for. It returns the fields of its entry, or the report to wait with."""
 _HOW_TO_NAME = {
-    "step": 'Give each a name of its own, such as f"fetch {item.id}", or pass its item as an argument',
+    "step": 'Give each a name of its own, such as f"fetch {item.id}", or pass its item as an argument. '
+    "A library's object, such as a client, counts only by its class, so pass its URL or its id too",
     "spawn": "Give each its own key=",
     "ask": "Give each its own prompt",
     "act": "Add an argument that differs",
@@ -114,7 +115,7 @@ class Identities:
             raise JournalMismatch(
                 f"The flow calls {label(call.kind, call.name)} twice side by side, with nothing that tells the two "
                 "apart, so a later turn could give one the other's result. The second was not made. "
-                f"{_HOW_TO_NAME.get(call.kind, 'Make them one after the other')}, then resume the ticket."
+                f"{_HOW_TO_NAME.get(call.kind, 'Make them one after the other')}. Then resume the ticket."
             )
 
     def _take(self, call: Call, exact: tuple[str, ...]) -> str:

@@ -36,10 +36,20 @@ class JournalMismatch(Exception):
     @classmethod
     def at(cls, recorded: JsonObject, found: str) -> "JournalMismatch":
         call = label(recorded.get("call") or recorded["waiting"], recorded["name"])
-        found = "calls it with other arguments" if found == f"calls {call}" else found
+        if found == f"calls {call}":
+            problem = (
+                f"The flow now calls {call} with other arguments than this ticket's journal has. An argument, or a "
+                "value that the function or its object has captured, may vary between runs, as the time or a "
+                "temporary folder does. Get that from a step of its own. If the flow was changed, restore it"
+            )
+        else:
+            problem = (
+                f"This ticket's journal no longer fits the flow: the journal has {call} where the flow now {found}. "
+                "If a value that varies between runs leads to that, get it from a step. If the flow was changed, "
+                "restore it"
+            )
         return cls(
-            f"The function has changed, and this ticket's journal no longer fits it: the journal has {call} "
-            f"where the function now {found}. Restore the function, or put the change behind job.patched, and retry. "
+            f"{problem}, or put the change behind job.patched, and retry. "
             "If you resume the ticket as it is, the calls that the journal does not have are made as new ones."
         )
 

@@ -8,6 +8,7 @@ import uuid
 from datetime import date
 from decimal import Decimal
 from functools import partial
+from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
@@ -106,6 +107,14 @@ async def test_the_second_of_two_alike_side_by_side_is_refused_before_it_runs(op
     assert "Give each a name of its own" in card.prompt and len(ran) < 2
 
 
+async def test_two_calls_that_differ_only_in_their_clients_are_told_why_they_are_alike(open_app):
+    async def flow(job):
+        await asyncio.gather(*(job.step("get", bool, HTTPConnection(host)) for host in ("eu.invalid", "us.invalid")))
+
+    (card,) = await (await start(open_app, flow)).inbox()
+    assert "such as a client, counts only by its class" in card.prompt
+
+
 async def test_an_argument_that_varies_stops_the_flow_and_repeats_nothing(open_app):
     sent = []
 
@@ -115,7 +124,8 @@ async def test_an_argument_that_varies_stops_the_flow_and_repeats_nothing(open_a
 
     app = await start(open_app, flow)
     await app.answer("1.1", "yes")
-    assert "calls it with other arguments" in (await settle(app)).attentions[0].prompt and len(sent) == 1
+    prompt = (await settle(app)).attentions[0].prompt
+    assert "calls step('send') with other arguments" in prompt and "may vary between runs" in prompt and len(sent) == 1
     await app.resume(1)
     assert ((await settle(app)).result, len(sent)) == ("yes", 2)
 

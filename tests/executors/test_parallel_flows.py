@@ -320,7 +320,7 @@ async def test_a_changed_branch_is_noticed_before_any_new_step_runs(open_app):
 
     await (await start(open_app, flow_with("old"))).answer("1.1", "yes")
     (card,) = (await settle(await open_app(flow=flow_with("new")))).attentions
-    assert "has step('old') where the function now calls step('new')" in card.prompt
+    assert "has step('old') where the flow now calls step('new')" in card.prompt
     assert ran == ["old"]
 
 
