@@ -1,4 +1,7 @@
-"""Describes all that a step is called with, in a way that is the same in every process and every version of Python."""
+"""Describes all that a step is called with, in a way that is the same in every process and every version of Python.
+
+`calls.py` explains parts, which are firm or loose, and their owners.
+"""
 
 import dataclasses
 import hashlib

@@ -1,7 +1,13 @@
 """Follows the tasks and the timers of a flow's own code, on whichever event loop it runs.
 
-While a flow runs, four public methods of the loop are wrapped. They pass everything else through unchanged, including
-all that happens inside a step.
+Replay gives a flow one outcome at a time. So it has to know when the flow has finished reacting to the last one, and it
+has to decide when a timeout runs out. To learn that, four public methods of the loop are wrapped while a flow runs:
+
+- `create_task` makes a `Branch` for each task of the flow.
+- `call_soon` shows that some of the flow's code is about to run.
+- `call_later` and `call_at` make a `Timer` for each sleep and each timeout.
+
+They pass everything else through unchanged, including all that happens inside a step.
 """
 
 import asyncio
@@ -24,16 +30,23 @@ _flow: ContextVar["Branches | None"] = ContextVar("flow", default=None)
 """The run whose own code this is. It is None inside a step."""
 _WRAPPED = ("call_soon", "call_later", "call_at", "create_task")
 _MOST_PASSES = 200
+"""How many passes of the loop a flow gets to react to one outcome. Waking one task from another takes a pass or two, so
+this is ample. There is a limit only because a task that spins on `sleep(0)` would otherwise hold up the flow for ever.
+"""
 _PLUMBING = ("asyncio", "anyio", "contextlib", "uvloop", __name__)
+"""The modules that set a timer on behalf of whoever called them."""
 _WAITING_FOR_EACH_OTHER = (
     "asyncio.locks",
     "asyncio.queues",
-    "asyncio.task",
+    "asyncio.taskgroups",
+    "asyncio.tasks",
     "asyncio.timeouts",
     "anyio._",
-    "anyio.str",
+    "anyio.streams",
 )
+"""The beginnings of the names of the modules in which a task waits for another task, and not for the outside world."""
 _runs_on = Counter[asyncio.AbstractEventLoop]()
+"""How many flows are running on each loop."""
 
 
 @dataclass(eq=False)
@@ -47,6 +60,7 @@ class Branch:
     handling: BaseException | None
     """The exception in whose `except` or `finally` block it was made."""
     calls: int = 0
+    """How many calls on the job it has open."""
     timers: list["Timer"] = field(default_factory=list)
 
     def line(self) -> list["Branch"]:
@@ -70,7 +84,7 @@ class Branch:
 
     def timeouts(self) -> list["Timer"]:
         """Return the running timeouts that the flow has set around this task, outermost first."""
-        return [timer for branch in self.line() for timer in branch.timers if timer.set_in]
+        return [timer for branch in self.line() for timer in branch.timers if timer.timeout_set_by]
 
 
 @dataclass(eq=False)
@@ -83,10 +97,11 @@ class Timer:
     arguments: tuple[Any, ...]
     context: Context
     is_a_sleep: bool
-    set_in: str | None
-    """The user's function that set it, if it is such a timeout."""
+    timeout_set_by: str | None
+    """If it is a timeout that the user's code set, the name of that function. A sleep or a library's timer has None."""
     handle: Any = None
     is_due: bool = False
+    """Whether its time has come by the loop's clock."""
     deadline: datetime | None = None
     """When it runs out, once the ticket has waited inside it."""
 
@@ -112,12 +127,16 @@ class Timer:
 
 
 class Branches:
+    """The tasks of one run of a flow."""
+
     def __init__(self, package: str) -> None:
         """`package` has the flow, and is the user's own code even if it has been installed."""
         self.package, self.calls_over, self.is_over = package, 0, False
         self.live: dict[object, Branch] = {}
         self.changed = asyncio.Event()
-        self._is_stirring = False
+        """Set whenever something has happened that the replay may have to act on."""
+        self._has_code_to_run = False
+        """Whether any of the flow's code has been scheduled since `until_quiet` last looked."""
 
     def is_users(self, frame: FrameType) -> bool:
         return not is_a_library(frame.f_globals.get("__name__"), self.package)
@@ -144,6 +163,7 @@ class Branches:
 
     @contextmanager
     def inside_a_call(self) -> Iterator[None]:
+        """Leave alone the tasks and the timers that are made in this block."""
         token = _flow.set(None)
         try:
             yield
@@ -153,9 +173,9 @@ class Branches:
     async def until_quiet(self) -> None:
         """Let the flow's code run until every one of its tasks is waiting for something."""
         for _ in range(_MOST_PASSES):
-            if not self._is_stirring:
+            if not self._has_code_to_run:
                 return
-            self._is_stirring = False
+            self._has_code_to_run = False
             await asyncio.sleep(0)
 
     def timers(self) -> list[Timer]:
@@ -184,8 +204,8 @@ class Branches:
     def _is_another_librarys(self, frame: FrameType) -> bool:
         return not self.is_users(frame) and not _module_of(frame).startswith(("executors.", "asyncio"))
 
-    def has_one_that_is_parked(self) -> bool:
-        """Say whether a task waits for something like a semaphore, and so may yet make calls of its own."""
+    def has_one_that_may_yet_call(self) -> bool:
+        """Say whether a task is in no call and has no tasks of its own, as when it is queued at a semaphore."""
         parents = {branch.parent for branch in self.live.values()}
         return any(not it.calls and it not in parents and self.name_of(it) for it in self.live.values())
 
@@ -193,16 +213,17 @@ class Branches:
         frame, is_a_sleep = inspect.currentframe(), False
         while frame and _module_of(frame).startswith(_PLUMBING):
             is_a_sleep, frame = is_a_sleep or frame.f_code is asyncio.sleep.__code__, frame.f_back
-        set_in = frame.f_code.co_name if frame and self.is_users(frame) and not is_a_sleep else None
-        timer = Timer(self.current(), time, callback, arguments, context or copy_context(), is_a_sleep, set_in)
+        timeout_set_by = frame.f_code.co_name if frame and self.is_users(frame) and not is_a_sleep else None
+        timer = Timer(self.current(), time, callback, arguments, context or copy_context(), is_a_sleep, timeout_set_by)
         timer.branch.timers.append(timer)
         with self.inside_a_call():
             timer.handle = call_at(time, self._when_due, timer)
         return timer
 
     def _when_due(self, timer: Timer) -> None:
+        """A timeout of the user's is left for the replay to record and fire. Any other timer fires at once."""
         timer.is_due = True
-        if not timer.set_in or self.is_over or timer.branch.task.done():
+        if not timer.timeout_set_by or self.is_over or timer.branch.task.done():
             timer.fire()
         self.changed.set()
 
@@ -243,7 +264,7 @@ def _wrap(loop: Any) -> None:
 
     def call_soon(callback: Any, *arguments: Any, context: Context | None = None) -> Any:
         if flow := (_flow.get() if context is None else context.get(_flow)):
-            flow._is_stirring = True
+            flow._has_code_to_run = True
             flow.changed.set()
         return soon(callback, *arguments, context=context)
 

@@ -1,4 +1,18 @@
-"""One call that a flow has made on its `Job`, how its entry is found, and which calls a retry makes again."""
+"""One call that a flow has made on its `Job`, and how a later turn finds that call's entry in the journal.
+
+A call is known by its kind, its name and a digest of its arguments. Identical calls are told apart by their order.
+
+That digest alone would miss a step that changes its arguments, such as `job.step("load", importer.load)` where `load`
+counts its rows in `importer.count`. A replayed step does not run, so on the next turn the count is different. So each
+argument is split into **parts**, which are the items of a dict or the attributes of an object:
+
+- A **loose** part may differ between turns although the call is the same, as `importer.count` does.
+- A **firm** part is any other, such as `importer.url`.
+- A part's **owner** is the argument that it belongs to, which here is `importer`.
+
+The entry of a call with loose parts has a second digest, of only the firm ones, which is tried if the first does not
+match. It is left out if two calls have the same firm parts but different owners, since it would fit both.
+"""
 
 import asyncio
 import math
@@ -52,6 +66,7 @@ class Call:
     handling: BaseException | None = None
     """The exception in whose `except` or `finally` block it was made, or its task was started."""
     state: Literal["held", "running", "waiting", "ended"] = "held"
+    """A held call has not been started. A waiting one needs a reply, an approval, a message or a child."""
     position: int | None = None
     """The position of the entry that says how it ended."""
     error: BaseException | None = None
@@ -64,7 +79,9 @@ class Call:
     over_at: float = math.inf
     """How many calls were over once it was."""
     has_let_others_start: bool = False
+    """Whether the calls that were held beside this waiting one have been started."""
     may_go_on: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set when it is to be started, or to be given its outcome."""
 
     def is_before(self, other: "Call") -> bool:
         """Say whether it must be over before the other begins, however quickly each task runs."""
@@ -75,7 +92,7 @@ class Call:
 
 
 class Identities:
-    """Knows a call by its kind, its name and its arguments. Identical calls are told apart by their order."""
+    """Gives each call of one run the id that it has in the journal, or a new one."""
 
     def __init__(self, journal: Journal) -> None:
         entries = [journal.entries[it] for it in journal.recorded if "name" in journal.entries[it]]
@@ -83,8 +100,10 @@ class Identities:
         self._older = OlderCalls(list(older.values())) if older else None
         self._ids = {entry["id"] for entry in entries}
         self._left = self._ids - older.keys()
+        """The ids in the journal that no call of this run has taken yet."""
         self._by_digest = defaultdict[tuple[str, ...], deque[str]](deque)
         self._firm_parts = defaultdict[tuple[str, str], set[tuple[str, ...]]](set)
+        """For each kind and name, the lists of firm parts that its entries have."""
         for entry in filter(lambda entry: entry["id"] in self._left, entries):
             kind, name = entry.get("call") or entry["waiting"], entry["name"]
             self._by_digest[kind, name, entry["args"]].append(entry["id"])
@@ -93,11 +112,14 @@ class Identities:
                 self._by_digest[kind, name, "firm", entry["firm_args"]].append(entry["id"])
         self._counts = Counter[tuple[str, ...]]()
         self._latest: dict[tuple[str, ...], Call] = {}
+        """The last call of this run with each digest."""
         self._is_ambiguous: set[tuple[str, ...]] = set()
+        """The firm digests that calls with different owners have shared."""
 
     def identify(self, call: Call, members: dict[str, Any]) -> None:
         """Give the call the id of its entry, or a new one. Raise JournalMismatch if it could pass for another."""
         exact, firm = (call.kind, call.name, call.arguments.digest()), self._firm_key(call)
+        # A twin is the last call that a later turn could not tell from this one. One that is alike has its firm parts.
         twin, self._latest[exact] = self._latest.get(exact), call
         alike, self._latest[firm] = self._latest.get(firm), call
         if alike and any(it is not alike.arguments.owners.get(name) for name, it in self._loose_owners(call)):
@@ -119,6 +141,7 @@ class Identities:
             )
 
     def _take(self, call: Call, exact: tuple[str, ...]) -> str:
+        """Take the first id left that fits all of the arguments, or else their firm parts. Return "" if none does."""
         kinds_of_firm = self._firm_parts.get((call.kind, call.name), ())
         keys = [(call.kind, call.name, "firm", call.arguments.digest(only)) for only in kinds_of_firm]
         for key in (exact, *keys):
@@ -135,6 +158,7 @@ class Identities:
 
     @staticmethod
     def _loose_owners(call: Call) -> list[tuple[str, object]]:
+        """Return the name and the owner of each loose part."""
         return [(name, it) for name, it in call.arguments.owners.items() if name in call.arguments.loose]
 
     def fields_of(self, call: Call, others: Sequence[Call]) -> JsonObject:

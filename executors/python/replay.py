@@ -267,7 +267,7 @@ class Replay:
             self._give(self.recorded.take_next())
             return True
         busy = [branch for branch in branches.live.values() if branches.is_busy(branch)]
-        if call and (busy or any(not it.set_in for branch in call.branch.line() for it in branch.timers)):
+        if call and (busy or any(not it.timeout_set_by for branch in call.branch.line() for it in branch.timers)):
             return False
         is_any = "by" not in entry and "branch" in entry
         if any(
@@ -302,7 +302,7 @@ class Replay:
         """Raise JournalMismatch before a new call is made, if the flow has left out one of the journal's."""
         new = [call for call in self._open.values() if call.state in ("held", "waiting")]
         missed = self.recorded.missed() if new else []
-        if not missed or self._calls_that_are("running") or self._branches.has_one_that_is_parked():
+        if not missed or self._calls_that_are("running") or self._branches.has_one_that_may_yet_call():
             return
         if not any((call.kind, call.name) in self.journal.forgotten for call in new):
             raise JournalMismatch.at(self.journal.entries[missed[0]], f"calls {label(new[-1].kind, new[-1].name)}")

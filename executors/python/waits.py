@@ -37,7 +37,7 @@ class Wait:
         self._deadlines = [
             (timer.deadline or now + timedelta(seconds=timer.time - anyio.current_time()), timer)
             for timer in timers
-            if timer.set_in and not calls_inside(timer, held) and self._can_end_it(timer)
+            if timer.timeout_set_by and not calls_inside(timer, held) and self._can_end_it(timer)
         ]
 
     def _can_end_it(self, timer: Timer) -> bool:
@@ -85,7 +85,7 @@ def place_of(timer: Timer, calls: Iterable[Call]) -> JsonObject:
     """It is known by an open call that it is around. With none, it is known by the function that set it."""
     if inside := calls_inside(timer, calls):
         return {"around": inside[-1].id, "depth": inside[-1].branch.timeouts().index(timer)}
-    return {"in": timer.set_in}
+    return {"in": timer.timeout_set_by}
 
 
 def find_timeout(entry: JsonObject, calls: Mapping[str, Call], branches: Branches) -> Timer | None:
@@ -93,7 +93,11 @@ def find_timeout(entry: JsonObject, calls: Mapping[str, Call], branches: Branche
         around = calls[entry["around"]].branch.timeouts() if entry["around"] in calls else []
         return around[entry["depth"]] if entry["depth"] < len(around) else None
     # Format 0003 does not name the function.
-    named = [timer for timer in branches.timers() if timer.set_in and timer.set_in == entry.get("in", timer.set_in)]
+    named = [
+        timer
+        for timer in branches.timers()
+        if timer.timeout_set_by and timer.timeout_set_by == entry.get("in", timer.timeout_set_by)
+    ]
     finished = [call for call in calls.values() if call.position is not None and "in" in entry]
     if known := calls.get(entry.get("id", "").partition(".")[0]):
         named = [timer for timer in named if calls_inside(timer, [known])]
