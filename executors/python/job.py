@@ -227,8 +227,13 @@ class Job:
         body: str = "",
         executor: str | None = None,
         data: JsonObject | None = None,
+        after: int | str | Iterable[int | str] = (),
     ) -> int:
-        """Hand work to a child ticket, once, and return its number. With no key, it is known by its arguments."""
+        """Hand work to a child ticket, once, and return its number. With no key, it is known by its arguments.
+
+        It starts once the earlier children in `after` have succeeded. Each is named by its number or its key.
+        """
+        earlier = [after] if isinstance(after, int | str) else list(after)
         plain = as_json(data, "The child's data")
         given = {"0": title, "1": body, "2": plain, "its executor": executor} if key is None else {}
         # Before format 0004, a child with no key was named by its number.
@@ -238,7 +243,8 @@ class Job:
 
         async def work() -> JsonObject:
             own_key = f"#{call.id}" if key is None else str(key)
-            return {"value": await self._channel.spawn(title, key=own_key, body=body, executor=executor, data=plain)}
+            spawn = partial(self._channel.spawn, body=body, executor=executor, data=plain, after=earlier)
+            return {"value": await spawn(title, key=own_key)}
 
         self._children.append(int((await self._replay.outcome_of(call, work))["value"]))
         return self._children[-1]

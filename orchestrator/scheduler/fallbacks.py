@@ -61,5 +61,6 @@ class Fallbacks:
         except BideError:
             return None
         signal = apply(ticket, command, self._project.clock()).ticket.pending.signal
-        assert signal is not None
+        if signal is None:
+            raise Stale  # It has been moved there since it was read.
         return None if (await self._project.judge(signal)).word in ("refuse", "stop") else command

@@ -62,6 +62,6 @@ async def _finish_rebuilding(turn: RunningTurn) -> None:
         await worktree.restore(commit)
         await worktree.git("reset", "--quiet", "--soft", worktree.state.base)
         worktree.forget_its_sandboxs_git()
-        Preparation(worktree.location).undo()
+        Preparation(worktree.location).mark_as_not_done()
         update = {"rebuilt": None, "snapshot": commit}
         await turn.writer.write(SetWorktree(turn.writer.number, worktree.state.model_copy(update=update)))
