@@ -19,7 +19,7 @@ Flow = Callable[[Job], Awaitable[Any]]
 
 async def run_flow(flow: Flow, channel: Channel, stand_ins: Iterable[str] = ()) -> Report | None:
     """Run the flow from the top. Return its report with the unsaved state and journal, or None if it was suspended."""
-    package = getattr(flow, "__module__", "").partition(".")[0]
+    package = (getattr(flow, "__module__", None) or "").partition(".")[0]
     attachments = {os.path.dirname(path) for path in channel.ticket.attachments}
     replay = Replay(channel, "" if package == "functools" else package, [*attachments, *stand_ins])
     state = None

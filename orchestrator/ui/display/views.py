@@ -221,7 +221,7 @@ def details(ticket: Ticket, verbose: bool = False) -> Iterator[RenderableType]:
     )
     has_answered = ticket.mode == "ask" and ticket.phase == "ended/succeeded"
     for name, text in facts(ticket, verbose).items():
-        if not (has_answered and name in ("Result", "Latest", "Workspace")):
+        if not (has_answered and name in ("Result", "Latest")):
             yield Text.assemble((f"{name:<10} ", "dim"), plain(text.replace("\n", "\n" + " " * 11)))
     if has_answered:
         yield Text()
@@ -258,7 +258,7 @@ def facts(ticket: Ticket, verbose: bool = False) -> dict[str, str]:
         "Parent": ticket.parent,
         "Fork of": ticket.forked and ticket.forked.attention,
         "Submitted": f"{local(ticket.created_at)} ({ago(ticket.created_at)} ago)",
-        "Workspace": ticket.workspace,
+        "Workspace": ticket.mode == "work" and ticket.workspace,
         "Host": verbose and ticket.host,
         "Branch": ticket.branch,
         "Base": ticket.base,
@@ -269,7 +269,7 @@ def facts(ticket: Ticket, verbose: bool = False) -> dict[str, str]:
         "Turns": ticket.turns,
         "Usage": usage(ticket.usage),
         "Body": ticket.body,
-        "Plan": ticket.plan,
+        "Plan": verbose and ticket.plan,
         "Attached": ", ".join(ticket.attachments),
         "Data": ticket.data,
         "State": ticket.state,
