@@ -214,7 +214,7 @@ class CardActions:
 
     async def compare(self) -> Page:
         found = await self.service.tickets.compare(self.ticket)
-        drawn = side_by_side(found, terminal.make_plain_console(shutil.get_terminal_size().columns - 4))
+        drawn = side_by_side(found, terminal.make_plain_console(shutil.get_terminal_size().columns - 8))
         return Page("The attempts. To choose another than this card's: esc, then g", list(drawn.split()))
 
     async def preview(self) -> Page:
