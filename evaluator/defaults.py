@@ -30,7 +30,7 @@ def default(signal: Signal, part: Part, places: Places) -> Verdict:
     match signal.on:
         case "submit":
             return _PROCEED
-        case "action" if part.tool == "fetch":
+        case "action" if part.tool in ("fetch", "github"):
             return _ASK
         case "action" | "ready" if signal.abilities.runs_a_fixed_command:
             return _PROCEED

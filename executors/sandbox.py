@@ -51,6 +51,8 @@ class SandboxSettings(ConfigModel):
     write: Annotated[tuple[Annotated[str, AfterValidator(_check_path)], ...], OneOrMany] = ()
     network: Annotated[tuple[Annotated[str, AfterValidator(_check_destination)], ...], OneOrMany] = ()
     env: Annotated[tuple[Annotated[str, AfterValidator(_check_variable_name)], ...], OneOrMany] = ()
+    github: bool = True
+    """Whether `gh` and `git fetch` may read the project's own repository, through bide."""
     processes: Annotated[int, Field(ge=1, le=1_000_000)] = 1024
     memory: Annotated[ByteSize | None, AfterValidator(_check_memory)] = None
     """By default it is half of the machine's."""

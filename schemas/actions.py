@@ -37,8 +37,16 @@ class Action(Value):
         body = re.sub(r"(?m)^--- .*\n\+\+\+ .*\n(?=@@)", "", self.diff)
         return len([line for line in body.split("\n") if line.startswith(("+", "-"))])
 
+    def as_a_connection(self) -> str:
+        """Name an action that has a `during`, in words that can follow "its" or "the"."""
+        if self.tool == "github":
+            return f"request to GitHub ({self.args['method']} {self.args['path']})"
+        return f"connection to {self.args['host']}:{self.args['port']}"
+
     def headline(self) -> str:
         """Return the tool with its main argument, such as `shell: git status`."""
+        if self.tool == "github" and self.during:
+            return f"github: {self.args.get('method')} {self.args.get('path')}"
         for name in ("command", "path", "url", "host"):
             if isinstance(self.args.get(name), str):
                 return f"{self.tool}: {self.args[name]}"

@@ -76,7 +76,7 @@ class RequestHandler:
             if not isinstance(item, Decision) or not item.action:
                 parts.append(text)
             elif item.action.during:
-                parts.append(f"{text}\n{_CONNECT_AGAIN}" if item.approved else f"{text}\nDo without that host.")
+                parts.append(f"{text}\n{_CONNECT_AGAIN}" if item.approved else f"{text}\nDo without it.")
             elif item.action.digest() not in self._decided:
                 parts.append(f"{text}\n{_CALL_AGAIN}" if item.approved else f"{text}\nDo not make it again.")
             elif item.approved and item.note:

@@ -26,9 +26,10 @@ report tool. bide then runs the checks and has the work reviewed. Do not merge o
 _SANDBOX = """\
 You are in a sandbox, so run whatever you need. You can write this folder, $TMPDIR and a private home folder, and \
 commit on your own branch. The user's other files and credentials are hidden. The network is reached only through the \
-proxy in $HTTPS_PROXY: a new host may wait for a person, and a 403 from the proxy means that it was refused. Do not \
-try to get around any of this. If you need more, say so in your report: a person can add it to the sandbox's read, \
-write, network or env key in bide.toml."""
+proxy in $HTTPS_PROXY: a new host may wait for a person, and a 403 from the proxy means that it was refused. If the \
+project is on GitHub, gh and git fetch can read it, and a write with gh may wait for a person. Do not try to get \
+around any of this. If you need more, say so in your report: a person can add it to the sandbox's read, write, \
+network or env key in bide.toml."""
 _OF_EACH_MODE = {
     "work": "",
     "plan": "This ticket asks for a plan first. Read the code, and do not do the work yet: whatever you change here is "
@@ -84,10 +85,10 @@ def describe(item: Input) -> str:
             return f"A program ({item.by}), not a person, sent this: {item.text}"
         case FormAnswer():
             return f"Your question was answered: {_json(item.values)}"
-        case Decision(action=Action(during=str() as during, args=args)):
+        case Decision(action=Action(during=str() as during) as action):
             note = f"\nTheir note: {item.note}" if item.note else ""
             decided = "allowed" if item.approved else "rejected"
-            return f"A person {decided} the connection to {args['host']} that this tried to make: {during}{note}"
+            return f"A person {decided} the {action.as_a_connection()} that this tried to make: {during}{note}"
         case Decision(plan=str()):
             note = f"\nTheir note: {item.note}" if item.note else ""
             if not item.approved:

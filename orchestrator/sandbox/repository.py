@@ -13,6 +13,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import IO
 
@@ -74,8 +75,8 @@ class OwnRepository:
         # Git LFS looks for files beside the objects that a repository borrows.
         return [*_object_folders(self._common / "objects"), self._common / "lfs/objects"]
 
-    async def lend(self) -> None:
-        """Make the ticket's git folder stand where its worktree does."""
+    async def lend(self, replaced: Mapping[str, str]) -> None:
+        """Make the ticket's git folder stand where its worktree does. `replaced` has new values for some settings."""
         worktree, git, common = self._worktree, self._worktree.git, self._common
         assert isinstance(git, GuardedGit)
         settings, listed = await asyncio.gather(
@@ -89,7 +90,7 @@ class OwnRepository:
             "rev-parse", "HEAD"
         )
         real = git_folder_of(worktree.path)
-        self._copy_settings(settings, common)
+        self._copy_settings([(key, replaced.get(key, value)) for key, value in settings], common)
         self._folder.write("packed-refs", f"{refs}\n".encode() if refs else b"")
         position = [head, _text_of(real / "MERGE_HEAD")]
         if position != self._recorded().get("position"):

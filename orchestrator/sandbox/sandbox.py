@@ -22,6 +22,8 @@ from orchestrator.sandbox.confinement import Confinement, Launch, LentGit, Sandb
 from orchestrator.sandbox.home import Home, certificates, for_toolchains, is_linked, passed_on, through_the_proxy
 from orchestrator.sandbox.limits import most_threads
 from orchestrator.sandbox.notes import Notes
+from orchestrator.sandbox.outside.github.access import GitHubAccess
+from orchestrator.sandbox.outside.github.site import site_of
 from orchestrator.sandbox.outside.network import Ask, Network, PreparedHosts
 from orchestrator.sandbox.outside.proxy import Proxy
 from orchestrator.sandbox.repository import OwnRepository
@@ -78,6 +80,8 @@ class Sandbox:
         self._lending: asyncio.Task[None] | None = None
         self._mounted: Mounted | None = None
         self._latest: Confinement | None = None
+        self._ask, self._on_accept, self._own_variables = ask, executor.on_accept, executor.env
+        self._github: GitHubAccess | None = None
         self._prepared_hosts = PreparedHosts(self._work, location.repo_path, executor.prepare or ())
         self.is_preparing = False
         self.system = this_system()
@@ -132,6 +136,11 @@ class Sandbox:
         if self.network.reached is None:
             self._untouched_mark.unlink(missing_ok=True)
         try:
+            if worktree and self._lending is None and self._github is None:
+                self._github = await self._access_to_github()
+            if self._github:
+                self._github.command = needs.shown_as or shlex.join(command)
+                needs = replace(needs, sockets=(*needs.sockets, self._github.socket))
             confinement = await self._with_its_template(await self._confinement(environment, needs, worktree))
             self._latest = confinement = replace(confinement, most_threads=most_threads(self._settings))
             self._fill_home(confinement, needs)
@@ -157,7 +166,19 @@ class Sandbox:
             **through_the_proxy(launch.proxy_port, needs_the_proxy),
         }
         proxy = Proxy(self.network, listed, self._outside, needs.shown_as or shlex.join(command))
+        if self._github:
+            proxy.serve_git = self._github.serve_git
+            inside |= self._github.set_up(self.home.path, inside.get("PATH", os.defpath))
         return Confined(launch, inside, confinement, proxy, local_ports, self._lending)
+
+    async def _access_to_github(self) -> GitHubAccess | None:
+        """A sandbox that is given the user's own token has no need of it."""
+        has_a_token = {"GH_TOKEN", "GITHUB_TOKEN"}.intersection([*self._settings.env, *self._own_variables])
+        site = await site_of(self._location) if self._settings.github and not has_a_token else None
+        if site is None:
+            return None
+        proxy = Proxy(self.network, (), self._outside, "")
+        return GitHubAccess(site, self._location, self._on_accept, self._ask, proxy, self._outside)
 
     async def _with_its_template(self, confinement: Confinement) -> Confinement:
         """Mount the layers, once for all of its processes, and lead the template's paths to the ticket's own."""
@@ -216,7 +237,7 @@ class Sandbox:
         writable, readable = [*writable, repository.path], [*readable, *repository.make()]
         if self._lending is None:
             await repository.take_back()
-            self._lending = asyncio.create_task(_lend(repository))
+            self._lending = asyncio.create_task(_lend(repository, self._github.git_settings() if self._github else {}))
         git = LentGit(worktree.path / ".git", repository.path)
         return Confinement(location.folder, temporary, writable, readable, hidden, needs.sockets, git)
 
@@ -237,6 +258,9 @@ class Sandbox:
     async def close(self, worktree: Worktree | None) -> list[str]:
         """Call it once its processes are gone. More can be confined afterwards. Returns what the log should say."""
         self._unmount()
+        if self._github:
+            await self._github.close()
+            self._github = None
         if self._latest is None and self._lending is None:
             return []
         if self._lending:
@@ -248,9 +272,9 @@ class Sandbox:
         return await _clear_up(self._location, worktree)
 
 
-async def _lend(repository: OwnRepository) -> None:
+async def _lend(repository: OwnRepository, replaced: Mapping[str, str]) -> None:
     try:
-        await repository.lend()
+        await repository.lend(replaced)
     except OSError as error:
         raise SandboxError(f"{error}. Correct that.") from None
 

@@ -26,9 +26,8 @@ from orchestrator.turn.place.workplace import Workplace, fail
 from orchestrator.workspace.branches import starting_point
 from orchestrator.workspace.location import Location
 from orchestrator.workspace.worktree import Worktree
-from schemas.actions import Gate
+from schemas.actions import Action, Gate
 from schemas.errors import BideError
-from schemas.text.hosts import Destination
 
 
 @dataclass(frozen=True)
@@ -168,5 +167,7 @@ async def _workplace(location: Location, base: str | None, executor: Executor, n
     )
 
 
-async def _refuse(destination: Destination, command: str) -> Gate:
-    return Gate(outcome="refuse", args={}, reason=f"In a ticket, a person would be asked about {destination}.")
+async def _refuse(action: Action) -> Gate:
+    return Gate(
+        outcome="refuse", args={}, reason=f"In a ticket, a person would be asked about its {action.as_a_connection()}."
+    )

@@ -61,14 +61,12 @@ class TurnGate:
                 sandbox.network.open(destination)
         return gate
 
-    async def ask_about_connection(self, destination: Destination, command: str) -> Gate:
+    async def ask_about_connection(self, action: Action) -> Gate:
         """A process cannot be told to come back later, so if its connection has to wait, the turn is stopped."""
-        running = [_as_shown(action) for action in self._running]
-        args = {"host": destination.host, "port": destination.port}
-        gate = await self.ask(Action(tool="fetch", args=args, during="\n".join(running) or command))
+        running = [_as_shown(other) for other in self._running]
+        gate = await self.ask(action.model_copy(update={"during": "\n".join(running) or action.during}))
         if gate.outcome == "suspend":
-            reason = f"its connection to {destination} had to wait for a person"
-            await self._writer.stop(CutShort("interrupted", reason))
+            await self._writer.stop(CutShort("interrupted", f"its {action.as_a_connection()} had to wait for a person"))
         return gate
 
     async def _request(self, action: Action) -> Gate:
@@ -100,17 +98,16 @@ class TurnGate:
         return digest in state.rejected or any(grant.asked == digest for grant in state.grants)
 
 
-async def judge_unasked(
-    project: Project, tickets: Iterable[TicketState], destination: Destination, command: str
-) -> Gate:
+async def judge_unasked(project: Project, tickets: Iterable[TicketState], action: Action) -> Gate:
     """Decide on a connection outside any turn. It is open if the policy or a person allows it for one of these."""
-    action = Action(tool="fetch", args={"host": destination.host, "port": destination.port}, during=command)
     for ticket in tickets:
         verdict = await project.policy.judge(action_signal(ticket, action))
-        was_allowed = f"{destination.host}:{destination.port}" in ticket.gate.connections
+        was_allowed = action.tool == "fetch" and "{host}:{port}".format(**action.args) in ticket.gate.connections
         if verdict.word in ("none", "notify") or (verdict.waits and was_allowed):
             return Gate(outcome="proceed", args=action.args)
-    return Gate(outcome="refuse", args={}, reason="Nobody has allowed that host.")
+    return Gate(
+        outcome="refuse", args={}, reason=f"Nobody has allowed that {'host' if action.tool == 'fetch' else 'request'}."
+    )
 
 
 def _as_shown(action: Action) -> str:

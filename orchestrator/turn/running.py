@@ -19,9 +19,8 @@ from orchestrator.turn.writer import TurnTranscript, TurnWriter
 from orchestrator.workspace.git.merges import KeepBoth
 from orchestrator.workspace.location import Location
 from orchestrator.workspace.worktree import Worktree
-from schemas.actions import Gate
+from schemas.actions import Action, Gate
 from schemas.errors import BideError
-from schemas.text.hosts import Destination
 from schemas.usage import Limits
 from schemas.values import JsonObject
 
@@ -93,8 +92,8 @@ class RunningTurn:
         self._worktree = self._worktree or Worktree.of(self.project.folders, self.ticket)
         return self._worktree.at(state)
 
-    async def _ask_about_connection(self, destination: Destination, command: str) -> Gate:
-        return await self.gate.ask_about_connection(destination, command)
+    async def _ask_about_connection(self, action: Action) -> Gate:
+        return await self.gate.ask_about_connection(action)
 
     def _stored_key(self, key: str, check: str | None) -> str:
         """A ticket that starts over makes new children, so the key includes which run this is."""

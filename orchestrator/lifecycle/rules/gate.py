@@ -68,7 +68,7 @@ def _allow(draft: Draft, asked: Action, approved: Action, by: Actor, attention: 
     # A connection is part of the action that makes it, and only that action can be cut off.
     if not approved.during:
         state.running = tuple(sorted({*state.running, *digests}))
-    elif attention or by.name == "similar":
+    elif approved.tool == "fetch" and (attention or by.name == "similar"):
         state.connections = (*state.connections, f"{approved.args['host']}:{approved.args['port']}")[
             -_MOST_CONNECTIONS:
         ]

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from orchestrator.files import replace_text
 from orchestrator.sandbox.notes import Notes
-from schemas.actions import Gate
+from schemas.actions import Action, Gate
 from schemas.text.hosts import Destination
 
-Ask = Callable[[Destination, str], Awaitable[Gate]]
-"""Puts a connection to the gate, given the command that was started. It returns only once that is decided."""
+Ask = Callable[[Action], Awaitable[Gate]]
+"""Puts a connection to the gate. Its `during` is the command that was started. It returns only once that is decided."""
 _PRIVATE_NETWORKS = [
     ipaddress.ip_network(network)
     for network in (
@@ -72,7 +72,8 @@ class Network:
             return
         async with self._one_question_at_a_time:
             if not self._is_open(destination) and destination not in self._refused:
-                gate = await self._ask(destination, command)
+                args = {"host": destination.host, "port": destination.port}
+                gate = await self._ask(Action(tool="fetch", args=args, during=command))
                 self._refused[destination] = gate.reason or "A person approved another host in its place."
                 if gate.outcome == "proceed":
                     self.open(Destination(gate.args["host"].strip().lower(), gate.args["port"]))

@@ -38,15 +38,20 @@ class Proxy:
         self, network: Network, listed: Sequence[Destination], variables: Mapping[str, str], command: str
     ) -> None:
         self._network, self._listed, self._variables, self._command = network, listed, variables, command
+        self.serve_git: Callable[[h11.Connection, h11.Request, Streams], Awaitable[bool]] | None = None
+        """It is offered each request first, and says whether it has answered."""
         self._listeners: list[socket.socket] = []
         self._connections: set[asyncio.Task[None]] = set()
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def listen(self, listener: socket.socket, passed_to: Destination | None) -> None:
         """Connections to a port that is `passed_to` one of this machine's are joined to it, whatever they speak."""
+        self.serve(listener, partial(self._pass_through, passed_to) if passed_to else self._serve_http)
+
+    def serve(self, listener: socket.socket, serve: Callable[[Streams], Awaitable[None]]) -> None:
         listener.setblocking(False)
         self._listeners.append(listener)
-        self._start(self._accept(listener, partial(self._pass_through, passed_to) if passed_to else self._serve_http))
+        self._start(self._accept(listener, serve))
 
     async def close(self) -> None:
         while self._tasks:
@@ -89,8 +94,10 @@ class Proxy:
 
     async def _serve_http(self, client: Streams) -> None:
         incoming = h11.Connection(h11.SERVER)
-        request = await _next_event(incoming, client[0])
+        request = await next_event(incoming, client[0])
         if not isinstance(request, h11.Request):
+            return
+        if self.serve_git and await self.serve_git(incoming, request, client):
             return
         is_a_tunnel, target = request.method == b"CONNECT", request.target.decode("latin-1")
         destination = Destination.of_url(f"https://{target}" if is_a_tunnel else target)
@@ -145,7 +152,7 @@ async def _send_one_request(
             while isinstance(event, h11.Request | h11.Data):
                 server[1].write(outgoing.send(event) or b"")
                 await server[1].drain()
-                event = await _next_event(incoming, client[0])
+                event = await next_event(incoming, client[0])
             server[1].write(outgoing.send(h11.EndOfMessage()) or b"")
 
     async with asyncio.TaskGroup() as tasks:
@@ -154,7 +161,7 @@ async def _send_one_request(
         sending.cancel()
 
 
-async def _next_event(connection: h11.Connection, reader: asyncio.StreamReader) -> object:
+async def next_event(connection: h11.Connection, reader: asyncio.StreamReader) -> object:
     while (event := connection.next_event()) is h11.NEED_DATA:
         connection.receive_data(await reader.read(_CHUNK))
     return event

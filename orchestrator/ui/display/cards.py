@@ -187,13 +187,18 @@ def _action(action: Action) -> Iterator[RenderableType]:
     for name, value in action.args.items():
         yield Text.assemble(plain(f"  {name}: ", "cyan"), plain(as_text(value).replace("\n", "\n    "), "bold"))
     if action.description:
-        yield Text.assemble(("In its own words: ", "dim"), plain(action.description.replace("\n", "\n    ")))
+        yield Text.assemble((about_its_description(action), "dim"), plain(action.description.replace("\n", "\n    ")))
     if action.during:
         yield Text.assemble(("While running: ", "dim"), plain(action.during.replace("\n", "\n    "), "bold"))
         yield plain(RUNS_AGAIN, "dim")
     if action.diff and action.diff not in action.args.values():
         yield Text()
         yield diffs.whole_diff(action.diff)
+
+
+def about_its_description(action: Action) -> str:
+    """bide itself describes a connection, and the executor any other action."""
+    return "" if action.during else "In its own words: "
 
 
 def result_of(work: Work) -> str:

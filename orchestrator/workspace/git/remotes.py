@@ -5,7 +5,7 @@ from pathlib import Path
 from orchestrator.workspace.git.commands import Git, UsersGit
 
 
-def _git(checkout: Path) -> Git:
+def as_the_user(checkout: Path) -> Git:
     """Nobody is there to type a password, and a connection that has stalled must not hold a slot for ever."""
     patience = {"GIT_TERMINAL_PROMPT": "0", "GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "60"}
     return UsersGit(checkout).with_variables(patience)
@@ -14,12 +14,12 @@ def _git(checkout: Path) -> Git:
 async def fetch(checkout: Path, remote: str, commit: str) -> None:
     """Get that commit, unless the repository has it. None of the user's refs moves."""
     if not await Git(checkout).commit_of(commit):
-        await _git(checkout)("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--", remote, commit)
+        await as_the_user(checkout)("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--", remote, commit)
 
 
 async def fetch_tip(checkout: Path, remote: str, branch: str) -> str | None:
     """Return the commit that the remote's branch is at, or None if it has no such branch."""
-    listed = await _git(checkout)("ls-remote", "--", remote, f"refs/heads/{branch}")
+    listed = await as_the_user(checkout)("ls-remote", "--", remote, f"refs/heads/{branch}")
     tips = {ref: commit for commit, _, ref in (line.partition("\t") for line in listed.splitlines())}
     if tip := tips.get(f"refs/heads/{branch}"):
         await fetch(checkout, remote, tip)
@@ -29,4 +29,6 @@ async def fetch_tip(checkout: Path, remote: str, branch: str) -> str | None:
 async def push(checkout: Path, remote: str, branch: str, commit: str, in_place_of: str | None) -> None:
     """It fails if the remote's branch is no longer at `in_place_of`, so nobody else's commit is lost."""
     lease = f"--force-with-lease=refs/heads/{branch}:{in_place_of or ''}"
-    await _git(checkout)("push", "--quiet", "--no-follow-tags", lease, "--", remote, f"{commit}:refs/heads/{branch}")
+    await as_the_user(checkout)(
+        "push", "--quiet", "--no-follow-tags", lease, "--", remote, f"{commit}:refs/heads/{branch}"
+    )
