@@ -66,6 +66,8 @@ class Check(ConfigModel):
     def _is_one_thing(self) -> Self:
         if (self.command is None) == (self.executor is None):
             raise ValueError("give either a command, or the executor that reviews the work.")
+        if self.executor and self.tests is not None:
+            raise ValueError("tests: only a check with a command runs tests. Remove it.")
         return self
 
 
