@@ -99,7 +99,6 @@ def wait_for_a_person(draft: Draft, signal: Signal, verdict: Verdict, action: Ac
         attempts=ticket.relatives.attempts if signal.on in ("plan", "ready") else (),
         target=ticket.target() if has_changes else None,
         evidence=Evidence.of(run.work, ticket.relatives.conflicts_with) if signal.on == "ready" and run.work else None,
-        sampled=verdict.sampled,
         snapshot=run.worktree.snapshot if run.worktree else None,
         opened_at=draft.now,
         until=signal.until,
@@ -118,6 +117,7 @@ def _terms(draft: Draft, verdict: Verdict) -> dict[str, Any]:
         "reason": verdict.reason,
         "deadline": draft.now + verdict.timeout if verdict.timeout is not None else None,
         "on_timeout": verdict.on_timeout,
+        "sampled": verdict.sampled,
     }
 
 
@@ -134,6 +134,7 @@ def _carry_out(draft: Draft, signal: Signal, verdict: Verdict, attention: Attent
         proceed(draft, signal, attention, by)
         if signal.on == "ready" and draft.ticket.run.accepted_by == by and verdict.accepting:
             draft.ticket.run.accepting_rules = verdict.accepting
+            draft.log("noted", f"Accepted by {', '.join(verdict.accepting)}.", by, None, accepting=verdict.accepting)
 
 
 def proceed(draft: Draft, signal: Signal, attention: Attention | None, by: Actor) -> None:
@@ -217,7 +218,7 @@ def fire_timers(draft: Draft, command: FireTimers) -> None:
         if wait is None:
             continue
         # An Attention keeps the terms that it opened with, unless it was to proceed and the policy now says no.
-        own = _own_verdict(wait.attention)
+        own = _own_verdict(wait.attention).model_copy(update={"accepting": current.accepting})
         _time_out(draft, wait, current if own.lets_through and not current.lets_through else own)
 
 
@@ -234,14 +235,7 @@ def expire_overdue(draft: Draft) -> None:
 
 
 def _own_verdict(attention: Attention) -> Verdict:
-    is_a_rule = attention.on == "ready" and not attention.rule.startswith("default")
-    return Verdict(
-        strength="soft",
-        rule=attention.rule,
-        reason=attention.reason,
-        on_timeout=attention.on_timeout,
-        accepting=(attention.rule,) if is_a_rule else (),
-    )
+    return Verdict(strength="soft", rule=attention.rule, reason=attention.reason, on_timeout=attention.on_timeout)
 
 
 def _time_out(draft: Draft, wait: Wait, verdict: Verdict) -> None:
