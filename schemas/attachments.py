@@ -12,7 +12,7 @@ from schemas.values import Value
 
 LARGEST, MOST = 25 * MEGABYTE, 20
 FOLDER = ".attachments"
-"""What an executor puts in this folder of its worktree, and attaches, is left out of its work."""
+"""What an executor puts in this folder of its worktree is left out of its work, unless it commits that itself."""
 _LONGEST_NAME = 200
 """In bytes. File systems allow 255, and a number may have to be added."""
 _IMAGES = {

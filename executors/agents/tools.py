@@ -70,7 +70,7 @@ class MakeReport(OwnTool):
     attachments: list[str] = Field(
         default_factory=list,
         description=f"Optional: screenshots or logs that show the work running. Save them in the folder {FOLDER}, "
-        "which is left out of your changes, and give their paths.",
+        "which is left out of your changes. Do not commit them. Give their paths here.",
     )
 
     async def use(self, turn: Turn) -> Report:

@@ -18,7 +18,7 @@ from orchestrator.turn.place.workplace import without_a_sandbox
 from orchestrator.turn.running import RunningTurn
 from orchestrator.turn.stages.accepting import accept
 from orchestrator.turn.stages.checks import run_checks
-from orchestrator.turn.stages.evidence import examine, rivals_of, take_attachments
+from orchestrator.turn.stages.evidence import examine, leave_out_attachments, rivals_of, take_attachments
 from orchestrator.turn.stages.hooks import commit_hooks
 from orchestrator.turn.stages.reading import proposal_in, throw_away
 from orchestrator.turn.stages.setup import set_up
@@ -118,6 +118,7 @@ async def _finish(turn: RunningTurn, ending: Ending | None, disk: DiskWatch) -> 
         ending = replace(
             ending, uploads=await anyio.to_thread.run_sync(take_attachments, turn, ending.report.attachments)
         )
+    await leave_out_attachments(turn)
     if turn.ticket.only_reads() and isinstance(ending, Reported) and isinstance(ending.report, Ready | Planned):
         ending = await throw_away(turn) or ending
     has_filled_the_disk = isinstance(ending, CutShort) and ending.how == "filled_the_disk"

@@ -5,6 +5,7 @@ import re
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import anyio
 
@@ -14,11 +15,11 @@ from orchestrator.sandbox.untrusted import UntrustedFolder
 from orchestrator.turn.place.trials import results_on_the_base, try_on
 from orchestrator.turn.running import RunningTurn
 from orchestrator.workspace import evidence
-from orchestrator.workspace.diffs import changes_of, paths_from_the_top
+from orchestrator.workspace.diffs import changes_of, diff_text, paths_from_the_top
 from orchestrator.workspace.git.merges import merge
 from orchestrator.workspace.location import tickets_with_workspaces
 from orchestrator.workspace.worktree import Worktree
-from schemas.attachments import FOLDER, LARGEST, MOST, Upload
+from schemas.attachments import FOLDER, LARGEST, MOST, Upload, image_type
 from schemas.diffs import read_diff
 from schemas.errors import BideError
 from schemas.work import Changes, CheckResult, Diff
@@ -84,11 +85,16 @@ async def _try_its_tests_alone(
         return False, "it changes nothing but tests" if tests else "it changes nothing"
     commit = await _base_with(worktree, changes.model_copy(update={"paths": tuple(tests)})) if tests else None
     if commit is None:
-        return False, "it adds to no test file"
+        files = read_diff(await diff_text(worktree, changes.base, changes.snapshot))
+        if evidence.adds_tests_amid_code(files):
+            return None, "they are in the same files as its code"
+        return False, "it adds no test and changes none"
     place.slot.let_others_go_first()
     before = await results_on_the_base(place, checks, changes.base, turn.ticket.created_at, turn.project.clock)
     if len(before) < len(checks) or not all(result.passed for result in before.values()):
-        return None, "the checks fail on its base" if before else "its base could not be prepared"
+        is_red = any(not result.passed for result in before.values())
+        return None, "the checks fail on its base" if is_red else "its base could not be prepared"
+    await place.end_processes()
     place.slot.give_up()
     after = await try_on(place, checks, commit, "its base, with only its tests")
     if any(not result.passed and not result.was_cut_short for result in after):
@@ -114,33 +120,48 @@ async def _base_with(worktree: Worktree, changes: Changes) -> str | None:
         return await worktree.commit(await apart("write-tree"), [changes.base], "Only the tests")
 
 
+async def leave_out_attachments(turn: RunningTurn) -> None:
+    """Have git ignore the folder for attachments, and mark it as a cache, which is cleared with the workspace."""
+    worktree, location = turn.workplace.worktree(), turn.workplace.location
+    folder = location.folder / FOLDER
+    if worktree is None or folder.is_symlink() or not folder.is_dir():
+        return
+    with suppress(BideError, OSError):
+        # Some projects keep files of their own under that name, and a change to those is work.
+        if not await worktree.repository.names("ls-tree", worktree.state.base, "--", str(location.subfolder / FOLDER)):
+            UntrustedFolder(folder).write(".gitignore", b"*\n")
+            UntrustedFolder(folder).write("CACHEDIR.TAG", b"Signature: 8a477f597d28d172789f06886806bc55\n")
+
+
 def take_attachments(turn: RunningTurn, paths: Sequence[str]) -> tuple[Upload, ...]:
     """Read the files that a report names. Call it only once the turn's processes are gone."""
-    workspace, uploads = turn.workplace.location.folder, list[Upload]()
+    uploads = list[Upload]()
     for written in dict.fromkeys(paths):
         try:
-            uploads.append(_read(turn, written, len(uploads)))
+            if len(uploads) == MOST:
+                raise ValueError(f"A report can have {MOST} attachments.")
+            uploads.append(_read(turn, written))
         except (BideError, OSError, ValueError) as error:
             turn.output.progress(f"{written:.200} was not attached. {error}")
-    if paths and turn.workplace.worktree() and os.path.lexists(workspace / FOLDER):
-        UntrustedFolder(workspace).remove(FOLDER)
     return tuple(uploads)
 
 
-def _read(turn: RunningTurn, written: str, earlier: int) -> Upload:
+def _read(turn: RunningTurn, written: str) -> Upload:
     workspace = turn.workplace.location.folder.resolve()
-    path = workspace / os.path.normpath(written)
-    is_plain = path.is_relative_to(workspace) and path.resolve() == path and path.is_file()
-    file = UntrustedFolder(workspace).open(str(path.relative_to(workspace))) if is_plain and earlier < MOST else None
+    path = Path(os.path.normpath(workspace / written))
+    if not path.is_relative_to(workspace):
+        raise ValueError("It is outside the workspace.")
+    if os.path.realpath(path) != str(path):
+        raise ValueError("Its path has a link in it.")
+    file = UntrustedFolder(workspace).open(str(path.relative_to(workspace))) if path.is_file() else None
     if file is None:
-        raise ValueError(f"A report can have {MOST} files, each an ordinary one in the workspace, behind no link.")
+        raise ValueError("It is not an ordinary file that can be read." if path.exists() else "There is no such file.")
     with file:
-        content = file.read(LARGEST + 1)
-    if turn.ticket.secrets:
-        content = for_people(content.decode(errors="surrogateescape"), turn.ticket.secrets).encode(
-            errors="surrogateescape"
-        )
-    return Upload(path.name, content)
+        upload = Upload(path.name, file.read(LARGEST + 1))
+    if turn.ticket.secrets and not image_type(upload.content):
+        masked = for_people(upload.content.decode(errors="surrogateescape"), turn.ticket.secrets)
+        return Upload(path.name, masked.encode(errors="surrogateescape"))
+    return upload
 
 
 async def rivals_of(turn: RunningTurn, changes: Changes) -> tuple[int, ...]:
