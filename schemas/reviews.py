@@ -21,13 +21,14 @@ class Fact(NamedTuple):
 
 
 def evidence_of(work: Work) -> list[Fact]:
+    """Return what bide has measured about the work, in the order in which a card says it."""
     facts, changes = list(_of_the_checks(work)), work.changes
     if changes is None:
         return facts
     if changes.tests_notice:
         facts.append(Fact("good", "tested", "its tests fail without it"))
     elif changes.tests_notice is False:
-        facts.append(Fact("doubtful", "untested", f"no test notices it: {changes.why_tests_notice}"))
+        facts.append(Fact("doubtful", "untested", changes.why_tests_notice))
     elif work.checks_ran():
         facts.append(Fact("unknown", "", f"unknown whether its tests notice it: {changes.why_tests_notice}"))
     if changes.weakened_tests is None or changes.sensitive is None:
@@ -37,7 +38,7 @@ def evidence_of(work: Work) -> list[Fact]:
     if changes.sensitive:
         facts.append(Fact("doubtful", "sensitive", f"look closely at {_listed(changes.sensitive)}"))
     is_plain = not (changes.weakened_tests or changes.sensitive)
-    return [*facts, Fact("good", "", "no weakened test, no sensitive file")] if is_plain else facts
+    return [*facts, Fact("good", "", "no weakened test or sensitive file found")] if is_plain else facts
 
 
 def _of_the_checks(work: Work) -> Iterator[Fact]:

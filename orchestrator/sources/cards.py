@@ -82,6 +82,9 @@ def _about_the_work(card: Card) -> list[Part]:
         failures = [check.output for check in work.checks if not check.passed and check.output.strip()]
         parts += [Part(visible(ending(output, _LONGEST_OUTPUT)), is_code=True) for output in failures[:2]]
     notes = [*warnings_about(card.attention), *([where_it_goes(card.attention)] if card.attention.target else [])]
+    if work and work.attachments:
+        names = ", ".join(attached.name for attached in work.attachments)
+        notes.append(f"It attached {names}. The web app shows those, and so does `bide attachment`.")
     if notes:
         parts.append(Part(beginning(readable("\n".join(notes)), _LONGEST_PROSE)))
     if card.diff and (files := read_diff(card.diff.whole)):
