@@ -24,16 +24,23 @@ class Decided:
     """Finished work, and whether a person was content with it."""
 
     attention: str | None
-    """It is None if a rule accepted the work."""
+    """It is None if no person closed a review of it, as when a rule accepted the work."""
     signal: Signal
     judgement: Judgement
     was_good: bool
 
-    def meets(self, rule: Rule) -> bool:
-        """What is unknown never counts for a rule, and always against it."""
+    def is_accepted_by(self, rules: Sequence[Rule]) -> bool:
+        """Say whether these rules would accept it, or have a share in that beside the rules in force.
+
+        Each file is judged apart, so two rules can accept together what neither accepts alone. What is unknown about
+        the work never counts for a rule, and always against it.
+        """
         unknown = {name: best for name, best in _AT_BEST.items() if getattr(self.signal, name) is None}
-        signal = self.signal if self.was_good else self.signal.model_copy(update=unknown)
-        return not self.judgement.guards and all(matches(rule, signal, it.part) for it in self.judgement.findings)
+        signal = self.signal.model_copy(update=unknown) if unknown and not self.was_good else self.signal
+        if self.judgement.guards:
+            return False
+        met = [it for it in self.judgement.findings if any(matches(rule, signal, it.part) for rule in rules)]
+        return bool(met) and all(it in met for it in self.judgement.held())
 
 
 @dataclass(frozen=True)
@@ -50,28 +57,31 @@ class Acceptance:
         bound = 1 - 0.05 ** (1 / self.approvals)
         claim = f"This would have accepted {self.approvals} of your {self.out_of} reviews"
         claim += ", and you rejected and undid none of them."
-        caution = f"# So few do not rule out that {bound:.0%} of what it accepts is bad, and it was chosen to fit them."
+        caution = f"# A sample of that size cannot rule out that {bound:.0%} of what it accepts is bad."
+        caution += "\n# The rule was fitted to those reviews, so the share could be higher."
         return as_toml([self.rule], claim).replace("\n", f"\n{caution}\n", 1)
 
 
 def suggest_acceptance(decided: Sequence[Decided], at_least: int) -> list[Acceptance]:
     """Return rules that nothing contradicts. Each adds `at_least` reviews to those that the ones before it cover."""
     reviews = [it for it in decided if it.attention]
-    good, bad = (
-        [it for it in reviews if it.was_good and _only_defaults_hold(it)],
-        [it for it in decided if not it.was_good],
-    )
+    good = [it for it in reviews if it.was_good and _only_defaults_hold(it)]
+    bad = [it for it in decided if not it.was_good]
     candidates = []
     for conditions in _candidates(good):
         rule = Rule.model_validate({"name": "candidate", **conditions, "strength": "none"})
-        if not any(it.meets(rule) for it in bad):
-            candidates.append((conditions, [it for it in good if it.meets(rule)]))
-    found, covered = list[Acceptance](), set[Decided]()
+        if not any(it.is_accepted_by([rule]) for it in bad):
+            candidates.append((conditions, rule, [it for it in good if it.is_accepted_by([rule])]))
+    found, chosen, covered = list[Acceptance](), list[Rule](), set[Decided]()
     while candidates and len(found) < _MOST_RULES:
         # Of those that cover as many, the first is the narrowest.
-        conditions, met = max(candidates, key=lambda candidate: len(set(candidate[1]) - covered))
+        conditions, rule, met = best = max(candidates, key=lambda candidate: len(set(candidate[2]) - covered))
+        candidates.remove(best)
         if len(set(met) - covered) < at_least:
             break
+        if any(it.is_accepted_by([*chosen, rule]) for it in bad):
+            continue
+        chosen.append(rule)
         covered.update(met)
         table = named("accept", conditions) | {"sample": 0.5 if len(met) < 10 else 0.25 if len(met) < 30 else 0.1}
         found.append(Acceptance(table, len(met), [str(it.attention) for it in met[:_MOST_LISTED]], len(reviews)))

@@ -96,19 +96,21 @@ class Policies:
                 elif can_be_a_rule and attention and recorded.was_approved:
                     suggestions.add_approval(attention.id, signal, await loaded.explain(signal))
                 elif signal.on == "ready" and not signal.as_approved and signal.cause != "check":
-                    by_a_person = attention.id if attention and attention.closed_by_kind == "person" else None
                     was_doubted = doubts.get(event.ticket, 0) > event.number
-                    if by_a_person or (was_doubted and recorded.verdict.lets_through):
+                    # A review that was only withdrawn, as it is to run the checks again, has not been decided.
+                    was_decided = recorded.was_approved or recorded.was_rejected
+                    if was_decided or was_doubted:
+                        review = attention.id if attention and attention.closed_by_kind == "person" else None
                         was_good = recorded.was_approved and not was_doubted
-                        decided.append(Decided(by_a_person, signal, await loaded.explain(signal), was_good))
+                        decided.append(Decided(review, signal, await loaded.explain(signal), was_good))
         accepting = await anyio.to_thread.run_sync(suggest_acceptance, decided, at_least)
         return sorted([*suggestions.best(at_least), *accepting], key=lambda found: -found.approvals)
 
     async def _last_doubts(self) -> dict[int, int]:
-        """Return the number of the last event in which a person undid each ticket, or wrote to it."""
+        """Return the number of the last event in which each ticket was undone, cancelled, retried or written to."""
         doubts = dict[int, int]()
-        async for batch in Feed(self._project).read(0, EventFilter(types=("noted", "said"))):
-            doubts |= {it.ticket: it.number for it in batch.events if it.data.get("human") or "undone_by" in it.data}
+        async for batch in Feed(self._project).read(0, EventFilter(types=("noted", "said", "ended", "retried"))):
+            doubts |= {event.ticket: event.number for event in batch.events if _casts_doubt(event)}
         return doubts
 
     async def suspended(self) -> dict[str, str]:
@@ -118,7 +120,7 @@ class Policies:
     async def trust(self, by: Actor, rule: str) -> None:
         by.require_person()
         if rule not in (suspended := await self.suspended()):
-            advice = suggest(rule, suspended) if suspended else "No rule is."
+            advice = suggest(rule, suspended) if suspended else "Nor is any other."
             raise BideError("not_found", f"The rule {rule!r} is not suspended. {advice}")
         await self._project.store.holds.trust(rule)
 
@@ -225,3 +227,9 @@ def _with_abilities(signal: Signal) -> Signal:
 def _without_allowances(signal: Signal) -> Signal:
     """A rule must hold for every ticket, so what this one was allowed as similar is left out."""
     return signal.model_copy(update={"allowed": ()})
+
+
+def _casts_doubt(event: Event) -> bool:
+    if event.type == "ended":
+        return bool(event.data["outcome"] == "cancelled")
+    return event.type == "retried" or any(event.data.get(fact) for fact in ("human", "undelivered", "undone_by"))

@@ -78,17 +78,14 @@ async def stats(project: Project, since: datetime, until: datetime) -> Stats:
 
 async def _accepted_by_rules(project: Project, since: datetime, until: datetime) -> defaultdict[str, Counter[str]]:
     """Count the tickets that each rule accepted in the period, and those of them that have been undone."""
-    by_rule, accepted = defaultdict[str, Counter[str]](Counter), dict[int, list[str]]()
-    async for batch in Feed(project).read(0, EventFilter(types=("judged", "noted"), since=since)):
+    by_rule, accepted, undone = defaultdict[str, Counter[str]](Counter), dict[int, list[str]](), set[int]()
+    async for batch in Feed(project).read(0, EventFilter(types=("noted",), since=since)):
         for event in batch.events:
-            rules = (
-                event.data.get("verdict", {}).get("accepting") if event.at <= until and not event.attention else None
-            )
-            count = (
-                "undone" if "undone_by" in event.data else "accepted" if rules and event.ticket not in accepted else ""
-            )
-            if count == "accepted" and rules:
-                accepted[event.ticket] = rules
-            for rule in accepted.get(event.ticket, ()) if count else ():
-                by_rule[rule][count] += 1
+            if "accepting" in event.data and event.at <= until:
+                accepted[event.ticket] = event.data["accepting"]
+            elif "undone_by" in event.data:
+                undone.add(event.ticket)
+    for ticket, rules in accepted.items():
+        for rule in rules:
+            by_rule[rule].update(accepted=1, undone=ticket in undone)
     return by_rule

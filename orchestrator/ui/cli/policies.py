@@ -10,7 +10,7 @@ from rich.text import Text
 
 from evaluator.evaluate import Judgement
 from evaluator.learning.replay import Replay
-from evaluator.rules import Sample
+from evaluator.rules import EVIDENCE, Sample
 from orchestrator.service.replies import Receipt
 from orchestrator.ui.cli.session import Session
 from orchestrator.ui.display.terminal import one_line, plain
@@ -65,7 +65,7 @@ def spelled(written: str, flags: JsonObject, arguments: list[str]) -> Signal:
         raise BideError("invalid_input", '--signal must be an object, such as {"on": "ready"}.')
     fields |= {name: value for name, value in flags.items() if value is not None}
     if arguments:
-        fields["args"] = dict(map(name_and_value, arguments))
+        fields["args"] = dict(map(_argument, arguments))
     if fields.keys() & {"tool", "command", "host"}:
         fields.setdefault("on", "action")
     if not fields:
@@ -73,10 +73,18 @@ def spelled(written: str, flags: JsonObject, arguments: list[str]) -> Signal:
     return parse(Sample, fields, "The signal").signal()
 
 
-def name_and_value(written: str) -> tuple[str, object]:
+def evidence(written: str) -> tuple[str, bool]:
+    """Read the value of a `--fact`."""
+    name, _, value = written.partition("=")
+    if name not in (names := ("as_approved", *EVIDENCE)) or value not in ("true", "false"):
+        raise typer.BadParameter(f"--fact {written} must be NAME=true or NAME=false. The names are {', '.join(names)}.")
+    return name, value == "true"
+
+
+def _argument(written: str) -> tuple[str, object]:
     name, equals, text = written.partition("=")
     if not equals:
-        raise typer.BadParameter(f"{written} has no value. Write it as NAME=VALUE.")
+        raise typer.BadParameter(f"--arg {written} has no value. Write it as NAME=VALUE.")
     try:
         return name, json.loads(text)
     except ValueError:

@@ -50,7 +50,7 @@ async def eval_(
 
     flags: dict[str, object] = {"on": on, "tool": tool, "command": command, "path": path, "lines": lines, "repo": repo}
     flags |= {"executor": executor, "ticket": ticket, "label": label, "host": host, "sandboxed": sandboxed or None}
-    flags |= dict(map(policies.name_and_value, fact or ()))
+    flags |= dict(map(policies.evidence, fact or ()))
     await policies.evaluate(cli, policies.spelled(signal, flags, arg or []), file)
 
 
