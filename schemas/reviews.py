@@ -41,6 +41,11 @@ def evidence_of(work: Work) -> list[Fact]:
     return [*facts, Fact("good", "", "no weakened test or sensitive file found")] if is_plain else facts
 
 
+def in_a_line(work: Work) -> str:
+    """Return the evidence as plain text, for a chat or a notification."""
+    return "; ".join(fact.text for fact in evidence_of(work))
+
+
 def _of_the_checks(work: Work) -> Iterator[Fact]:
     if failing := [check.name for check in work.checks if not check.passed]:
         yield Fact("bad", "failing", f"{', '.join(failing)} {'is' if len(failing) == 1 else 'are'} FAILING")

@@ -8,7 +8,7 @@ from schemas.actions import describe_similar
 from schemas.attentions import MAY_HAVE_RUN, Attention
 from schemas.diffs import read_diff
 from schemas.forms import forms
-from schemas.reviews import ITS_CLAIM, evidence_of, warnings_about, where_it_goes
+from schemas.reviews import ITS_CLAIM, in_a_line, warnings_about, where_it_goes
 from schemas.text.cutting import beginning, ending
 from schemas.text.escapes import as_text, readable, visible
 from schemas.tickets import Card
@@ -58,7 +58,7 @@ def parts_of(card: Card, room: int) -> list[Part]:
     attention = card.attention
     parts = [Part(MAY_HAVE_RUN, is_bides_own=True)] if attention.may_have_run else []
     if attention.work:
-        parts.append(Part(readable("; ".join(fact.text for fact in evidence_of(attention.work)))))
+        parts.append(Part(readable(in_a_line(attention.work))))
         parts += [Part(ITS_CLAIM, is_bides_own=True)] if attention.work.summary else []
     if attention.kind != "approval":
         is_output = attention.kind in ("failed", "delivery")

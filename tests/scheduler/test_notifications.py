@@ -11,6 +11,7 @@ from orchestrator.service.service import Service
 from orchestrator.sources.notifications.notifier import Notifier
 from support.embedded import script, settle
 from support.processes import lines
+from support.repository import commit, in_a_worktree, writes
 
 COMMAND = '[notify.file]\ncommand = ["sh", "-c", "echo >> tries; test ! -f down && cat >> told"]\ngather = "%s"\n'
 
@@ -94,6 +95,15 @@ async def test_a_batch_fits_its_service_and_mentions_nobody(open_app, received, 
     await settle(app)
     assert received and all(len(sent["message"]) <= 2000 and "bide answer" in sent["message"] for sent in received)
     assert not any(mention in str(received) for mention in ("@everyone", "@here", "<!", "<@"))
+
+
+async def test_a_review_leads_with_its_evidence(project, open_app, received):
+    commit(project, {"a.txt": "a\n"})
+    app = await open_app(w=in_a_worktree(writes({"a.txt": "new\n"})))
+    await app.submit("job")
+    await settle(app)
+    (sent,) = received
+    assert sent["message"].startswith("No check ran") and "in its own words: Written." in sent["message"]
 
 
 async def test_an_apprise_url_from_the_environment(open_app, received):

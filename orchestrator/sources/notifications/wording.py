@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from orchestrator.sources.cards import BREAK
 from schemas.actions import on_one_line
+from schemas.attentions import Attention
 from schemas.events import Event
+from schemas.reviews import ITS_CLAIM, in_a_line
 from schemas.tickets import Ticket
 from schemas.values import JsonObject, Value
 
@@ -33,11 +35,17 @@ def notice_of(event: Event, ticket: Ticket, web_url: str | None) -> Notice | Non
         ticket=ticket.id,
         title=ticket.title,
         kind=asked.kind if asked else "notify",
-        text=f"MAY HAVE RUN: {event.text}" if asked and asked.may_have_run else event.text,
+        text=_text_of(event, asked),
         attention=event.attention,
         reply=asked.reply_commands() if asked else [f"bide show {ticket.id}"],
         link=f"{web_url.rstrip('/')}/{page}" if web_url else None,
     )
+
+
+def _text_of(event: Event, asked: Attention | None) -> str:
+    if asked and asked.work and asked.work.changes:
+        return f"{in_a_line(asked.work)}. {ITS_CLAIM} {event.text}" if asked.work.summary else in_a_line(asked.work)
+    return f"MAY HAVE RUN: {event.text}" if asked and asked.may_have_run else event.text
 
 
 def message(notices: Sequence[Notice], room: int | None = None) -> JsonObject:
