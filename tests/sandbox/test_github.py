@@ -14,7 +14,7 @@ from support.project import only
 from support.repository import git
 from support.services import SERVICES, Emulate
 
-SOURCE = '[sources.hub]\nkind = "github"\nrepository = "owner/app"\nurl = "{}"\ntoken_env = "BIDE_SOURCE_HUB"\nlabel = "none"'
+SOURCE = '[sources.hub]\nkind = "github"\nrepository = "owner/app"\nurl = "{}"\ntoken_env = "BIDE_SOURCE_HUB"'
 
 
 @pytest.fixture(scope="module")
@@ -100,9 +100,11 @@ def test_git_fetches_what_is_new_and_moves_none_of_the_users_refs(hub, project, 
     for ref, message in {"refs/heads/main": "Newer", "refs/pull/7/head": "Proposed"}.items():
         git(remote, "update-ref", ref, git(remote, "commit-tree", "main^{tree}", "-p", "main", "-m", message))
     output = hub.output(
-        "git fetch -q; git log -1 --format=%s origin/main; git fetch -q origin pull/7/head; git log -1 --format=%s FETCH_HEAD"
+        "git fetch -q; git log -1 --format=%s origin/main; "
+        "git fetch -q origin pull/7/head; git log -1 --format=%s FETCH_HEAD"
     )
-    assert output.split() == ["Newer", "Proposed"] and git(project.folder, "for-each-ref", "refs/remotes") == ""
+    assert output.split() == ["Newer", "Proposed"], output
+    assert git(project.folder, "for-each-ref", "refs/remotes") == ""
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""GitHub's API for the real `gh`. `emulate` serves REST, and GraphQL is run on GitHub's own schema with made-up values."""
+"""GitHub's API for the real `gh`. `emulate` serves REST, and GraphQL runs on GitHub's schema with made-up values."""
 
 import json
 import threading
@@ -84,6 +84,8 @@ class GitHubApi:
             return 200, {}, json.dumps(result.formatted).encode()
         if request.path.endswith("/logs"):
             return 302, {"Location": f"{self._storage}/stored"}, b""
+        if request.path == "/":
+            return 200, {"X-OAuth-Scopes": "repo, read:org"}, b"{}"
         if request.path == "/stored":
             return 200, {"Content-Type": "text/plain"}, b"The end of the log"
         if "/labels" in request.path:

@@ -8,6 +8,7 @@ import re
 import subprocess
 import time
 import zlib
+from contextlib import suppress
 
 import anyio
 
@@ -50,13 +51,12 @@ class Mirror:
         async with await anyio.open_process(command, env=env, cwd="/", stderr=subprocess.DEVNULL) as process:
             assert process.stdin and process.stdout
             answer.begin(200, {"Content-Type": f"application/x-git-upload-pack-{kind}"})
-            try:
+            # At the opening it reads nothing, and may have exited already.
+            with suppress(anyio.BrokenResourceError, OSError):
                 await process.stdin.send(body)
                 await process.stdin.aclose()
-                async for data in process.stdout:
-                    await answer.send(data)
-            except anyio.BrokenResourceError:
-                return
+            async for data in process.stdout:
+                await answer.send(data)
 
     async def _refresh(self, refspecs: list[str]) -> None:
         """Tickets that ask while a fetch is under way share the next one."""

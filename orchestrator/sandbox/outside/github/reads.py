@@ -43,6 +43,7 @@ _WITHIN = {
     *("defaultBranchRef", "baseRef", "ref", "refs", "target", "object", "tree", "entries", "branchProtectionRule"),
     *("autoMergeRequest", "mergeQueue", "mergeQueueEntry", "releases", "release", "latestRelease", "releaseAssets"),
     *("issueTemplates", "pullRequestTemplates", "licenseInfo", "primaryLanguage", "languages", "repositoryTopics"),
+    *("discussion", "discussions", "discussionCategories", "category", "answer", "replies"),
     *("topic", "codeOfConduct", "contactLinks", "fundingLinks", "issueType", "subIssuesSummary"),
 }
 """The fields that lead from one part of a repository to another part of the same."""
