@@ -1,11 +1,11 @@
-"""A `[schedules.NAME]` table, which makes a ticket again and again."""
+"""What is done again and again: the tickets of a `[schedules.NAME]` table, and a notification target's digest."""
 
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, Any
 from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from schemas.values import ConfigModel, JsonObject, OneOrMany
 
@@ -46,9 +46,29 @@ def _known_zone(written: str | None) -> str:
     raise ValueError(f'{written!r} is not the name of a zone. Give one such as "Europe/Berlin".')
 
 
-class Schedule(ConfigModel):
+class Times(ConfigModel):
     cron: Annotated[str, AfterValidator(_five_fields)]
     timezone: Annotated[str | None, AfterValidator(_known_zone), Field(validate_default=True)] = None
+
+    def next_after(self, moment: datetime) -> datetime:
+        """A time that summer time skips comes at the end of the gap, and one that it repeats comes once."""
+        assert self.timezone is not None
+        times = (time.astimezone(UTC) for time in CronSim(self.cron, moment.astimezone(ZoneInfo(self.timezone))))
+        # In the second of two equal hours, the library may give a time in the first.
+        return next((time for time in times if time > moment), datetime.max.replace(tzinfo=UTC))
+
+
+class DigestTimes(Times):
+    only: bool = False
+    """Whether the target is sent nothing but its digest."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _text_is_the_cron_line(cls, written: Any) -> Any:
+        return {"cron": written} if isinstance(written, str) else written
+
+
+class Schedule(Times):
     title: str
     body: str = ""
     data: JsonObject = Field(default_factory=dict)
@@ -63,10 +83,3 @@ class Schedule(ConfigModel):
     def ticket_fields(self) -> JsonObject:
         fields = self.model_dump(exclude={"cron", "timezone", "label"})
         return fields | {"labels": [*self.label, *self.labels]}
-
-    def next_after(self, moment: datetime) -> datetime:
-        """A time that summer time skips comes at the end of the gap, and one that it repeats comes once."""
-        assert self.timezone is not None
-        times = (time.astimezone(UTC) for time in CronSim(self.cron, moment.astimezone(ZoneInfo(self.timezone))))
-        # In the second of two equal hours, the library may give a time in the first.
-        return next((time for time in times if time > moment), datetime.max.replace(tzinfo=UTC))
