@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from os import PathLike
 from typing import Any, Protocol, Self, cast
 
@@ -18,6 +18,7 @@ from schemas import controls
 from schemas.actors import Sender
 from schemas.attentions import Attention
 from schemas.comments import read_comments
+from schemas.digest import Digest
 from schemas.errors import BideError
 from schemas.events import Entry, Event
 from schemas.signals import Signal, Verdict
@@ -197,6 +198,10 @@ class Orchestrator:
         """List tickets, oldest first. `phase` is a prefix. Ended tickets are left out unless it or `all` asks."""
         wanted = TicketFilter(phase=phase, label=label, search=search, executor=executor, repo=repo, ended_too=all)
         return await self._service.tickets.page(wanted, limit)
+
+    async def digest(self, since: str | timedelta | datetime = "12h") -> Digest:
+        """Return what has landed and failed since then, what waits and runs now, and what it cost."""
+        return await self._service.digests.since(since)
 
     async def log(self, ticket: int) -> list[Event]:
         return await self._service.feed.history(ticket)

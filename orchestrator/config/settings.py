@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from executors.protocol import NEED_A_BRANCH, Argv, Copies, Executor, OnAccept
-from orchestrator.config.schedules import Schedule
+from orchestrator.config.schedules import DigestTimes, Schedule
 from schemas.text.durations import Duration
 from schemas.tickets import Name
 from schemas.usage import Budget, Limits
@@ -78,6 +78,7 @@ class Target(ConfigModel):
     url_env: str | None = None
     command: Argv | None = None
     gather: Duration = timedelta(seconds=2)
+    digest: DigestTimes | None = None
 
     @model_validator(mode="after")
     def _is_one_thing(self) -> Self:

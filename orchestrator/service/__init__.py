@@ -6,6 +6,7 @@ A `Service` (`service.py`) has one part for each subject:
 - `replies` sends answers, approvals, messages and controls to the lifecycle.
 - `inbox` lists the open Attentions, in one order for every front end, and makes their cards.
 - `feed` reads and follows events.
+- `digests` says what ended in a period, what is open, and what it cost.
 - `workspaces` shows diffs, hands a workspace over to a person, and clears old ones away.
 - `policy` checks, explains and improves the policy.
 - `admin` runs and stops schedulers, and looks after holds, backups and figures. `tokens` looks after tokens.

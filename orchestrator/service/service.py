@@ -17,6 +17,7 @@ from orchestrator.config.finding import repository_around
 from orchestrator.config.settings import Settings
 from orchestrator.project import Project
 from orchestrator.service.admin import Admin
+from orchestrator.service.digest import Digests
 from orchestrator.service.feed import Feed
 from orchestrator.service.inbox import Inbox
 from orchestrator.service.previews import Previews
@@ -39,6 +40,7 @@ class Service:
         self.feed = Feed(project)
         self.tickets = Tickets(project)
         self.inbox = Inbox(project)
+        self.digests = Digests(project)
         self.replies = Replies(project)
         self.previews = Previews(project)
         self.admin = Admin(project)

@@ -64,14 +64,14 @@ def read_duration(written: str, where: str) -> timedelta:
         raise BideError("invalid_input", f"{where}: {error}") from None
 
 
-def time_ago(written: str, where: str) -> datetime:
+def time_ago(written: str, where: str, now: datetime | None = None) -> datetime:
     """Return the moment that the text names, either as a duration before now or as a local date or time."""
     if re.match(r"\s*(19[89]|[2-8]\d\d)\d-", written):
         try:
             return datetime.fromisoformat(written.strip()).astimezone(UTC)
         except ValueError:
             raise BideError("invalid_input", f"{where}: {written!r} is no date. Write it as 2030-01-31.") from None
-    return datetime.now(UTC) - read_duration(written, where)
+    return (now or datetime.now(UTC)) - read_duration(written, where)
 
 
 def time_ahead(written: str, now: datetime, where: str) -> datetime:

@@ -49,9 +49,11 @@ async def test_a_token_for_some_labels_and_repositories_finds_no_other_ticket_an
             if names_a_ticket:
                 assert (await client.request(method, path)).status_code == 404, path
         lists = ["/", "/board", "/tickets", "/tickets/4", "/attentions/3.1?group=1"]
-        for path in (*lists, "/api/tickets", "/api/attentions", "/api/events?follow=false"):
+        for path in (*lists, "/api/tickets", "/api/attentions", "/api/digest", "/api/events?follow=false"):
             text = (await client.get(path)).text
             assert "Visible" in text and "secret" not in text.lower(), path
+        digest = (await client.get("/api/digest")).json()
+        assert (digest["cost"], digest["executors"], digest["series"][-1]["cost"]) == (None, None, None)
         ours = {"title": "New", "label": ["ours"], "repo": "api"}
         for changed in ({"label": []}, {"repo": None}, {"after": [1]}, {"key": "known"}):
             response = await client.post("/api/tickets", json=ours | changed)

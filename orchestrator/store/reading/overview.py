@@ -1,7 +1,7 @@
-"""Reads that cover all tickets. Most are cheap enough to repeat often, and the last two serve `bide stats`."""
+"""Reads that cover all tickets. Most are cheap enough to repeat often, and the last three serve figures."""
 
 from collections.abc import AsyncIterator, Sequence
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import func, select, tuple_, union_all
 
@@ -10,6 +10,7 @@ from orchestrator.store.backends.database import Database
 from orchestrator.store.reading.finding import labelled
 from orchestrator.store.writing.rows import minute_of
 from schemas.attentions import Attention
+from schemas.digest import Spent
 from schemas.usage import Usage
 
 _PAGE = 400
@@ -58,3 +59,12 @@ class Overview:
         query = query.where(_spent.minute.between(minute_of(since), minute_of(until))).group_by(_spent.executor)
         rows = await self._read(query.order_by(_spent.executor))
         return {name: Usage(tokens=int(tokens), cost=cost, seconds=seconds) for name, tokens, cost, seconds in rows}
+
+    async def spending(self, since: datetime, until: datetime) -> list[tuple[datetime, str, Spent]]:
+        """Return what each executor spent in each minute that overlaps that period, with the start of the minute."""
+        query = select(_spent.minute, _spent.executor, _spent.tokens, _spent.cost)
+        query = query.where(_spent.minute.between(minute_of(since), minute_of(until - timedelta.resolution)))
+        return [
+            (datetime.fromtimestamp(minute * 60, UTC), executor, Spent(tokens=tokens, cost=cost))
+            for minute, executor, tokens, cost in await self._read(query.where((_spent.tokens > 0) | (_spent.cost > 0)))
+        ]

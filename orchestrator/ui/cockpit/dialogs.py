@@ -84,7 +84,7 @@ class Confirm(Prompt):
 class Page(ModalScreen[None]):
     """Shows text that can be scrolled, such as a diff or a ticket's history."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [("escape,q,question_mark,d,h,T,Q", "dismiss")]
+    BINDINGS: ClassVar[list[BindingType]] = [("escape,q,question_mark,d,h,T,Q,D", "dismiss")]
 
     def __init__(self, title: str, lines: Iterable[Text], from_the_end: bool = False) -> None:
         super().__init__()

@@ -56,6 +56,7 @@ KEYS = (
     Key("b,pageup", "scroll(-1)", "", "Scroll the card up"),
     Key("t", "switch", "tickets", "Switch between the inbox and the tickets"),
     Key("Q", "queue", "", "Show the merge queue"),
+    Key("D", "digest", "", "Show the digest of the last 12 hours"),
     Key("s", "submit", "submit", "Submit a ticket"),
     Key("/", "filter", "", "Filter by title, body, summary, label, executor, repository or phase"),
     Key("?", "help", "help", "This page"),

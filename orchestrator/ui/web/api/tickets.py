@@ -11,6 +11,7 @@ from orchestrator.ui.web.api import requests
 from orchestrator.ui.web.api.requests import Key, Limit, TicketId, link_to_next, marked_if_repeated, one_key
 from orchestrator.ui.web.sessions import Anyone, OpenService, Person, Uploads, scope_of
 from schemas.controls import CONTROLS, Control
+from schemas.digest import Digest
 from schemas.events import Event
 from schemas.tickets import Attempt, Ticket, TicketFilter
 from schemas.values import JsonObject
@@ -82,6 +83,12 @@ async def ls(
 async def queue(service: OpenService, request: Request) -> list[QueueEntry]:
     """The accepted work that waits to land, in order."""
     return await service.tickets.queue(scope_of(request))
+
+
+@router.get("/digest")
+async def digest(service: OpenService, request: Request, since: str = "12h") -> Digest:
+    """What has landed and failed since a duration ago or a date, what waits and runs now, and what it cost."""
+    return await service.digests.since(since, scope_of(request))
 
 
 @router.get("/tickets/{id}")
