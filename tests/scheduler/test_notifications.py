@@ -113,3 +113,66 @@ async def test_an_apprise_url_from_the_environment(open_app, received):
     assert [(sent["title"], sent["message"].split()[0]) for sent in received] == [
         ("bide: 1.1 question: job", "哪一个?")
     ]
+
+
+DIGEST = 'digest = { cron = "0 8 * * *", timezone = "UTC", only = true }'
+
+
+def go_to_the_morning(clock, days=1):
+    clock.advance(seconds=((clock() + timedelta(days)).replace(hour=8, minute=30) - clock()).total_seconds())
+
+
+async def test_a_digest_is_sent_once_across_schedulers_restarts_and_missed_days(database, project, open_app, clock):
+    project.write("bide.toml", COMMAND % "0s" + DIGEST)
+    go_to_the_morning(clock)
+    one, other = [await open_app(w=script(Ask(prompt="Which?"))) for _ in range(2)]
+    await one.submit("Asks")
+    await one.stop((await one.submit("Unwanted")).id)
+    await settle(one)
+    assert told(project) == []
+
+    go_to_the_morning(clock)
+    async with anyio.create_task_group() as tasks:
+        for app in (one, other):
+            tasks.start_soon(settle, app)
+    await settle(await open_app())
+    (first,) = told(project)
+    assert first["title"] == "bide: 0 landed, 1 waiting, 0 failed, 0 under way"
+    assert "1.1 Asks (Which?)" in first["body"] and first["digest"]["stopped"][0]["ticket"] == 2
+
+    go_to_the_morning(clock, days=3)
+    await settle(other)
+    await settle(one)
+    _, second = told(project)
+    assert second["digest"]["since"] == first["digest"]["until"] and second["digest"]["stopped"] == []
+
+
+async def test_a_digest_that_could_not_be_delivered_is_sent_later(project, open_app, clock):
+    project.write("bide.toml", COMMAND % "0s" + 'digest = "@daily"')
+    app = await open_app()
+    await app.run(until_idle=True)
+    project.write("down", "")
+    clock.advance(hours=26)
+    await app.run(until_idle=True)
+    assert lines(project / "tries") and told(project) == []
+    (project / "down").unlink()
+    await app.run(until_idle=True)
+    assert [message["digest"]["landed"] for message in told(project)] == [[]]
+
+
+async def test_a_digest_fits_its_service_and_mentions_nobody(project, open_app, clock, received, monkeypatch):
+    monkeypatch.setattr("apprise.plugins.custom_json.NotifyJSON.body_maxlen", 500)
+    project.write("bide.toml", f'[notify.hook]\nurl_env = "BIDE_NOTIFY_HOOK"\n{DIGEST}')
+    app = await open_app(w=script(Ask(prompt="<!channel> " + "word " * 50)))
+    for _ in range(10):
+        await app.submit("@here")
+    await settle(app)
+    go_to_the_morning(clock)
+    await settle(app)
+    sent = received[-1]["message"]
+    assert len(sent) <= 500 and "not shown" in sent and "@here" not in sent and "<!" not in sent
+
+
+def test_a_digests_times_are_checked(project):
+    project.write("bide.toml", COMMAND % "0s" + 'digest = "8am"')
+    assert "does not have five fields" in project.refusal("ls")["message"]

@@ -2,15 +2,17 @@
 
 import logging
 from contextlib import aclosing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 import anyio
 from anyio.abc import TaskGroup
 
+from orchestrator.config.schedules import Times
 from orchestrator.config.settings import Target
 from orchestrator.service.feed import Cursor
 from orchestrator.service.service import Service
+from orchestrator.sources.notifications.digests import DigestSender
 from orchestrator.sources.notifications.sending import Undelivered, send
 from orchestrator.sources.notifications.wording import Notice, notice_of
 from schemas.errors import BideError
@@ -29,6 +31,8 @@ class _Progress:
     cursor: Cursor
     scanned: int
     """No event up to this position is left to send."""
+    digests: dict[Times, DigestSender] = field(default_factory=dict)
+    """The sender of its digest, for each schedule that it has had."""
     is_sending: bool = False
     failures: int = 0
     not_before: datetime | None = None
@@ -87,13 +91,14 @@ class Notifier:
 
     async def _tell(self, name: str, target: Target, progress: _Progress) -> None:
         try:
+            await self._send_a_digest_if_due(name, target, progress)
             position, events = await self._news_after(progress.scanned)
-            if not events:
+            if events:
+                with anyio.move_on_after(target.gather.total_seconds()):
+                    await self._leaving.wait()
+                await self._send(target, progress)
+            else:
                 progress.scanned = position
-                return
-            with anyio.move_on_after(target.gather.total_seconds()):
-                await self._leaving.wait()
-            await self._send(target, progress)
             progress.failures = 0
         except (Undelivered, BideError) as error:
             progress.failures += 1
@@ -102,6 +107,14 @@ class Notifier:
             log.warning("notify.%s was not told: %s. It is tried again in %s.", name, error, roughly(delay))
         finally:
             progress.is_sending = False
+
+    async def _send_a_digest_if_due(self, name: str, target: Target, progress: _Progress) -> None:
+        if target.digest is None:
+            return
+        if target.digest not in progress.digests:
+            progress.digests[target.digest] = DigestSender(self._service, self._scheduler, name, target.digest)
+        if progress.digests[target.digest].may_be_due():
+            await progress.digests[target.digest].send_if_due(target)
 
     async def _news_after(self, position: int) -> tuple[int, list[Event]]:
         """Return the position that the feed has reached, and the events to tell of up to there."""
@@ -118,7 +131,8 @@ class Notifier:
         try:
             # Another scheduler may have sent some of it meanwhile.
             reached, events = await self._news_after(max(progress.scanned, position))
-            if notices := await self._notices(events):
+            wants_only_digests = target.digest is not None and target.digest.only
+            if notices := [] if wants_only_digests else await self._notices(events):
                 await send(target, notices, self._service.folder)
             position = progress.scanned = reached
         finally:

@@ -16,7 +16,8 @@ from orchestrator.config.settings import Settings, Target
 from orchestrator.processes.reaper import end_helper
 from orchestrator.setup.rehearsal import Finding
 from orchestrator.sources.cards import inert
-from orchestrator.sources.notifications.wording import Notice, message, shortened
+from orchestrator.sources.notifications.wording import Notice, digest_message, message, shortened
+from schemas.digest import Digest
 from schemas.values import JsonObject
 
 if TYPE_CHECKING:
@@ -29,16 +30,17 @@ class Undelivered(Exception):
     """The target could not be told. The message never has its URL, which is a secret."""
 
 
-async def send(target: Target, notices: Sequence[Notice], project: Path) -> None:
+async def send(target: Target, news: Sequence[Notice] | Digest, project: Path) -> None:
     if target.command:
+        content = digest_message(news) if isinstance(news, Digest) else message(news)
         with tempfile.TemporaryFile() as errors:
             try:
-                await _run(target.command, message(notices), project, errors)
+                await _run(target.command, content, project, errors)
             except Undelivered as error:
                 errors.seek(0)
                 said = shortened(errors.read(1000).decode(errors="replace"), 200)
                 raise Undelivered(f"{error} ({said})" if said else str(error)) from None
-    elif not await anyio.to_thread.run_sync(_notify, target, notices, abandon_on_cancel=True):
+    elif not await anyio.to_thread.run_sync(_notify, target, news, abandon_on_cancel=True):
         raise Undelivered("the service could not be reached, or refused it")
 
 
@@ -54,12 +56,14 @@ def apprise_for(target: Target) -> "Apprise":
     return found
 
 
-def _notify(target: Target, notices: Sequence[Notice]) -> bool:
+def _notify(target: Target, news: Sequence[Notice] | Digest) -> bool:
     apprise = apprise_for(target)
-    harmless = [
-        notice.model_copy(update={"title": inert(notice.title), "text": inert(notice.text)}) for notice in notices
-    ]
-    content = message(harmless, min(service.body_maxlen for service in apprise))
+    room = min(service.body_maxlen for service in apprise)
+    if isinstance(news, Digest):
+        content = digest_message(news, room, inert)
+    else:
+        harmless = [it.model_copy(update={"title": inert(it.title), "text": inert(it.text)}) for it in news]
+        content = message(harmless, room)
     return bool(apprise.notify(body=content["body"], title=content["title"], body_format="text"))
 
 

@@ -1,16 +1,19 @@
-"""Writes one message about everything that a target has yet to hear."""
+"""Writes one message about everything that a target has yet to hear, or about a digest."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from orchestrator.sources.cards import BREAK
 from schemas.actions import on_one_line
 from schemas.attentions import Attention
+from schemas.digest import Digest
+from schemas.digest_lines import headline, notes_on, period_of, sections_of
 from schemas.events import Event
 from schemas.reviews import ITS_CLAIM, in_a_line
 from schemas.tickets import Ticket
 from schemas.values import JsonObject, Value
 
 _MOST_LISTED, _BETWEEN_TITLE_AND_BODY = 10, 8
+_LINES_OF_A_DIGEST = 20
 
 
 class Notice(Value):
@@ -55,6 +58,25 @@ def message(notices: Sequence[Notice], room: int | None = None) -> JsonObject:
     fitting = (body for body in bodies if room is None or len(title) + len(body) + _BETWEEN_TITLE_AND_BODY <= room)
     body = next(fitting, "See: bide inbox")
     return {"title": title, "body": body, "notifications": [notice.model_dump() for notice in notices]}
+
+
+def digest_message(digest: Digest, room: int | None = None, made_harmless: Callable[[str], str] = str) -> JsonObject:
+    """As `message`. The body goes through `made_harmless` before it is measured."""
+    title = f"bide: {headline(digest)}"
+    bodies = (made_harmless(_digest_body(digest, lines)) for lines in range(_LINES_OF_A_DIGEST, 0, -1))
+    fitting = (body for body in bodies if room is None or len(title) + len(body) + _BETWEEN_TITLE_AND_BODY <= room)
+    body = next(fitting, "See: bide digest")
+    return {"title": title, "body": body, "notifications": [], "digest": digest.model_dump(mode="json")}
+
+
+def _digest_body(digest: Digest, room: int) -> str:
+    lines = [period_of(digest), *(shortened(note, 200) for note in notes_on(digest))]
+    for section in sections_of(digest, room):
+        lines += ["", section.heading]
+        for item in section.items:
+            about = f" ({shortened(item.text, 80)})" if item.text else ""
+            lines.append(f"{item.attention or item.ticket} {shortened(item.title, 60)}{about}")
+    return "\n".join(lines)
 
 
 def _body(notices: Sequence[Notice], listed: int, longest_text: int) -> str:
