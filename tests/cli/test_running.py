@@ -28,6 +28,19 @@ def test_a_detached_scheduler_works_until_it_is_shut_down(project, app):
     assert NO_SCHEDULER in project.bide("shutdown").out
 
 
+def test_the_cockpit_leaves_its_scheduler_running_and_says_so(project, app, terminal):
+    try:
+        terminal().expect("Inbox").press("q").expect("The scheduler is still running").expect("bide shutdown").finish()
+        assert project.bide("submit", "A ticket").err == ""
+        assert project.json("wait", 1)["phase"] == "ended/succeeded"
+
+        second = terminal().expect("Inbox")
+        assert project.json("shutdown") == {"stopped": 1}
+        assert "still running" not in second.expect("No scheduler").press("q").finish().text
+    finally:
+        project.bide("shutdown")
+
+
 async def test_in_a_pipe_run_prints_plain_lines_and_a_summary(project, app):
     await app.submit("A ticket")
     printed = project.bide("run", "--until-idle").out

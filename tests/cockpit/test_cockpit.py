@@ -1,3 +1,4 @@
+import asyncio
 import os
 import re
 from contextlib import suppress
@@ -7,7 +8,7 @@ from textual import events
 
 from orchestrator.service.tickets import Submission
 from schemas.actors import Actor
-from support.embedded import eventually, service_of, settle
+from support.embedded import eventually, running, script, service_of, settle
 from support.waits import form_of, under_review, waiting
 
 SIZE = form_of(size={"enum": ["small", "large"]})
@@ -247,3 +248,34 @@ async def test_a_ticket_is_submitted_with_its_options_edited_and_followed_up(app
     first, second = await app.ls()
     assert (first.title, first.labels, (await app.log(1))[-1].text) == ("A ticket!", ["c"], "Again")
     assert (second.labels, second.priority, second.after) == (["a", "b"], 5, [1])
+
+
+async def test_a_working_tickets_card_keeps_to_its_latest_lines_unless_it_is_scrolled_up(open_app, cockpit):
+    lines = asyncio.Queue()
+
+    async def talk(turn):
+        while True:
+            turn.transcribe("text", await lines.get())
+
+    app = await open_app(talker=script(talk))
+    await app.submit("Talks", body="A long body.\n" * 30)
+    for number in range(40):
+        lines.put_nowait(f"Line {number}.")
+    async with running(app), cockpit() as person:
+        await person.presses("t")
+        await person.sees("Line 39.")
+        lines.put_nowait("The latest.")
+        await person.sees("The latest.")
+        await person.presses("b")
+        lines.put_nowait("Unseen.")
+        await eventually(lambda: "Unseen." in str(person.pilot.app.query_one("#history").content))
+        await person.pilot.pause()
+        assert "Unseen." not in person.screen
+
+
+async def test_a_key_shows_the_digest(app, cockpit):
+    await waiting(app, {"ask": "Which one?"})
+    async with cockpit() as person:
+        await person.presses("D", at="1.1")
+        await person.sees("Waiting for you: 1")
+        assert "0 landed, 1 waiting" in person.screen

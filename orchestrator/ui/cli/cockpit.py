@@ -1,14 +1,13 @@
-"""`bide` on a terminal: the cockpit, with a scheduler inside whenever this host has none."""
+"""`bide` on a terminal: the cockpit. If this host has no scheduler, it starts one that outlives the terminal."""
 
+import os
 import signal
-from contextlib import suppress
 
 import anyio
 import typer
 
 from orchestrator.service.actors import person
-from orchestrator.sources import sources_for
-from orchestrator.ui.cli.scheduling import keep_commands_warm
+from orchestrator.ui.cli.scheduling import launch_detached
 from orchestrator.ui.cli.session import Session
 from orchestrator.ui.cockpit.app import Cockpit
 from schemas.errors import BideError
@@ -17,35 +16,44 @@ from schemas.errors import BideError
 async def open_cockpit(cli: Session) -> None:
     person()
     await cli.service.admin.check_can_schedule()
-    cockpit, stop = Cockpit(cli.service), anyio.Event()
-    async with anyio.create_task_group() as tasks, anyio.create_task_group() as watching:
-        tasks.start_soon(_schedule_if_nobody_else_does, cli, stop)
-        watching.start_soon(keep_commands_warm, 2)
+    cockpit = Cockpit(cli.service)
+    async with anyio.create_task_group() as starting, anyio.create_task_group() as watching:
+        starting.start_soon(_see_to_a_scheduler, cli, cockpit)
         watching.start_soon(_leave_on_a_signal, cockpit)
         cli.warnings = cockpit.warn
         try:
             await cockpit.run_async()
         finally:
             cli.warnings = None
-            stop.set()
             watching.cancel_scope.cancel()
+    if not os.isatty(1):
+        # The terminal has gone, so writing to it would fail.
+        cli.out.quiet = cli.err.quiet = True
     if unsent := cockpit.unsent_comments():
         cli.warn(unsent)
     if cockpit.return_code:
         raise typer.Exit(cockpit.return_code)
 
 
-async def _schedule_if_nobody_else_does(cli: Session, stop: anyio.Event) -> None:
-    """Become this host's scheduler once it has none. After a `bide shutdown`, do not start again."""
-    while not stop.is_set():
-        with suppress(BideError):
-            if not await cli.service.admin.schedulers(only_here=True):
-                await cli.service.admin.run(person(), sources_for(cli.service), stop)
-                if not stop.is_set():
-                    cli.warn("The scheduler was shut down. Start one with `bide run --detach`.")
-                return
-        with anyio.move_on_after(2):
-            await stop.wait()
+async def say_what_goes_on(cli: Session) -> None:
+    """Tell a person who has left the cockpit what is left to do, and that a scheduler is still at it."""
+    await cli.say_what_is_left()
+    if running := await cli.service.admin.schedulers(only_here=True):
+        cli.say(
+            f"The scheduler is still running (process {running[0].pid}), so work goes on without you.",
+            "See what it has done: bide digest",
+            "End it with: bide shutdown",
+        )
+
+
+async def _see_to_a_scheduler(cli: Session, cockpit: Cockpit) -> None:
+    """This is done only once, so that an open cockpit does not undo a `bide shutdown`."""
+    try:
+        if not await cli.service.admin.schedulers(only_here=True):
+            await launch_detached(cli.service)
+    except BideError as error:
+        cli.warn(error.message)
+    cockpit.expects_a_scheduler = True
 
 
 async def _leave_on_a_signal(cockpit: Cockpit) -> None:

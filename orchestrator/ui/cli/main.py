@@ -74,13 +74,13 @@ def _cockpit(project: Path | None) -> bool:
     """Open the cockpit. Return False, having done nothing, if no project was named and none is found."""
     leave_the_fork()
     from orchestrator.config.finding import find_project
-    from orchestrator.ui.cli.cockpit import open_cockpit
+    from orchestrator.ui.cli.cockpit import open_cockpit, say_what_goes_on
     from orchestrator.ui.cli.session import Session, run_command
     from schemas.errors import BideError
 
     async def body(cli: Session) -> None:
         await open_cockpit(cli)
-        await cli.say_what_is_left()
+        await say_what_goes_on(cli)
 
     try:
         project = project or find_project(None)

@@ -11,6 +11,7 @@ import anyio
 import anyio.abc
 
 from orchestrator.service.actors import person
+from orchestrator.service.service import Service
 from orchestrator.sources import sources_for
 from orchestrator.ui.cli.client import starting_variables
 from orchestrator.ui.cli.live import LiveView
@@ -18,6 +19,7 @@ from orchestrator.ui.cli.session import Session
 from schemas.errors import BideError
 
 _SECONDS_OF_A_SHORT_RUN = 5
+_LOG = "scheduler.log"
 
 
 async def run_scheduler(cli: Session, slots: int | None, until_idle: bool) -> None:
@@ -26,13 +28,13 @@ async def run_scheduler(cli: Session, slots: int | None, until_idle: bool) -> No
         async with anyio.create_task_group() as tasks:
             await tasks.start(_stop_on_signals, cli, stop, tasks.cancel_scope.cancel)
             tasks.start_soon(view.follow, stop.set)
-            tasks.start_soon(keep_commands_warm, _SECONDS_OF_A_SHORT_RUN if until_idle else 0)
+            tasks.start_soon(_keep_commands_warm, _SECONDS_OF_A_SHORT_RUN if until_idle else 0)
             await cli.service.admin.run(person(), sources_for(cli.service), stop, slots, until_idle)
             tasks.cancel_scope.cancel()
     await view.catch_up()
 
 
-async def keep_commands_warm(after: float = 0) -> None:
+async def _keep_commands_warm(after: float) -> None:
     """Keep a warm process for commands until cancelled. It is then left to finish those that it is serving."""
     await anyio.sleep(after)
     command = [sys.executable, "-P", "-m", "orchestrator.ui.cli.warm"]
@@ -82,18 +84,29 @@ async def _stop_on_signals(
 
 
 async def start_detached(cli: Session, slots: int | None, until_idle: bool) -> None:
-    folder, admin = cli.service.folder, cli.service.admin
+    admin = cli.service.admin
     if running := await admin.schedulers(only_here=True):
         pid = running[0].pid
         cli.show({"pid": pid, "started": False}, f"A scheduler is already running (process {pid}).")
         return
     await admin.check_can_schedule()
+    pid = await launch_detached(cli.service, slots, until_idle)
+    cli.show(
+        {"pid": pid, "started": True},
+        f"The scheduler is running (process {pid}), and logs to {admin.data_folder / _LOG}",
+        "End it with: bide shutdown",
+    )
+
+
+async def launch_detached(service: Service, slots: int | None = None, until_idle: bool = False) -> int:
+    """Start a scheduler that has no terminal, and return its process id once it is at work."""
+    folder, admin = service.folder, service.admin
     command = [sys.executable, "-P", "-m", "orchestrator.ui.cli.main", "run", "--project", str(folder)]
     if slots:
         command += ["--slots", str(slots)]
     if until_idle:
         command.append("--until-idle")
-    log = admin.data_folder / "scheduler.log"
+    log = admin.data_folder / _LOG
     with log.open("w") as file:
         child = subprocess.Popen(
             command, cwd=folder, stdin=subprocess.DEVNULL, stdout=file, stderr=file, start_new_session=True
@@ -102,8 +115,4 @@ async def start_detached(cli: Session, slots: int | None, until_idle: bool) -> N
         await anyio.sleep(0.05)
     if child.returncode:
         raise BideError("invalid_config", f"The scheduler did not start. {log.read_text()[-2000:].strip()}")
-    cli.show(
-        {"pid": child.pid, "started": True},
-        f"The scheduler is running (process {child.pid}), and logs to {log}",
-        "End it with: bide shutdown",
-    )
+    return child.pid

@@ -26,6 +26,7 @@ from orchestrator.ui.cockpit.form import Choice
 from orchestrator.ui.cockpit.listing import Listing
 from orchestrator.ui.cockpit.review import Drafts
 from orchestrator.ui.display import views
+from orchestrator.ui.display.digest import digest_screen
 from orchestrator.ui.display.terminal import one_line, plain
 from schemas.comments import with_comments
 from schemas.errors import BideError
@@ -59,6 +60,8 @@ class Cockpit(App[None], inherit_bindings=False):
         self._in_inbox, self._has_drawn, self._key_at = True, False, 0.0
         self._lock = asyncio.Lock()
         self._drafts: dict[str, Drafts] = {}
+        self.expects_a_scheduler = False
+        """Whether one has had its time to start, so that it is worth saying if there is none."""
 
     def compose(self) -> ComposeResult:
         yield from (self._status, self.listing, self.detail, self._said, self._hints)
@@ -135,6 +138,8 @@ class Cockpit(App[None], inherit_bindings=False):
         work = f"  {views.at_work(counts)}"
         notes = [f"  {hold.describe()}" for hold in holds]
         notes += [f"  {problem}" for problem in await self._service.sources.problems()]
+        if self.expects_a_scheduler and not await self._service.admin.schedulers():
+            work, notes = "", ["  No scheduler. Start one: bide run --detach", *notes]
         if self.board.filter:
             notes.insert(0, f"  filter: {self.board.filter}")
         drawn = [(name, "bold reverse" if is_shown else "") for name, is_shown in tabs.items()]
@@ -275,6 +280,11 @@ class Cockpit(App[None], inherit_bindings=False):
             for it in await self._service.tickets.queue()
         ]
         await self.push_screen(Page("The merge queue", lines or [one_line("Nothing waits to land.")]))
+
+    async def action_digest(self) -> None:
+        digest = await self._service.digests.since("12h")
+        lines = digest_screen(digest, self.size.width - 4, self.size.height - 3)
+        await self.push_screen(Page("The last 12 hours", lines))
 
     async def action_help(self) -> None:
         await self.push_screen(Page("Keys", keys.help_page()))

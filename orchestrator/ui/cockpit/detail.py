@@ -37,6 +37,7 @@ class Detail(VerticalScroll, can_focus=False):
         self._service = service
         self._forms: dict[str, Form] = {}
         self._drawn: object = None
+        self._is_following = False
 
     def compose(self) -> ComposeResult:
         yield Static(id="closed")
@@ -63,8 +64,8 @@ class Detail(VerticalScroll, can_focus=False):
         if row is None:
             self.border_title = None
             self._write(closed=None, card=Text(otherwise), history=None)
+        self._follow_the_work(False)
         await self.redraw()
-        self.scroll_home(animate=False)
         self.shown_at = time.monotonic()
 
     async def _put_form_away(self) -> None:
@@ -106,8 +107,16 @@ class Detail(VerticalScroll, can_focus=False):
             card=Group(*(_cards(shown) if shown else _ticket(ticket))),
             history=history if len(shown) < 2 else None,
         )
-        if not shown and self.scroll_y >= self.max_scroll_y:
+        is_working = not shown and ticket.phase == "working"
+        if is_working != self._is_following:
+            self._follow_the_work(is_working)
+        elif is_working and self.scroll_y >= self.max_scroll_y:
             self.scroll_end(animate=False)
+
+    def _follow_the_work(self, follows: bool) -> None:
+        """A working ticket's card stays at its latest lines, unless the person scrolls up. Others start at the top."""
+        self._is_following = follows
+        (self.scroll_end if follows else self.scroll_home)(animate=False)
 
     async def _read_cards(self, number: int) -> tuple[Ticket, dict[str, Card]]:
         ticket, cards = await self._service.inbox.cards(number)
