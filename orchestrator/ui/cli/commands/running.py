@@ -46,8 +46,41 @@ async def shutdown(cli: "Session") -> None:
     cli.show({"stopped": count}, "Shut down." if count else "No scheduler is running.")
 
 
-if TYPE_CHECKING:
-    from orchestrator.ui.cli.session import Session
+@command(commands)
+async def digest(
+    cli: "Session",
+    since: Annotated[str, typer.Option(metavar="WHEN", help="A duration ago, such as 12h, or a date.")] = "12h",
+) -> None:
+    """Say what landed, what waits, what failed, and what it cost."""
+    from orchestrator.ui.display.digest import digest_screen
+
+    found = await cli.service.digests.since(since)
+    # The rest of the screen is for the command itself, the next step, a warning and the prompt.
+    lines = digest_screen(found, cli.out.width, (cli.out.height if cli.out.is_terminal else 24) - 4)
+    needs_a_person = any(item.attention for item in (*found.waiting, *found.failed))
+    cli.show(found, *lines, *(["Next: bide inbox"] if needs_a_person else []))
+    if any(item.phase != "idle" for item in found.running):
+        await cli.warn_if_nothing_runs()
+
+
+@command(commands, opens_project=False)
+async def mcp(
+    cli: "Session",
+    allow_replies: Annotated[
+        bool, typer.Option("--allow-replies", help="Let it show you a card in a dialog, where you reply.")
+    ] = False,
+) -> None:
+    """Serve bide's tools to your own agent, over MCP."""
+    from orchestrator.config.finding import find_project
+    from orchestrator.service.actors import person
+    from orchestrator.service.service import Service
+    from orchestrator.ui.mcp.server import serve
+
+    person()
+    async with Service.open(find_project(cli.named_project)) as service:
+        if cli.interactive:
+            cli.warn("An agent should start this, as in: claude mcp add bide -- bide mcp\nCtrl-D ends it.")
+        await serve(service, allow_replies)
 
 
 @command(commands)
