@@ -190,8 +190,7 @@ def _bring_its_files(plan: Plan, folder: Path, settings: JsonObject) -> None:
 def _bring_its_account(plan: Plan, account: JsonObject, file: Path) -> None:
     """What Claude remembers of other projects stays outside, and what it knows of this one holds for the workspace."""
     project = table_at(account, "projects", str(plan.source))
-    servers = table_at(account, "mcpServers") | table_at(project, "mcpServers")
-    plan.bring_mcp_servers(servers)
+    servers = plan.bring_mcp_servers(table_at(account, "mcpServers") | table_at(project, "mcpServers"))
     account["projects"] = {
         str(plan.workspace): {key: it for key, it in project.items() if _OF_A_PROJECT.fullmatch(key)}
     }

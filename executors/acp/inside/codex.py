@@ -29,8 +29,7 @@ def plan_for_codex(plan: Plan) -> None:
     plan.bring_each(".codex/skills", folder / "skills", but=[".system"])
     plan.bring(".agents", plan.home / ".agents", "skills")
     _reach_the_model(plan, config, folder / "auth.json")
-    servers = table_at(config.pop("mcp_servers", None))
-    plan.bring_mcp_servers(servers)
+    servers = plan.bring_mcp_servers(table_at(config.pop("mcp_servers", None)))
     if table_at(config, "plugins"):
         plan.left_out.append("its plug-ins, which it would fetch again at each start")
     config = plan.without_secrets(config, folder / "config.toml") | {"mcp_servers": servers}

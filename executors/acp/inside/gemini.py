@@ -33,8 +33,7 @@ def plan_for_gemini(plan: Plan) -> None:
     plan.bring(".gemini", folder, *_OWN_FILES)
     plan.bring(".agents", plan.home / ".agents", "skills")
     _reach_the_model(plan, value_at(settings, "security", "auth", "selectedType"), folder / "oauth_creds.json")
-    servers = table_at(settings.pop("mcpServers", None))
-    plan.bring_mcp_servers(servers)
+    servers = plan.bring_mcp_servers(table_at(settings.pop("mcpServers", None)))
     quiet = {"privacy": {"usageStatisticsEnabled": False}, "mcpServers": servers}
     plan.write_json(".gemini/settings.json", plan.without_secrets(settings, folder / "settings.json") | quiet)
 

@@ -63,8 +63,7 @@ def plan_for_opencode(plan: Plan) -> None:
     of_the_project = _merged(*(plan.load(plan.source / name) for name in _CONFIGS[1:]))
     routed = _reach_the_models(plan, _merged(_merged(config, of_the_project), last), cache / "models.json")
     for name, settings in (("file", config), ("variable", last)):
-        servers = table_at(settings.pop("mcp", None))
-        plan.bring_mcp_servers(servers)
+        servers = plan.bring_mcp_servers(table_at(settings.pop("mcp", None)))
         inside = plan.without_secrets(_merged(settings, {"provider": routed}), "its settings") | {"mcp": servers}
         plan.pass_on(*re.findall(r"\{env:(\w+)\}", json.dumps(inside)))
         if name == "file":

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from executors.acp.inside.logins import Login
+from executors.acp.inside.own_server import command_of, is_bide_mcp
 from executors.acp.settings import read_settings, value_at
 from executors.sandbox import is_a_secret
 from schemas.text.hosts import Destination
@@ -213,14 +214,11 @@ class Plan:
             if os.path.isfile(path):
                 self.programs.append(path)
 
-    def bring_mcp_servers(self, servers: Mapping[str, Any]) -> None:
-        """They run inside, so the secrets that they are given must be there too."""
+    def bring_mcp_servers(self, all_servers: Mapping[str, Any]) -> dict[str, Any]:
+        """Return those that the agent is to have. They run inside, so their secrets must be there too."""
+        servers = {name: server for name, server in all_servers.items() if not is_bide_mcp(server)}
         for name, server in servers.items():
-            command, arguments = value_at(server, "command"), value_at(server, "args")
-            words = [
-                *(command if isinstance(command, list) else [command]),
-                *(arguments if isinstance(arguments, list) else ()),
-            ]
+            words = command_of(server)
             self.show_scripts(words)
             self.reach(value_at(server, "url"), value_at(server, "httpUrl"))
             named = re.findall(r"\$\{(\w+)|\{env:(\w+)\}|\$([A-Z]\w+)", json.dumps(server, default=str))
@@ -229,5 +227,6 @@ class Plan:
             for table in ("env", "environment", "headers", "http_headers"):
                 found = [key for key, value in table_at(server, table).items() if is_a_secret(key, value)]
                 self.secrets_inside += [f"{key} of the MCP server {name}" for key in found]
-            if os.path.basename(str(words[0])) in ("docker", "podman"):
+            if words and os.path.basename(words[0]) in ("docker", "podman"):
                 self.left_out.append(f"the MCP server {name}, which needs {os.path.basename(words[0])}")
+        return servers
