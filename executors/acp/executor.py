@@ -89,10 +89,13 @@ class Acp(Executor):
 
     async def _agent_in(self, place: Place, model: str | None) -> "Agent":
         await anyio.to_thread.run_sync(_load_libraries)
+        from executors.acp.inside.own_server import without_bide_mcp
         from executors.acp.launching import Agent
 
         can_nest = self.sandbox is not None and await place.can_nest_sandboxes()
         preset = self.preset.in_a_sandbox(can_nest) if self.sandbox else self.preset
+        env, folders = {**os.environ, **self.env}, (place.workspace, place.source)
+        preset = await anyio.to_thread.run_sync(without_bide_mcp, preset, self.agent, env, folders)
         argv = [*self.locate(place.locate), *preset.arguments]
         if model and preset.model_option:
             argv.append(f"{preset.model_option}={model}")
