@@ -28,6 +28,7 @@ from orchestrator.workspace.location import Location
 from orchestrator.workspace.worktree import Worktree
 from schemas.actions import Action, Gate
 from schemas.errors import BideError
+from schemas.text.cutting import clean_text
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class Finding:
     subject: str
     status: Literal["ok", "warning", "problem"]
     text: str
+
+    def __post_init__(self) -> None:
+        # It may quote what a program printed, with that program's colours.
+        object.__setattr__(self, "text", clean_text(self.text))
 
 
 _LINES_OF_OUTPUT = 20
@@ -145,7 +150,7 @@ async def _try(folders: Folders, config: Config, names: list[str], repo: str | N
 
 
 def _end_of(output: str) -> str:
-    return "\n".join(output.splitlines()[-_LINES_OF_OUTPUT:])
+    return "\n".join(clean_text(output).splitlines()[-_LINES_OF_OUTPUT:])
 
 
 async def _workplace(location: Location, base: str | None, executor: Executor, name: str) -> Workplace:

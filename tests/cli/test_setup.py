@@ -220,3 +220,11 @@ def test_an_ignored_env_file_is_copied_only_if_that_is_wanted(project, installed
     said = project.bide("init", *options).out
     copied = tomllib.loads((project / "bide.toml").read_text())["executors"]["opencode"].get("copy")
     assert (copied, "Workspaces will lack .env." in said) == (([".env"], False) if options else (None, True))
+
+
+def test_doctor_leaves_out_the_terminal_codes_of_a_failing_check(project):
+    commit(project, {"check.sh": r"printf '\033[2K\033[31m1 failed\033(B\033[m \033]8;;file:x\007here\n'; exit 1"})
+    table = 'kind = "shell"\ncommand = ["true"]\nworkspace = "worktree"\nchecks = ["tests"]'
+    project.write("bide.toml", f'[executors.ok]\n{table}\n[checks.tests]\ncommand = ["sh", "check.sh"]')
+    printed = project.bide("doctor", "--run", status=1).out
+    assert "\n1 failed here\n" in printed and "x1b" not in printed and "\x1b" not in printed
