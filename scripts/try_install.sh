@@ -10,6 +10,6 @@ cd "$scratch"
 PATH="$scratch/venv/bin:$PATH"
 bide demo tour </dev/null
 cd tour
-bide say 2 "The rate is 0.92"
+bide reject 3.1 --note "Do not skip the test"
 bide run --until-idle
-bide ls --phase person/review | grep "euros"
+bide ls --phase person/review | grep "Round discounts"

@@ -1,8 +1,6 @@
-"""Plans and writes the files of a new project, or those of the demo."""
+"""Plans and writes the files of a new project."""
 
 import os
-import sqlite3
-from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -102,18 +100,7 @@ async def write_project(plan: Plan, unattended: bool, copies_env_files: bool) ->
         elif (folder / ".git").exists() and not notes:
             notes.append(f"Found no coding agent. For Claude Code: {PRESETS['claude'].install}")
         notes.append("No check tests the work before its review. You can add one to bide.toml.")
-    return _write_new(folder, files)
-
-
-def write_demo(folder: Path) -> Path:
-    """Write the demo's project, with the database that its tickets change."""
-    if folder.is_dir() and any(folder.iterdir()):
-        raise BideError("invalid_input", f"{folder} is not empty. Name a new folder, or none.")
-    source = TEMPLATES / "demo"
-    _write_new(folder, {name: (source / name).read_text("utf-8") for name in ("bide.toml", "policy.toml", "flows.py")})
-    with closing(sqlite3.connect(folder / "shop.db")) as shop:
-        shop.executescript((source / "shop.sql").read_text("utf-8"))
-    return folder.resolve()
+    return write_new(folder, files)
 
 
 async def _sandbox_setting(folder: Path, agents: list[str], notes: list[str]) -> object:
@@ -174,7 +161,7 @@ def _template(name: str) -> str:
     return (TEMPLATES / "starter" / name).read_text(encoding="utf-8")
 
 
-def _write_new(folder: Path, files: dict[str, str]) -> list[str]:
+def write_new(folder: Path, files: dict[str, str]) -> list[str]:
     """Write the files that are not there yet, and return their names."""
     new = [name for name in files if not (folder / name).exists()]
     try:

@@ -1,30 +1,37 @@
 """`bide demo`, with a terminal and without."""
 
 import shlex
-import sqlite3
-from contextlib import closing
 
-from bide import Orchestrator
+from support.repository import git
 
 
-async def test_the_tour_ends_in_the_cockpit_whose_scheduler_changes_the_database(project, terminal):
-    tour = terminal("demo", "tour").reply("Press Enter", "").expect("1.1 question")
-    for step in ("answer 1.1 missing=Unknown", "say 2 0.5", "wait 1", "approve 1.2", "wait 1", "approve 1.3"):
-        project.bide(*step.split(), cwd=project / "tour")
-    project.bide("approve", project.json("wait", 2, cwd=project / "tour")["attentions"][0]["id"], cwd=project / "tour")
+def test_the_tour_ends_in_the_cockpit_and_leaves_nothing_running(project, terminal):
+    tour = terminal("demo", "tour")
+    for step in ("see the question", "answer 50", "approve", "go on", "open the cockpit"):
+        tour.reply(f"Press Enter to {step}", "")
+    tour.expect("3.1 review")
+    project.bide("reject", "3.1", "--note", "Again", cwd=project / "tour")
+    assert project.json("wait", 3, cwd=project / "tour")["attentions"][0]["evidence"]["tests_notice"]
     tour.press("q").expect("To go on").finish()
-    async with Orchestrator.open(project / "tour") as app:
-        assert [ticket.phase for ticket in await app.ls(all=True)] == ["ended/succeeded"] * 3
-    with closing(sqlite3.connect(project / "tour/shop.db")) as shop:
-        rows = shop.execute("SELECT name, material, amount FROM products JOIN prices ON product = id").fetchall()
-    assert {("Kettle", "steel", 19.5), ("Strainer", "unknown", 2.13)} <= set(rows)
+    assert project.json("shutdown", cwd=project / "tour") == {"stopped": 0}
 
 
-def test_without_a_terminal_it_prints_replies_that_work(project):
-    printed = project.bide("demo", "tour").out
-    change_folder, *steps = [shlex.split(line) for line in printed.partition("To go on:\n")[2].splitlines()[:3]]
-    assert change_folder == ["cd", str(project / "tour")]
-    assert [project.json(*step[1:], cwd=project / "tour")["phase"] for step in steps] == ["working/queued"] * 2
+def test_with_no_terminal_it_lands_three_tickets_and_prints_steps_that_land_the_fourth(project, tmp_path):
+    settings = project.write("../gitconfig", "[commit]\ngpgSign = true\n[user]\nuseConfigOnly = true")
+    project.env |= {"HOME": str(tmp_path), "GIT_CONFIG_GLOBAL": str(settings)}
+    printed, shop = project.bide("demo", "a tour").out, project / "a tour"
+    expected = ("I am a script", "1.1 question", "its tests fail without it", "merge queue for main", "weakens tests")
+    assert [text for text in (*expected, "3 landed, 1 waiting") if text not in printed] == []
+    assert {"- Large orders ship free.", "- An empty cart costs 0."} < {
+        *(shop / "CHANGELOG.md").read_text().split("\n")
+    }
+
+    change_folder, *steps = map(shlex.split, printed.partition("To go on:\n")[2].partition("\n\n")[0].splitlines())
+    assert change_folder == ["cd", str(shop)]
+    for step in steps[:-1]:
+        project.bide(*step[1:], cwd=shop)
+    assert "Round discounts to cents" in git(shop, *steps[-1][1:]) and git(shop, "status", "--short") == ""
+    assert "skip" not in (shop / "test_discount.py").read_text()
 
 
 def test_a_folder_that_holds_anything_is_left_alone(project):
@@ -33,5 +40,6 @@ def test_a_folder_that_holds_anything_is_left_alone(project):
     assert [path.name for path in project.folder.iterdir()] == ["mine.txt"]
 
 
-def test_the_tour_keeps_out_of_the_teams_database(project):
-    assert "unset BIDE_DATABASE" in project.bide("demo", "tour", env={"BIDE_DATABASE": "not even a URL"}).out
+def test_the_tour_keeps_out_of_the_teams_database_and_can_be_left_early(terminal):
+    tour = terminal("demo", "tour", BIDE_DATABASE="not even a URL").expect("Press Enter").press("\x04")
+    assert "unset BIDE_DATABASE" in tour.finish().text
