@@ -1,7 +1,6 @@
 """The `acp` kind's settings and entry point. Its libraries are slow to import, so the first turn loads them."""
 
 import os
-from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -87,13 +86,15 @@ class Acp(Executor):
         with_keys = variables_with_keys(self.agent, {**os.environ, **self.env}, self.sandbox.env)
         return {name: value for name, value in self.env.items() if name not in with_keys}
 
-    async def _agent_in(self, place: Place, model: str | None) -> "Agent":
+    async def _agent_in(self, place: Place, model: str | None, is_planning: bool = False) -> "Agent":
         await anyio.to_thread.run_sync(_load_libraries)
         from executors.acp.inside.own_server import without_bide_mcp
         from executors.acp.launching import Agent
 
         can_nest = self.sandbox is not None and await place.can_nest_sandboxes()
         preset = self.preset.in_a_sandbox(can_nest) if self.sandbox else self.preset
+        if is_planning:
+            preset = preset.while_planning()
         env, folders = {**os.environ, **self.env}, (place.workspace, place.source)
         preset = await anyio.to_thread.run_sync(without_bide_mcp, preset, self.agent, env, folders)
         argv = [*self.locate(place.locate), *preset.arguments]
@@ -108,11 +109,10 @@ class Acp(Executor):
         await try_to_start(place, agent)
 
     async def run(self, turn: Turn) -> Report | None:
-        agent = await self._agent_in(turn, turn.model or self.model)
+        agent = await self._agent_in(turn, turn.model or self.model, is_planning=turn.ticket.mode == "plan")
         from executors.acp.conversation import converse
 
-        is_planning = turn.ticket.mode == "plan"
-        return await converse(turn, replace(agent, preset=agent.preset.while_planning()) if is_planning else agent)
+        return await converse(turn, agent)
 
 
 @cache
