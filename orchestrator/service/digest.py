@@ -138,6 +138,8 @@ def _ended(ticket: Ticket, event: Event) -> Item:
         reason = f"undone by ticket {ticket.undone_by}"
     elif ticket.phase == "ended/cancelled":
         reason = reason or f"by {event.by}"
+    elif ticket.mode == "ask" and ticket.phase == "ended/succeeded":
+        reason = ticket.summary
     return _item(ticket, event.at, reason or ticket.summary)
 
 

@@ -98,3 +98,13 @@ def test_a_tickets_agent_inherits_every_server_but_this_one(project, model, use,
 
     assert project.settle()["summary"] == "Seen."
     assert ["notes" in name for name in model.tools() if "look_up" in name] == [True], model.tools()
+
+
+def test_nor_does_claude_inherit_it_while_it_plans(project, model, use, tmp_path):
+    notes = str(project.write("../notes.py", NOTES))
+    use("claude", submit=["--plan"])
+    commands = {"tickets": [sys.executable, notes, "bide", "mcp"], "notes": [sys.executable, notes]}
+    own, _, text = settings_with("claude", commands)
+    project.write(tmp_path / "home" / own, text)
+    project.settle()
+    assert [name for name in model.tools() if "look_up" in name] == ["mcp__notes__look_up"]

@@ -44,7 +44,7 @@ def assistant(project):
 async def test_an_assistant_submits_as_a_bot_and_reads_but_cannot_reply(project, app, assistant):
     await under_review(project, app)
     async with assistant() as use:
-        assert sorted(use.names) == ["diff", "digest", "list", "show", "submit"]
+        assert sorted(use.names) == ["diff", "digest", "list", "plan", "show", "submit"]
         submitted = json.loads(await use("submit", title="Another", body="Details", key="k"))
         assert submitted["id"] == 2 and "No scheduler" in submitted["note"]
         assert "used before" in await use("submit", title="Another", key="k")
@@ -105,6 +105,23 @@ async def test_forms_passwords_blockages_and_a_card_that_has_moved_on(app, assis
         assert "My own words" in await use("reply", fails=True, attention="4.1")
     (answered,) = [event for event in await app.log(1) if event.type == "answered"]
     assert answered.data["values"] == {"size": 3, "sure": False, "parts": ["b"]}
+
+
+async def test_a_plan_is_shown_to_the_person_before_any_work(project, app, assistant):
+    report = json.dumps({"type": "plan", "text": "First measure.", "tickets": [{"key": "a", "title": "Add a cache"}]})
+    command = json.dumps(["sh", "-c", f"read turn; echo '{report}'"])
+    project.write("bide.toml", f'[executors.planner]\nkind = "stdio"\ncommand = {command}')
+    dialogs = []
+
+    async def person(dialog):
+        dialogs.append(dialog.message)
+        return {"decision": "approve"}
+
+    async with assistant("--allow-replies", person=person) as use:
+        assert json.loads(await use("plan", title="Make it fast"))["mode"] == "plan"
+        project.settle()
+        assert "approved 1.1" in await use("reply", attention="1.1")
+    assert "First measure." in dialogs[0] and "Add a cache" in dialogs[0] and (await app.show(2)).title == "Add a cache"
 
 
 async def test_a_client_with_no_dialogs_cannot_reply(app, assistant, asking):

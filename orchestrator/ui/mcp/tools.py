@@ -53,6 +53,7 @@ class Submit(Tool):
     labels: list[str] = Field(default_factory=list)
     priority: int = Field(0, description="Higher runs first.")
     after: list[int] = Field(default_factory=list, description="Tickets that must have succeeded before it starts.")
+    on: list[int] = Field(default_factory=list, description="Tickets on whose work it builds, before that has landed.")
     key: str | None = Field(None, description="The same key again returns the first ticket, and makes no other.")
 
     def fields(self, service: Service) -> JsonObject:
@@ -64,6 +65,16 @@ class Submit(Tool):
         if not await service.admin.schedulers():
             notes.append("No scheduler is running, so it waits until the person runs `bide run --detach`.")
         return _as_json(_row(ticket) | ({"note": " ".join(notes)} if notes else {}))
+
+
+class Plan(Submit):
+    """As submit, but the agent only reads, and writes a plan. No work is done until the person has approved that.
+
+    The agent sees nothing of this chat, so put all that it needs in the body.
+    """
+
+    def fields(self, service: Service) -> JsonObject:
+        return super().fields(service) | {"mode": "plan"}
 
 
 class List(Tool):
@@ -128,7 +139,7 @@ class Digest(Tool):
         return "\n".join(line.plain for line in lines)
 
 
-TOOLS: dict[str, type[Tool]] = {tool.__name__.lower(): tool for tool in (Submit, List, Show, Diff, Digest)}
+TOOLS: dict[str, type[Tool]] = {tool.__name__.lower(): tool for tool in (Submit, Plan, List, Show, Diff, Digest)}
 
 
 def card_text(card: Card, width: int, with_fields: bool = True) -> str:
@@ -146,7 +157,7 @@ def as_plain_text(*parts: RenderableType, width: int) -> str:
 
 
 def _row(ticket: Ticket) -> JsonObject:
-    row = ticket.model_dump(include={"id", "title", "phase", "executor"})
+    row = ticket.model_dump(include={"id", "title", "phase", "executor", "mode"})
     row |= {"latest": beginning(views.latest(ticket), 200), "cost": round(ticket.usage.cost, 2)}
     return row | {"attentions": [attention.id for attention in ticket.attentions]}
 
