@@ -27,7 +27,7 @@ server.run()
 
 async def test_a_persons_claude_submits_reads_and_puts_a_card_in_front_of_them(project, model, open_app, tmp_path):
     project.write("bide.toml", '[executors.ok]\nkind = "shell"\ncommand = ["true"]')
-    app = await open_app(asks=script(Ask(prompt="Which colour?")))
+    app = await open_app(asks=script(Ask(prompt="Which colour?" + "\nSome detail." * 9 + "\nThe end.")))
     await app.submit("Paint it", executor="asks")
     await settle(app)
     model.script += [call("mcp__bide__submit", title="From the chat"), call("mcp__bide__list")]
@@ -61,6 +61,9 @@ async def test_a_persons_claude_submits_reads_and_puts_a_card_in_front_of_them(p
         await claude.communicate()
 
     assert [(it["subtype"], "Which colour?" in it["message"]) for it in dialogs] == [("elicitation", True)]
+    # Its dialog has room for only four lines.
+    whole = dialogs[0]["requested_schema"]["properties"]["the whole card"]["oneOf"]
+    assert len(dialogs[0]["message"].splitlines()) == 4 and whole[-1]["title"].endswith("The end.")
     assert "1 waiting" in model.heard() and "The person answered 1.1" in model.heard()
     assert (await app.log(2))[0].by == "assistant"
     (answered,) = [event for event in await app.log(1) if event.type == "answered"]

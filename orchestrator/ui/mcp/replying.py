@@ -10,6 +10,7 @@ from orchestrator.service.replies import Receipt
 from orchestrator.service.service import Service
 from orchestrator.ui.display import views
 from orchestrator.ui.display.cards import fate_of_a_note
+from orchestrator.ui.mcp import folding
 from orchestrator.ui.mcp.tools import card_text
 from schemas.actors import Sender
 from schemas.errors import BideError
@@ -38,7 +39,7 @@ class Dialog:
     request: types.ElicitRequestFormParams
 
 
-async def dialog_for(service: Service, id: str) -> Dialog:
+async def dialog_for(service: Service, id: str, client: str) -> Dialog:
     attention = await service.inbox.open_attention(id)
     _, cards = await service.inbox.cards(attention.ticket)
     card = next((card for card in cards if card.attention.id == attention.id), None)
@@ -54,7 +55,8 @@ async def dialog_for(service: Service, id: str) -> Dialog:
     if not {"answer", *_DECISIONS} & {*attention.replies}:
         raise BideError("invalid_answer", f"{attention.id} cannot be decided in a dialog. {elsewhere}")
     form = _form_of_a_question(card) if "answer" in attention.replies else _form_of_a_decision(card)
-    return Dialog(card, types.ElicitRequestFormParams(message=text, requested_schema=form))
+    request = types.ElicitRequestFormParams(message=text, requested_schema=form)
+    return Dialog(card, folding.folded(card, request) if client in folding.CLIENTS else request)
 
 
 def _form_of_a_decision(card: Card) -> JsonObject:

@@ -88,7 +88,8 @@ class _Handler:
         shown, entered = self._shown.pop(call.request_state or "", None), (call.input_responses or {}).get("card")
         if shown and isinstance(entered, types.ElicitResult):
             return await replying.apply(self._service, shown, entered)
-        dialog = await replying.dialog_for(self._service, id)
+        client = context.session.client_params
+        dialog = await replying.dialog_for(self._service, id, client.client_info.name if client else "")
         instead = f"The person can run: bide show {dialog.card.ticket.id}"
         if not _can_show_a_form(context):
             raise BideError("forbidden", f"This client cannot show a dialog (MCP elicitation). {instead}")
