@@ -95,7 +95,7 @@ class Detail(VerticalScroll, can_focus=False):
         ]
         console = make_plain_console(max(self.size.width - 2, 20))
         events = await self._service.feed.history(ticket.id, _EVENTS)
-        timed = [(event.at, views.event_line(event, console)) for event in events]
+        timed = [(event.at, views.event_line(event, console)) for event in events if not views.is_routine(event)]
         timed += [(entry.at, entry_lines(entry, _RESULT_LINES)) for entry in entries]
         lines = [line for _, line in sorted(timed, key=lambda pair: pair[0])[-_EVENTS:]]
         history = Text("\n").join(Text("\n").join(lines).split()[-_HISTORY_LINES:])
@@ -110,13 +110,13 @@ class Detail(VerticalScroll, can_focus=False):
         is_working = not shown and ticket.phase == "working"
         if is_working != self._is_following:
             self._follow_the_work(is_working)
-        elif is_working and self.scroll_y >= self.max_scroll_y:
-            self.scroll_end(animate=False)
 
     def _follow_the_work(self, follows: bool) -> None:
         """A working ticket's card stays at its latest lines, unless the person scrolls up. Others start at the top."""
         self._is_following = follows
-        (self.scroll_end if follows else self.scroll_home)(animate=False)
+        self.anchor(follows)
+        if not follows:
+            self.scroll_home(animate=False, immediate=True)
 
     async def _read_cards(self, number: int) -> tuple[Ticket, dict[str, Card]]:
         ticket, cards = await self._service.inbox.cards(number)
