@@ -65,7 +65,7 @@ class _Tour:
         inbox = sorted(await self._service.inbox.oldest_first(), key=lambda attention: attention.ticket)
         self._cli.say(views.inbox_table(inbox, self._cli.out.width))
         await self._expect("ended/succeeded", 4)
-        self._explain("Ticket 4 has landed already, because a rule in policy.toml accepts changes to the README.")
+        self._cli.say("", paragraph("Ticket 4 has landed already: a rule in policy.toml accepts README changes."))
 
     async def _answer_a_question(self) -> None:
         self._pause("see the question")
@@ -112,7 +112,7 @@ class _Tour:
         if self._cli.interactive:
             from orchestrator.ui.cli.cockpit import open_cockpit
 
-            self._explain("In the cockpit, which is what `bide` alone opens: r rejects, a approves and q quits.")
+            self._cli.say(paragraph("`bide` alone opens the cockpit. There, r rejects, a approves and q quits."))
             self._pause("open the cockpit")
             try:
                 await open_cockpit(self._cli)
@@ -122,9 +122,6 @@ class _Tour:
 
     def _step(self, heading: str, text: str) -> None:
         self._cli.say("", plain(heading, "bold"), paragraph(text), "")
-
-    def _explain(self, text: str) -> None:
-        self._cli.say("", paragraph(text))
 
     def _types(self, command: str) -> None:
         self._cli.say(plain(f"$ {command}", "cyan"))
