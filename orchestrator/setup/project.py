@@ -139,7 +139,7 @@ def _for_agents(plan: Plan, tools: detect.Toolchain | None, copies: bool) -> str
             "copy", copies and plan.env_files, plan.env_files or [".env"]
         ),
         "Installs the dependencies in each new workspace.": line("prepare", prepare, ["make", "install"]),
-        "The dev server that `bide preview` runs.": line("preview", tools and tools.preview, ["npm", "run", "dev"]),
+        "The dev server for previews.": line("preview", tools and tools.preview, ["npm", "run", "dev"]),
         "Work that fails one of these goes back to the agent.": line("checks", check and ["tests"], ["tests"]),
         'What approving does: "merge", "squash", "pull-request", "keep" or a command.': line("on_accept", "merge"),
     }

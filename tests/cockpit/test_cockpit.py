@@ -271,6 +271,8 @@ async def test_a_working_tickets_card_keeps_to_its_latest_lines_unless_it_is_scr
         await eventually(lambda: "Unseen." in str(person.pilot.app.query_one("#history").content))
         await person.pilot.pause()
         assert "Unseen." not in person.screen
+        await person.pilot.resize_terminal(80, 200)
+        await eventually(lambda: re.search(r"talker ─+╮\n│ Executor", person.screen))
 
 
 async def test_a_key_shows_the_digest(app, cockpit):

@@ -114,9 +114,15 @@ class Detail(VerticalScroll, can_focus=False):
     def _follow_the_work(self, follows: bool) -> None:
         """A working ticket's card stays at its latest lines, unless the person scrolls up. Others start at the top."""
         self._is_following = follows
-        self.anchor(follows)
-        if not follows:
+        # An anchor would push lines that all fit to the bottom of the card.
+        is_anchored = follows and self.show_vertical_scrollbar
+        self.anchor(is_anchored)
+        if not is_anchored:
             self.scroll_home(animate=False, immediate=True)
+
+    def watch_show_vertical_scrollbar(self) -> None:
+        if self._is_following:
+            self.call_after_refresh(lambda: self._follow_the_work(self._is_following))
 
     async def _read_cards(self, number: int) -> tuple[Ticket, dict[str, Card]]:
         ticket, cards = await self._service.inbox.cards(number)
