@@ -48,19 +48,28 @@ class BideError(Exception):
         ticket: int | None = None,
         attention: str | None = None,
         seen: int | None = None,
+        field: str | None = None,
     ) -> None:
         """Make a refusal. `ticket` and `attention` are what the remedy applies to.
 
-        For `out_of_date`, `seen` is the last event that the message mentions. Pass it on to go ahead anyway.
+        For `out_of_date`, `seen` is the last event that the message mentions. Pass it on to go ahead anyway. For
+        `invalid_answer`, `field` is the one of the form's that is wrong.
         """
         super().__init__(code, message)
         self.code, self.message = code, message
         self.remedy, self.ticket, self.attention, self.seen = remedy, ticket, attention, seen
+        self.field = field
 
     def reworded(self, message: str) -> "BideError":
         """Return the same refusal with another message."""
         return BideError(
-            self.code, message, remedy=self.remedy, ticket=self.ticket, attention=self.attention, seen=self.seen
+            self.code,
+            message,
+            remedy=self.remedy,
+            ticket=self.ticket,
+            attention=self.attention,
+            seen=self.seen,
+            field=self.field,
         )
 
     def __str__(self) -> str:

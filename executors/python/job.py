@@ -22,6 +22,7 @@ from executors.python.objects import fields_of
 from executors.python.replay import Replay
 from executors.python.typed import as_json, fields_for, result_from
 from schemas.actions import Action
+from schemas.forms.forms import asked_again
 from schemas.inputs import Result
 from schemas.reports import Ask, Blocked, Ready, Report, Waiting
 from schemas.text.durations import parse_duration
@@ -145,7 +146,7 @@ class Job:
         field_names = json.dumps(sorted(schema.get("properties", ())) if schema else None)
 
         def look(call: str) -> JsonObject | Report:
-            shown = prompt
+            shown, asked = prompt, schema
             for position, reply in self._journal.replies(call, "answer", "refused").items():
                 if reply["type"] == "refused":
                     return {"refused": reply["reason"], "took": [position]}
@@ -154,12 +155,13 @@ class Job:
                         form.model_validate(reply["values"])
                 except ValidationError as error:
                     shown = f"{shown}\n\nThe last answer was not accepted. {explain(error)}"
+                    asked = schema and asked_again(schema, reply["values"])
                 else:
                     return {"value": reply["values"], "took": [position]}
             until = self._until(call, duration)
             if until and until <= self._channel.now():
                 return fields_of(TimeoutError(f"Nobody answered in time: {prompt}"))
-            return Ask(prompt=shown, form=schema, until=until)
+            return Ask(prompt=shown, form=asked, until=until)
 
         name = f"{prompt}\0{hashlib.sha256(field_names.encode()).hexdigest()[:16]}"
         values = await self._wait("ask", name, [], look)

@@ -53,6 +53,7 @@ class Reject:
     attention: int
     note: str | None = None
     comments: tuple[QuotedComment, ...] = ()
+    uploads: tuple[Upload, ...] = ()
 
 
 @dataclass(frozen=True)

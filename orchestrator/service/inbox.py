@@ -13,6 +13,7 @@ from orchestrator.service.attentions import find_attention, how_it_closed, why_n
 from orchestrator.service.tickets import matcher, view_in_full, views_of
 from orchestrator.store.store import Store
 from schemas.attentions import Attention, split_id
+from schemas.forms.forms import secret_names
 from schemas.inputs import Message
 from schemas.tickets import Card, Scope, Ticket, TicketFilter
 
@@ -178,8 +179,9 @@ def _likeness(attention: Attention) -> str:
     if attention.action:
         action = attention.action
         return f"{action.digest()} {attention.rule} {action.during} {attention.similar} {attention.may_have_run}"
-    if attention.kind == "question":
-        return json.dumps(attention.form or attention.prompt, sort_keys=True)
+    # A password is for the ticket that asks for it.
+    if attention.kind == "question" and not secret_names(attention.form):
+        return json.dumps([attention.prompt, attention.form], sort_keys=True)
     return attention.id
 
 

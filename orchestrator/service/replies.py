@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from evaluator.defaults import PERSONAL
 from orchestrator.lifecycle import commands
-from orchestrator.lifecycle.draft import TURNING_POINTS, NotOpen, OutOfDate
+from orchestrator.lifecycle.draft import TURNING_POINTS, Change, NotOpen, OutOfDate
 from orchestrator.lifecycle.masking import for_people, unmask
 from orchestrator.lifecycle.rules.edits import signal_to_judge
 from orchestrator.lifecycle.rules.gate import action_signal
@@ -44,6 +44,8 @@ class Receipt:
     """The ticket afterwards. It is `repeated` if nothing was done, because the sender's key had been used."""
     text_is_only_noted: bool
     """Whether the sender's note or message was kept in history, but will not reach the executor."""
+    instead: str = ""
+    """What happened, if that is not what the command's name says. A front end shows it in place of its usual words."""
 
 
 class Replies:
@@ -110,7 +112,12 @@ class Replies:
             raise BideError("workspace_error", f"{reason} The review stays open.")
 
     async def reject(
-        self, sender: Sender, attention: str, note: str | None = None, comments: tuple[QuotedComment, ...] = ()
+        self,
+        sender: Sender,
+        attention: str,
+        note: str | None = None,
+        comments: tuple[QuotedComment, ...] = (),
+        uploads: tuple[Upload, ...] = (),
     ) -> Receipt:
         sizes.check_size(with_comments(note, comments), "The note", sizes.TEXT)
         ticket, number = await self._split(attention)
@@ -121,7 +128,9 @@ class Replies:
             wait = state.wait(number)
             if wait and wait.attention.work and wait.attention.work.changes:
                 comments = await quote(self._project, state, wait.attention.work.changes, comments)
-        return await self._send(ticket, commands.Reject(sender, number, note, comments), f"reject/{ticket}.{number}")
+        return await self._send(
+            ticket, commands.Reject(sender, number, note, comments, uploads), f"reject/{ticket}.{number}"
+        )
 
     async def release(self, sender: Sender, attention: str, note: str | None = None) -> Receipt:
         """Resume a ticket from its card. The note goes to the executor."""
@@ -217,7 +226,8 @@ class Replies:
             raise await why_not_open(self._store, ticket, closed.attention) from None
         except OutOfDate:
             raise await self._why_out_of_date(ticket, sender.seen or 0) from None
-        return Receipt(view(change.ticket, repeated=change.is_repeat), change.text_is_only_noted)
+        shown = view(change.ticket, repeated=change.is_repeat)
+        return Receipt(shown, change.text_is_only_noted, _instead(command, change, shown))
 
     async def _why_out_of_date(self, ticket: int, seen: int) -> BideError:
         events = await self._store.reads.history(ticket, max(seen, 0), TURNING_POINTS)
@@ -238,3 +248,22 @@ class Replies:
         if event.type == "retried" or event.attention is None:
             return f"The ticket was retried by {event.by}."
         return await how_it_closed(self._store, await find_attention(self._store, event.attention))
+
+
+def _instead(command: commands.FromAPerson, change: Change, ticket: Ticket) -> str:
+    state = change.ticket
+    if change.is_repeat:
+        return ""
+    match command:
+        case commands.Pause() if not change.opened:
+            return "It was not paused, because it waits for a reply already. That wait now has no deadline."
+        case commands.Say(now=True) if not (state.run.turn and state.run.turn.cancelled):
+            sent = "" if change.text_is_only_noted else " Your message was sent."
+            return f"No turn was interrupted.{sent}"
+        case commands.Retry() | commands.Resume() | commands.Release() if ticket.phase == "idle":
+            return f"It does not run yet, because it waits for {ticket.waiting_for}."
+        case commands.Retry() if state.pending.waits or state.relatives.failed_after:
+            return "It does not run yet, because it still needs a reply."
+        case commands.Resume() | commands.Release() if state.outcome:
+            return "It has ended."
+    return ""

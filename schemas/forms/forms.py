@@ -17,7 +17,15 @@ TEXT_FORM: JsonObject = {
 }
 """The form that is used for a question that has none."""
 MASK = "********"
+_EARLIER = "x-earlier"
 _SCALARS = ("string", "number", "integer", "boolean")
+_CAUSES = {
+    "minLength": "it needs at least {} characters",
+    "maxLength": "it can have at most {} characters",
+    "minItems": "it needs at least {} items",
+    "maxItems": "it can have at most {} items",
+    "uniqueItems": "it has the same item twice",
+}
 _TYPE_OF = {str: "string", int: "number", float: "number", bool: "boolean"}
 
 
@@ -43,6 +51,13 @@ class FormField(Value):
     nullable: bool
     default: Any
     """The default value, or None if the field has none."""
+    earlier: Any = None
+    """What was given last time, if the question is being asked again. Unlike a default, it is never sent unseen."""
+
+    @property
+    def to_begin_with(self) -> Any:
+        """Return what its control shows at first."""
+        return self.default if self.earlier is None else self.earlier
 
     @property
     def secret(self) -> bool:
@@ -115,6 +130,10 @@ def _inline(field: Any, definitions: JsonObject) -> JsonObject:
         if len(others) == 1 and (keyword == "anyOf" or flat.get("nullable")):
             del flat[keyword]
             flat = _inline(others[0], definitions) | flat
+        elif [it.get("type") for it in others if isinstance(it, dict)] == ["number", "string"]:
+            # This is a `Decimal`, which is typed as text so that none of its digits is lost.
+            del flat[keyword]
+            flat = others[0] | others[1] | flat | {"type": ["string", "number"], "format": "decimal"}
     target = definitions.get(flat.get("$ref", "").removeprefix("#/$defs/"))
     if isinstance(target, dict):
         del flat["$ref"]
@@ -192,9 +211,18 @@ def fields(form: JsonObject | None) -> list[FormField]:
             maximum=schema.get("maximum"),
             required=name in form.get("required", ()),
             default=schema.get("default"),
+            earlier=schema.get(_EARLIER),
         )
         for name, schema in form["properties"].items()
     ]
+
+
+def asked_again(form: JsonObject, values: JsonObject) -> JsonObject:
+    """Return the form with an answer that was not accepted, so that a person need only correct it."""
+    form = flatten(form)
+    for name in (values.keys() & form["properties"].keys()) - set(secret_names(form)):
+        form["properties"][name][_EARLIER] = values[name]
+    return form
 
 
 def fill(form: JsonObject | None, values: JsonObject) -> JsonObject:
@@ -207,7 +235,7 @@ def fill(form: JsonObject | None, values: JsonObject) -> JsonObject:
         if name in values or field.default is not None:
             filled[name] = check_value(form, field, values.get(name, field.default))
         elif field.required:
-            raise BideError("invalid_answer", f"{name} is required. Give {expected(field)}.")
+            raise BideError("invalid_answer", f"{name} is required. Give {expected(field)}.", field=name)
     return filled
 
 
@@ -218,16 +246,19 @@ def check_value(form: JsonObject | None, field: FormField, value: Any) -> Any:
     try:
         error = first_problem((form or TEXT_FORM)["properties"][field.name], value)
     except CannotCheck as unclear:
-        raise BideError("invalid_answer", f"{field.name}: {unclear}") from None
+        raise BideError("invalid_answer", f"{field.name}: {unclear}", field=field.name) from None
     if error is None:
         return int(value) if field.type == "integer" and isinstance(value, float) else value
-    if field.secret:
+    if error.validator in _CAUSES:
+        cause = _CAUSES[error.validator].format(error.validator_value)
+        cause = "it is empty" if value in ("", []) and error.validator_value == 1 else cause
+    elif field.secret:
         cause = f"the value does not meet its {error.validator} ({error.validator_value})"
     elif field.options and error.validator in ("enum", "oneOf", "anyOf", "const"):
         cause = f"{error.instance!r:.80} is not offered"
     else:
         cause = error.message.replace(repr(error.instance), f"{error.instance!r:.80}")
-    raise BideError("invalid_answer", f"{field.name}: {cause}. Give {expected(field)}.")
+    raise BideError("invalid_answer", f"{field.name}: {cause}. Give {expected(field)}.", field=field.name)
 
 
 def expected(field: FormField) -> str:
@@ -242,6 +273,7 @@ def expected(field: FormField) -> str:
         "date-time": "a time, as 2030-01-31T09:00:00Z",
         "email": "an email address",
         "uri": "a URL",
+        "decimal": "a number",
     }
     types = {"string": "text", "number": "a number", "integer": "a whole number", "boolean": "yes or no"}
     bounds = [

@@ -93,7 +93,11 @@ def reject(draft: Draft, command: Reject) -> None:
     reply: Reply = "decline" if attention.kind == "question" else "reject"
     _require_fit(attention, reply, "a rejection")
     _record_fate_of_note(draft, attention, reply, note)
-    draft.close(wait, "rejected", by, note or "")
+    attached = draft.attach(command.uploads)
+    files: JsonObject = {"attachments": attached} if attached else {}
+    draft.close(wait, "rejected", by, note or "", **files)
+    if attached and reply in replies_that_pass_a_note_on(draft.ticket, attention):
+        draft.give_message("", by, attached)
     if command.comments:
         draft.update_worktree(comments=command.comments)
     reason = note or f"Rejected by {by}."

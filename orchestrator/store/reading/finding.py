@@ -1,8 +1,9 @@
 """Finds tickets by their phase, label, executor, repository and words, without reading their bodies."""
 
+import re
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, and_, false, func, select, true
+from sqlalchemy import ColumnElement, Select, and_, false, func, or_, select, true
 
 from orchestrator.store import tables as t
 from orchestrator.store.backends.database import Database
@@ -11,7 +12,7 @@ from schemas.tickets import Facet, Scope, TicketFilter
 
 _ticket = t.tickets.c
 _LONGEST_SEARCH, _FIRST_FEW = 500, 3000
-_MOST_COUNTED = 30
+_MOST_COUNTED = 1000
 _ALL = range(1, 2**31 - 1)
 
 
@@ -57,7 +58,10 @@ class Finder:
         if len(typed) > _LONGEST_SEARCH:
             raise BideError("too_large", f"A search can have {_LONGEST_SEARCH} characters. Use fewer words.")
         words = words_to_find(typed)
-        return self._database.has_words(_ticket.id, words, within) if words else false()
+        if number := re.fullmatch(r"\s*#(\d{1,9})\s*", typed):
+            return or_(_ticket.id == int(number[1]), self._database.has_words(_ticket.id, words, within))
+        is_a_label = _ticket.id.in_(labelled(typed))
+        return or_(is_a_label, self._database.has_words(_ticket.id, words, within) if words else false())
 
     async def numbers(
         self, wanted: TicketFilter, limit: int | None = None, after: int = 0, newest_first: bool = False

@@ -104,7 +104,7 @@ class Session:
             await self.warn_if_nothing_runs(ticket.executor)
 
     async def sent(self, receipt: Receipt, what: str) -> None:
-        await self.changed(receipt.ticket, what)
+        await self.changed(receipt.ticket, receipt.instead or what)
         if receipt.text_is_only_noted:
             self.warn(views.ONLY_NOTED)
 

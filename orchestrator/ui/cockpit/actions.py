@@ -77,8 +77,13 @@ class CardActions:
         errors = [result for result in results if isinstance(result, BaseException)]
         if errors and (len(errors) == len(results) or not all(isinstance(error, BideError) for error in errors)):
             raise errors[0]
-        line = f"{what}, but: {errors[0]}" if errors else f"{what}."
-        if any(isinstance(result, Receipt) and result.text_is_only_noted for result in results):
+        receipts = [result for result in results if isinstance(result, Receipt)]
+        line = f"{what}."
+        if errors or any(receipt.instead for receipt in receipts):
+            others = [f"Ticket {it.ticket.id}: {it.instead}" for it in receipts if it.instead]
+            done = ", ".join(str(it.ticket.id) for it in receipts if not it.instead)
+            line = " ".join([*map(str, errors), *others, f"It was done for ticket {done}." if done else ""])
+        if any(receipt.text_is_only_noted for receipt in receipts):
             line += f" {views.ONLY_NOTED}"
         await self.done(line)
 

@@ -24,7 +24,7 @@ class Choice(OptionList):
         numbered = (one_line(f"{number} {option.title}") for number, option in enumerate(self.offered, 1))
         super().__init__(*numbered, compact=True)
         self.highlighted = next(
-            (index for index, option in enumerate(self.offered) if option.value == field.default), None
+            (index for index, option in enumerate(self.offered) if option.value == field.to_begin_with), None
         )
 
 
@@ -63,7 +63,7 @@ def _entry(control: Widget) -> Entry:
 
 def _control(field: FormField) -> Widget:
     if field.type == "array" and field.options:
-        chosen = field.default if isinstance(field.default, list) else ()
+        chosen = field.to_begin_with if isinstance(field.to_begin_with, list) else ()
         offered = [
             (one_line(option.title), index, option.value in chosen) for index, option in enumerate(field.options)
         ]
@@ -72,4 +72,6 @@ def _control(field: FormField) -> Widget:
         return Choice(field)
     if field.secret:
         return Password(password=True, compact=True, select_on_focus=False)
-    return TextBox(placeholder="" if field.default is None else one_line(as_text(field.default)).plain)
+    earlier = "\n".join(field.earlier) if isinstance(field.earlier, list) else as_text(field.earlier)
+    placeholder = "" if field.default is None else one_line(as_text(field.default)).plain
+    return TextBox("" if field.earlier is None else earlier, placeholder=placeholder)

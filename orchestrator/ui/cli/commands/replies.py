@@ -139,15 +139,17 @@ async def reject(
     comment: Annotated[
         list[str] | None, typer.Option(metavar='"PATH:LINE: TEXT"', help="On a line of the diff. Repeat it for more.")
     ] = None,
+    attach: Attach = None,
     key: Key = None,
     seen: Seen = None,
 ) -> None:
     """Refuse an action, or send a plan or a review back."""
+    from orchestrator.service.intake import read_uploads
     from schemas.comments import read_comments
 
     only_for_one(attentions, comment=comment or None, seen=seen)
     send = partial(cli.service.replies.reject, cli.sender(key, seen), note=note, comments=read_comments(comment or ()))
-    await cli.send_each(attentions, send, "Rejected {}.")
+    await cli.send_each(attentions, partial(send, uploads=read_uploads(attach or ())), "Rejected {}.")
 
 
 @command(commands, needs_terminal=lambda given: given["text"] is None)
@@ -173,7 +175,7 @@ async def say(
         seen = (await cli.service.tickets.show(id)).events
     with text_or_an_editor(cli, text, f"message-{id}") as written:
         receipt = await cli.service.replies.say(Sender(bot_or_person(bot), key, seen), id, written, now, uploads)
-    await cli.changed(receipt.ticket, "Noted." if receipt.text_is_only_noted else "Sent.")
+    await cli.changed(receipt.ticket, receipt.instead or ("Noted." if receipt.text_is_only_noted else "Sent."))
     if receipt.text_is_only_noted:
         cli.warn("Its executor cannot read a message, so your text was kept as a note.")
 
