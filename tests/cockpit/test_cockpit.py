@@ -272,7 +272,7 @@ async def test_a_working_tickets_card_keeps_to_its_latest_lines_unless_it_is_scr
         await person.pilot.pause()
         assert "Unseen." not in person.screen
         await person.pilot.resize_terminal(80, 200)
-        await eventually(lambda: re.search(r"talker ─+╮\n│ Executor", person.screen))
+        await person.sees("─╮\n│ Executor")
 
 
 async def test_a_key_shows_the_digest(app, cockpit):

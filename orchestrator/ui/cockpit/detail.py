@@ -118,7 +118,7 @@ class Detail(VerticalScroll, can_focus=False):
         is_anchored = follows and self.show_vertical_scrollbar
         self.anchor(is_anchored)
         if not is_anchored:
-            self.scroll_home(animate=False, immediate=True)
+            self.scroll_home(animate=False, immediate=True, force=True)
 
     def watch_show_vertical_scrollbar(self) -> None:
         if self._is_following:
