@@ -130,7 +130,8 @@ def _apply_from_a_person(draft: Draft, command: commands.FromAPerson) -> None:
 def _check_sender(ticket: TicketState, command: commands.FromAPerson) -> None:
     """Refuse a command that its sender may not send, or that was meant for the ticket as it stood earlier."""
     sender = command.sender
-    if not isinstance(command, commands.Say) or command.now:
+    is_bides_own_note = isinstance(command, commands.Note) and sender.actor.kind == "bide"
+    if not is_bides_own_note and (not isinstance(command, commands.Say) or command.now):
         sender.actor.require_person()
     if isinstance(command, commands.Reply) and not ticket.wait(command.attention):
         raise NotOpen(command.attention)
