@@ -1,17 +1,29 @@
-"""Posts each Attention once, updates it once it is decided, and says when a ticket has ended."""
+"""Posts each Attention once, updates it once it is decided, and says when a ticket has ended.
+
+Posts go out in order, so one that can never be made would hold up all the others. It is left out, and the ticket's
+history says so.
+"""
 
 import hashlib
 import logging
 import time
+from collections.abc import Awaitable
+from contextlib import suppress
+from typing import TypeVar
 
-from orchestrator.sources.source import Connection, Declined, Post
+from orchestrator.sources.source import Connection, Declined, Post, Unavailable, UnknownRefusal
+from schemas.actors import BIDE, Sender
 from schemas.attentions import Attention
+from schemas.errors import BideError
 from schemas.events import Event, EventFilter
 from schemas.tickets import Card, Ticket
 
 log = logging.getLogger("bide")
 _CLOSINGS = ("answered", "approved", "rejected", "released", "expired", "withdrawn")
 NEWS = EventFilter.model_validate({"types": ("asked", "pushed", "ended", *_CLOSINGS)})
+_MOST_TRIES = 5
+"""How often a post is tried when it fails for a reason that bide does not know."""
+_T = TypeVar("_T")
 
 
 def key_for(ticket: Ticket, what: str) -> str:
@@ -25,13 +37,40 @@ async def post_once(connection: Connection, place: str, post: Post) -> str:
     record = await connection.records.get(name)
     if "id" in record:
         return str(record["id"])
-    id = await connection.find(record["place"], post, record["begun"]) if record else None
+    id = await _counted(connection, name, connection.find(record["place"], post, record["begun"])) if record else None
     if not record:
         record = {"place": place, "begun": time.time()}
         await connection.records.put(name, record)
-    id = id or await connection.send(record["place"], post)
-    await connection.records.put(name, record | {"id": id})
+    id = id or await _counted(connection, name, connection.send(record["place"], post))
+    await connection.records.put(name, record | {"id": id, "failures": 0})
     return id
+
+
+async def _counted(connection: Connection, name: str, request: Awaitable[_T]) -> _T:
+    """Make a request for the post whose record has that name. Raise `Declined` once it has failed too often.
+
+    A service that is down, or a token that is refused, is no fault of the post's and does not count.
+    """
+    try:
+        return await request
+    except Exception as error:
+        if isinstance(error, Unavailable | Declined | BideError) and not isinstance(error, UnknownRefusal):
+            raise
+        record = await connection.records.get(name)
+        failures = record.get("failures", 0) + 1
+        await connection.records.put(name, record | {"failures": failures})
+        if failures < _MOST_TRIES:
+            raise
+        reason = str(error) if isinstance(error, UnknownRefusal) else f"It failed with {type(error).__name__}."
+        raise Declined(f"{reason} It was tried {failures} times.") from error
+
+
+async def leave_out(connection: Connection, ticket: int | None, key: str, what: str, error: Declined) -> None:
+    """Say in the ticket's history, once for each key, that `what` was not posted."""
+    text = f"{what} was not posted. {error}"
+    log.warning("%s", text)
+    if ticket is not None:
+        await connection.service.replies.note(Sender(BIDE, f"{key} {error}"), ticket, text)
 
 
 async def tell(connection: Connection, event: Event) -> None:
@@ -47,20 +86,37 @@ async def tell(connection: Connection, event: Event) -> None:
             return
         place = await connection.place_of(ticket, has_a_card=card is not None and card.attention.on != "pause")
         if place and card and card.attention.on != "pause":
-            await post_once(connection, place, Post(key_for(ticket, card.attention.id), card=card))
+            await _post_a_card(connection, place, card)
         elif place and event.type == "ended":
             text = f"Ticket {ticket.id} has ended: {event.data['outcome']}."
             await post_once(connection, place, Post(key_for(ticket, f"event {event.number}"), text))
     except Declined as error:
-        log.warning("A post about ticket %s was refused, and is left out: %s", ticket.id, error)
+        what = f"The card for {event.attention}" if card else f"The outcome of {event.attention or 'the ticket'}"
+        what = f"The new work of ticket {ticket.id}" if event.type == "pushed" else what
+        await leave_out(connection, ticket.id, f"event {event.number}", what, error)
+
+
+async def _post_a_card(connection: Connection, place: str, card: Card) -> None:
+    ticket, id = card.ticket, card.attention.id
+    try:
+        await post_once(connection, place, Post(key_for(ticket, id), card=card))
+    except Declined:
+        # If it was only the card's text that was refused, people there can still be told that the ticket waits.
+        text = f"{id} waits for a person, but its card was refused here. See it with: bide show {ticket.id}"
+        with suppress(Declined):
+            await post_once(connection, place, Post(key_for(ticket, f"in place of {id}"), text))
+        raise
 
 
 async def _update(connection: Connection, ticket: Ticket, attention: Attention) -> None:
     edited = ", with edits," if attention.edited else ""
     text = f"{attention.id} was {attention.resolution}{edited} by {attention.closed_by}."
     post = Post(key_for(ticket, attention.id), text, Card(attention=attention, ticket=ticket))
-    record = await connection.records.get(f"post/{post.key}")
+    name = f"post/{post.key}"
+    record = await connection.records.get(name)
     if record and not record.get("is_closed"):
-        if id := record.get("id") or await connection.find(record["place"], post, record["begun"]):
-            await connection.update(record["place"], id, post)
-        await connection.records.put(f"post/{post.key}", record | {"id": id, "is_closed": True})
+        place = record["place"]
+        id = record.get("id") or await _counted(connection, name, connection.find(place, post, record["begun"]))
+        if id:
+            await _counted(connection, name, connection.update(place, id, post))
+        await connection.records.put(name, record | {"id": id, "is_closed": True})

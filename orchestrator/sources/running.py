@@ -12,7 +12,7 @@ from orchestrator.service.service import Service
 from orchestrator.service.sources import PROBLEM
 from orchestrator.setup.rehearsal import Finding
 from orchestrator.sources.posting import NEWS, tell
-from orchestrator.sources.source import Connection, Source, Unavailable
+from orchestrator.sources.source import Connection, Declined, Source, Unavailable
 from schemas.errors import BideError
 
 log = logging.getLogger("bide")
@@ -131,7 +131,7 @@ class _Running:
 
 
 def describe(error: BaseException) -> str:
-    if isinstance(error, Unavailable | BideError):
+    if isinstance(error, Unavailable | Declined | BideError):
         return str(error)
     return f"It gave an answer that bide did not expect ({type(error).__name__}: {error!s:.200}). Check its settings."
 

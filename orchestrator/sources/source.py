@@ -26,6 +26,10 @@ class Unavailable(Exception):
         """How long the service has asked to be left alone."""
 
 
+class UnknownRefusal(Unavailable):
+    """The service has refused a request, and bide cannot tell from its reason whether that will last."""
+
+
 class Declined(Exception):
     """The service has refused one request, and would refuse it again."""
 

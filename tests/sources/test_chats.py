@@ -145,3 +145,49 @@ async def test_a_bad_token_stalls_no_ticket_and_is_reported(chat, open_app):
     chat.instead = lambda sent: None
     await sync(app)
     assert await chat.card("1.1")
+
+
+async def notes_of(app, ticket):
+    return [event.text for event in await app.log(ticket) if event.type == "noted" and event.by == "bide"]
+
+
+@pytest.mark.parametrize(("reason", "tries"), [("for good", 1), ("unknown", 5)])
+async def test_a_post_that_is_refused_stalls_no_other_and_is_noted_in_history(chat, open_app, reason, tries):
+    def is_refused(sent):
+        return chat.is_a_post(sent) and b"Unwelcome" in sent.body
+
+    chat.instead = lambda sent: chat.refusal(chat.codes[reason]) if is_refused(sent) else None
+    app = await open_app(w=AsTold(kind="told"))
+    await app.submit("First", data={"ask": "Unwelcome?"})
+    await app.submit("Second", data={"ask": "Welcome?"})
+    await sync(app)
+    assert await chat.shows("Welcome?") and await chat.shows("1.1 waits for a person, but its card was refused")
+    (note,) = await notes_of(app, 1)
+    assert "The card for 1.1 was not posted" in note and str(chat.codes[reason]) in note
+    assert sum(map(is_refused, chat.sent)) == tries
+
+
+async def test_a_refused_title_and_a_refused_update_stall_nothing(chat, open_app):
+    def is_refused(sent):
+        return chat.is_a_post(sent) and ((b"Ticket" in sent.body and b"Odd" in sent.body) or b"answered" in sent.body)
+
+    chat.instead = lambda sent: chat.refusal(chat.codes["for good"]) if is_refused(sent) else None
+    app = await open_app(w=AsTold(kind="told"))
+    await app.submit("Odd", data={"ask": "Which?"})
+    await sync(app)
+    await app.answer("1.1", "That one.")
+    await sync(app)
+    assert (await chat.card("1.2"))["thread"] == (await chat.card("1.1"))["thread"]
+    (note,) = await notes_of(app, 1)
+    assert "The outcome of 1.1 was not posted" in note
+
+
+async def test_no_post_is_given_up_while_the_bot_may_not_post_at_all(chat, open_app):
+    chat.instead = lambda sent: chat.refusal(chat.codes["muted"]) if chat.is_a_post(sent) else None
+    app = await open_app(w=script(DONE))
+    await app.submit("Local")
+    for _ in range(6):
+        await app.run(until_idle=True)
+    chat.instead = lambda sent: None
+    await sync(app)
+    assert await chat.card("1.1") and await notes_of(app, 1) == []

@@ -88,6 +88,11 @@ class Slack(_Chat):
     def is_a_post(self, sent):
         return sent.url.name in ("chat.postMessage", "chat.update")
 
+    codes = {"for good": "restricted_action_thread_locked", "unknown": "a_new_reason", "muted": "restricted_action"}
+
+    def refusal(self, code):
+        return refusal(200, {"ok": False, "error": code})
+
     async def answer(self, request, sent):
         if sent.url.name == "apps.connections.open":
             assert request.headers["Authorization"] == "Bearer xapp-1"
@@ -173,6 +178,11 @@ class Feishu(_Chat):
 
     def is_a_post(self, sent):
         return sent.method != "GET" and "messages" in sent.url.parts
+
+    codes = {"for good": 230072, "unknown": 230999, "muted": 230035}
+
+    def refusal(self, code, message="No."):
+        return refusal(400, {"code": code, "msg": message})
 
     def _add(self, kind, author, type, content, thread, **more):
         id = f"om_{next(self._numbers)}"

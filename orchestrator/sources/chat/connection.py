@@ -4,7 +4,6 @@ import hashlib
 import time
 from abc import abstractmethod
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import dataclass
 
 import anyio
@@ -15,7 +14,7 @@ from orchestrator.sources.cards import TOO_LONG, fits
 from orchestrator.sources.chat import controls
 from orchestrator.sources.chat.controls import Entries
 from orchestrator.sources.chat.settings import Chat
-from orchestrator.sources.posting import key_for, post_once
+from orchestrator.sources.posting import key_for, leave_out, post_once
 from orchestrator.sources.source import Connection, Declined, Post
 from schemas.actors import Actor, Sender
 from schemas.errors import BideError
@@ -75,12 +74,18 @@ class ChatConnection(Connection):
             )
         label = self._chat.label
         if not thread and has_a_card and (not label or label.casefold() in map(str.casefold, ticket.labels)):
-            thread = await post_once(
-                self, CHANNEL, Post(key_for(ticket, "thread"), f"Ticket {ticket.id}: {ticket.title}")
-            )
+            thread = await self._start_a_thread(ticket)
         if thread:
             await self._link(ticket.id, thread)
         return thread
+
+    async def _start_a_thread(self, ticket: Ticket) -> str:
+        key = key_for(ticket, "thread")
+        try:
+            return await post_once(self, CHANNEL, Post(key, f"Ticket {ticket.id}: {ticket.title}"))
+        except Declined:
+            # A service can refuse a title, such as one with a telephone number, and still take the ticket's cards.
+            return await post_once(self, CHANNEL, Post(key_for(ticket, "plain thread"), f"Ticket {ticket.id}"))
 
     def _origin_of(self, ticket: Ticket) -> str | None:
         """The key of a ticket that was submitted here names its thread, in case a crash kept that from its record."""
@@ -112,8 +117,10 @@ class ChatConnection(Connection):
                 await self.records.put(name, record)
             if record["answer"]:
                 key = hashlib.sha256(f"{self._chat.channel} {message.id}".encode()).hexdigest()[:32]
-                with suppress(Declined):
+                try:
                     await post_once(self, message.thread, Post(key, record["answer"]))
+                except Declined as error:
+                    await leave_out(self, ticket, key, f'The answer "{record["answer"]}"', error)
 
     async def _obey(self, message: Message, ticket: int | None) -> str:
         """Return what to tell its author, if anything."""

@@ -22,7 +22,7 @@ from orchestrator.service.sources import Records
 from orchestrator.sources.chat.connection import CHANNEL, ChatConnection, Message
 from orchestrator.sources.chat.settings import Feishu
 from orchestrator.sources.feishu import cards
-from orchestrator.sources.source import Declined, Post, Unavailable, secret_in
+from orchestrator.sources.source import Declined, Post, Unavailable, UnknownRefusal, secret_in
 from schemas import sizes
 from schemas.errors import BideError
 from schemas.values import JsonObject
@@ -30,8 +30,14 @@ from schemas.values import JsonObject
 SECONDS_BETWEEN_POSTS, _SECONDS_OF_DRIFT = 0.25, 300
 _MESSAGES = "im/v1/messages"
 _TOO_FAST = (99991400, 230020)
-_ABOUT_ONE_REQUEST = (230001, 230011, 230019, 230022, 230025, 230028, 230031, 230099, 230110)
-"""Such as a card that is not valid, and a message that was recalled or is too old to update."""
+_ABOUT_ONE_REQUEST = (
+    *(230001, 230022, 230025, 230028, 230099),  # The card is not valid, is too long, or fails the tenant's audit.
+    *(230011, 230019, 230031, 230050, 230110, 230111),  # The message is gone, hidden or too old.
+    *(230054, 230071, 230072, 230075),  # That message cannot have a thread.
+)
+_ABOUT_THE_SOURCE = (230002, 230006, 230013, 230018, 230027, 230034, 230035, 230036, 230049)
+"""Such as a bot that is outside the group, or muted. So are all the codes that are not about messages."""
+_ABOUT_MESSAGES = range(230000, 231000)
 
 
 class FeishuConnection(ChatConnection):
@@ -52,13 +58,8 @@ class FeishuConnection(ChatConnection):
                 answer: JsonObject = await response.json()
         except (aiohttp.ClientError, TimeoutError) as error:
             raise Unavailable(f"Feishu cannot be reached ({error!s:.200}). bide keeps trying.") from None
-        if answer["code"] in _TOO_FAST:
-            raise Unavailable("Feishu has asked bide to slow down.", 5)
-        if answer["code"] in _ABOUT_ONE_REQUEST:
-            raise Declined(f"Feishu said: {answer['msg']} ({answer['code']}).")
         if answer["code"]:
-            advice = "Check the app's id, secret and permissions, and that it is in the group."
-            raise Unavailable(f"Feishu said: {answer['msg']} ({answer['code']}). {advice}")
+            raise _refusal(answer, response.status)
         return answer
 
     async def _call(self, method: str, path: str, **options: Any) -> JsonObject:
@@ -177,6 +178,19 @@ class FeishuConnection(ChatConnection):
     async def update(self, place: str, id: str, post: Post) -> None:
         await anyio.sleep(SECONDS_BETWEEN_POSTS)
         await self._call("PATCH", f"{_MESSAGES}/{id}", data=_as_json({"content": self._content(post)}))
+
+
+def _refusal(answer: JsonObject, status: int) -> Exception:
+    code, said = answer["code"], f"Feishu said: {answer['msg']} ({answer['code']})."
+    if code in _TOO_FAST:
+        return Unavailable("Feishu has asked bide to slow down.", 5)
+    if status >= 500:
+        return Unavailable(f"{said} bide keeps trying.")
+    if code in _ABOUT_ONE_REQUEST:
+        return Declined(said)
+    if code in _ABOUT_MESSAGES and code not in _ABOUT_THE_SOURCE:
+        return UnknownRefusal(said)
+    return Unavailable(f"{said} Check the app's id, secret and permissions, and that it is in the group.")
 
 
 def _as_json(body: JsonObject) -> aiohttp.BytesPayload:

@@ -22,7 +22,7 @@ from orchestrator.sources.chat.connection import CHANNEL, ChatConnection, Messag
 from orchestrator.sources.chat.controls import WrongEntry
 from orchestrator.sources.chat.settings import Slack
 from orchestrator.sources.slack import blocks
-from orchestrator.sources.source import Declined, Post, Unavailable, secret_in
+from orchestrator.sources.source import Declined, Post, Unavailable, UnknownRefusal, secret_in
 from schemas.errors import BideError
 from schemas.values import JsonObject
 
@@ -30,6 +30,18 @@ SECONDS_BETWEEN_POSTS, _SECONDS_TO_CONNECT, _SECONDS_OF_DRIFT = 1.0, 30, 300
 _ABOUT_ONE_REQUEST = (
     *("invalid_blocks", "invalid_arguments", "msg_too_long", "msg_blocks_too_long", "message_not_found"),
     *("thread_not_found", "cant_update_message", "edit_window_closed", "cannot_reply_to_message", "expired_trigger_id"),
+    *("restricted_action_thread_locked", "invalid_blocks_format", "no_text", "user_not_in_channel"),
+)
+_ABOUT_THE_SOURCE = (
+    *("not_authed", "invalid_auth", "account_inactive", "token_revoked", "token_expired", "not_allowed_token_type"),
+    *("missing_scope", "no_permission", "access_denied", "ekm_access_denied", "team_access_not_granted"),
+    *("channel_not_found", "not_in_channel", "is_archived", "restricted_action", "posting_to_channel_denied"),
+    *("restricted_action_read_only_channel", "restricted_action_thread_only_channel", "org_login_required"),
+    "restricted_action_non_threadable_channel",
+)
+_PASSING = (
+    *("ratelimited", "rate_limited", "message_limit_exceeded", "request_timeout", "service_unavailable"),
+    *("internal_error", "fatal_error", "team_added_to_org"),
 )
 _QUIET = logging.getLogger("bide.slack")
 _QUIET.disabled = True
@@ -151,7 +163,8 @@ class SlackConnection(ChatConnection):
         found = await self._messages("conversations.history", oldest=f"{min([since, *map(float, threads)]) - 1:.6f}")
         for first in list(found):
             if float(first.get("latest_reply") or ("inf" if first.get("reply_count") else 0)) >= since:
-                found += await self._messages("conversations.replies", ts=first["ts"], oldest=f"{since:.6f}")
+                with suppress(Declined):  # The thread may have been deleted meanwhile.
+                    found += await self._messages("conversations.replies", ts=first["ts"], oldest=f"{since:.6f}")
         return list(filter(None, map(self._read, found)))
 
     async def _write(self, method: str, post: Post, **arguments: object) -> JsonObject:
@@ -183,7 +196,11 @@ def _refusal(method: str, error: SlackApiError) -> Exception:
     response = error.response
     if getattr(response, "status_code", None) == 429:
         return Unavailable("Slack has asked bide to slow down.", float(response.headers.get("Retry-After", 60)))
-    code = response.data.get("error") if isinstance(getattr(response, "data", None), dict) else "no answer in JSON"
-    if code in _ABOUT_ONE_REQUEST:
-        return Declined(f"Slack refused {method} ({code}).")
-    return Unavailable(f"Slack refused {method} ({code}). Check its tokens and scopes, and that it is in the channel.")
+    answer = response.data if isinstance(getattr(response, "data", None), dict) else {}
+    code = answer.get("error")
+    if not code or code in _PASSING or response.status_code >= 500:
+        return Unavailable(f"Slack is failing ({code or 'no answer in JSON'}). bide keeps trying.")
+    refused = f"Slack refused {method} ({code})."
+    if code in _ABOUT_THE_SOURCE:
+        return Unavailable(f"{refused} Check its tokens and scopes, and that it is in the channel.")
+    return Declined(refused) if code in _ABOUT_ONE_REQUEST else UnknownRefusal(refused)
