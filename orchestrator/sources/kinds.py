@@ -38,5 +38,5 @@ class FeishuSource(Feishu):
 
             from orchestrator.sources.feishu.connection import FeishuConnection
 
-        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=30), trust_env=True) as session:
+        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=30)) as session:
             yield FeishuConnection(service, records, self, session)
