@@ -151,19 +151,19 @@ async def notes_of(app, ticket):
     return [event.text for event in await app.log(ticket) if event.type == "noted" and event.by == "bide"]
 
 
-@pytest.mark.parametrize(("reason", "tries"), [("for good", 1), ("unknown", 5)])
+@pytest.mark.parametrize(("reason", "tries"), [("permanent", 1), ("unknown", 5)])
 async def test_a_post_that_is_refused_stalls_no_other_and_is_noted_in_history(chat, open_app, reason, tries):
     def is_refused(sent):
         return chat.is_a_post(sent) and b"Unwelcome" in sent.body
 
-    chat.instead = lambda sent: chat.refusal(chat.codes[reason]) if is_refused(sent) else None
+    chat.instead = lambda sent: chat.refusal(getattr(chat, reason)) if is_refused(sent) else None
     app = await open_app(w=AsTold(kind="told"))
     await app.submit("First", data={"ask": "Unwelcome?"})
     await app.submit("Second", data={"ask": "Welcome?"})
     await sync(app)
     assert await chat.shows("Welcome?") and await chat.shows("1.1 waits for a person, but its card was refused")
     (note,) = await notes_of(app, 1)
-    assert "The card for 1.1 was not posted" in note and str(chat.codes[reason]) in note
+    assert "The card for 1.1 was not posted" in note and str(getattr(chat, reason)) in note
     assert sum(map(is_refused, chat.sent)) == tries
 
 
@@ -171,7 +171,7 @@ async def test_a_refused_title_and_a_refused_update_stall_nothing(chat, open_app
     def is_refused(sent):
         return chat.is_a_post(sent) and ((b"Ticket" in sent.body and b"Odd" in sent.body) or b"answered" in sent.body)
 
-    chat.instead = lambda sent: chat.refusal(chat.codes["for good"]) if is_refused(sent) else None
+    chat.instead = lambda sent: chat.refusal(chat.permanent) if is_refused(sent) else None
     app = await open_app(w=AsTold(kind="told"))
     await app.submit("Odd", data={"ask": "Which?"})
     await sync(app)
@@ -183,7 +183,7 @@ async def test_a_refused_title_and_a_refused_update_stall_nothing(chat, open_app
 
 
 async def test_no_post_is_given_up_while_the_bot_may_not_post_at_all(chat, open_app):
-    chat.instead = lambda sent: chat.refusal(chat.codes["muted"]) if chat.is_a_post(sent) else None
+    chat.instead = lambda sent: chat.refusal(chat.muted) if chat.is_a_post(sent) else None
     app = await open_app(w=script(DONE))
     await app.submit("Local")
     for _ in range(6):
@@ -191,3 +191,25 @@ async def test_no_post_is_given_up_while_the_bot_may_not_post_at_all(chat, open_
     chat.instead = lambda sent: None
     await sync(app)
     assert await chat.card("1.1") and await notes_of(app, 1) == []
+
+
+@pytest.mark.parametrize("chat", ["feishu"], indirect=True)
+async def test_a_card_whose_buttons_are_named_as_they_used_to_be(chat, open_app):
+    app = await open_app(w=script(DONE))
+    async with running(app):
+        await app.submit("Local")
+        card = await chat.card("1.1")
+        card = json.loads(json.dumps(card).replace("approve_1_1", "approve"))
+        assert "nothing was done" in await chat.press(card, "Approve")
+        chat.sends_values = True
+        assert await chat.press(card, "Approve") is None
+        await in_phase(app, 1, "ended/succeeded")
+
+
+async def test_a_login_in_netrc_is_not_used(chat, open_app, tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("machine 127.0.0.1 login made password up\n")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    app = await open_app(w=script(DONE))
+    await app.submit("Local")
+    await app.run(until_idle=True)
+    assert await service_of(app).sources.problems() == [] and await chat.card("1.1")

@@ -88,7 +88,7 @@ class Slack(_Chat):
     def is_a_post(self, sent):
         return sent.url.name in ("chat.postMessage", "chat.update")
 
-    codes = {"for good": "restricted_action_thread_locked", "unknown": "a_new_reason", "muted": "restricted_action"}
+    permanent, unknown, muted = "restricted_action_thread_locked", "a_new_reason", "restricted_action"
 
     def refusal(self, code):
         return refusal(200, {"ok": False, "error": code})
@@ -163,10 +163,15 @@ def _slack_state(block, entries):
     }[element["type"]]()
 
 
+_PLACEHOLDER = {"body": {"content": json.dumps({"elements": [[{"tag": "text", "text": "请升级至最新版本客户端"}]]})}}
+
+
 class Feishu(_Chat):
     """Nobody has published a stand-in for it, so the routes that bide uses are here. Its lists have short pages."""
 
     channel = "oc_1"
+    sends_values = False
+    """Whether a form's button comes back with its value. Feishu's own documents say that such a button has none."""
 
     async def create(self):
         self._messages, self._numbers = {}, itertools.count(1)
@@ -179,7 +184,7 @@ class Feishu(_Chat):
     def is_a_post(self, sent):
         return sent.method != "GET" and "messages" in sent.url.parts
 
-    codes = {"for good": 230072, "unknown": 230999, "muted": 230035}
+    permanent, unknown, muted = 230072, 230999, 230035
 
     def refusal(self, code, message="No."):
         return refusal(400, {"code": code, "msg": message})
@@ -210,6 +215,8 @@ class Feishu(_Chat):
                     for it in self._messages.values()
                     if (it.get("thread_id") == query["container_id"] if is_a_thread else "root_id" not in it)
                 ]
+                if query.get("card_msg_content_type") != "user_card_content":
+                    items = [it | _PLACEHOLDER if it["msg_type"] == "interactive" else it for it in items]
                 page = {"items": items[start : start + 2], "has_more": len(items) > start + 2}
                 answer = {"data": page | {"page_token": str(start + 2)}}
             case "GET", ["im", "v1", "messages", id]:
@@ -236,12 +243,12 @@ class Feishu(_Chat):
         return await self._deliver(headers["message_id"], lambda socket: socket.send_bytes(frame.SerializeToString()))
 
     async def write(self, text, thread=None, by="writer", to_the_bot=False, deliveries=2):
-        mentions = [{"key": "@_user_1", "id": "ou_robot", "name": "robot"}] if to_the_bot else []
+        mentions = [{"key": "@_user_1", "id": "cli_1", "id_type": "app_id", "name": "robot"}] if to_the_bot else []
         content = json.dumps({"text": f"@_user_1 {text}" if to_the_bot else text})
         stored = self._add("user", f"ou_{by}", "text", content, thread, mentions=mentions)
         message = {name: stored.get(name) for name in ("message_id", "root_id", "chat_id", "create_time")}
         message |= {"message_type": "text", "content": content}
-        message["mentions"] = [it | {"id": {"open_id": it["id"]}} for it in mentions]
+        message["mentions"] = [{"key": it["key"], "name": it["name"], "id": {"open_id": "ou_robot"}} for it in mentions]
         sender = {"sender_type": "user", "sender_id": {"open_id": f"ou_{by}"}}
         for _ in range(deliveries):
             await self._send("im.message.receive_v1", {"sender": sender, "message": message}, uuid4().hex)
@@ -265,7 +272,8 @@ class Feishu(_Chat):
             for caption, control in itertools.pairwise(form)
             if caption["tag"] == "div"
         }
-        action = {"tag": "button", "value": button["behaviors"][0]["value"], "form_value": values}
+        action = {"tag": "button", "name": button["name"], "form_value": values}
+        action |= {"value": button["behaviors"][0]["value"]} if self.sends_values else {}
         event = {"operator": {"open_id": f"ou_{by}"}, "action": action, "context": {"open_chat_id": self.channel}}
         for id in [uuid4().hex] * 2:
             toast = (await self._send("card.action.trigger", event, id))["toast"]

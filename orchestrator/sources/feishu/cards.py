@@ -1,6 +1,7 @@
 """Draws cards in Feishu's JSON 2.0, and reads their forms and people's messages. A ticket's text is never markup."""
 
 import json
+import re
 from contextlib import suppress
 from datetime import datetime
 
@@ -9,6 +10,7 @@ from orchestrator.sources.chat import controls
 from orchestrator.sources.chat.controls import Entries, Field
 from orchestrator.sources.source import Post
 from schemas.attentions import Attention, Reply
+from schemas.errors import BideError
 from schemas.text.cutting import beginning
 from schemas.text.escapes import readable
 from schemas.tickets import Card
@@ -26,7 +28,7 @@ def _paragraph(text: str) -> JsonObject:
 
 
 def mark_of(post: Post) -> str:
-    """A list of messages gives back only a card's text, so this has to be shown. It is the subtitle."""
+    """A card has no hidden field by which to find it again, so this is shown, as its subtitle."""
     return f"bide {post.key[:10]}"
 
 
@@ -72,12 +74,22 @@ def _form(card: Card) -> list[JsonObject]:
 def _button(reply: Reply, attention: Attention) -> JsonObject:
     return {
         "tag": "button",
-        "name": reply,
+        "name": f"{reply}_{attention.ticket}_{attention.number}",
         "text": _plain(controls.LABELS[reply]),
         "type": "primary" if reply in ("approve", "answer", "resume") else "default",
         "form_action_type": "submit",
         "behaviors": [{"type": "callback", "value": {"attention": attention.id, "button": reply}}],
     }
+
+
+def pressed_in(action: JsonObject) -> tuple[str, str]:
+    """Return the Attention's id and the button. A form's button may come back with only its name."""
+    if named := re.fullmatch(r"([a-z]+)_(\d+)_(\d+)", action.get("name") or ""):
+        return f"{named[2]}.{named[3]}", named[1]
+    value = action.get("value") or {}
+    if "attention" not in value:
+        raise BideError("invalid_input", "Feishu did not say which card that was, so nothing was done. Use: bide inbox")
+    return value["attention"], value["button"]
 
 
 def _control(field: Field) -> list[JsonObject]:

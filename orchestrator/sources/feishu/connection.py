@@ -10,6 +10,8 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import anyio
@@ -48,10 +50,13 @@ class FeishuConnection(ChatConnection):
         self._url, self._channel, self._session = settings.url.rstrip("/"), settings.channel, session
         self._login = {"app_id": settings.app_id, "app_secret": secret_in(settings.token_env)}
         self._token, self._token_ends, self._bot = "", 0.0, ""
+        self._proxy = _proxy_for(self._url)
 
     async def _request(self, method: str, path: str, **options: Any) -> JsonObject:
+        """A path that does not start with a slash is within the API."""
+        url = self._url + (path if path.startswith("/") else f"/open-apis/{path}")
         try:
-            async with self._session.request(method, f"{self._url}/open-apis/{path}", **options) as response:
+            async with self._session.request(method, url, proxy=self._proxy, **options) as response:
                 if response.status == 429:
                     seconds = float(response.headers.get("x-ogw-ratelimit-reset", 60))
                     raise Unavailable("Feishu has asked bide to slow down.", seconds)
@@ -78,9 +83,11 @@ class FeishuConnection(ChatConnection):
             if not first.get("thread_id"):
                 return []
             query = {"container_id_type": "thread", "container_id": first["thread_id"]}
+        # Without that type, a card is given back as a request to upgrade the client, and could not be found.
+        query |= {"page_size": 50, "card_msg_content_type": "user_card_content"}
         messages: list[JsonObject] = []
         while True:
-            page = (await self._call("GET", _MESSAGES, params=query | {"page_size": 50}))["data"]
+            page = (await self._call("GET", _MESSAGES, params=query))["data"]
             messages += page.get("items") or []
             if not page.get("has_more"):
                 return messages
@@ -124,26 +131,28 @@ class FeishuConnection(ChatConnection):
         """`message` is as a list of messages has it."""
         has_words = message["msg_type"] in ("text", "post")
         text, mentions = cards.text_in(message["body"]["content"]) if has_words else "", message.get("mentions") or []
-        names = {it["key"]: "" if it["id"] == self._bot else f"@{it['name']}" for it in mentions}
+        # An event names the bot by its open id, and a list of messages may name it by its app's.
+        the_bot = (self._bot, self._login["app_id"])
+        names = {it["key"]: "" if it["id"] in the_bot else f"@{it['name']}" for it in mentions}
         return Message(
             id=message["message_id"],
             thread=message.get("root_id") or message["message_id"],
             author=author,
             text=re.sub(r"@_user_\d+", lambda key: names.get(key[0], key[0]), text).strip(),
-            mentions_the_bot=any(it["id"] == self._bot for it in mentions),
+            mentions_the_bot=any(it["id"] in the_bot for it in mentions),
             sent_at=int(message["create_time"]) / 1000,
             has_files=not has_words or "image_key" in message["body"]["content"],
         )
 
     async def _on_a_button(self, id: str, event: JsonObject) -> JsonObject | None:
         """A refusal leaves the card as it is, with all that was typed in it."""
-        pressed = event["action"].get("value") or {}
-        if event["context"]["open_chat_id"] != self._channel or "attention" not in pressed:
+        if event["context"]["open_chat_id"] != self._channel:
             return None
         try:
-            attention = await self.service.inbox.attention(pressed["attention"])
+            about, button = cards.pressed_in(event["action"])
+            attention = await self.service.inbox.attention(about)
             entries = cards.entries_in(event["action"].get("form_value") or {}, attention)
-            await self.press(event["operator"]["open_id"], attention.id, pressed["button"], entries, id)
+            await self.press(event["operator"]["open_id"], attention.id, button, entries, id)
         except BideError as error:
             return {"toast": {"type": "error", "content": error.message[:300]}}
         return {"toast": {"type": "success", "content": "Done."}}
@@ -178,6 +187,12 @@ class FeishuConnection(ChatConnection):
     async def update(self, place: str, id: str, post: Post) -> None:
         await anyio.sleep(SECONDS_BETWEEN_POSTS)
         await self._call("PATCH", f"{_MESSAGES}/{id}", data=_as_json({"content": self._content(post)}))
+
+
+def _proxy_for(url: str) -> str | None:
+    """aiohttp could find this itself, but would then take a login from `~/.netrc` too, in conflict with the token."""
+    parts = urlsplit(url)
+    return None if proxy_bypass(parts.netloc) else getproxies().get(parts.scheme)
 
 
 def _refusal(answer: JsonObject, status: int) -> Exception:
