@@ -2,11 +2,13 @@
 
 import json
 from contextlib import closing
+from dataclasses import astuple
 from datetime import UTC, datetime
 
 import pytest
 
 from bide import Ask, Blocked, Ready
+from orchestrator.sources.running import check_sources
 from support.chats import Feishu, Slack, within
 from support.embedded import eventually, in_phase, running, script, service_of, sync
 from support.relay import refusal
@@ -213,3 +215,13 @@ async def test_a_login_in_netrc_is_not_used(chat, open_app, tmp_path, monkeypatc
     await app.submit("Local")
     await app.run(until_idle=True)
     assert await service_of(app).sources.problems() == [] and await chat.card("1.1")
+
+
+async def test_doctor_names_each_missing_permission_and_posts_nothing(chat, open_app):
+    app, needed = await open_app(w=script(DONE)), set(chat.permissions)
+    for missing in [set(), *({name} for name in needed), needed]:
+        chat.permissions = needed - missing
+        ((_, status, text),) = [astuple(it)[:3] async for it in check_sources(service_of(app))]
+        assert status == ("problem" if missing else "ok"), text
+        assert not missing or {name for name in needed if name in text} == missing, text
+    assert not any(map(chat.is_a_post, chat.sent)) and chat.socket is None

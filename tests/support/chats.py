@@ -64,6 +64,13 @@ def within(tree):
         yield from within(part)
 
 
+_SLACK_SCOPES = {
+    "chat": "chat:write",
+    "conversations": "channels:history,groups:history,mpim:history,im:history",
+    "connections": "connections:write",
+}
+
+
 class Slack(_Chat):
     """`emulate` has the Web API. Socket Mode and people's clicks are added here."""
 
@@ -80,6 +87,7 @@ class Slack(_Chat):
         for who in ("writer", "outsider"):
             await self.call(who, "conversations.join", channel=self.channel)
         self.variables = {"BIDE_SOURCE_SLACK": "robot", "BIDE_SOURCE_SLACK_APP": "xapp-1"}
+        self.permissions = {"chat:write", "channels:history", "connections:write"}
 
     def table(self):
         people = f'people = {{ {self.ids["writer"]} = "writer" }}'
@@ -94,10 +102,15 @@ class Slack(_Chat):
         return refusal(200, {"ok": False, "error": code})
 
     async def answer(self, request, sent):
+        needed = _SLACK_SCOPES.get(sent.url.name.removeprefix("apps.").partition(".")[0], "")
+        if needed and not self.permissions & set(needed.split(",")):
+            return refusal(200, {"ok": False, "error": "missing_scope", "needed": needed})
         if sent.url.name == "apps.connections.open":
             assert request.headers["Authorization"] == "Bearer xapp-1"
             return refusal(200, {"ok": True, "url": self.url.replace("http", "ws") + "/socket"})
-        return await super().answer(request, sent)
+        response = await super().answer(request, sent)
+        response.headers["x-oauth-scopes"] = ",".join(self.permissions - {"connections:write"})
+        return response
 
     def _read_an_answer(self, data):
         answer = json.loads(data)
@@ -163,6 +176,7 @@ def _slack_state(block, entries):
     }[element["type"]]()
 
 
+_FEISHU_PERMISSIONS = ("im:message:send_as_bot", "im:message:readonly", "im:message.group_msg")
 _PLACEHOLDER = {"body": {"content": json.dumps({"elements": [[{"tag": "text", "text": "请升级至最新版本客户端"}]]})}}
 
 
@@ -176,6 +190,7 @@ class Feishu(_Chat):
     async def create(self):
         self._messages, self._numbers = {}, itertools.count(1)
         self.variables = {"BIDE_SOURCE_FEISHU": "a secret"}
+        self.permissions = set(_FEISHU_PERMISSIONS)
 
     def table(self):
         keys = f'channel = "oc_1"\napp_id = "cli_1"\nurl = "{self.url}"\npeople = {{ ou_writer = "writer" }}'
@@ -208,6 +223,13 @@ class Feishu(_Chat):
                 answer = {"tenant_access_token": "t-1", "expire": 7200}
             case "GET", ["bot", "v3", "info"]:
                 answer = {"bot": {"open_id": "ou_robot", "app_name": "robot"}}
+            case "GET", ["application", "v6", "scopes"]:
+                # One that was asked for and not granted is listed too.
+                granted = [(name, 1 if name in self.permissions else 2) for name in _FEISHU_PERMISSIONS]
+                scopes = [{"scope_name": name, "grant_status": it, "scope_type": "tenant"} for name, it in granted]
+                answer = {"data": {"scopes": scopes}}
+            case "GET", ["im", "v1", "messages"] if "im:message.group_msg" not in self.permissions:
+                return self.refusal(230027, "Lack of necessary permissions, ext=need scope: im:message.group_msg")
             case "GET", ["im", "v1", "messages"]:
                 is_a_thread, start = query["container_id_type"] == "thread", int(query.get("page_token", 0))
                 items = [

@@ -3,7 +3,7 @@
 import hashlib
 import time
 from abc import abstractmethod
-from collections.abc import Collection
+from collections.abc import Awaitable, Collection
 from dataclasses import dataclass
 
 import anyio
@@ -15,7 +15,7 @@ from orchestrator.sources.chat import controls
 from orchestrator.sources.chat.controls import Entries
 from orchestrator.sources.chat.settings import Chat
 from orchestrator.sources.posting import key_for, leave_out, post_once
-from orchestrator.sources.source import Connection, Declined, Post
+from orchestrator.sources.source import Connection, Declined, Post, Unavailable
 from schemas.actors import Actor, Sender
 from schemas.errors import BideError
 from schemas.text.cutting import beginning
@@ -183,6 +183,18 @@ class ChatConnection(Connection):
             await replies.approve(sender, id, note, edit, similar=button == "similar")
         else:
             raise BideError("invalid_input", "That is not one of the card's buttons.")
+
+
+async def try_each(*attempts: Awaitable[object]) -> None:
+    """Raise `Unavailable` with all that went wrong, so that one run of `doctor` names every missing permission."""
+    problems = []
+    for attempt in attempts:
+        try:
+            await attempt
+        except (Unavailable, Declined) as error:
+            problems.append(str(error))
+    if problems:
+        raise Unavailable(" ".join(dict.fromkeys(problems)))
 
 
 def _require_that_it_was_shown(card: Card) -> None:

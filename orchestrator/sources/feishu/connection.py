@@ -21,7 +21,7 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 from orchestrator.processes.reaper import end_helper
 from orchestrator.service.service import Service
 from orchestrator.service.sources import Records
-from orchestrator.sources.chat.connection import CHANNEL, ChatConnection, Message
+from orchestrator.sources.chat.connection import CHANNEL, ChatConnection, Message, try_each
 from orchestrator.sources.chat.settings import Feishu
 from orchestrator.sources.feishu import cards
 from orchestrator.sources.source import Declined, Post, Unavailable, UnknownRefusal, secret_in
@@ -40,6 +40,8 @@ _ABOUT_ONE_REQUEST = (
 _ABOUT_THE_SOURCE = (230002, 230006, 230013, 230018, 230027, 230034, 230035, 230036, 230049)
 """Such as a bot that is outside the group, or muted. So are all the codes that are not about messages."""
 _ABOUT_MESSAGES = range(230000, 231000)
+_PERMISSIONS = {"im:message:send_as_bot": "post and update cards", "im:message:readonly": "read a thread"}
+"""`im:message` includes both."""
 
 
 class FeishuConnection(ChatConnection):
@@ -95,8 +97,23 @@ class FeishuConnection(ChatConnection):
 
     async def check(self) -> str:
         bot = (await self._call("GET", "bot/v3/info"))["bot"]
-        await self._messages(CHANNEL, time.time())
-        return f"{bot['app_name']} can read {self._channel}."
+        login = {"AppID": self._login["app_id"], "AppSecret": self._login["app_secret"]}
+        await try_each(
+            self._check_permissions(),
+            # This needs `im:message.group_msg`, and a refusal names that.
+            self._messages(CHANNEL, time.time()),
+            # This only asks for the long connection's address. Opening it would take events from a scheduler.
+            self._request("POST", "/callback/ws/endpoint", json=login),
+        )
+        return f"{bot['app_name']} can read {self._channel} and ask for a long connection. It has permission to post."
+
+    async def _check_permissions(self) -> None:
+        """Posting cannot be tried without a post, but Feishu lists what the app has been granted."""
+        scopes = (await self._call("GET", "application/v6/scopes"))["data"].get("scopes") or []
+        granted = {it["scope_name"] for it in scopes if it["grant_status"] == 1 and it.get("scope_type") != "user"}
+        missing = [f"{name}, to {use}" for name, use in _PERMISSIONS.items() if not {name, "im:message"} & granted]
+        if missing:
+            raise Unavailable(f"The app lacks {', and '.join(missing)}. Add that, and publish the app again.")
 
     async def listen(self, task_status: TaskStatus[None]) -> None:
         self._bot = (await self._call("GET", "bot/v3/info"))["bot"]["open_id"]

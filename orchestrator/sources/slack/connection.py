@@ -15,10 +15,11 @@ from slack_sdk.socket_mode.async_client import AsyncBaseSocketModeClient
 from slack_sdk.socket_mode.request import SocketModeRequest
 from slack_sdk.socket_mode.response import SocketModeResponse
 from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from orchestrator.service.service import Service
 from orchestrator.service.sources import Records
-from orchestrator.sources.chat.connection import CHANNEL, ChatConnection, Message
+from orchestrator.sources.chat.connection import CHANNEL, ChatConnection, Message, try_each
 from orchestrator.sources.chat.controls import WrongEntry
 from orchestrator.sources.chat.settings import Slack
 from orchestrator.sources.slack import blocks
@@ -34,7 +35,7 @@ _ABOUT_ONE_REQUEST = (
 )
 _ABOUT_THE_SOURCE = (
     *("not_authed", "invalid_auth", "account_inactive", "token_revoked", "token_expired", "not_allowed_token_type"),
-    *("missing_scope", "no_permission", "access_denied", "ekm_access_denied", "team_access_not_granted"),
+    *("no_permission", "access_denied", "ekm_access_denied", "team_access_not_granted"),
     *("channel_not_found", "not_in_channel", "is_archived", "restricted_action", "posting_to_channel_denied"),
     *("restricted_action_read_only_channel", "restricted_action_thread_only_channel", "org_login_required"),
     "restricted_action_non_threadable_channel",
@@ -56,16 +57,19 @@ class SlackConnection(ChatConnection):
         self._bot, self._next_post = "", 0.0
         self._failure: Exception | None = None
 
-    async def _call(self, method: str, token: str | None = None, /, **arguments: object) -> JsonObject:
+    async def _request(self, method: str, token: str | None = None, /, **arguments: object) -> AsyncSlackResponse:
         # Every method takes a form, and only some take JSON.
         form = {name: it if isinstance(it, str) else json.dumps(it) for name, it in arguments.items() if it is not None}
         headers = {"Authorization": f"Bearer {token}"} if token else None
         try:
-            answer = (await self._web.api_call(method, data=form, headers=headers)).data
+            return await self._web.api_call(method, data=form, headers=headers)
         except SlackApiError as error:
             raise _refusal(method, error) from None
         except (aiohttp.ClientError, TimeoutError) as error:
             raise Unavailable(f"Slack cannot be reached ({error!s:.200}). bide keeps trying.") from None
+
+    async def _call(self, method: str, token: str | None = None, /, **arguments: object) -> JsonObject:
+        answer = (await self._request(method, token, **arguments)).data
         assert isinstance(answer, dict)
         return answer
 
@@ -78,10 +82,21 @@ class SlackConnection(ChatConnection):
                 return messages
 
     async def check(self) -> str:
-        identity = await self._call("auth.test")
-        await self._call("conversations.history", channel=self._channel, limit=1)
-        await self._call("apps.connections.open", self._app_token)
-        return f"{identity['user']} can read {self._channel}."
+        identity = await self._request("auth.test")
+        # Posting cannot be tried without a post, but every answer lists the token's scopes.
+        scopes = {name.lower(): value for name, value in identity.headers.items()}.get("x-oauth-scopes")
+
+        async def may_post() -> None:
+            if scopes is not None and "chat:write" not in scopes.replace(",", " ").split():
+                raise Unavailable(_lacks("chat.postMessage", "chat:write"))
+
+        await try_each(
+            may_post(),
+            self._call("conversations.history", channel=self._channel, limit=1),
+            self._call("apps.connections.open", self._app_token),
+        )
+        posting = "Slack did not say whether it has chat:write" if scopes is None else "It has chat:write"
+        return f"{identity['user']} can read {self._channel} and open a socket. {posting}."
 
     async def listen(self, task_status: TaskStatus[None]) -> None:
         self._bot = (await self._call("auth.test"))["user_id"]
@@ -192,6 +207,23 @@ class SlackConnection(ChatConnection):
         await self._write("chat.update", post, ts=id)
 
 
+def _lacks(method: str, scope: str) -> str:
+    if method == "apps.connections.open":
+        return "Its app-level token lacks the scope connections:write. Make one that has it."
+    if method.startswith("conversations."):
+        # Slack lists the scopes of every kind of conversation, whichever this one is.
+        scope = "channels:history (for a private channel, groups:history)"
+    return f"Its bot token lacks the scope {scope}. Add that, and install the app again."
+
+
+def _advice(method: str, code: str) -> str:
+    if method == "apps.connections.open":
+        return "Check its app-level token, which starts with xapp- and needs connections:write."
+    if code in ("not_in_channel", "channel_not_found"):
+        return "Check the channel's id, and invite the bot to it."
+    return "Check its bot token, and that the bot may post in the channel."
+
+
 def _refusal(method: str, error: SlackApiError) -> Exception:
     response = error.response
     if getattr(response, "status_code", None) == 429:
@@ -201,6 +233,8 @@ def _refusal(method: str, error: SlackApiError) -> Exception:
     if not code or code in _PASSING or response.status_code >= 500:
         return Unavailable(f"Slack is failing ({code or 'no answer in JSON'}). bide keeps trying.")
     refused = f"Slack refused {method} ({code})."
+    if code == "missing_scope":
+        return Unavailable(_lacks(method, answer.get("needed") or "that it needs"))
     if code in _ABOUT_THE_SOURCE:
-        return Unavailable(f"{refused} Check its tokens and scopes, and that it is in the channel.")
+        return Unavailable(f"{refused} {_advice(method, code)}")
     return Declined(refused) if code in _ABOUT_ONE_REQUEST else UnknownRefusal(refused)
