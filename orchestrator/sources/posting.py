@@ -15,12 +15,12 @@ from orchestrator.sources.source import Connection, Declined, Post, Unavailable,
 from schemas.actors import BIDE, Sender
 from schemas.attentions import Attention
 from schemas.errors import BideError
-from schemas.events import Event, EventFilter
+from schemas.events import Event, EventFilter, EventType
 from schemas.tickets import Card, Ticket
 
 log = logging.getLogger("bide")
-_CLOSINGS = ("answered", "approved", "rejected", "released", "expired", "withdrawn")
-NEWS = EventFilter.model_validate({"types": ("asked", "pushed", "ended", *_CLOSINGS)})
+CLOSINGS: tuple[EventType, ...] = ("answered", "approved", "rejected", "released", "expired", "withdrawn")
+NEWS = EventFilter.model_validate({"types": ("asked", "pushed", "ended", *CLOSINGS)})
 _MOST_TRIES = 5
 """How often a post is tried when it fails for a reason that bide does not know."""
 _T = TypeVar("_T")

@@ -87,11 +87,10 @@ async def test_every_type_of_field(chat, open_app):
         sure={"type": "boolean"},
         size={"enum": ["小", "大"]},
         tags={"type": "array", "items": {"enum": ["x", "y", "z"]}},
-        key={"type": "string", "format": "password"},
         day={"type": "string", "format": "date"},
         moment={"type": "string", "format": "date-time"},
     )
-    entries = {"words": "a\nb", "count": "3", "sure": ["yes"], "size": ["大"], "tags": ["x", "z"], "key": "hunter2"}
+    entries = {"words": "a\nb", "count": "3", "sure": ["yes"], "size": ["大"], "tags": ["x", "z"]}
     entries |= {"day": "2030-01-31", "moment": datetime(2030, 1, 31, 9, tzinfo=UTC)}
     app = await open_app(w=(worker := script(Ask(prompt="Which?", form=form), DONE)))
     async with running(app):
@@ -103,7 +102,6 @@ async def test_every_type_of_field(chat, open_app):
         await in_phase(app, 1, "person/review")
     read = {"count": 3, "sure": True, "size": "大", "moment": "2030-01-31T09:00:00+00:00"}
     assert worker.seen[1][0]["values"] == entries | read
-    assert "hunter2" not in json.dumps(await chat.posts())
 
 
 async def test_a_review_has_its_files_and_a_link(chat, project, open_app):
@@ -225,3 +223,42 @@ async def test_doctor_names_each_missing_permission_and_posts_nothing(chat, open
         assert status == ("problem" if missing else "ok"), text
         assert not missing or {name for name in needed if name in text} == missing, text
     assert not any(map(chat.is_a_post, chat.sent)) and chat.socket is None
+
+
+LOGIN = Ask(prompt="Log in.", form=form_of(name={"type": "string"}, key={"type": "string", "format": "password"}))
+
+
+async def test_a_form_with_a_password_links_to_its_page_and_takes_nothing_from_the_chat(chat, open_app, monkeypatch):
+    app = await open_app(w=(worker := script(LOGIN)))
+    async with running(app):
+        await app.submit("Ask")
+        card = await chat.card("1.1")
+        assert chat.buttons(card) == ["Let it decide", "Open in bide"]
+        assert not any(it.get("tag") == "input" for it in within(card["content"]))
+        assert "Answer it on its page: https://bide.example/attentions/1.1" in json.dumps(card)
+        await chat.write("hunter2", card["thread"])
+        await chat.shows("delete the message and change the password")
+        assert await chat.press(card, "Let it decide") is None
+        await chat.card("1.2")
+
+        with monkeypatch.context() as as_an_earlier_version:
+            as_an_earlier_version.setattr("orchestrator.sources.chat.controls.has_a_password", lambda attention: False)
+            await app.submit("Ask again")
+            old = await chat.card("2.1")
+        assert "none is taken from a chat" in await chat.press(old, "Answer", {"name": "a", "key": "hunter2"})
+    assert [it.id for it in (await app.show(2)).attentions] == ["2.1"]
+    assert "hunter2" not in str([worker.seen, await app.log(1), await app.log(2), await chat.posts()])
+
+
+async def test_a_password_that_was_typed_while_bide_was_away_is_not_taken_later(chat, project, open_app):
+    project.write("bide.toml", chat.table())
+    app = await open_app(w=(worker := script(LOGIN, DONE)))
+    await app.submit("Ask")
+    await sync(app)
+    card = await chat.card("1.1")
+    assert "Answer it in a terminal, with: bide inbox" in json.dumps(card)
+    await chat.write("hunter2", card["thread"], deliveries=0)
+    await app.answer("1.1", {"name": "a", "key": "another one"})
+    await sync(app)
+    assert await chat.shows("nothing was passed on")
+    assert "hunter2" not in str([worker.seen, await app.log(1)])

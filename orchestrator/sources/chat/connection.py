@@ -5,23 +5,27 @@ import time
 from abc import abstractmethod
 from collections.abc import Awaitable, Collection
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import anyio
 
 from orchestrator.service.service import Service
 from orchestrator.service.sources import Records
-from orchestrator.sources.cards import TOO_LONG, fits
+from orchestrator.sources.cards import TOO_LONG, fits, has_a_password
 from orchestrator.sources.chat import controls
 from orchestrator.sources.chat.controls import Entries
 from orchestrator.sources.chat.settings import Chat
-from orchestrator.sources.posting import key_for, leave_out, post_once
+from orchestrator.sources.posting import CLOSINGS, key_for, leave_out, post_once
 from orchestrator.sources.source import Connection, Declined, Post, Unavailable
 from schemas.actors import Actor, Sender
+from schemas.attentions import Attention
 from schemas.errors import BideError
+from schemas.events import EventFilter
 from schemas.text.cutting import beginning
 from schemas.tickets import Card, Ticket, TicketFilter
 
 _NOT_LISTED = "Only the people in this source's list in bide.toml are obeyed, so that was not. Your id is {}."
+_NO_PASSWORDS = "{} asks for a password, and none is taken from a chat, so nothing was passed on."
 _LONGEST_TITLE, _SECONDS_OF_OVERLAP = 200, 300
 CHANNEL = ""
 """The place of a post that starts a thread."""
@@ -131,6 +135,9 @@ class ChatConnection(Connection):
             # After a crash, the mention that made a ticket comes again, and is no message to it.
             if shown is None or shown.data.get("message") == message.id:
                 return f"This is ticket {(await self._submit(message, by)).id}.{files}"
+            if asking := await self._asking_for_a_password(shown, message.sent_at):
+                advice = "If your message has one, delete the message and change the password."
+                return self._no_passwords(asking, advice).message
             receipt = await self.service.replies.say(Sender(by, f"chat {message.id}"), shown.id, message.text)
         except BideError as error:
             if error.code == "store_error":
@@ -138,6 +145,19 @@ class ChatConnection(Connection):
             return error.message + files
         noted = "Its executor cannot read a message, so that is only noted." if receipt.text_is_only_noted else ""
         return (noted + files).strip()
+
+    async def _asking_for_a_password(self, ticket: Ticket, since: float) -> Attention | None:
+        """Return such a form if one is open, or has been since then. A message can be heard long after it was sent."""
+        attentions = list(ticket.attentions)
+        closed_since = EventFilter(ticket=ticket.id, types=CLOSINGS, since=datetime.fromtimestamp(since, UTC))
+        async for batch in self.service.feed.read(0, closed_since):
+            attentions += [await self.service.inbox.attention(it.attention) for it in batch.events if it.attention]
+        return next(filter(has_a_password, attentions), None)
+
+    def _no_passwords(self, attention: Attention, advice: str = "") -> BideError:
+        where = controls.where_to_reply(attention, self.service.settings.web_url)
+        sentences = [_NO_PASSWORDS.format(attention.id), advice, f"Answer it {where}" * (attention.status == "pending")]
+        return BideError("invalid_answer", " ".join(filter(None, sentences)))
 
     async def _submit(self, message: Message, by: Actor) -> Ticket:
         chat, (first, _, rest) = self._chat, message.text.strip().partition("\n")
@@ -157,6 +177,8 @@ class ChatConnection(Connection):
         """Return the card that somebody has pressed, if they may and it is still open."""
         self._person(person)
         attention = await self.service.inbox.open_attention(id)
+        if has_a_password(attention):
+            raise self._no_passwords(attention)
         _, cards = await self.service.inbox.cards(attention.ticket)
         for card in cards:
             if card.attention.id == attention.id:
@@ -167,6 +189,9 @@ class ChatConnection(Connection):
         """Apply a button, with what its fields held. `event` is the same if this press is delivered again."""
         sender, replies = Sender(self._person(person), f"chat {event}"), self.service.replies
         attention, note = await self.service.inbox.attention(id), str(entries.get("note") or "").strip() or None
+        # A card that an earlier version posted still has the fields.
+        if has_a_password(attention) and (button == "answer" or note):
+            raise self._no_passwords(attention)
         edit = controls.read_edit(attention, entries)
         if edit and button not in ("approve", "edit"):
             raise BideError("invalid_answer", "That button would drop your edits. Approve them, or undo them.")

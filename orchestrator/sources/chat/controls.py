@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from orchestrator.sources.cards import fits
+from orchestrator.sources.cards import fits, has_a_password, page_of
 from schemas.attentions import Attention, Reply
 from schemas.errors import BideError
 from schemas.forms import forms
@@ -34,7 +34,7 @@ Entries = dict[str, str | list[str]]
 class Field:
     name: str
     label: str
-    kind: Literal["text", "line", "password", "date", "time", "one", "many"] = "text"
+    kind: Literal["text", "line", "date", "time", "one", "many"] = "text"
     hint: str = ""
     text: str = ""
     options: tuple[str, ...] = ()
@@ -59,9 +59,28 @@ def buttons_of(card: Card) -> list[Reply]:
     if not 0 < len(arguments) <= _MOST_FIELDS or any(len(field.text) > LONGEST_ENTRY for field in arguments):
         unusable.add("edit")
     fields = form_fields(attention) if attention.kind == "question" else []
-    if len(fields) > _MOST_FIELDS or sum(len(field.options) for field in fields) > _MOST_OPTIONS:
+    is_too_large = len(fields) > _MOST_FIELDS or sum(len(field.options) for field in fields) > _MOST_OPTIONS
+    if is_too_large or has_a_password(attention):
         unusable.add("answer")
     return [reply for reply in LABELS if reply in attention.replies and reply not in unusable]
+
+
+def where_to_reply(attention: Attention, web_url: str | None) -> str:
+    """Finish a sentence such as "Answer it ...", for what cannot be done in a chat."""
+    page = page_of(attention, web_url)
+    return f"on its page: {page}" if page else "in a terminal, with: bide inbox"
+
+
+def footnote(card: Card, web_url: str | None) -> str:
+    """Say what a reply in the thread would do, and where to do what the card has no button for."""
+    attention, where = card.attention, where_to_reply(card.attention, web_url)
+    if attention.status != "pending":
+        return ""
+    if has_a_password(attention):
+        return f"It asks for a password. Never type one here: no reply in this thread is taken. Answer it {where}"
+    effect = card.message_effect.replace("A message", "A reply in this thread", 1)
+    lacking = [reply for reply in ("answer", "approve") if reply in attention.replies and reply not in buttons_of(card)]
+    return f"{effect} It is too large for a chat, so {lacking[0]} it {where}" if lacking else effect
 
 
 def argument_fields(attention: Attention) -> list[Field]:
@@ -78,7 +97,7 @@ def form_fields(attention: Attention) -> list[Field]:
     for position, field in enumerate(forms.fields(attention.form)):
         default = f"Left empty, it is {as_text(field.default)}." if field.default is not None else ""
         hints = [field.description, forms.expected(field) if field.type != "string" and not field.choices else ""]
-        hints += [default] if not field.secret and _kind_of(field) != "many" else []
+        hints += [default] if _kind_of(field) != "many" else []
         chosen = field.default if isinstance(field.default, list) else []
         fields.append(
             Field(
@@ -94,11 +113,9 @@ def form_fields(attention: Attention) -> list[Field]:
     return fields
 
 
-def _kind_of(field: forms.FormField) -> Literal["text", "line", "password", "date", "time", "one", "many"]:
+def _kind_of(field: forms.FormField) -> Literal["text", "line", "date", "time", "one", "many"]:
     if field.choices:
         return "many" if field.type == "array" else "one"
-    if field.secret:
-        return "password"
     if field.format in ("date", "date-time"):
         return "date" if field.format == "date" else "time"
     return "text" if field.type in ("string", "array") and not field.format else "line"

@@ -43,8 +43,8 @@ def content(post: Post, web_url: str | None) -> str:
         if page := page_of(card.attention, web_url):
             opens = [{"type": "open_url", "default_url": page}]
             elements.append({"tag": "button", "text": _plain("Open in bide"), "behaviors": opens})
-        if card.message_effect:
-            elements.append(_paragraph(card.message_effect.replace("A message", "A reply in this thread", 1)))
+        if footnote := controls.footnote(card, web_url):
+            elements.append(_paragraph(footnote))
     colour = "orange" if card and not post.text else "grey"
     header = {"title": _plain(beginning(readable(title), 100)), "subtitle": _plain(mark_of(post)), "template": colour}
 
@@ -108,7 +108,7 @@ def _control(field: Field) -> list[JsonObject]:
         case "date" | "time":
             element = {"tag": "date_picker" if field.kind == "date" else "picker_datetime"}
         case _:
-            kind = {"text": "multiline_text", "line": "text", "password": "password"}[field.kind]
+            kind = "multiline_text" if field.kind == "text" else "text"
             element = {"tag": "input", "input_type": kind, "rows": 2, "default_value": field.text}
     label = f"{field.label} ({field.hint})" if field.hint else field.label
     return [_paragraph(label), element | {"name": field.name, "width": "fill"}]

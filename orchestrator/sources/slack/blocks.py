@@ -43,9 +43,8 @@ def message(post: Post, web_url: str | None) -> JsonObject:
         if page := page_of(card.attention, web_url):
             buttons.append({"type": "button", "action_id": "page", "text": _plain("Open in bide"), "url": page})
         blocks += [{"type": "actions", "elements": buttons}] if buttons else []
-        if card.message_effect:
-            effect = card.message_effect.replace("A message", "A reply in this thread", 1)
-            blocks.append({"type": "context", "elements": [_plain(effect)]})
+        if footnote := controls.footnote(card, web_url):
+            blocks.append({"type": "context", "elements": [_plain(footnote)]})
     # This is only for notifications, and is the one place where Slack would read mentions.
     text = html.escape(inert(beginning(heading, 300)), quote=False)
     return {"text": text, "blocks": blocks, "parse": "none"}
@@ -87,9 +86,8 @@ def _input(field: Field) -> JsonObject:
         case _:
             element = {"type": "plain_text_input", "multiline": field.kind != "line"}
             element |= {"initial_value": field.text} if field.text else {}
-    hint = f"{field.hint} Slack shows it as you type, to you alone.".strip() if field.kind == "password" else field.hint
     block = {"type": "input", "block_id": field.name, "label": _plain(field.label), "optional": not field.required}
-    return block | {"element": element | {"action_id": "entry"}} | ({"hint": _plain(hint)} if hint else {})
+    return block | {"element": element | {"action_id": "entry"}} | ({"hint": _plain(field.hint)} if field.hint else {})
 
 
 def entries_in(view: JsonObject) -> Entries:
