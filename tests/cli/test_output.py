@@ -37,7 +37,7 @@ async def test_show_says_whether_the_reply_has_reached_the_executor(project, app
     shown = project.bide("show", "1.1")
     assert "not yet read by the executor" in shown.out and "1.1 was already answered" in shown.err
     await settle(await open_app(scripted=script(Ask(prompt="And then?"))))
-    assert "has reached the executor" in project.bide("show", 1).out
+    assert "has reached the executor" in project.bide("show", 1, "--verbose").out
 
 
 async def test_markup_and_escapes_are_shown_and_take_no_effect(terminal, ticket_that):

@@ -15,11 +15,11 @@ from schemas.tickets import Ticket
 from schemas.values import JsonObject
 
 ATTACH = "Files to attach"
-_FIRST = "Mode (work, plan or ask)"
+_MODE = "Mode (work, plan or ask)"
 
 
 def to_submit(executor: str, repo: str | None) -> dict[str, str]:
-    others = (_FIRST, ATTACH, "Labels", "Priority", "After", "On", "At", "Base", "Model", "Data", "Key")
+    others = (ATTACH, "Labels", "Priority", "After", "On", _MODE, "At", "Base", "Model", "Data", "Key")
     return {"Title": "", "Body": "", "Executor": executor, "Repo": repo or ""} | dict.fromkeys(others, "")
 
 
@@ -41,7 +41,7 @@ def submission(typed: dict[str, str]) -> JsonObject:
         "priority": _number("Priority", typed["Priority"].strip() or "0"),
         "after": _numbers("After", typed["After"]),
         "on": _numbers("On", typed.get("On", "")),
-        "mode": typed.get(_FIRST, "").strip() or "work",
+        "mode": typed.get(_MODE, "").strip() or "work",
         "data": parse_json(typed["Data"].strip() or "{}", "Data"),
     }
 
