@@ -108,9 +108,19 @@ async def _post_a_card(connection: Connection, place: str, card: Card) -> None:
         raise
 
 
-async def _update(connection: Connection, ticket: Ticket, attention: Attention) -> None:
+async def _how_it_closed(connection: Connection, ticket: Ticket, attention: Attention) -> str:
+    if ticket.attempts and attention.resolution == "withdrawn" and attention.closed_by_kind == "bide":
+        # Only the event that ends the ticket says which other attempt was accepted.
+        async for batch in connection.service.feed.read(0, EventFilter(ticket=ticket.id, types=("ended",))):
+            for ended in batch.events:
+                if ended.at == attention.closed_at and ended.data["outcome"] == "cancelled":
+                    return f"{attention.id} was withdrawn: {ended.text.removeprefix('cancelled: ')}."
     edited = ", with edits," if attention.edited else ""
-    text = f"{attention.id} was {attention.resolution}{edited} by {attention.closed_by}."
+    return f"{attention.id} was {attention.resolution}{edited} by {attention.closed_by}."
+
+
+async def _update(connection: Connection, ticket: Ticket, attention: Attention) -> None:
+    text = await _how_it_closed(connection, ticket, attention)
     post = Post(key_for(ticket, attention.id), text, Card(attention=attention, ticket=ticket))
     name = f"post/{post.key}"
     record = await connection.records.get(name)

@@ -7,12 +7,12 @@ from datetime import UTC, datetime
 
 import pytest
 
-from bide import Ask, Blocked, Ready
+from bide import Ask, Blocked, Planned, Ready
 from orchestrator.sources.running import check_sources
 from support.chats import Feishu, Slack, within
 from support.embedded import eventually, in_phase, running, script, service_of, sync
 from support.relay import refusal
-from support.repository import commit, in_a_worktree, writes
+from support.repository import commit, in_a_worktree, runs, writes
 from support.services import Emulate
 from support.waits import AsTold, form_of
 
@@ -262,3 +262,44 @@ async def test_a_password_that_was_typed_while_bide_was_away_is_not_taken_later(
     await sync(app)
     assert await chat.shows("nothing was passed on")
     assert "hunter2" not in str([worker.seen, await app.log(1)])
+
+
+PARTS = [{"key": "a", "title": "Parse it", "body": "Use the library."}, {"key": "b", "title": "Save it", "after": "a"}]
+
+
+async def test_a_plan_has_its_tickets_and_is_sent_back_or_approved(chat, project, open_app):
+    commit(project, {"a.txt": "a\n"})
+    plans = Planned(text="Long. " * 2000, tickets=PARTS), Planned(text="Short.", tickets=PARTS)
+    app = await open_app(w=(worker := script(*plans, Blocked(reason="Later."))))
+    async with running(app):
+        await app.submit("Move", plan=True)
+        long = await chat.card("1.1")
+        assert chat.buttons(long) == ["Send back", "Open in bide"]
+        for text in ("The rest is left out", "Ticket b: Save it", "cannot be approved here", "approve it on its page"):
+            assert text in json.dumps(long)
+        assert await chat.press(long, "Send back", {"Note": "Say less."}) is None
+        short = await chat.card("1.2")
+        assert chat.buttons(short) == ["Approve", "Send back", "Open in bide"]
+        for text in ("Short.", "Use the library.", "Ticket b: Save it (by w, after a)", "Approving makes 2 tickets"):
+            assert text in json.dumps(short)
+        assert await chat.press(short, "Approve") is None
+        (approved,) = await chat.shows("1.2 was approved by writer")
+        assert "Save it" in json.dumps(approved) and "Approving" not in json.dumps(approved)
+        await chat.card("2.1")
+    assert "Say less." in str(worker.seen[1]) and (await app.show(3)).title == "Save it"
+
+
+async def test_attempts_lead_with_evidence_and_approving_one_updates_the_others(chat, project, open_app):
+    commit(project, {"a.txt": "a\n"})
+    app = await open_app(w=in_a_worktree(runs("echo b > a.txt", Ready(summary="All tests pass."))))
+    await app.attempts("Change", times=2)
+    async with running(app):
+        first, second = await chat.card("1.1"), await chat.card("2.1")
+        shown = json.dumps(first)
+        in_order = ["No check ran", "in its own words", "All tests pass.", "bide diff 1", "stops the others: 2."]
+        assert sorted(in_order, key=shown.index) == in_order
+        assert await chat.press(first, "Approve") is None
+        (stopped,) = await chat.shows("2.1 was withdrawn: another attempt, ticket 1, was accepted.")
+        assert stopped["id"] == second["id"] and chat.buttons(stopped) == ["Open in bide"]
+        assert "Approving" not in json.dumps(stopped)
+        assert "withdrawn" in await chat.press(second, "Approve")

@@ -12,6 +12,8 @@ from uuid import uuid4
 
 from aiohttp import web
 from lark_channel.ws.pb.pbbp2_pb2 import Frame
+from slack_sdk.models.blocks import Block, Option
+from slack_sdk.models.views import View
 
 from support.embedded import eventually
 from support.relay import Relay, refusal
@@ -64,6 +66,30 @@ def within(tree):
         yield from within(part)
 
 
+def check_blocks(blocks, most=50):
+    """Run the SDK's validators, and check the documented limits that they lack."""
+    assert 0 < len(blocks) <= most
+    for block in blocks:
+        assert Block.parse(block).to_dict()["type"] == block["type"]
+    for part in within(blocks):
+        if part.get("type") in ("plain_text", "text"):
+            assert 0 < len(part["text"]) <= 3000
+        for option in part.get("options", ()):
+            Option(label=option["text"]["text"], value=option["value"]).validate_json()
+        assert part.get("elements", True) and len(part.get("options", ())) <= 100
+
+
+def check_message(blocks):
+    check_blocks(blocks)
+    # Slack's documents have no such limit, but its users report `msg_blocks_too_long` from about this size.
+    assert len(json.dumps(blocks, ensure_ascii=False)) <= 12_000
+
+
+def check_view(view):
+    View(**view).validate_json()
+    check_blocks(view["blocks"], most=100)
+
+
 _SLACK_SCOPES = {
     "chat": "chat:write",
     "conversations": "channels:history,groups:history,mpim:history,im:history",
@@ -108,6 +134,10 @@ class Slack(_Chat):
         if sent.url.name == "apps.connections.open":
             assert request.headers["Authorization"] == "Bearer xapp-1"
             return refusal(200, {"ok": True, "url": self.url.replace("http", "ws") + "/socket"})
+        if "blocks" in sent.form:
+            check_message(json.loads(sent.form["blocks"]))
+        if "view" in sent.form:
+            check_view(json.loads(sent.form["view"]))
         response = await super().answer(request, sent)
         response.headers["x-oauth-scopes"] = ",".join(self.permissions - {"connections:write"})
         return response

@@ -11,7 +11,7 @@ import anyio
 
 from orchestrator.service.service import Service
 from orchestrator.service.sources import Records
-from orchestrator.sources.cards import TOO_LONG, fits, has_a_password
+from orchestrator.sources.cards import TOO_LONG, fits, has_a_password, shows_similar
 from orchestrator.sources.chat import controls
 from orchestrator.sources.chat.controls import Entries
 from orchestrator.sources.chat.settings import Chat
@@ -204,7 +204,7 @@ class ChatConnection(Connection):
         elif button in controls.LABELS:
             for card in (await self.service.inbox.cards(attention.ticket))[1]:
                 if card.attention.id == attention.id:
-                    _require_that_it_was_shown(card)
+                    _require_that_it_was_shown(card, button)
             await replies.approve(sender, id, note, edit, similar=button == "similar")
         else:
             raise BideError("invalid_input", "That is not one of the card's buttons.")
@@ -222,8 +222,9 @@ async def try_each(*attempts: Awaitable[object]) -> None:
         raise Unavailable(" ".join(dict.fromkeys(problems)))
 
 
-def _require_that_it_was_shown(card: Card) -> None:
-    if not fits(card, controls.ROOM):
+def _require_that_it_was_shown(card: Card, button: str) -> None:
+    is_whole = shows_similar if button == "similar" and card.attention.similar else fits
+    if not is_whole(card, controls.ROOM):
         raise BideError("invalid_answer", TOO_LONG)
     if card.hand_edits:
         raise BideError("invalid_answer", "Its files have been edited by hand since. Look at that in bide.")

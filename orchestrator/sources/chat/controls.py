@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from orchestrator.sources.cards import fits, has_a_password, page_of
+from orchestrator.sources.cards import fits, has_a_password, page_of, shows_similar
 from schemas.attentions import Attention, Reply
 from schemas.errors import BideError
 from schemas.forms import forms
@@ -15,7 +15,9 @@ from schemas.tickets import Card
 from schemas.values import JsonObject
 
 ROOM = 6000
-"""The bytes in which an action must fit. Feishu's card has 30 KB, and has the arguments again in its fields."""
+"""The bytes in which an action or a plan must fit. Slack takes about 12,000 characters in a message. Feishu takes
+30 KB, but its card has the arguments again in its fields.
+"""
 LONGEST_ENTRY, _MOST_FIELDS, _MOST_OPTIONS = 1000, 20, 100
 LABELS: dict[Reply, str] = {
     "answer": "Answer",
@@ -51,10 +53,16 @@ class WrongEntry(BideError):
         self.field = field
 
 
+def label_of(reply: Reply, attention: Attention) -> str:
+    return "Send back" if reply == "reject" and attention.plan else LABELS[reply]
+
+
 def buttons_of(card: Card) -> list[Reply]:
     attention, unusable = card.attention, set[Reply]()
     if not fits(card, ROOM):
-        unusable |= {"approve", "similar", "edit"}
+        unusable |= {"approve", "edit"}
+    if not shows_similar(card, ROOM):
+        unusable.add("similar")
     arguments = argument_fields(attention)
     if not 0 < len(arguments) <= _MOST_FIELDS or any(len(field.text) > LONGEST_ENTRY for field in arguments):
         unusable.add("edit")

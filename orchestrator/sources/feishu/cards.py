@@ -33,28 +33,32 @@ def mark_of(post: Post) -> str:
 
 
 def content(post: Post, web_url: str | None) -> str:
-    card, elements = post.card, []
+    card = post.card
+    above = [_paragraph(beginning(readable(post.text), 2000))] if post.text else []
+    if card is None:
+        return _as_json(post, above)
+    for part in parts_of(card, controls.ROOM):
+        above += [_paragraph(part.text), {"tag": "hr"}] if part.is_quoted else [_paragraph(part.text)]
+    below: list[JsonObject] = []
+    if page := page_of(card.attention, web_url):
+        opens = [{"type": "open_url", "default_url": page}]
+        below.append({"tag": "button", "text": _plain("Open in bide"), "behaviors": opens})
+    if footnote := controls.footnote(card, web_url):
+        below.append(_paragraph(footnote))
+    whole = _as_json(post, [*above, *_form(card), *below])
+    if len(json.dumps(whole, ensure_ascii=False).encode()) <= _MOST_BYTES:
+        return whole
+    instead = f"Its fields are too large for a card, so reply {controls.where_to_reply(card.attention, web_url)}"
+    return _as_json(post, [*above, _paragraph(instead), *below])
+
+
+def _as_json(post: Post, elements: list[JsonObject]) -> str:
+    card = post.card
     title = f"{card.attention.id} {card.attention.kind}: {card.attention.title}" if card else "bide"
-    if post.text:
-        elements.append(_paragraph(beginning(readable(post.text), 2000)))
-    if card:
-        elements += [_paragraph(part.text) for part in parts_of(card, controls.ROOM)]
-        elements += _form(card)
-        if page := page_of(card.attention, web_url):
-            opens = [{"type": "open_url", "default_url": page}]
-            elements.append({"tag": "button", "text": _plain("Open in bide"), "behaviors": opens})
-        if footnote := controls.footnote(card, web_url):
-            elements.append(_paragraph(footnote))
     colour = "orange" if card and not post.text else "grey"
     header = {"title": _plain(beginning(readable(title), 100)), "subtitle": _plain(mark_of(post)), "template": colour}
-
-    def as_json(elements: list[JsonObject]) -> str:
-        whole = {"schema": "2.0", "config": {"update_multi": True}, "header": header, "body": {"elements": elements}}
-        return json.dumps(whole, ensure_ascii=False, separators=(",", ":"))
-
-    if len(json.dumps(as_json(elements), ensure_ascii=False).encode()) > _MOST_BYTES:
-        return as_json([_paragraph(post.text or "This is too long for a card. Reply to it in bide.")])
-    return as_json(elements)
+    whole = {"schema": "2.0", "config": {"update_multi": True}, "header": header, "body": {"elements": elements}}
+    return json.dumps(whole, ensure_ascii=False, separators=(",", ":"))
 
 
 def _form(card: Card) -> list[JsonObject]:
@@ -75,7 +79,7 @@ def _button(reply: Reply, attention: Attention) -> JsonObject:
     return {
         "tag": "button",
         "name": f"{reply}_{attention.ticket}_{attention.number}",
-        "text": _plain(controls.LABELS[reply]),
+        "text": _plain(controls.label_of(reply, attention)),
         "type": "primary" if reply in ("approve", "answer", "resume") else "default",
         "form_action_type": "submit",
         "behaviors": [{"type": "callback", "value": {"attention": attention.id, "button": reply}}],

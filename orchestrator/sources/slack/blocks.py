@@ -15,7 +15,8 @@ from schemas.text.escapes import readable
 from schemas.tickets import Card
 from schemas.values import JsonObject
 
-_LONGEST_TEXT = 2900
+_LONGEST_TEXT, _LONGEST_HEADING = 2900, 300
+"""Block Kit allows a text 3,000 characters."""
 OPEN_A_DIALOG: tuple[Reply, ...] = ("answer", "edit", "reject")
 
 
@@ -23,12 +24,13 @@ def _plain(text: str) -> JsonObject:
     return {"type": "plain_text", "text": text or " ", "emoji": False}
 
 
-def _blocks(part: Part) -> list[JsonObject]:
-    if not part.is_code:
-        return [{"type": "section", "text": _plain(beginning(part.text, _LONGEST_TEXT))}]
+def _block(part: Part) -> JsonObject:
+    if not (part.is_code or part.is_quoted):
+        return {"type": "section", "text": _plain(beginning(part.text, _LONGEST_TEXT))}
     pieces = [part.text[start : start + _LONGEST_TEXT] for start in range(0, len(part.text), _LONGEST_TEXT)]
-    code = {"type": "rich_text_preformatted", "elements": [{"type": "text", "text": piece} for piece in pieces]}
-    return [{"type": "rich_text", "elements": [code]}] if pieces else []
+    kind = "rich_text_preformatted" if part.is_code else "rich_text_quote"
+    text = {"type": kind, "elements": [{"type": "text", "text": piece} for piece in pieces]}
+    return {"type": "rich_text", "elements": [text]}
 
 
 def message(post: Post, web_url: str | None) -> JsonObject:
@@ -36,9 +38,10 @@ def message(post: Post, web_url: str | None) -> JsonObject:
     card, heading = post.card, readable(post.text)
     if card and not heading:
         heading = f"{card.attention.id} {card.attention.kind}: {readable(card.attention.title)}"
-    blocks = [_blocks(Part(heading))[0] | {"block_id": post.key}]
+    heading = beginning(heading, _LONGEST_HEADING) if card else heading
+    blocks = [_block(Part(heading)) | {"block_id": post.key}]
     if card:
-        blocks += [block for part in parts_of(card, controls.ROOM) for block in _blocks(part)]
+        blocks += map(_block, parts_of(card, controls.ROOM))
         buttons = [_button(reply, card) for reply in controls.buttons_of(card)]
         if page := page_of(card.attention, web_url):
             buttons.append({"type": "button", "action_id": "page", "text": _plain("Open in bide"), "url": page})
@@ -46,12 +49,13 @@ def message(post: Post, web_url: str | None) -> JsonObject:
         if footnote := controls.footnote(card, web_url):
             blocks.append({"type": "context", "elements": [_plain(footnote)]})
     # This is only for notifications, and is the one place where Slack would read mentions.
-    text = html.escape(inert(beginning(heading, 300)), quote=False)
+    text = html.escape(inert(beginning(heading, _LONGEST_HEADING)), quote=False)
     return {"text": text, "blocks": blocks, "parse": "none"}
 
 
 def _button(reply: Reply, card: Card) -> JsonObject:
-    button = {"type": "button", "action_id": reply, "text": _plain(controls.LABELS[reply]), "value": card.attention.id}
+    label = controls.label_of(reply, card.attention)
+    button = {"type": "button", "action_id": reply, "text": _plain(label), "value": card.attention.id}
     return button | ({"style": "primary"} if reply in ("approve", "answer", "resume") else {})
 
 
@@ -62,13 +66,12 @@ def dialog(card: Card, reply: Reply) -> JsonObject:
         fields = controls.form_fields(attention)
     elif reply == "edit":
         fields = [*controls.argument_fields(attention), controls.NOTE]
-    shown = [block for part in parts_of(card, controls.ROOM) for block in _blocks(part)]
     return {
         "type": "modal",
         "title": _plain(beginning(f"{attention.id} {attention.kind}", 24)),
-        "submit": _plain(controls.LABELS[reply]),
+        "submit": _plain(controls.label_of(reply, attention)),
         "private_metadata": json.dumps([attention.id, reply]),
-        "blocks": [*shown, *map(_input, fields)],
+        "blocks": [*map(_block, parts_of(card, controls.ROOM)), *map(_input, fields)],
     }
 
 

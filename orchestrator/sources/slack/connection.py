@@ -44,6 +44,7 @@ _PASSING = (
     *("ratelimited", "rate_limited", "message_limit_exceeded", "request_timeout", "service_unavailable"),
     *("internal_error", "fatal_error", "team_added_to_org"),
 )
+_NO_PREVIEWS = {"unfurl_links": False, "unfurl_media": False}
 _QUIET = logging.getLogger("bide.slack")
 _QUIET.disabled = True
 
@@ -193,8 +194,8 @@ class SlackConnection(ChatConnection):
     async def send(self, place: str, post: Post) -> str:
         # A later card would go unseen in a thread that has scrolled away.
         is_later = post.card is not None and post.card.attention.number > 1
-        options = {"thread_ts": place or None, "reply_broadcast": is_later or None, "unfurl_links": False}
-        return str((await self._write("chat.postMessage", post, **options))["ts"])
+        options = {"thread_ts": place or None, "reply_broadcast": is_later or None}
+        return str((await self._write("chat.postMessage", post, **options, **_NO_PREVIEWS))["ts"])
 
     async def find(self, place: str, post: Post, since: float) -> str | None:
         method = "conversations.history" if place == CHANNEL else "conversations.replies"
