@@ -12,6 +12,7 @@ import pytest
 import typer.main
 
 import bide
+from evaluator.policy import load_policy
 from orchestrator.ui.cli.main import app
 from support.embedded import settle
 
@@ -66,6 +67,9 @@ def test_the_configuration_example_is_valid(project):
 @pytest.mark.parametrize("name", ["agents", "cockpit", "sandbox", "teamwork", "worktrees"])
 async def test_the_other_settings_in_the_docs_are_valid(project, open_app, name):
     for block in blocks(ROOT / f"docs/{name}.md", "toml"):
+        if block.startswith("[[rule]]"):
+            assert load_policy(block).rules
+            continue
         project.write("bide.toml", f'[executors.codex]\nkind = "acp"\nagent = "codex"\n{block}')
         assert (await (await open_app()).submit("job", executor="codex")).id
 

@@ -44,7 +44,7 @@ else:
     await app.answer("1.1", "表")
     ticket = await settle(app)
     assert ticket.result == [
-        {"id": 1, "title": "job", "body": "details", "data": {"x": 1}, "attachments": []},
+        {"id": 1, "title": "job", "body": "details", "data": {"x": 1}, "attachments": [], "mode": "work", "plan": None},
         {"n": 1, "text": "表"},
         ["a", "b"],
         [{"type": "answer", "attention": "1.1", "values": {"text": "表"}}],
