@@ -22,15 +22,34 @@ class Bases:
     async def give_one_to(self, spec: NewTicket, where: str) -> NewTicket:
         """Even a ticket with no worktree gets one, for its children. Another host's executor finds its own there."""
         executor = self._config.executors.get(spec.executor)
+        if self._is_unattended and spec.start_from:
+            return await self._for_an_issue(spec, spec.start_from)
         if executor is None:
             return spec
         if spec.base and executor.workspace != "worktree":
             cause = f'base: the executor {spec.executor} does not have workspace = "worktree". Leave the base out.'
             raise BideError("invalid_input", f"{where}: {cause}")
+        if spec.on and spec.base and self._config.remote_for(spec.repo):
+            # That is the base of the ticket below it, which only the remote may have.
+            return spec
         key = spec.repo, spec.base
         if key not in self._known:
             self._known[key] = await (self.named(spec.repo, spec.base, where) if spec.base else self._usual(spec.repo))
         return spec.model_copy(update=self._known[key])
+
+    async def _for_an_issue(self, spec: NewTicket, start_from: str) -> NewTicket:
+        """Have it start from the remote's branch, unless its work is merged here, where the earlier work is too."""
+        remote = self._config.remote_for(spec.repo) or ""
+        is_known = spec.executor in self._config.executors
+        on_accept = self._config.executor_in(spec.executor, spec.repo).on_accept if is_known else None
+        if on_accept == "pull-request" or (on_accept not in ("merge", "squash") and await self._has(spec.repo, remote)):
+            return spec.model_copy(update={"base": start_from.removeprefix(f"{remote}/")})
+        return spec.model_copy(update={"start_from": None} | ({} if spec.base else await self._usual(spec.repo)))
+
+    async def _has(self, repo: str | None, remote: str) -> bool:
+        with suppress(BideError):
+            return remote in (await (await self._git(repo))("remote")).split("\n")
+        return False
 
     async def _git(self, repo: str | None) -> Git:
         return await repository_of(folder_at(self._project.folder, self._config.path_of(repo)))

@@ -200,12 +200,15 @@ class LeavesTheQueue:
 
 @dataclass(frozen=True)
 class PullRequestNews:
-    what: Literal["opened", "refused", "merged", "closed"]
+    what: Literal["opened", "refused", "stuck", "merged", "closed"]
     text: str
-    """Its URL, or why it could not be opened."""
+    """Its URL, or why it could not be opened, or why it cannot be merged."""
     by: Actor = BIDE
     commit: str | None = None
-    """The commit that merged it."""
+    """The commit that merged it, or the one that is stuck."""
+    conflicts: tuple[str, ...] = ()
+    failures: tuple[CheckResult, ...] = ()
+    """The checks that failed in the service's own merge queue."""
 
 
 # From the scheduler.

@@ -88,6 +88,7 @@ class Setback(Value):
     """Why accepted work could not land."""
 
     tip: str
+    """It is empty for a pull request, whose target is elsewhere."""
     conflicts: tuple[str, ...] = ()
     """The files that conflict, by their paths from the top of the repository."""
     failures: tuple[CheckResult, ...] = ()

@@ -142,7 +142,7 @@ class Tickets:
     async def _with_bases(
         self, submissions: Sequence[Submission], specs: list[NewTicket], is_from_a_source: bool
     ) -> list[NewTicket]:
-        if not (self._project.config.current().has_worktrees or any(spec.base for spec in specs)):
+        if not (self._project.config.current().has_worktrees or any(spec.base or spec.start_from for spec in specs)):
             return specs
         from orchestrator.landing.bases import Bases  # It needs git, which is slow to import.
 

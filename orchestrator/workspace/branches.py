@@ -78,6 +78,11 @@ async def starting_point(project: Path, wanted: str | None) -> tuple[str | None,
     if commit is None:
         message = f"The repository {git.folder} has no commit to start a worktree from. Make one."
         raise BideError("workspace_error", message)
+    await require_the_project_in(git, project, commit)
+    return branch, commit
+
+
+async def require_the_project_in(git: Git, project: Path, commit: str) -> None:
     subfolder = project.relative_to(git.folder).as_posix()
     if project != git.folder and await git.maybe("cat-file", "-e", f"{commit}:{subfolder}") is None:
         raise BideError(
@@ -85,7 +90,6 @@ async def starting_point(project: Path, wanted: str | None) -> tuple[str | None,
             f"The repository {git.folder} has no commit of anything in {subfolder}, so a worktree would not have the "
             f"project. Commit its files, or run `git init` in {project}.",
         )
-    return branch, commit
 
 
 async def no_such_branch(git: Git, name: str) -> str:

@@ -6,7 +6,7 @@ from random import Random
 from orchestrator.lifecycle.commands import Accepted, Checked, PullRequestNews, Pushed, Reported, SentBack
 from orchestrator.lifecycle.draft import Draft, Stale
 from orchestrator.lifecycle.masking import for_people
-from orchestrator.lifecycle.state import Idle, Landing, TicketState
+from orchestrator.lifecycle.state import Idle, Landing, Setback, TicketState
 from schemas.actors import Actor
 from schemas.attachments import Attachment, Upload, unused_name
 from schemas.inputs import Refusal
@@ -57,7 +57,7 @@ def _since_approval(ticket: TicketState) -> str:
         return ""
     setback, review = landing.setback, f" in {landing.approval}" if landing.approval else ""
     failing = ", ".join(failure.name for failure in setback.failures)
-    met = f"failed {failing} together with {target}"
+    met = f"failed {failing} together with {target}" if failing else f"could not be merged with {target}"
     if setback.conflicts:
         met = f"conflicted with {target} in {', '.join(setback.conflicts)}"
     gained = f" {target} had gained: {setback.met}" if setback.met else ""
@@ -235,9 +235,16 @@ def pushed(draft: Draft, ending: Pushed) -> None:
 
 def hear(draft: Draft, news: PullRequestNews) -> None:
     ticket, run = draft.ticket, draft.ticket.run
-    if ticket.outcome or run.pull_request is None:
+    if run.pull_request is None or (ticket.outcome and news.what not in ("merged", "closed")):
         raise Stale
+    if ticket.outcome:
+        # If the ticket is retried, its work needs another pull request.
+        run.accepted_commit, run.pull_request = news.commit or run.accepted_commit, None
+        draft.log("heard", f"{news.text} was {news.what}")
+        return
     match news.what:
+        case "stuck":
+            _take_back_from_its_pull_request(draft, news)
         case "opened":
             if run.pull_request.url == news.text:
                 raise Stale
@@ -255,3 +262,15 @@ def hear(draft: Draft, news: PullRequestNews) -> None:
         case "closed":
             run.pull_request = None
             draft.end("cancelled", news.by, f"{news.text} was closed")
+
+
+def _take_back_from_its_pull_request(draft: Draft, news: PullRequestNews) -> None:
+    """It is settled as a setback in bide's own queue is, so its acceptance holds if only both sides are kept."""
+    ticket, run, changes = draft.ticket, draft.ticket.run, draft.ticket.changes()
+    is_as_pushed = run.pull_request is not None and run.pull_request.commit == news.commit
+    if not (changes and is_as_pushed and ticket.waits_for_its_pull_request()):
+        raise Stale
+    draft.log("heard", news.text)
+    setback = Setback(tip="", conflicts=news.conflicts, failures=news.failures)
+    run.landing = Landing(accepted_at=draft.now, approved=changes, status="settling", setback=setback)
+    run.stage, ticket.pending.idle = "accept", None

@@ -37,7 +37,8 @@ async def accept(turn: RunningTurn) -> Ending:
         if ticket.hands_work_back():
             return Accepted(f"handed to its parent, ticket {ticket.relatives.parent}", commit)
         if ticket.lands():
-            return await send_back(turn, worktree, base, commit)
+            tip = await tip_of_target(worktree.repository, worktree.state.into)
+            return await send_back(turn, worktree, base, commit, tip)
         if on_accept == "pull-request":
             return await push(turn, worktree, commit, base)
     branch = worktree.state.branch if worktree else ""
@@ -80,8 +81,11 @@ async def push(turn: RunningTurn, worktree: Worktree, commit: str, base: str) ->
     if remote is None:
         advice = "Add a [sources.NAME] table of the kind github for this repository, then resume the ticket."
         raise BideError("invalid_config", f"No source in bide.toml can open its pull request. {advice}")
-    await tip_of_target(git, state.into)
-    target = await remotes.fetch_tip(checkout, remote, state.into or "")
+    target = await remotes.fetch_tip(checkout, remote, state.into) if state.into else None
+    if target is None:
+        await tip_of_target(git, state.into)
+    elif turn.ticket.run.landing and turn.ticket.run.landing.setback:
+        return await send_back(turn, worktree, base, commit, target)
     if target is None or not await git.is_ancestor(base, target):
         raise BideError(
             "workspace_error",

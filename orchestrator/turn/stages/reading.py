@@ -9,7 +9,7 @@ from orchestrator.lifecycle.rules.relatives import require_room_for_children
 from orchestrator.lifecycle.state import Proposal
 from orchestrator.turn.running import RunningTurn
 from orchestrator.turn.stages.stacking import foundation_of
-from orchestrator.workspace.branches import first_commit_of
+from orchestrator.turn.stages.starting import start_of
 from orchestrator.workspace.generated import Preparation
 from orchestrator.workspace.pruning import remove_workspace
 from orchestrator.workspace.worktree import Worktree
@@ -23,7 +23,7 @@ async def open_a_worktree_to_read(turn: RunningTurn) -> None:
     """One that is left from a turn that stopped to ask something is used again."""
     place, ticket = turn.workplace, turn.ticket
     usual_base = turn.project.config.current().base_of(ticket.spec.repo)
-    _, commit = await first_commit_of(place.location.source, ticket, usual_base)
+    _, commit = await start_of(turn, usual_base)
     commit = await foundation_of(turn, commit)
     worktree = turn.worktree_to_read = Worktree.for_a_trial(place.location, commit, place.sandbox is not None)
     if not await worktree.exists():

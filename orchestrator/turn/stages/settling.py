@@ -1,8 +1,7 @@
-"""Sends accepted work back from the merge queue, with its target merged into its worktree for the executor to mend."""
+"""Sends back accepted work that cannot be merged, with its target merged into its worktree for the executor to mend."""
 
 from orchestrator.lifecycle.commands import SentBack
 from orchestrator.turn.running import RunningTurn
-from orchestrator.workspace.branches import tip_of_target
 from orchestrator.workspace.generated import Preparation
 from orchestrator.workspace.git.merges import read_versions
 from orchestrator.workspace.worktree import Worktree
@@ -13,16 +12,16 @@ _KEEP_BOTH = (
 )
 
 
-async def send_back(turn: RunningTurn, worktree: Worktree, base: str, snapshot: str) -> SentBack:
+async def send_back(turn: RunningTurn, worktree: Worktree, base: str, snapshot: str, tip: str) -> SentBack:
     """The worktree must be at the accepted snapshot. The merge is not committed, since it is known not to work."""
     run, git, into = turn.ticket.run, worktree.git, worktree.state.into
     assert run.landing is not None and run.landing.setback is not None and run.work is not None
-    tip, setback = await tip_of_target(worktree.repository, into), run.landing.setback
+    setback = run.landing.setback
     # If the two share any other commit, a merge would bring in commits that the review did not show.
     is_a_merge = await git.maybe("merge-base", "--all", tip, snapshot) == base
-    # A snapshot that bide made, and knows to fail, must not become part of the branch's history.
+    # A snapshot that bide made, and knows to fail, must not become part of the branch's history, unless it is pushed.
     has_failed = bool(setback.failures) or not all(check.passed for check in run.work.checks)
-    drops_the_snapshot = has_failed and run.landing.approved.was_not_committed
+    drops_the_snapshot = has_failed and run.landing.approved.was_not_committed and not run.pull_request
     parents = (await git("rev-parse", f"{snapshot}^@")).split()
     is_a_merge = is_a_merge and not (drops_the_snapshot and (parents == [base] or len(parents) > 1))
     if is_a_merge:

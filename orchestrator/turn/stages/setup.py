@@ -7,8 +7,9 @@ from orchestrator.turn.place.preparing import prepare_once
 from orchestrator.turn.running import RunningTurn
 from orchestrator.turn.stages.reading import open_a_worktree_to_read
 from orchestrator.turn.stages.stacking import foundation_of, rebuild
+from orchestrator.turn.stages.starting import start_again_after_a_merge, start_of
 from orchestrator.workspace import ownership, staging
-from orchestrator.workspace.branches import first_commit_of, plan_worktree, require_folder, tip_of_target
+from orchestrator.workspace.branches import plan_worktree, require_folder, tip_of_target
 from orchestrator.workspace.generated import Preparation
 from orchestrator.workspace.git import remotes
 from orchestrator.workspace.git.repair import clear_up_after_git
@@ -63,7 +64,7 @@ async def _open_worktree(turn: RunningTurn) -> None:
     if is_new:
         usual_base = turn.project.config.current().base_of(turn.ticket.spec.repo)
         ticket, source = turn.ticket, turn.workplace.location.source
-        into, tip = await first_commit_of(source, ticket, usual_base)
+        into, tip = await start_of(turn, usual_base)
         planned = await plan_worktree(source, ticket, into, await foundation_of(turn, tip))
         await turn.writer.write(SetWorktree(turn.writer.number, planned))
     worktree = turn.workplace.worktree()
@@ -81,6 +82,7 @@ async def _open_worktree(turn: RunningTurn) -> None:
         await staging.put_back(worktree)
     else:
         await _create_worktree(turn, worktree, is_new)
+    await start_again_after_a_merge(turn, turn.workplace.worktree() or worktree)
     await rebuild(turn)
     await _catch_up_with_the_target(turn)
     await _merge_incoming(turn)

@@ -2,7 +2,7 @@
 
 from orchestrator.lifecycle.commands import SetWorktree
 from orchestrator.turn.running import RunningTurn
-from orchestrator.workspace.branches import first_commit_of
+from orchestrator.turn.stages.starting import start_of
 from orchestrator.workspace.diffs import base_of
 from orchestrator.workspace.generated import Preparation
 from orchestrator.workspace.git import remotes
@@ -25,7 +25,11 @@ async def foundation_of(turn: RunningTurn, tip: str) -> str:
     for commit in commits:
         if remote and not await git.commit_of(commit):
             await remotes.fetch(place.location.checkout, remote, commit)
-    top, *others = [tip, *commits] if any(it.has_landed for it in below) else commits
+    # A pull request that has been merged is in the remote's branch.
+    in_the_tip = [
+        it.has_landed or (it.has_succeeded and it.commit and await git.is_ancestor(it.commit, tip)) for it in below
+    ]
+    top, *others = [tip, *commits] if any(in_the_tip) else commits
     for other in others:
         if await git.is_ancestor(top, other):
             top = other
@@ -45,7 +49,7 @@ async def rebuild(turn: RunningTurn) -> None:
     built_on = ticket.foundation()
     if worktree.state.built_on == built_on or ticket.run.stage == "accept":
         return
-    _, tip = await first_commit_of(worktree.location.source, ticket, worktree.state.into)
+    _, tip = await start_of(turn, worktree.state.into)
     base, before = await foundation_of(turn, tip), await worktree.snapshot()
     merged = await apply_change(worktree.repository, await base_of(worktree, before), before, base)
     commit, conflicts = await worktree.commit(merged.files, [base], worktree.title), tuple(merged.conflicts)
