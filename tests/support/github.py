@@ -84,6 +84,7 @@ def check_against_openapi(sent):
     for name, text in sent.url.query.items():
         schema = parameters[name]["schema"]
         jsonschema.validate(int(text) if schema["type"] == "integer" else text, schema)
-    if sent.body:
+    # `doctor` tries its permissions with a body that GitHub must refuse.
+    if sent.body not in (b"", b"{}"):
         schema = operation["requestBody"]["content"]["application/json"]["schema"]
         jsonschema.Draft4Validator(schema | {"additionalProperties": False}).validate(json.loads(sent.body))

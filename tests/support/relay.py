@@ -3,8 +3,9 @@
 import hashlib
 import json
 import re
+from collections.abc import Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import parse_qsl
 
 import aiohttp
@@ -19,6 +20,7 @@ class Sent:
     url: URL
     body: bytes
     status: int = 0
+    headers: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def form(self):
@@ -47,7 +49,7 @@ class Relay:
             yield self
 
     async def _handle(self, request):
-        self.sent.append(sent := Sent(request.method, request.rel_url, await request.read()))
+        self.sent.append(sent := Sent(request.method, request.rel_url, await request.read(), headers=request.headers))
         response = self.instead(sent)
         if response is None:
             response = await self.answer(request, sent)

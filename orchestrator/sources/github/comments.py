@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from orchestrator.sources.cards import TOO_LONG, fits, has_a_password
 from orchestrator.sources.github import wording
-from orchestrator.sources.github.client import Client
+from orchestrator.sources.github.client import Client, is_a_bot
 from orchestrator.sources.posting import key_for, post_once
 from orchestrator.sources.source import Connection, Declined, Post
 from schemas.actors import Actor, Sender
@@ -18,6 +18,17 @@ _IS_A_COMMAND = re.compile(r"`*/bide\b", re.IGNORECASE)
 _COMMAND = re.compile(
     r"`*/bide\s+(approve|reject|answer|resume)\s+#?(\d+\.\d+)`*(?:[\s:,]+(.*))?", re.IGNORECASE | re.DOTALL
 )
+_NO_WRITE_ACCESS = "Only somebody with write access to this repository can give bide a command."
+_IN_PUBLIC = {
+    "not_found": "No Attention has that id.",
+    "already_resolved": "That Attention has been decided or withdrawn already.",
+    "expired": "That Attention has expired.",
+    "out_of_date": "The ticket has changed meanwhile.",
+    "invalid_config": "There is a mistake in the project's configuration.",
+    "ticket_ended": "The ticket has ended.",
+    "too_large": "It is too long.",
+    "workspace_error": "The work cannot be merged as things stand.",
+}
 
 
 class TryLater(Exception):
@@ -37,17 +48,27 @@ class Comments:
     connection: Connection
     client: Client
 
+    async def _since(self, issue: str, after: int) -> list[JsonObject]:
+        found = [it for it in await self.client.all(f"issues/{issue}/comments") if it["id"] > after and text_of(it)]
+        return sorted((it for it in found if not text_of(it).startswith(wording.OWN)), key=lambda it: it["id"])
+
     async def trusted(self, issue: str, after: int) -> list[JsonObject]:
         """Return the comments on an issue or a pull request that are to be obeyed, oldest first."""
-        found = [it for it in await self.client.all(f"issues/{issue}/comments") if it["id"] > after and text_of(it)]
-        found = [it for it in found if not text_of(it).startswith(wording.OWN)]
-        return [it for it in sorted(found, key=lambda it: it["id"]) if await self.client.is_trusted(it["user"])]
+        return [it for it in await self._since(issue, after) if await self.client.is_trusted(it["user"])]
 
     async def obey_new(self, issue: str, name: str, record: JsonObject) -> None:
         """`record` is stored under `name`, and has the ticket and the id of the last comment that was obeyed."""
-        for comment in await self.trusted(issue, record["comment"]):
-            sender = Sender(Actor("person", comment["user"]["login"]), f"github comment {comment['id']}")
-            await self.obey(issue, record["ticket"], sender, text_of(comment), is_a_command(comment))
+        for comment in await self._since(issue, record["comment"]):
+            user, ticket = comment["user"], record["ticket"]
+            if await self.client.is_trusted(user):
+                sender = Sender(Actor("person", user["login"]), f"github comment {comment['id']}")
+                await self.obey(issue, ticket, sender, text_of(comment), is_a_command(comment))
+            elif user and is_a_command(comment) and not is_a_bot(user):
+                # Each is told once, so that nobody can use up what bide may post in an hour.
+                sender = Sender(Actor("person", user["login"]), f"github outsider {user['login']} on {issue}")
+                await self.say_why(issue, ticket, sender, _NO_WRITE_ACCESS)
+            else:
+                continue
             record["comment"] = comment["id"]
             await self.connection.records.put(name, record)
 
@@ -65,13 +86,15 @@ class Comments:
                 raise TryLater from None
             # People go on talking on an issue that is done with.
             if is_a_reply or not has_ended:
-                await self.say_why(issue, ticket, sender, await self._fit_to_post(error))
+                await self.say_why(issue, ticket, sender, await self.fit_to_post(error, ticket))
 
-    async def _fit_to_post(self, error: BideError) -> str:
+    async def fit_to_post(self, error: BideError, ticket: int) -> str:
         """A refusal lists what else is open, with its arguments."""
         is_public = not (await self.client.get(""))["private"]
         is_safe = not is_public or error.code in ("invalid_answer", "invalid_input")
-        return error.message.partition("Open on ticket")[0] if is_safe else f"That was not applied ({error.code})."
+        if is_safe:
+            return error.message.partition("Open on ticket")[0]
+        return f"That was not applied. {_IN_PUBLIC.get(error.code, error.code)} The rest is in: bide show {ticket}"
 
     async def say_why(self, issue: str, ticket: int, sender: Sender, text: str) -> None:
         key = key_for(await self.connection.service.tickets.show(ticket), sender.key or "")

@@ -9,7 +9,9 @@ from orchestrator.service.sources import Records
 from orchestrator.sources.github import wording
 from orchestrator.sources.github.client import Client
 from orchestrator.sources.github.comments import Comments, TryLater, text_of
+from orchestrator.sources.github.failures import Failures
 from orchestrator.sources.github.issues import Issues, digest
+from orchestrator.sources.github.permissions import try_permissions
 from orchestrator.sources.github.pull_requests import PullRequests
 from orchestrator.sources.github.settings import GitHub
 from orchestrator.sources.source import Connection, Declined, Post, Unavailable
@@ -28,7 +30,7 @@ class GitHubConnection(Connection):
         self.seconds_between_polls = settings.poll.total_seconds()
         comments = Comments(self, client)
         self._issues = Issues(self, settings, client, comments)
-        self._pulls = PullRequests(self, settings, client, comments)
+        self._pulls = PullRequests(self, settings, client, comments, Failures(client))
 
     async def _repository(self) -> JsonObject:
         try:
@@ -39,7 +41,10 @@ class GitHubConnection(Connection):
 
     async def check(self) -> str:
         repository = await self._repository()
-        return f"{repository['full_name']} is {'private' if repository['private'] else 'public'}, and can be read."
+        said = await try_permissions(
+            self._client, repository, self.service.sources.opens_pull_requests(self._settings.repo)
+        )
+        return f"{repository['full_name']} is {'private' if repository['private'] else 'public'}. {said}"
 
     async def poll(self) -> None:
         since = (await self.records.get("since")).get("time")
@@ -62,7 +67,8 @@ class GitHubConnection(Connection):
             is_complete &= await self._attempt(self._pulls.take_in(number, version))
         for issue in sorted((it for it in changed if not it.get("pull_request")), key=lambda it: it["number"]):
             is_complete &= await self._attempt(self._issues.take_in(issue))
-        await self._attempt(self._pulls.look_at_ci())
+        await self._attempt(self._issues.look_for_those_that_have_gone())
+        await self._pulls.look_at_those_that_wait()
         if changed and is_complete:
             latest = max(datetime.fromisoformat(issue["updated_at"]) for issue in changed)
             time = (latest - _OVERLAP).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
@@ -85,7 +91,7 @@ class GitHubConnection(Connection):
             each = ticket if number == ticket.id else await self.service.tickets.show(number)
             issue: str | None = (await self.records.get(f"ticket/{number}")).get("issue")
             is_ours = each.pull_request and self._settings.remote_for(each.repo) and not each.phase.startswith("ended")
-            if place := (await self._pulls.open(each, issue) if is_ours else None) or issue:
+            if place := (await self._pulls.open(each) if is_ours else None) or issue:
                 return place
         return None
 

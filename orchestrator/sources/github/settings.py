@@ -20,6 +20,13 @@ class GitHub(Source):
     repo: str | None = None
     """Which of the project's repositories this is."""
     remote: str = "origin"
+    base: Name | None = None
+    """The branch that the work on an issue is for, if it is not the repository's default."""
+    bots: tuple[Name, ...] = ()
+    """The logins whose reviews reach the executor, as a machine's messages."""
+
+    def names_the_bot(self, login: str) -> bool:
+        return login.casefold() in map(str.casefold, self.bots)
 
     def remote_for(self, repo: str | None) -> str | None:
         return self.remote if (repo or "").casefold() == (self.repo or "").casefold() else None

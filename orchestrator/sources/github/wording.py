@@ -4,12 +4,15 @@ from orchestrator.sources.cards import fenced, fits, has_a_password, inert, page
 from orchestrator.sources.source import Post
 from schemas.attentions import MAY_HAVE_RUN, Attention
 from schemas.forms import forms
+from schemas.reviews import ITS_CLAIM, evidence_of
 from schemas.text.cutting import beginning
+from schemas.text.escapes import readable
 from schemas.tickets import Card, Ticket
+from schemas.work import Work
 
 OWN = "<!-- bide "
 """Every comment of bide's starts with this. Its token may be a person's, so the author does not tell."""
-ROOM, _MOST_FIELDS = 20_000, 40
+ROOM, _MOST_FIELDS, _LONGEST_FACT = 20_000, 40, 1000
 """A comment can have 65,536 characters, and indenting may double a text."""
 
 
@@ -59,13 +62,15 @@ def _fields(attention: Attention) -> list[str]:
     return [fenced("\n".join(beginning(line, 400) for line in lines))] if lines else []
 
 
-def pull_request(ticket: Ticket, issue: str | None) -> dict[str, str]:
-    paragraphs = [
-        fenced(beginning(ticket.summary, ROOM)) if ticket.summary else "",
-        f"Closes #{issue}." if issue else "",
-    ]
+def pull_request(ticket: Ticket, work: Work | None, closes: str | None, part_of: str | None) -> dict[str, str]:
+    """Return its title and its body. With `work`, that has what bide measured."""
+    paragraphs = [ITS_CLAIM, fenced(beginning(ticket.summary, ROOM))] if ticket.summary else []
+    if work and ticket.pull_request:
+        facts = "\n".join(beginning(readable(fact.text), _LONGEST_FACT) for fact in evidence_of(work))
+        paragraphs += [f"What bide measured, at {ticket.pull_request.commit[:12]}:", fenced(facts)]
+    if ticket.attempts:
+        paragraphs.append(f"It was chosen from {len(ticket.attempts)} attempts. See `bide compare {ticket.id}`.")
+    if closes or part_of:
+        paragraphs.append(f"Closes #{closes}." if closes else f"It is part of #{part_of}.")
     paragraphs.append(f"This is bide's ticket {ticket.id}. Comments from people with write access go to its executor.")
-    return {
-        "title": beginning(inert(" ".join(ticket.title.split())), 250),
-        "body": "\n\n".join(filter(None, paragraphs)),
-    }
+    return {"title": beginning(inert(" ".join(ticket.title.split())), 250), "body": "\n\n".join(paragraphs)}
