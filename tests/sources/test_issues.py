@@ -3,6 +3,7 @@
 import pytest
 
 from bide import Action, Ask, Blocked, Ready
+from schemas.reports import Planned
 from support.embedded import script, sync
 from support.relay import refusal
 from support.waits import form_of
@@ -41,7 +42,8 @@ async def test_an_issue_becomes_one_ticket_and_a_comment_answers_it(hub, open_ap
     await sync(app)
     assert (await app.show(1)).phase == "ended/succeeded"
     assert [item["values"] for item in worker.seen[1]] == [{"text": "the blue one"}]
-    card, end = await hub.posts(number)
+    card, told, end = await hub.posts(number)
+    assert "outsider: Only somebody with write access" in told
     assert "1.1 was answered by writer" in card and "/bide" not in card
     assert "Ticket 1 has ended: succeeded" in end
 
@@ -147,3 +149,101 @@ async def test_a_form_is_answered_by_its_fields_and_only_on_its_own_issue(hub, o
     assert worker.seen[2][0]["values"] == {"size": 3, "name": "it's C:\\two words"}
     posts = await hub.posts()
     assert "is not about ticket 1" in posts[1] and "size" in posts[2]
+
+
+async def test_reopening_follows_up_with_what_was_said_and_only_for_write_access(hub, open_app, crashes):
+    await hub.issue()
+    app = await open_app(w=(worker := script(DONE)))
+    await sync(app)
+    # No poll sees it closed.
+    await hub.call("writer", "PATCH", "issues/1", state="closed")
+    await hub.comment("It still fails for an empty list.")
+    await hub.call("writer", "PATCH", "issues/1", state="open")
+    await sync(app)
+    ((heard,),) = worker.seen[1:]
+    assert heard["by"] == "writer" and "reopened the issue" in heard["text"] and "an empty list" in heard["text"]
+
+    await hub.call("writer", "PATCH", "issues/1", state="closed")
+    await sync(app)
+    await hub.call("writer", "PATCH", "issues/1", state="open")
+    hub.instead = timeline({"id": 10**9, "event": "reopened", "actor": {"login": "outsider"}})
+    await sync(app)
+    assert len(worker.seen) == 2 and "Only somebody with write access" in (await hub.posts())[-1]
+
+
+def timeline(*events):
+    return lambda sent: refusal(200, list(events)) if sent.url.name == "timeline" else None
+
+
+async def test_taking_the_label_off_stops_the_ticket_and_putting_it_back_goes_on(hub, open_app):
+    await hub.issue()
+    app = await open_app(w=script(ASKS, DONE))
+    await sync(app)
+    await hub.call("writer", "DELETE", "issues/1/labels/Bide")
+    await sync(app)
+    assert (await app.show(1)).phase == "ended/cancelled"
+    assert "The label was taken off issue 1." in [event.text for event in await app.log(1)]
+    await hub.call("writer", "POST", "issues/1/labels", labels=["Bide"])
+    await sync(app)
+    assert (await app.show(1)).phase == "ended/succeeded"
+
+
+async def test_an_issue_that_is_deleted_or_moved_stops_its_ticket_and_one_that_a_list_misses_does_not(hub, open_app):
+    for _ in range(3):
+        await hub.issue()
+    app = await open_app(w=script(ASKS))
+    await sync(app)
+    moved = await hub.call("owner", "GET", "issues/2") | {"html_url": f"{hub.url}/owner/other/issues/2"}
+    hub.instead = lambda sent: {
+        "issues": refusal(200, moved if "other" in sent.url.parts else []),
+        "1": refusal(410, {"message": "This issue was deleted"}),
+        "2": refusal(200, moved)
+        if "other" in sent.url.parts
+        else refusal(301, {}, Location="/repos/owner/other/issues/2"),
+    }.get(sent.url.name)
+    await sync(app)
+    assert [(await app.show(it)).phase for it in (1, 2, 3)] == ["ended/cancelled", "ended/cancelled", "person/answer"]
+
+
+async def test_only_write_access_vouches_for_an_outsiders_issue(hub, open_app):
+    await hub.call("owner", "PATCH", "", private=False)
+    labellers = [{"login": "outsider"}, {"login": "owner[bot]", "type": "Bot"}, {"login": "a-triager"}, None]
+    for _ in range(len(labellers) + 1):
+        await hub.issue(by="outsider")
+    event = {"id": 1, "event": "labeled", "label": {"name": "Bide"}, "created_at": "2020-01-01T00:00:00Z"}
+    events = [*([event | {"actor": it}] for it in labellers), []]
+
+    def instead(sent):
+        if "a-triager" in sent.url.parts:
+            return refusal(200, {"permission": "read", "role_name": "triage"})
+        return refusal(200, events[int(sent.url.parts[-2]) - 1]) if sent.url.name == "timeline" else None
+
+    hub.instead = instead
+    await sync(app := await open_app(w=script(ASKS)))
+    assert await app.ls(all=True) == []
+    for number in range(1, len(events) + 1):
+        assert "Nobody with write access has labelled" in (await hub.posts(number))[0]
+
+
+@pytest.mark.parametrize("is_private", [True, False])
+async def test_a_plan_is_rejected_and_approved_by_comments_and_shown_only_in_private(hub, open_app, is_private):
+    await hub.call("owner", "PATCH", "", private=is_private)
+    await hub.call("owner", "POST", "labels", name="bide:plan", color="aabbcc")
+    await hub.issue()
+    await hub.call("writer", "POST", "issues/1/labels", labels=["bide:plan"])
+    plan = Planned(text="Split the parser. " * 200, tickets=[{"key": "a", "title": "Lexer", "body": "Tokens first."}])
+    app = await open_app(w=(worker := script(Planned(text="Rewrite it all."), plan, ASKS, workspace="directory")))
+    await sync(app)
+    await hub.comment("/bide reject 1.1 Too much.")
+    await sync(app)
+    assert "Too much." in str(worker.seen[1])
+    card = (await hub.posts())[-1]
+    assert "/bide approve 1.2" in card and "/bide reject 1.2" in card
+    assert (card.count("parser") == 200, "Tokens first." in card) == (is_private, is_private)
+    await hub.comment("/bide approve 1.1")
+    await hub.comment("/bide approve 1.2")
+    await sync(app)
+    assert (await app.show(2)).title == "Lexer"
+    told = next(post for post in await hub.posts() if "writer: " in post)
+    assert "1.1" in told if is_private else "has been decided or withdrawn already" in told
+    assert is_private or not any("parser" in post or "Too much" in post for post in await hub.posts())

@@ -4,11 +4,12 @@ from contextlib import closing
 
 import anyio
 import pytest
-from aiohttp.web import json_response
+from aiohttp.web import Response, json_response
 
 from bide import Ready
 from support.embedded import eventually, script, settle, sync
 from support.github import Hub
+from support.relay import refusal
 from support.repository import commit, git, in_a_worktree, writes
 from support.services import Gitea
 
@@ -68,6 +69,7 @@ async def test_from_an_issue_through_a_review_and_a_failure_to_a_merge(forge, pr
     await sync(app)
     ticket, pull = await app.show(1), await forge.call("owner", "GET", "pulls/2")
     assert (ticket.phase, ticket.pull_request.url, ticket.attentions) == ("idle", pull["html_url"], [])
+    assert "No check ran on this work" in pull["body"]
     assert "Closes #1." in pull["body"] and "@everyone" not in pull["title"]
     assert git(project.folder, "show", "main:a.txt") == "one\ntwo"
     await app.submit("Afterwards", after=[1])
@@ -153,8 +155,8 @@ async def test_with_no_source_the_card_says_what_to_add(project, open_app):
     assert "[sources.NAME]" in (await settle(app)).attentions[0].prompt
 
 
-async def test_githubs_own_review_comments_and_check_runs(hub, project, open_app, tmp_path):
-    # `emulate` takes no push, so that goes to a folder, and it is told of the branch.
+async def waiting_on_emulate(hub, project, open_app, tmp_path):
+    """`emulate` takes no push, so that goes to a folder, and it is told of the branch."""
     project.write("policy.toml", "")
     commit(project, {"a.txt": "one\n"})
     git(tmp_path, "clone", "-q", "--bare", project.folder, "remote.git")
@@ -164,6 +166,11 @@ async def test_githubs_own_review_comments_and_check_runs(hub, project, open_app
     start = (await hub.call("owner", "GET", "git/ref/heads/main"))["object"]["sha"]
     await hub.call("owner", "POST", "git/refs", ref=f"refs/heads/{(await settle(app)).branch}", sha=start)
     await approve(app)
+    return app, worker, start
+
+
+async def test_githubs_own_review_comments_and_check_runs(hub, project, open_app, tmp_path):
+    app, worker, start = await waiting_on_emulate(hub, project, open_app, tmp_path)
     on_a_line = [{"path": "a.txt", "position": 1, "body": "Why?"}]
     await hub.call("writer", "POST", "pulls/1/reviews", event="COMMENT", body="", comments=on_a_line)
     ticket = await approve(app)
@@ -180,3 +187,127 @@ async def test_githubs_own_review_comments_and_check_runs(hub, project, open_app
     await sync(app)
     ((failure,),) = worker.seen[2:]
     assert all(text in failure["text"] for text in ("tests failed", "test_a", "a.txt:1: Odd."))
+
+
+def a_colleague_pushes(forge, folder, files, branch="main"):
+    if not (folder / "theirs").exists():
+        git(folder, "clone", "-q", forge.remote, "theirs")
+    git(folder / "theirs", "pull", "-q")
+    for name, text in files.items():
+        (folder / "theirs" / name).write_text(text)
+    for arguments in (["add", "."], ["commit", "-qm", "Theirs"], ["push", "-q", "origin", f"HEAD:{branch}"]):
+        git(folder / "theirs", *arguments)
+
+
+async def files_of(forge, project, number):
+    """Return the files that the pull request changes, as the service works them out."""
+    pull = await forge.call("owner", "GET", f"pulls/{number}")
+    git(project.folder, "fetch", "-q", "origin")
+    return git(
+        project.folder, "diff", "--name-only", f"origin/{pull['base']['ref']}...origin/{pull['head']['ref']}"
+    ).split()
+
+
+async def test_an_issue_starts_from_a_branch_that_only_the_remote_has_and_again_once_reopened(
+    forge, project, open_app, tmp_path
+):
+    a_colleague_pushes(forge, tmp_path, {"theirs.txt": "theirs\n"}, "develop")
+    project.write("bide.toml", forge.table() + 'base = "develop"\n')
+    await forge.call("owner", "PATCH", "", private=False)
+    await forge.issue(by="outsider")
+    app = await open_app(
+        w=in_a_worktree(writes({"a.txt": "new\n"}), writes({"b.txt": "b\n"}), on_accept="pull-request")
+    )
+    await approve(app)
+    pull = await forge.call("owner", "GET", "pulls/2")
+    assert pull["base"]["ref"] == "develop" and "No check ran" not in pull["body"]
+    assert await files_of(forge, project, 2) == ["a.txt"]
+    assert git(project.folder, "show", f"{pull['head']['sha']}:theirs.txt") == "theirs"
+    await merge(forge, 2)
+    await forge.call("writer", "PATCH", "issues/1", state="closed")
+    await sync(app)
+    assert (await app.show(1)).phase == "ended/succeeded"
+    await forge.call("writer", "PATCH", "issues/1", state="open")
+    ticket = await approve(app)
+    assert ticket.pull_request.url.endswith("/3") and await files_of(forge, project, 3) == ["b.txt"]
+
+
+async def test_one_that_comes_to_conflict_goes_back_to_the_executor(forge, project, open_app, tmp_path):
+    app = await open_app(w=(worker := opens_pull_requests("one\nours\n", "one\nboth\n")))
+    await app.submit("Local")
+    await approve(app)
+    a_colleague_pushes(forge, tmp_path, {"a.txt": "one\ntheirs\n", "b.txt": "b\n"})
+
+    async def has_noticed():
+        return not (await forge.call("owner", "GET", "pulls/1"))["mergeable"]
+
+    await eventually(has_noticed)
+    ticket = await approve(app)
+    assert "conflicts in: a.txt" in worker.seen[1][0]["reason"] and len(worker.seen) == 2
+    assert ticket.phase == "idle" and await files_of(forge, project, 1) == ["a.txt"]
+    await merge(forge, 1)
+    await sync(app)
+    assert (await app.show(1)).phase == "ended/succeeded"
+
+
+async def test_one_on_top_of_another_is_opened_after_a_squash_with_only_its_own_change(
+    forge, project, open_app, tmp_path
+):
+    steps = writes({"a.txt": "lower\n"}), writes({"b.txt": "upper\n"})
+    app = await open_app(w=(worker := in_a_worktree(*steps, on_accept="pull-request")))
+    await app.submit("Lower")
+    await approve(app)
+    await app.submit("Upper", on=[1])
+    assert (await approve(app, 2)).pull_request is None
+    assert len(await forge.call("owner", "GET", "pulls?state=all")) == 1
+    await merge(forge, 1)
+    a_colleague_pushes(forge, tmp_path, {"c.txt": "c\n"})
+    await sync(app)
+    upper = await app.show(2)
+    assert (upper.phase, upper.attentions, len(worker.seen)) == ("idle", [], 2)
+    assert await files_of(forge, project, 2) == ["b.txt"]
+    assert git(project.folder, "rev-parse", f"{upper.pull_request.commit}^") == git(
+        project.folder, "rev-parse", "origin/main"
+    )
+
+
+async def test_a_named_bots_review_is_a_machines_message_and_any_other_leaves_a_line(hub, project, open_app, tmp_path):
+    project.write("bide.toml", hub.table() + 'bots = ["Linter[bot]"]\n')
+    app, worker, _ = await waiting_on_emulate(hub, project, open_app, tmp_path)
+    users = [{"login": "other[bot]", "type": "Bot"}, {"login": "outsider"}, {"login": "linter[bot]", "type": "Bot"}]
+    reviews = [
+        {"id": id, "user": user, "state": "COMMENTED", "body": f"/bide approve 1.2 says {user['login']}"}
+        for id, user in enumerate(users)
+    ]
+    hub.instead = lambda sent: json_response(reviews) if sent.url.name == "reviews" else None
+    await hub.comment("<!-- bide changes the pull request -->")
+    await sync(app)
+    ((heard,),) = worker.seen[1:]
+    assert "says linter[bot]" in heard["text"] and heard["human"] is False
+    ignored = [event.text for event in await app.log(1) if "is ignored" in event.text]
+    assert len(ignored) == 2 and "other[bot], which `bots`" in ignored[0] and "no write access" in ignored[1]
+
+
+async def test_the_merge_queue_rejects_it_and_the_token_is_a_fine_grained_one(hub, project, open_app, tmp_path):
+    app, worker, _ = await waiting_on_emulate(hub, project, open_app, tmp_path)
+    removal, group = {"id": "first", "reason": "manual", "beforeCommit": None}, "f" * 40
+
+    def instead(sent):
+        runs = [{"id": 7, "conclusion": "failure"}] if sent.url.query.get("head_sha") == group else []
+        return {
+            "graphql": json_response(
+                {"data": {"repository": {"pullRequest": {"timelineItems": {"nodes": [removal]}}}}}
+            ),
+            "check-runs": refusal(403, {"message": "Resource not accessible by personal access token"}),
+            "runs": json_response({"workflow_runs": runs}),
+            "jobs": json_response({"jobs": [{"id": 8, "name": "tests", "conclusion": "failure"}]}),
+            "logs": Response(text="test_b failed"),
+        }.get(sent.url.name)
+
+    hub.instead = instead
+    await sync(app)
+    assert len(worker.seen) == 1 and "removed the pull request: manual" in (await app.log(1))[-1].text
+    removal |= {"id": "second", "reason": "failed_checks", "beforeCommit": {"oid": group}}
+    await sync(app)
+    ((refused,),) = worker.seen[1:]
+    assert "fails together with main" in refused["reason"] and "test_b failed" in refused["reason"]
