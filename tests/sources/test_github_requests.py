@@ -7,7 +7,7 @@ from bide import Ask
 from orchestrator.sources.github.client import open_client
 from orchestrator.sources.github.failures import Failures
 from orchestrator.sources.github.permissions import try_permissions
-from orchestrator.sources.github.settings import GitHub
+from orchestrator.sources.kinds import GitHubSource
 from orchestrator.sources.source import Declined, Unavailable
 from support.embedded import script, sync
 from support.relay import refusal
@@ -16,7 +16,7 @@ NOT_FOR_THIS_TOKEN = {"message": "Resource not accessible by personal access tok
 
 
 def client_of(hub):
-    return open_client(GitHub(kind="github", repository=hub.name, url=hub.url, token_env="BIDE_SOURCE_HUB"))
+    return open_client(GitHubSource(kind="github", repository=hub.name, url=hub.url, token_env="BIDE_SOURCE_HUB"))
 
 
 async def test_a_login_in_netrc_is_left_alone_and_the_version_is_pinned(hub, monkeypatch, tmp_path):

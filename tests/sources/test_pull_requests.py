@@ -7,7 +7,8 @@ import pytest
 from aiohttp.web import Response, json_response
 
 from bide import Ready
-from support.embedded import eventually, script, settle, sync
+from orchestrator.sources.running import check_sources
+from support.embedded import eventually, script, service_of, settle, sync
 from support.github import Hub
 from support.relay import refusal
 from support.repository import commit, git, in_a_worktree, writes
@@ -311,3 +312,13 @@ async def test_the_merge_queue_rejects_it_and_the_token_is_a_fine_grained_one(hu
     await sync(app)
     ((refused,),) = worker.seen[1:]
     assert "fails together with main" in refused["reason"] and "test_b failed" in refused["reason"]
+
+
+async def test_that_of_the_attempt_that_was_chosen_says_so_and_doctor_makes_none(forge, open_app):
+    app = await open_app(w=opens_pull_requests("new\n"))
+    (finding,) = [it async for it in check_sources(service_of(app))]
+    assert "has each permission" in str(finding)
+    await app.attempts("Local", times=2)
+    await approve(app, 2)
+    (pull,) = await forge.call("owner", "GET", "issues?state=all")
+    assert "chosen from 2 attempts" in pull["body"] and "ticket 2" in pull["body"]
