@@ -8,6 +8,8 @@ from aiohttp.web import Response, json_response
 
 from bide import Ready
 from orchestrator.sources.running import check_sources
+from orchestrator.workspace.git.commands import Git
+from orchestrator.workspace.git.remotes import accepted_tips
 from support.embedded import eventually, script, service_of, settle, sync
 from support.github import Hub
 from support.relay import refusal
@@ -224,6 +226,7 @@ async def test_an_issue_starts_from_a_branch_that_only_the_remote_has_and_again_
     assert pull["base"]["ref"] == "develop" and "No check ran" not in pull["body"]
     assert await files_of(forge, project, 2) == ["a.txt"]
     assert git(project.folder, "show", f"{pull['head']['sha']}:theirs.txt") == "theirs"
+    assert await accepted_tips(Git(project.folder), "develop") == [git(project.folder, "rev-parse", "origin/develop")]
     await merge(forge, 2)
     await forge.call("writer", "PATCH", "issues/1", state="closed")
     await sync(app)

@@ -17,6 +17,7 @@ from orchestrator.turn.place.workplace import Workplace
 from orchestrator.workspace.branches import starting_point
 from orchestrator.workspace.copying import copy_in
 from orchestrator.workspace.generated import Preparation
+from orchestrator.workspace.git.remotes import accepted_tips
 from orchestrator.workspace.templates import Series, Template, dependency_folders, template_in_use
 from orchestrator.workspace.worktree import Worktree
 from schemas.errors import BideError
@@ -195,9 +196,8 @@ async def _users_commit(place: Workplace) -> str | None:
     if worktree is None:
         return None
     git, state = worktree.repository, worktree.state
-    tip = await git.tip_of(state.into) if state.into else None
-    tip = tip or (await starting_point(place.location.source, None))[1]
-    return await git.maybe("merge-base", tip, state.snapshot) or tip
+    tips = await accepted_tips(git, state.into) or [(await starting_point(place.location.source, None))[1]]
+    return await git.maybe("merge-base", state.snapshot, *tips) or tips[0]
 
 
 async def _find(series: Series, commit: str | None, copied: str) -> Template | None:

@@ -17,6 +17,7 @@ from orchestrator.config.settings import Check
 from orchestrator.files import locked, replace_text
 from orchestrator.turn.place.preparing import prepare_once
 from orchestrator.turn.place.workplace import Workplace
+from orchestrator.workspace.git.remotes import accepted_tips
 from orchestrator.workspace.worktree import Worktree
 from schemas.errors import BideError
 from schemas.text.durations import roughly
@@ -106,7 +107,7 @@ async def try_on(
     into = own.state.into
     trial = place.for_a_trial(Worktree.for_a_trial(place.location.for_a_trial(), base, own.sandboxed, into))
     # A commit that is on the user's branch has no unaccepted work, so its `prepare` may reach any public host.
-    is_users_own = into is not None and await own.repository.is_ancestor(base, f"refs/heads/{into}")
+    is_users_own = any([await own.repository.is_ancestor(base, it) for it in await accepted_tips(own.repository, into)])
     try:
         async with trial.thrown_away_afterwards(is_users_own):
             await prepare_once(trial)

@@ -81,7 +81,7 @@ async def push(turn: RunningTurn, worktree: Worktree, commit: str, base: str) ->
     if remote is None:
         advice = "Add a [sources.NAME] table of the kind github for this repository, then resume the ticket."
         raise BideError("invalid_config", f"No source in bide.toml can open its pull request. {advice}")
-    target = await remotes.fetch_tip(checkout, remote, state.into) if state.into else None
+    target = await remotes.fetch_target(checkout, remote, state.into) if state.into else None
     if target is None:
         await tip_of_target(git, state.into)
     elif turn.ticket.run.landing and turn.ticket.run.landing.setback:

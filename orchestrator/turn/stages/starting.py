@@ -33,7 +33,7 @@ async def start_of(turn: RunningTurn, usual_base: str | None) -> tuple[str | Non
 async def _tip_on(turn: RunningTurn, git: Git, remote: str, branch: str) -> str | None:
     """Return where the remote's branch is. A remote that is down holds up no work."""
     try:
-        return await remotes.fetch_tip(git.folder, remote, branch)
+        return await remotes.fetch_target(git.folder, remote, branch)
     except BideError as error:
         turn.output.progress(f"{remote} could not be asked for {branch}, so this goes by your last fetch. {error}")
         return await git.commit_of(f"refs/remotes/{remote}/{branch}")

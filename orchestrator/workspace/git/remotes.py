@@ -26,6 +26,19 @@ async def fetch_tip(checkout: Path, remote: str, branch: str) -> str | None:
     return tip
 
 
+async def fetch_target(checkout: Path, remote: str, branch: str) -> str | None:
+    """Fetch the tip of a branch that pull requests are for, and remember it as having only accepted work."""
+    if tip := await fetch_tip(checkout, remote, branch):
+        await Git(checkout).maybe("update-ref", f"refs/bide/targets/{branch}", tip)
+    return tip
+
+
+async def accepted_tips(git: Git, branch: str | None) -> list[str]:
+    """Return the tip of the user's branch, and that of the remote's as bide last saw it, where there is one."""
+    tips = [await git.tip_of(branch), await git.commit_of(f"refs/bide/targets/{branch}")] if branch else []
+    return [tip for tip in tips if tip]
+
+
 async def push(checkout: Path, remote: str, branch: str, commit: str, in_place_of: str | None) -> None:
     """It fails if the remote's branch is no longer at `in_place_of`, so nobody else's commit is lost."""
     lease = f"--force-with-lease=refs/heads/{branch}:{in_place_of or ''}"
