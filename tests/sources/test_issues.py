@@ -240,6 +240,7 @@ async def test_a_plan_is_rejected_and_approved_by_comments_and_shown_only_in_pri
     card = (await hub.posts())[-1]
     assert "/bide approve 1.2" in card and "/bide reject 1.2" in card
     assert (card.count("parser") == 200, "Tokens first." in card) == (is_private, is_private)
+    assert all(len(line) < 110 for line in card.split("\n") if "parser" in line)
     await hub.comment("/bide approve 1.1")
     await hub.comment("/bide approve 1.2")
     await sync(app)

@@ -113,5 +113,6 @@ async def test_every_page_is_read_and_a_quiet_poll_is_free(hub, open_app):
     assert (await app.show(2)).data["comments"].endswith("Comment 103.")
     async with running(app):
         before = len(hub.sent)
-        await eventually(lambda: len(hub.sent) > before + 8)
-    assert {(sent.status, sent.url.name) for sent in hub.sent[before + 2 : before + 8]} == {(304, "issues")}
+        await eventually(lambda: len(hub.sent) > before + 16)
+    # A new connection has nothing cached. `emulate` also minds a label's case, so each issue is asked about once.
+    assert {(sent.status, sent.url.name) for sent in hub.sent[before + 8 : before + 16]} == {(304, "issues")}

@@ -1,6 +1,8 @@
 """Writes bide's comments and pull requests. A ticket's text goes only in blocks of code, where it can do nothing."""
 
-from orchestrator.sources.cards import fenced, fits, has_a_password, inert, page_of, parts_of
+import textwrap
+
+from orchestrator.sources.cards import Part, fenced, fits, has_a_password, inert, page_of, parts_of
 from orchestrator.sources.source import Post
 from schemas.attentions import MAY_HAVE_RUN, Attention
 from schemas.forms import forms
@@ -12,7 +14,8 @@ from schemas.work import Work
 
 OWN = "<!-- bide "
 """Every comment of bide's starts with this. Its token may be a person's, so the author does not tell."""
-ROOM, _MOST_FIELDS, _LONGEST_FACT = 20_000, 40, 1000
+_MOST_FIELDS, _LONGEST_FACT, _WIDTH = 40, 1000, 100
+ROOM = 20_000
 """A comment can have 65,536 characters, and indenting may double a text."""
 
 
@@ -32,12 +35,24 @@ def comment(post: Post, is_public: bool, web_url: str | None) -> str:
         paragraphs += [MAY_HAVE_RUN] if attention.may_have_run else []
         paragraphs.append(f"This repository is public, so the details are only in `bide show {attention.ticket}`.")
     else:
-        paragraphs += [part.text if part.is_bides_own else fenced(part.text) for part in parts_of(card, ROOM)]
+        paragraphs += [_drawn(part) for part in parts_of(card, ROOM)]
     if not post.text:
         paragraphs += _how_to_reply(card)
     if (page := page_of(attention, web_url)) and not is_public:
         paragraphs.append(page)
     return "\n\n".join(paragraphs)
+
+
+def _drawn(part: Part) -> str:
+    if part.is_bides_own:
+        return part.text
+    return fenced(part.text if part.is_code else _wrapped(part.text))
+
+
+def _wrapped(prose: str) -> str:
+    """GitHub does not wrap a block of code, so a paragraph of a plan would be one line that scrolls."""
+    wrapper = textwrap.TextWrapper(_WIDTH, expand_tabs=False, break_long_words=False, break_on_hyphens=False)
+    return "\n".join(wrapper.fill(line) if len(line) > _WIDTH else line for line in prose.split("\n"))
 
 
 def _how_to_reply(card: Card) -> list[str]:
@@ -64,7 +79,7 @@ def _fields(attention: Attention) -> list[str]:
 
 def pull_request(ticket: Ticket, work: Work | None, closes: str | None, part_of: str | None) -> dict[str, str]:
     """Return its title and its body. With `work`, that has what bide measured."""
-    paragraphs = [ITS_CLAIM, fenced(beginning(ticket.summary, ROOM))] if ticket.summary else []
+    paragraphs = [ITS_CLAIM, fenced(_wrapped(beginning(ticket.summary, ROOM)))] if ticket.summary else []
     if work and ticket.pull_request:
         facts = "\n".join(beginning(readable(fact.text), _LONGEST_FACT) for fact in evidence_of(work))
         paragraphs += [f"What bide measured, at {ticket.pull_request.commit[:12]}:", fenced(facts)]
