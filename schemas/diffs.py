@@ -46,7 +46,7 @@ class FileDiff:
     """If its lines were left out for their size, a sentence that says where to see them."""
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=32)
 def read_diff(text: str) -> tuple[FileDiff, ...]:
     return tuple(file for section in _sections(text) for file in _read_section(section))
 

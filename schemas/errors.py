@@ -52,8 +52,8 @@ class BideError(Exception):
     ) -> None:
         """Make a refusal. `ticket` and `attention` are what the remedy applies to.
 
-        For `out_of_date`, `seen` is the last event that the message mentions. Pass it on to go ahead anyway. For
-        `invalid_answer`, `field` is the one of the form's that is wrong.
+        For `out_of_date`, `seen` is the last event that the message mentions. Pass it on to go ahead anyway.
+        `field` is the one of a form's or a ticket's that is wrong.
         """
         super().__init__(code, message)
         self.code, self.message = code, message

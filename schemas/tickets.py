@@ -247,6 +247,7 @@ class Card(Value):
     """A sentence that says what a person's message would do to the Attention."""
     passes_note_on: tuple[Reply, ...] = ()
     """The replies whose note reaches the executor. With any other, a note is only kept in history."""
+    rejection_stops_it: bool = False
 
 
 class Attempt(Value):

@@ -91,4 +91,5 @@ def parse(model: type[Model], value: Any, where: str, code: Code = "invalid_inpu
     try:
         return model.model_validate(value)
     except ValidationError as error:
-        raise BideError(code, f"{where}: {explain(error)}") from None
+        field = next(map(str, error.errors()[0]["loc"]), None)
+        raise BideError(code, f"{where}: {explain(error)}", field=field) from None

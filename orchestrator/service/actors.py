@@ -41,4 +41,8 @@ def checked_text(text: str, what: str) -> str:
 
 def stored_key(scope: str, key: str | None) -> str | None:
     """A sender's key holds only within its `scope`, which names the kind of command and what it is sent to."""
-    return f"{scope}/{hashlib.sha256(checked_text(key, 'The key').encode()).hexdigest()}" if key else None
+    return f"{scope}/{digest_of(key)}" if key else None
+
+
+def digest_of(key: str) -> str:
+    return hashlib.sha256(checked_text(key, "The key").encode()).hexdigest()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from orchestrator.lifecycle.masking import for_people
 from orchestrator.lifecycle.reply_table import effect_of_a_message, replies_that_pass_a_note_on
+from orchestrator.lifecycle.rules.verdicts import cannot_go_on_if_refused
 from orchestrator.lifecycle.view import with_replies
 from orchestrator.project import Project
 from orchestrator.service.attentions import find_attention, how_it_closed, why_not_open
@@ -113,8 +114,9 @@ class Inbox:
                 obstacle=obstacle if attention.work else "",
                 message_effect=effect_of_a_message(state, attention),
                 passes_note_on=replies_that_pass_a_note_on(state, attention),
+                rejection_stops_it=cannot_go_on_if_refused(wait.signal),
             )
-            for attention in shown.attentions
+            for attention, wait in zip(shown.attentions, state.pending.waits, strict=True)
         ]
 
 
@@ -140,6 +142,11 @@ class LiveInbox:
         self.open = {id: known[id] for id in ids if id in known}
         self._likeness = {id: likeness[id] for id in self.open}
         return has_news
+
+    def alike(self, ids: Iterable[str]) -> list[str]:
+        """Return those of these that are open, and that one reply could decide together with the first that is."""
+        are_open = [id for id in ids if id in self.open]
+        return [id for id in are_open if self._likeness[id] == self._likeness[are_open[0]]]
 
     async def groups(
         self, words: str = "", apart: Collection[str] = (), pinned: Group | None = None, scope: Scope | None = None

@@ -18,7 +18,7 @@ from orchestrator.lifecycle.state import Proposal, TicketState
 from orchestrator.lifecycle.view import view
 from orchestrator.project import Project
 from orchestrator.restarts import plan_restart
-from orchestrator.service.actors import checked_text, stored_key
+from orchestrator.service.actors import checked_text, digest_of, stored_key
 from orchestrator.service.attentions import find_attention, how_it_closed, why_not_open
 from schemas import controls, sizes
 from schemas.actions import Action
@@ -217,6 +217,10 @@ class Replies:
         if signal := signal_to_judge(state, command, self._project.clock()):
             command = replace(command, judged=(signal, await self._project.policy.judge(signal)))
         return await self._send(ticket, command, f"edit/{ticket}")
+
+    async def has_applied(self, key: str) -> bool:
+        """Say whether any command came with that key, or any ticket with its digest in its own key."""
+        return await self._store.reads.has_a_key_with(digest_of(key))
 
     async def _send(self, ticket: int, command: commands.FromAPerson, scope: str) -> Receipt:
         sender, key = command.sender, stored_key(scope, command.sender.key)

@@ -180,6 +180,10 @@ class Tickets:
         """List tickets. `after` is the last ticket of the page before."""
         return await views_of(self._project, await self._reads.tickets(wanted, limit, after, newest_first))
 
+    async def longest_waiting(self, wanted: TicketFilter, limit: int) -> list[Ticket]:
+        numbers = await self._reads.finding.longest_waiting(wanted, limit)
+        return sorted(await self.some(numbers), key=lambda ticket: numbers.index(ticket.id))
+
     async def numbers(self, wanted: TicketFilter) -> list[int]:
         return await self._reads.finding.numbers(wanted)
 
@@ -218,7 +222,7 @@ class Tickets:
         parent = (await self._reads.ticket(ticket)).relatives.parent
         return [ticket, *(await self.line_of(parent) if parent else [])]
 
-    async def children(self, ticket: int, limit: int) -> list[Ticket]:
+    async def children(self, ticket: int, limit: int | None) -> list[Ticket]:
         return await views_of(self._project, await self._reads.children(ticket, limit))
 
     async def counts(self) -> dict[str, int]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from orchestrator.project import Project
+from orchestrator.store.tokens import hashed
 from schemas.actors import Actor
 from schemas.errors import BideError, suggest
 from schemas.forms.typed import fold
@@ -55,7 +56,19 @@ class Tokens:
         holder = await self.holder_of(token)
         if holder is None or holder.bot:
             raise BideError("unauthorized", "That is not a person's token, or it has been revoked.")
-        return await self._tokens.start_session(token, self._clock(), self._clock() + SESSION_LENGTH)
+        return await self._start_session(hashed(token))
+
+    async def sign_in_as(self, by: Actor) -> str:
+        """Start a session for the person at this machine's terminal. They get a token if they have no unlimited one."""
+        by.require_person()
+        for digest, holder in (await self._tokens.all()).items():
+            if holder.actor == by and not (holder.read_only or holder.scope):
+                return await self._start_session(digest)
+        _, token = await self.add(by, by.name, bot=False)
+        return await self._start_session(hashed(token))
+
+    async def _start_session(self, token_digest: str) -> str:
+        return await self._tokens.start_session(token_digest, self._clock(), self._clock() + SESSION_LENGTH)
 
     async def holder_of_session(self, secret: str) -> TokenHolder | None:
         return await self._tokens.holder_of_session(secret, self._clock())

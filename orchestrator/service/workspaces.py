@@ -20,6 +20,7 @@ from orchestrator.sandbox.confinement import SandboxError
 from orchestrator.sandbox.layers import make_real
 from orchestrator.service.feed import wait_until
 from orchestrator.service.replies import Replies
+from orchestrator.service.reviews import lines_of
 from orchestrator.turn.gate import judge_unasked
 from orchestrator.turn.place.output import OutputBuffer
 from orchestrator.turn.place.slot import Slot
@@ -33,6 +34,7 @@ from orchestrator.workspace.worktree import Worktree
 from schemas.actors import Actor, Sender
 from schemas.attachments import LARGEST, image_type
 from schemas.controls import Pause
+from schemas.diffs import read_diff
 from schemas.errors import BideError
 from schemas.tickets import TicketFilter
 from schemas.work import Diff
@@ -89,6 +91,19 @@ class Workspaces:
                 return Diff(whole=for_people(text, ticket.secrets))
         stored = await self._store.reads.diff(number) or Diff(whole="")
         return stored.model_copy(update={"since_review": None}) if ticket.outcome else stored
+
+    async def lines(self, number: int, commit: str, path: str) -> list[str]:
+        """Return all the lines of a file that its finished work changes. `commit` must be that work's snapshot."""
+        ticket = await self._store.reads.ticket(number)
+        changes, diff = ticket.changes(), await self._store.reads.diff(number)
+        if not (changes and diff and commit == changes.snapshot):
+            raise BideError("out_of_date", "The work has changed since that page was drawn. Open the ticket again.")
+        shown = {file.path for text in (diff.whole, diff.since_review or "") for file in read_diff(text) if file.hunks}
+        # A password that bide has forgotten could not be masked.
+        lines = await lines_of(self._project, ticket, commit, path) if path in shown and not ticket.forgotten else None
+        if lines is None:
+            raise BideError("not_found", "No more of that file can be shown here. Open the ticket's workspace.")
+        return [for_people(line, ticket.secrets) for line in lines]
 
     async def image(self, number: int, commit: str, path: str) -> tuple[bytes, str]:
         """Return an image that its finished work changes, from before or after that, with its media type."""

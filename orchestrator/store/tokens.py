@@ -20,7 +20,7 @@ _FIND_BY_SESSION = select(t.tokens.c.body).where(
 )
 
 
-def _digest(token: str) -> str:
+def hashed(token: str) -> str:
     # A token is 256 random bits, so a slow hash would add nothing.
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
@@ -32,11 +32,11 @@ class TokenRows:
     async def add(self, holder: TokenHolder) -> str:
         """Make a token for that holder and return it. It cannot be read back later."""
         token = f"bide_{secrets.token_urlsafe(32)}"
-        await self._writer.execute(insert(t.tokens).values(digest=_digest(token), body=holder.model_dump_json()))
+        await self._writer.execute(insert(t.tokens).values(digest=hashed(token), body=holder.model_dump_json()))
         return token
 
     async def holder(self, token: str) -> TokenHolder | None:
-        rows = await self._database.read(_FIND, {"digest": _digest(token)})
+        rows = await self._database.read(_FIND, {"digest": hashed(token)})
         return TokenHolder.model_validate_json(rows[0][0]) if rows else None
 
     async def all(self) -> dict[str, TokenHolder]:
@@ -50,17 +50,17 @@ class TokenRows:
     async def revoke(self, digests: list[str]) -> None:
         await self._writer.execute(delete(t.tokens).where(t.tokens.c.digest.in_(digests)))
 
-    async def start_session(self, token: str, now: datetime, ends_at: datetime) -> str:
+    async def start_session(self, token_digest: str, now: datetime, ends_at: datetime) -> str:
         """Return the secret of a new session, which lasts no longer than its token."""
         secret = secrets.token_urlsafe(32)
-        row = {"digest": _digest(secret), "token": _digest(token), "ends_at": ends_at.timestamp()}
+        row = {"digest": hashed(secret), "token": token_digest, "ends_at": ends_at.timestamp()}
         await self._writer.execute(delete(t.sessions).where(_session.ends_at <= now.timestamp()), announce=False)
         await self._writer.execute(insert(t.sessions).values(row), announce=False)
         return secret
 
     async def holder_of_session(self, secret: str, now: datetime) -> TokenHolder | None:
-        rows = await self._database.read(_FIND_BY_SESSION, {"digest": _digest(secret), "now": now.timestamp()})
+        rows = await self._database.read(_FIND_BY_SESSION, {"digest": hashed(secret), "now": now.timestamp()})
         return TokenHolder.model_validate_json(rows[0][0]) if rows else None
 
     async def end_session(self, secret: str) -> None:
-        await self._writer.execute(delete(t.sessions).where(_session.digest == _digest(secret)))
+        await self._writer.execute(delete(t.sessions).where(_session.digest == hashed(secret)))

@@ -14,7 +14,7 @@ from orchestrator.lifecycle.state import TicketState
 from orchestrator.project import Project
 from orchestrator.store.store import Store
 from orchestrator.store.writing.listeners import Alarm
-from orchestrator.turn.place.output import CAP, NO_OUTPUT, TAIL, OutputBuffer
+from orchestrator.turn.place.output import CAP, NO_OUTPUT, REACHED_THE_CAP, TAIL, OutputBuffer
 from schemas.errors import BideError
 from schemas.events import Entry, EntryType
 from schemas.text.cutting import middle_cut, repaired
@@ -148,6 +148,8 @@ class TurnTranscript:
         if self._room > 0:
             self._room -= len(entry.text) + _ENTRY_COST
             self._keep(entry)
+            if self._room <= 0:
+                self._remark(entry, REACHED_THE_CAP)
             return
         self._latest.append(entry)
         while sum(len(kept.text) + _ENTRY_COST for kept in self._latest) > TAIL:
@@ -158,11 +160,13 @@ class TurnTranscript:
         self._position += 1
         self._unstored.append(entry.model_copy(update={"position": self._position}))
 
+    def _remark(self, beside: Entry, text: str) -> None:
+        self._keep(beside.model_copy(update={"type": "text", "text": text, "call": None, "failed": False}))
+
     def close(self) -> None:
         """Call this once the turn can add no more."""
         if self._left_out:
-            gap = {"type": "text", "text": f"[{self._left_out:,} entries are left out]", "call": None, "failed": False}
-            self._keep(self._latest[0].model_copy(update=gap))
+            self._remark(self._latest[0], f"[{self._left_out:,} entries are left out]")
         while self._latest:
             self._keep(self._latest.popleft())
 

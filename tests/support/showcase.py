@@ -36,6 +36,12 @@ FORM = {
 }
 
 
+PLAN = {
+    "text": "There are **three** places that read settings.\n\n1. Add one file.\n2. Move the readers to it.",
+    "tickets": [{"key": "file", "title": "Add the file"}, {"key": "readers", "title": "Move them", "after": ["file"]}],
+}
+
+
 async def fill(project, app):
     commit(project, {"retry.py": RETRY})
     project.write("edit.sh", EDIT)
@@ -60,4 +66,9 @@ async def fill(project, app):
     await app.submit("Announce the release", after=[4, 6], executor="agent", labels="docs")
     await app.submit(HOSTILE, body=HOSTILE, data={"run": HOSTILE, "diff": f"-old\n+{HOSTILE}"}, executor="agent")
     await settle(app)
-    await app.submit("Profile the importer", executor="agent")
+    await app.submit("Profile the importer", executor="agent", at="2h")
+    await app.submit("Move the settings to one file", data={"plan": PLAN}, executor="agent", plan=True)
+    await app.attempts("Retry fewer times", executors=["coder"], times=2)
+    await app.submit("Log each retry", executor="coder")
+    await settle(app)
+    await app.approve("13.1")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bide import Action, Ask, Blocked, Executor, Ready
+from bide import Action, Ask, Blocked, Executor, Planned, Ready
 from support.embedded import settle
 from support.repository import commit
 
@@ -12,6 +12,8 @@ class AsTold(Executor):
         told = turn.ticket.data
         for line in told.get("says", ()):
             turn.transcribe("text", line)
+        if "plan" in told:
+            return Planned(**told["plan"])
         if "run" in told:
             gate = await turn.gate(Action(tool="shell", args={"command": told["run"]}, diff=told.get("diff")))
             return None if gate.outcome == "suspend" else Ready(summary=gate.outcome, result=gate.args)

@@ -1,5 +1,6 @@
 """Pages that follow the tickets, in real Chromium."""
 
+import asyncio
 import shutil
 import socket
 import subprocess
@@ -10,7 +11,7 @@ from playwright.async_api import expect
 from bide import Orchestrator, Ready
 from support.agents import require
 from support.embedded import eventually, running, script, settle
-from support.pages import press
+from support.pages import DESK, box, press
 from support.waits import waiting
 
 NGINX = """
@@ -56,24 +57,82 @@ async def test_the_board_and_a_tickets_page_follow_it_and_keep_what_is_typed(dat
         await expect(page.locator("#warnings")).to_be_empty()
         await expect(page.get_by_role("button", name="Resume")).to_be_enabled()
         await expect(page.locator("#entries strong")).to_have_text("First")
-        await expect(later.locator("#details li")).to_contain_text("person/blocked")
-        await page.get_by_label("Message").fill("Half a thought")
+        await expect(later.locator(".relatives li")).to_contain_text("Blocked")
+        await box(page, "Message").fill("Half a thought")
         await app.resume(1, by="another")
         await expect(page.locator("#standing")).to_contain_text("It waits for your review")
-    await expect(page.locator("#stale")).to_be_visible()
-    await press(page, "Send")
-    await expect(page.get_by_role("alert")).to_contain_text("1.2 (review) has opened")
-    await expect(page.get_by_label("Message")).to_have_value("Half a thought")
+    await expect(page.locator("#moved")).to_be_visible()
+    await expect(box(page, "Note")).to_have_value("Half a thought")
+    await press(page, "Ask for changes")
+    assert (await app.log(1))[-1].text == "Half a thought"
 
 
-async def test_a_box_that_somebody_is_about_to_type_in_is_not_taken_away(app, visit):
+async def test_a_new_card_is_drawn_around_the_cursor_and_after_a_question(app, visit):
     await app.submit("Run", data={"run": "make"})
     page = await visit("/tickets/1")
-    await page.get_by_label("Message").focus()
+    await press(page, "Stop")
+    await press(page, "No")
+    await box(page, "Message").focus()
     await settle(app)
-    await expect(page.locator("#stale")).to_be_visible()
-    await page.keyboard.type("Wait")
-    await expect(page.get_by_label("Message")).to_have_value("Wait")
+    await expect(page.get_by_role("heading", name="It wants to use shell")).to_be_visible()
+    await page.keyboard.type("Wait a bit")
+    await expect(box(page, "Note")).to_have_value("Wait a bit")
+    assert len(await app.inbox()) == 1
+
+
+async def test_a_reload_and_a_second_tab_do_not_wait_behind_the_poll(app, visit):
+    """The browser's cache is on. A page that waited would load only after the poll had been answered."""
+    page, answered = await visit("/"), []
+    page.on("response", lambda response: response.status == 204 and answered.append(response))
+    for _ in range(2):
+        async with page.expect_request(lambda request: "bide-version" in request.headers):
+            await page.reload()
+        tab = await page.context.new_page()
+        loaded = await tab.goto("/", timeout=15_000)
+        assert loaded.ok and answered == []
+
+
+async def test_a_transcript_only_grows_under_its_reader(project, app, visit):
+    goes_on = asyncio.Event()
+
+    async def talks(turn):
+        for number in range(180):
+            if number == 40:
+                await goes_on.wait()
+            turn.transcribe("text", f"line {number}.")
+        return Ready()
+
+    async with Orchestrator.open(project.folder, executors={"talker": script(talks)}) as other, running(other):
+        await other.submit("Talk")
+        page = await visit("/tickets/1", viewport=DESK)
+        read = page.get_by_text("line 5.")
+        await expect(page.get_by_text("line 39.")).to_be_in_viewport()
+        await read.select_text()
+        before = await read.bounding_box()
+        goes_on.set()
+        await expect(page.get_by_text("line 179.")).to_be_attached()
+    assert await read.bounding_box() == before and await page.evaluate("`${getSelection()}`") == "line 5."
+    if await page.locator("#entries .event").count() < 180:
+        await expect(page.locator("#entries .event + p")).to_have_text("Earlier")
+
+
+async def test_the_board_has_the_longest_waits_first_and_any_label_or_repository_can_be_picked(
+    database, project, app, visit, clock
+):
+    project.write("bide.toml", '[repositories.api]\npath = "."')
+    for number in range(1, 41):
+        await app.submit(f"Ticket {number}", labels=f"label-{number}", repo="api" if number % 2 else None)
+    for number in range(40, 0, -1):
+        clock.advance(seconds=1)
+        await app.pause(number)
+    page = await visit("/board", viewport=DESK)
+    titles = page.get_by_role("region", name="Needs you").locator(".row b")
+    await expect(titles).to_have_text([f"Ticket {number}" for number in range(40, 15, -1)])
+    await page.get_by_role("link", name="api 20").click()
+    await expect(titles).to_have_text([f"Ticket {number}" for number in range(39, 0, -2)])
+    await page.get_by_text("8 more").click()
+    await page.get_by_role("link", name="label-9 1").click()
+    await expect(titles).to_have_text(["Ticket 9"])
 
 
 async def test_search_filters_and_counts_newest_first(database, app, visit):
@@ -83,11 +142,10 @@ async def test_search_filters_and_counts_newest_first(database, app, visit):
     page = await visit("/tickets")
     await page.get_by_role("searchbox").fill("数据")
     await press(page, "Search")
+    await page.get_by_text("Filters").click()
     await page.get_by_role("link", name="bug 2").click()
     await expect(page.locator(".row b")).to_have_text(["数据库 three", "数据库 one"])
-    await expect(page.locator(".chip")).to_have_text(
-        ["ended/cancelled 1", "working/queued 1", "bug 2", "docs 1", "agent 2"]
-    )
+    await expect(page.locator(".chip")).to_have_text(["Stopped 1", "Queued 1", "agent 2", "bug 2", "docs 1"])
 
 
 async def test_long_output_is_paged_from_its_end(project, app, visit):

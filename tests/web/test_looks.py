@@ -14,7 +14,7 @@ PAGES = {
     "tickets": "/tickets?search=the",
     "review": "/attentions/1.2",
     "diff": "/tickets/1/diff",
-    "approval": "/attentions/2.1?group=1",
+    "approval": "/attentions/2.1?with=3.1",
     "question": "/tickets/4",
     "blocked": "/tickets/5",
     "ended": "/tickets/6",
@@ -23,6 +23,10 @@ PAGES = {
     "transcript": "/tickets/5/transcript",
     "submit": "/tickets/new",
     "edit": "/tickets/1/edit",
+    "plan": "/tickets/10",
+    "attempts": "/tickets/11/compare",
+    "queue": "/queue",
+    "digest": "/digest",
     "missing": "/tickets/99",
 }
 
@@ -47,6 +51,15 @@ async def test_every_page_fits_runs_nothing_of_a_tickets_and_passes_an_accessibi
     for name, path in PAGES.items():
         await page.goto(path)
         await look(name)
+    devtools = await page.context.new_cdp_session(page)
+    await devtools.send("Page.setFontSizes", {"fontSizes": {"standard": 32}})
+    for name, path in PAGES.items():
+        await page.goto(path)
+        for width in (390, 1440):
+            await page.set_viewport_size({"width": width, "height": 900})
+            if await page.evaluate("document.documentElement.scrollWidth") > width:
+                problems.append(f"{name} is wider than {width} with large text")
+    await devtools.send("Page.setFontSizes", {"fontSizes": {"standard": 16}})
     await page.goto("/tickets/5")
     await press(page, "Stop")
     await look("asking")

@@ -154,8 +154,12 @@ def proceed(draft: Draft, signal: Signal, attention: Attention | None, by: Actor
             draft.ticket.pending.redeliver = True
 
 
+def cannot_go_on_if_refused(signal: Signal) -> bool:
+    return signal.on == "submit" or signal.cause == "password"
+
+
 def refuse(draft: Draft, signal: Signal, attention: Attention | None, by: Actor, reason: str) -> None:
-    if signal.on == "submit" or signal.cause == "password":
+    if cannot_go_on_if_refused(signal):
         draft.end("cancelled", by, reason)
     elif attention and attention.action:
         remember_rejection(draft, attention.action, reason)

@@ -85,6 +85,17 @@ class Finder:
             found += await read(lower if newest_first else upper, wanted.search, limit - len(found))
         return found
 
+    async def longest_waiting(self, wanted: TicketFilter, limit: int) -> list[int]:
+        """A wait began with the ticket's oldest open Attention, or if it has none, with its last event."""
+        attention, event = t.attentions.c, t.events.c
+        opened = select(func.min(attention.opened_at)).where(
+            attention.ticket == _ticket.id, attention.closed_at.is_(None)
+        )
+        last = select(event.at).where(event.ticket == _ticket.id).order_by(event.number.desc()).limit(1)
+        query = select(_ticket.id).where(*self._conditions(wanted), self._has_words(wanted.search, _ALL))
+        query = query.order_by(func.coalesce(opened.scalar_subquery(), last.scalar_subquery()), _ticket.id)
+        return [number for (number,) in await self._database.read(query.limit(limit))]
+
     async def counts(self, wanted: TicketFilter, by: Facet) -> dict[str, int]:
         """Count the wanted tickets that have each phase, executor, repository or label, with the most usual first."""
         column = t.labels.c.label if by == "label" else _ticket[by]

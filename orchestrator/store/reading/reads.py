@@ -66,6 +66,10 @@ class Reads:
         rows = await self._read(select(t.keys.c.ticket).where(t.keys.c.key == bindparam("wanted")), {"wanted": key})
         return rows[0][0] if rows else None
 
+    async def has_a_key_with(self, part: str) -> bool:
+        """This reads every key, so it is only for what is seldom asked."""
+        return bool(await self._read(select(t.keys.c.ticket).where(t.keys.c.key.contains(part)).limit(1)))
+
     async def some(self, numbers: Collection[int]) -> list[TicketState]:
         """Return the tickets with those numbers, leaving out any that are missing or unreadable."""
         wanted = list(numbers)

@@ -11,6 +11,7 @@ from schemas.usage import Usage
 CAP = 1_000_000
 """History keeps this many characters from the start of a turn's output, and `TAIL` more from its end."""
 TAIL = 16_000
+REACHED_THE_CAP = f"[That is all of the first {CAP:,} characters. The end of the rest follows when the turn ends.]"
 _EVENT_COST = 300
 """Each event counts as this many characters against the cap, in addition to its text."""
 _LONGEST_LINE = 8000
@@ -71,6 +72,8 @@ class OutputBuffer:
         else:
             self._room -= _EVENT_COST
             self._lines.append((type, kept))
+        if self.is_full:
+            self._lines.append(("progressed", REACHED_THE_CAP))
 
     def take(self) -> TurnOutput:
         """Return the lines and the usage that have gathered since the last call, and forget them."""

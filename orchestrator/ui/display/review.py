@@ -20,25 +20,40 @@ class Review:
         self.is_since_review = diff.since_review is not None and not whole
         self.text = (diff.since_review or "") if self.is_since_review else diff.whole
         self.files = read_diff(self.text)
-        self._generated = set(diff.generated)
-        self._beside: dict[tuple[FileDiff, int | None], list[QuotedComment]] = {}
+        self._whole, self._generated = diff.whole, set(diff.generated)
+        self._beside: dict[tuple[FileDiff, Line], list[QuotedComment]] = {}
         self.elsewhere: list[tuple[QuotedComment, str]] = []
         """The earlier comments that have no line here to stand beside, each with what became of its line."""
         for comment in earlier:
             self._place(comment)
 
     def _place(self, comment: QuotedComment) -> None:
-        """The work that was reviewed is the old side of the diff since, so the comment's number is an old one."""
         file = next((file for file in self.files if (file.old_path or file.path) == comment.path), None)
-        if not self.is_since_review or comment.removed or (file and file.cut):
+        if file and (line := self._line_for(comment, _lines(file))):
+            self._beside.setdefault((file, line), []).append(comment)
+        elif not self.is_since_review or (file and file.cut):
             self.elsewhere.append((comment, ""))
-        elif file and any(line.old == comment.line for hunk in file.hunks for line in hunk.lines):
-            self._beside.setdefault((file, comment.line), []).append(comment)
+        elif file is None:
+            self.elsewhere.append((comment, "That file has not changed."))
         else:
-            self.elsewhere.append((comment, "That line has not changed." if file else "That file has not changed."))
+            self.elsewhere.append((comment, "" if comment.removed else "That line has not changed."))
+
+    def _line_for(self, comment: QuotedComment, lines: list[Line]) -> Line | None:
+        if not comment.removed:
+            # The work that was reviewed is the old side of the diff since, so the comment's number is an old one.
+            return next((line for line in lines if self.is_since_review and line.old == comment.line), None)
+        in_all = [line for file in read_diff(self._whole) if file.path == comment.path for line in _lines(file)]
+        at = next((at for at, it in enumerate(in_all) if (it.old, it.text) == (comment.line, comment.code)), None)
+        if not self.is_since_review:
+            return None if at is None else in_all[at]
+        # It stands beside the line itself if that is back, and otherwise beside what is now in its place.
+        if put_back := [line for line in lines if line.mark == "+" and line.text == comment.code]:
+            return min(put_back, key=lambda line: abs((line.new or 0) - comment.line))
+        number = None if at is None else next((line.new for line in in_all[at:] if line.new), None)
+        return next((line for line in lines if number and line.new == number), None)
 
     def beside(self, file: FileDiff, line: Line) -> Sequence[QuotedComment]:
-        return self._beside.get((file, line.old), ())
+        return self._beside.get((file, line), ())
 
     def is_generated(self, file: FileDiff) -> bool:
         name = file.path.rpartition("/")[2]
@@ -55,6 +70,10 @@ class Review:
     def totals(self) -> str:
         added, removed = sum(file.added for file in self.files), sum(file.removed for file in self.files)
         return f"{len(self.files):,} {'file' if len(self.files) == 1 else 'files'}, +{added:,} -{removed:,}"
+
+
+def _lines(file: FileDiff) -> list[Line]:
+    return [line for hunk in file.hunks for line in hunk.lines]
 
 
 def comment_on(file: FileDiff, line: Line, text: str) -> QuotedComment | None:

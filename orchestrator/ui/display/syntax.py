@@ -54,7 +54,7 @@ def pieces_of(path: str, hunk: Hunk) -> list[list[Piece]]:
     if lexer is None or len(hunk.lines) > _MOST_LINES or any(len(line.text) > _LONGEST_LINE for line in hunk.lines):
         return pieces
     # Each version of the code is read alone, since the two together are seldom valid.
-    for mark in sorted({line.mark for line in hunk.lines} & {"+", "-"}, reverse=True):
+    for mark in sorted({line.mark for line in hunk.lines} & {"+", "-"}, reverse=True) or "+":
         indexes = [index for index, line in enumerate(hunk.lines) if line.mark in (mark, " ")]
         for index, found in zip(indexes, _lex(lexer, [hunk.lines[index].text for index in indexes]), strict=False):
             if "".join(text for _, text in found) == hunk.lines[index].text:

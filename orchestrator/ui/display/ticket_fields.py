@@ -15,11 +15,11 @@ from schemas.tickets import Ticket
 from schemas.values import JsonObject
 
 ATTACH = "Files to attach"
-_MODE = "Mode (work, plan or ask)"
+MODE = "Mode (work, plan or ask)"
 
 
 def to_submit(executor: str, repo: str | None) -> dict[str, str]:
-    others = (ATTACH, "Labels", "Priority", "After", "On", _MODE, "At", "Base", "Model", "Data", "Key")
+    others = (ATTACH, "Labels", "Priority", "After", "On", MODE, "At", "Base", "Model", "Data", "Key")
     return {"Title": "", "Body": "", "Executor": executor, "Repo": repo or ""} | dict.fromkeys(others, "")
 
 
@@ -38,10 +38,10 @@ def submission(typed: dict[str, str]) -> JsonObject:
     fields: JsonObject = {"title": typed["Title"], "body": typed["Body"], "labels": _labels(typed["Labels"])}
     fields |= {name.lower(): typed[name].strip() or None for name in ("Executor", "Repo", "At", "Base", "Model", "Key")}
     return fields | {
-        "priority": _number("Priority", typed["Priority"].strip() or "0"),
+        "priority": whole_number("Priority", typed["Priority"].strip() or "0"),
         "after": _numbers("After", typed["After"]),
         "on": _numbers("On", typed.get("On", "")),
-        "mode": typed.get(_MODE, "").strip() or "work",
+        "mode": typed.get(MODE, "").strip() or "work",
         "data": parse_json(typed["Data"].strip() or "{}", "Data"),
     }
 
@@ -58,7 +58,7 @@ def changes(fields: dict[str, Editable], typed: dict[str, str]) -> JsonObject:
         name.lower(): fields[name].read(text) for name, text in typed.items() if text != fields[name].shown
     }
     if "priority" in changed:
-        changed["priority"] = _number("Priority", changed["priority"].strip() or "0")
+        changed["priority"] = whole_number("Priority", changed["priority"].strip() or "0")
     if "labels" in changed:
         before, after = _labels(fields["Labels"].original), _labels(changed.pop("labels"))
         changed["label"] = [label for label in after if label not in before]
@@ -71,11 +71,11 @@ def _labels(text: str) -> list[str]:
 
 
 def _numbers(field: str, text: str) -> list[int]:
-    return [_number(field, word) for word in re.findall(r"[^\s,#]+", text)]
+    return [whole_number(field, word) for word in re.findall(r"[^\s,#]+", text)]
 
 
-def _number(field: str, text: str) -> int:
+def whole_number(field: str, text: str) -> int:
     try:
         return int(text)
     except ValueError:
-        raise BideError("invalid_input", f"{field}: {text!r} is not a whole number. Correct it.") from None
+        raise BideError("invalid_input", f"{field}: {text!r} is not a whole number. Correct it.", field=field) from None

@@ -309,9 +309,9 @@ def author(event: Event) -> str:
     return f"{event.by}, a bot" if event.data.get("human") is False else event.by
 
 
-def told(event: Event) -> str:
-    """Return an event's text, with what was edited or attached."""
-    lines = [event.text]
+def told(event: Event, text: str | None = None) -> str:
+    """Return an event's text, or other words for it, with what was edited or attached."""
+    lines = [event.text if text is None else text]
     if edit := event.data.get("edit"):
         lines += [f"Edited first, so that {name} is: {as_text(value)}" for name, value in edit.items()]
     if attached := event.data.get("attachments"):

@@ -1,6 +1,6 @@
 """Refusals as HTTP responses, with the command line's codes."""
 
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 from fastapi import Request
 from fastapi.exceptions import RequestValidationError
@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 
 from orchestrator.ui.web.posted import Posted
 from orchestrator.ui.web.render import render
+from orchestrator.ui.web.sight import sight_of
 from schemas.errors import BideError, Code
 from schemas.values import Value, explain_problem
 
@@ -46,21 +47,37 @@ def is_for_a_program(request: Request) -> bool:
 
 async def respond(request: Request, error: Exception) -> Response:
     refusal = _as_a_refusal(request, error)
-    status = error.status_code if isinstance(error, HTTPException) else STATUSES[refusal.code]
+    status = STATUSES[refusal.code]
+    if isinstance(error, HTTPException) and is_for_a_program(request):
+        status = error.status_code
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else getattr(error, "headers", None)
+    message = refusal.message
+    if refusal.code == "out_of_date":
+        # It tells what has happened to the ticket, which can name others.
+        message = (await sight_of(request)).sentence(message)
     if is_for_a_program(request):
-        message = refusal.message.encode(errors="replace").decode()
+        message = message.encode(errors="replace").decode()
         return JSONResponse({"error": {"code": refusal.code, "message": message}}, status, headers)
     unsent = Posted(request.state.body).typed_texts() if request.scope["path"] != "/logout" else []
     if refusal.code == "unauthorized":
-        query = request.scope["query_string"].decode("latin-1")
-        page = quote(request.scope["path"]) + (f"?{query}" if query else "")
         ended = "Your session has ended, so nothing was done." if request.method == "POST" else None
-        return render(request, "login", status, next=page, error=ended, unsent=unsent)
-    return render(request, "page", status, error=refusal.message, unsent=unsent)
+        return render(request, "login", status, next=_page_to_return_to(request), error=ended, unsent=unsent)
+    return render(request, "page", status, error=message, unsent=unsent)
+
+
+def _page_to_return_to(request: Request) -> str:
+    """A button may post to an address that is no page, so after one it is the page that had the button."""
+    if request.method == "POST":
+        came_from = urlsplit(request.headers.get("referer", "/"))
+        path, query = came_from.path, came_from.query
+    else:
+        path, query = quote(request.scope["path"]), request.scope["query_string"].decode("latin-1")
+    return f"{path}?{query}" if query else path
 
 
 def _as_a_refusal(request: Request, error: Exception) -> BideError:
+    if not (isinstance(error, BideError) or is_for_a_program(request)):
+        return BideError("not_found", "There is no page at this address. Check how it is written.")
     if isinstance(error, RequestValidationError):
         problem = error.errors()[0]
         code: Code = "invalid_answer" if request.scope["path"].startswith("/api/attentions/") else "invalid_input"

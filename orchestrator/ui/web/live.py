@@ -8,6 +8,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Hashable, Iterable
 from contextlib import aclosing, suppress
+from typing import Any, TypeVar
 
 import anyio
 from fastapi import Request
@@ -18,6 +19,7 @@ from orchestrator.ui.web.sessions import current_holder
 from schemas.errors import BideError
 from schemas.tickets import Scope
 
+Result = TypeVar("Result")
 _SECONDS_BETWEEN_CHANGES, _SECONDS_BETWEEN_LOOKS, _LONGEST_WAIT = 0.1, 0.4, 25
 
 
@@ -29,7 +31,7 @@ class Live:
         self._position, self._warnings_changed = 0, 0.0
         self._last_event_of: dict[int, int] = {}
         self._changed = asyncio.Event()
-        self._drawings: dict[Hashable, asyncio.Task[str]] = {}
+        self._results: dict[Hashable, asyncio.Task[Any]] = {}
         self._inbox_lock = asyncio.Lock()
 
     async def follow(self) -> None:
@@ -47,7 +49,7 @@ class Live:
                         self._last_event_of |= changed
                         self._position = max(changed.values(), default=self._position)
                         if self.version() != before:
-                            self._drawings = {}
+                            self._results = {}
                             self.wake()
                         await anyio.sleep(_SECONDS_BETWEEN_CHANGES)
             await anyio.sleep(1)
@@ -84,25 +86,34 @@ class Live:
                 await changed.wait()
         return True
 
-    async def drawn_once(self, key: Hashable, draw: Callable[[], Awaitable[str]]) -> str:
-        """Return the same drawing for the same key, until something changes."""
+    async def once(self, key: Hashable, work_out: Callable[[], Awaitable[Result]]) -> Result:
+        """Return the same result for the same key, until something changes."""
 
-        async def run() -> str:
-            return await draw()
+        async def run() -> Result:
+            return await work_out()
 
-        drawings = self._drawings
-        if key not in drawings:
-            drawings[key] = asyncio.create_task(run())
+        results = self._results
+        if key not in results:
+            results[key] = asyncio.create_task(run())
         try:
-            return await asyncio.shield(drawings[key])
+            result: Result = await asyncio.shield(results[key])
         except BideError:
-            drawings.pop(key, None)
+            results.pop(key, None)
             raise
+        return result
 
     async def groups(self, words: str, scope: Scope | None) -> list[Group]:
-        async with self._inbox_lock:
-            await self._inbox.refresh()
-            return await self._inbox.groups(words, scope=scope)
+        async def read() -> list[Group]:
+            async with self._inbox_lock:
+                await self._inbox.refresh()
+                return await self._inbox.groups(words, scope=scope)
+
+        # The feed is followed with a delay, and a page must never miss the reply that has just led to it.
+        return await self.once(("groups", words, scope, await self._service.feed.position()), read)
+
+    def alike(self, ids: Iterable[str]) -> list[str]:
+        """This is as of the last call of `groups`."""
+        return self._inbox.alike(ids)
 
 
 def live_of(request: Request) -> Live:

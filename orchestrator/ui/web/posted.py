@@ -15,7 +15,7 @@ from schemas.comments import QuotedComment, read_comments
 from schemas.errors import BideError
 from schemas.sizes import parse_json
 
-_TYPED = ("message", "note", "comment", "field", "argument", "Title", "Body", "Data", "Labels")
+_TYPED = ("message", "comment", "field", "argument", "Title", "Body", "Data", "Labels")
 """The names of the controls for text begin with these. A password's does not, so it is never sent back."""
 
 
@@ -37,7 +37,9 @@ class Posted:
 
     @property
     def key(self) -> str:
-        """The fields include the id of the page, so only a second press of one button has the same key."""
+        """The script gives a key to what is sent. Without that, only a second press of one button has the same one."""
+        if self["key"].strip():
+            return self["key"][:64]
         fields = {name: texts for name, texts in self.lists.items() if name != "csrf"}
         files = [(name, len(content)) for name, content in self.body.files]
         return hashlib.sha256(json.dumps([fields, files], sort_keys=True).encode()).hexdigest()

@@ -1,8 +1,8 @@
 """Draws pages. All text in one is escaped, and has its hidden characters shown."""
 
 import hashlib
-import json
 import secrets
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -15,15 +15,16 @@ from markupsafe import Markup, escape
 from orchestrator.ui.display import cards, terminal, views
 from orchestrator.ui.display.markdown import PARSER, read_markdown
 from orchestrator.ui.display.review import Review
-from orchestrator.ui.web import diffs, times
-from orchestrator.ui.web.controls import controls_of
+from orchestrator.ui.web import diffs, times, words
+from orchestrator.ui.web.controls import controls_of, editable_parts
 from orchestrator.ui.web.posted import Posted, place_in_words
-from orchestrator.ui.web.sessions import csrf_of
-from schemas import attachments
+from orchestrator.ui.web.sessions import cookie_name, csrf_of, service_of
+from schemas import attachments, digest_lines, reviews
 from schemas.actions import on_one_line
 from schemas.attentions import MAY_HAVE_RUN
 from schemas.forms import forms
 from schemas.forms.editing import Editable, editable
+from schemas.text.durations import roughly
 from schemas.text.escapes import readable, visible
 from schemas.tickets import link_of
 from schemas.work import Diff
@@ -34,8 +35,8 @@ _LONGEST_MARKDOWN = 200_000
 
 
 def fingerprint(text: str) -> str:
-    """A form sends this back to say which text was on its page."""
-    return hashlib.sha256(text.encode()).hexdigest()
+    """A page has this to say which text it shows."""
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:32]
 
 
 def _shown(value: Any) -> Any:
@@ -54,8 +55,8 @@ def _markdown(text: str) -> Markup:
     return Markup('<div class="markdown">{}</div>').format(Markup(PARSER.renderer.render(tokens, PARSER.options, {})))
 
 
-def _link(path: str, query: dict[str, Any], **changes: Any) -> str:
-    given = urlencode({name: value for name, value in (query | changes).items() if value})
+def link(path: str, query: dict[str, Any], **changes: Any) -> str:
+    given = urlencode({name: value for name, value in (query | changes).items() if value}, doseq=True)
     return f"{path}?{given}" if given else path
 
 
@@ -68,20 +69,24 @@ _pages = Environment(
     auto_reload=False,
 )
 _pages.globals |= {"views": views, "cards": cards, "forms": forms, "diffs": diffs, "attachments": attachments}
-_pages.globals |= {"Editable": Editable, "Review": Review, "Diff": Diff, "controls_of": controls_of}
+_pages.globals |= {"Editable": Editable, "Posted": Posted, "Review": Review, "Diff": Diff, "controls_of": controls_of}
 _pages.globals |= {
     "MAY_HAVE_RUN": MAY_HAVE_RUN,
     "editable": editable,
-    "link": _link,
+    "editable_parts": editable_parts,
+    "reviews": reviews,
+    "words": words,
+    "digest_lines": digest_lines,
+    "link": link,
     "link_of": link_of,
     "static_version": _STATIC_VERSION,
 }
 _pages.filters |= {
     "age": times.age_of,
+    "duration": lambda seconds: roughly(timedelta(seconds=seconds)),
     "time": times.time_of,
     "with_times": times.with_times,
     "markdown": _markdown,
-    "as_json": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
     "fingerprint": fingerprint,
     "place_in_words": place_in_words,
     "in_a_path": lambda name: quote(name, safe=""),
@@ -95,11 +100,13 @@ _pages.filters |= {
 
 
 def draw(page: str, **values: Any) -> str:
-    return _pages.get_template(f"{page}.html").render({"posted": Posted()} | values)
+    return _pages.get_template(f"{page}.html").render({"posted": Posted(), "problems": {}, "query": {}} | values)
 
 
 def render(request: Request, page: str, status: int = 200, **values: Any) -> HTMLResponse:
     holder = getattr(request.state, "holder", None)
     known: dict[str, Any] = {"holder": holder, "csrf": csrf_of(request), "page_id": secrets.token_hex(8)}
     known |= {"path": request.scope["path"], "can_act": holder and not (holder.read_only or holder.bot)}
+    # A browser's storage is shared by every project that has been served at the same address.
+    known["store"] = f"{cookie_name(service_of(request))} {holder.name}" if holder else ""
     return HTMLResponse(draw(page, **known | values), status)

@@ -17,8 +17,9 @@ from orchestrator.ui.web.api import replies, streams, tickets
 from orchestrator.ui.web.api.requests import BEARER, REFUSALS
 from orchestrator.ui.web.auth import AuthMiddleware
 from orchestrator.ui.web.errors import respond
+from orchestrator.ui.web.invitations import Invitation
 from orchestrator.ui.web.live import Live
-from orchestrator.ui.web.pages import acting, lists, signing_in, ticket, writing
+from orchestrator.ui.web.pages import acting, lists, overviews, reading, signing_in, ticket, writing
 from schemas.errors import BideError
 
 
@@ -28,7 +29,7 @@ class _Server(uvicorn.Server):
         return nullcontext()
 
 
-def _application(service: Service, host: str) -> FastAPI:
+def _application(service: Service, host: str, invitation: Invitation | None) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from another site.
     app = FastAPI(
         title="bide",
@@ -39,11 +40,12 @@ def _application(service: Service, host: str) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service, app.state.live, app.state.is_closing = service, Live(service), False
+    app.state.invitation, app.state.notices = invitation, {}
     guard = Depends(guard_the_path)
     for routes in (tickets, replies, streams):
         app.include_router(routes.router, prefix="/api", dependencies=[BEARER, guard], responses=REFUSALS)
     # `/tickets/new` must come before `/tickets/{id}`.
-    for pages in (signing_in, lists, writing, ticket, acting):
+    for pages in (signing_in, lists, overviews, writing, ticket, reading, acting):
         app.include_router(pages.router, dependencies=[guard], include_in_schema=False)
     app.add_middleware(AuthMiddleware, service=service, names=[host.lower()])
     for kind in (BideError, RequestValidationError, HTTPException):
@@ -52,14 +54,14 @@ def _application(service: Service, host: str) -> FastAPI:
 
 
 @asynccontextmanager
-async def serving(service: Service, host: str, port: int) -> AsyncIterator[str]:
+async def serving(service: Service, host: str, port: int, invitation: Invitation | None = None) -> AsyncIterator[str]:
     """Yields its address."""
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise BideError("invalid_input", f"Cannot listen: {error.strerror}. Choose another --port or --host.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    app = _application(service, host)
+    app = _application(service, host, invitation)
     server = _Server(uvicorn.Config(app, lifespan="off", ws="none", log_level="warning", timeout_graceful_shutdown=5))
 
     async def serve() -> None:

@@ -23,21 +23,27 @@ async def serve(
     ] = 8765,
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="Loopback by default.")] = "127.0.0.1",
     scheduler: Annotated[bool, typer.Option("--scheduler/--no-scheduler", help="Whether one runs inside.")] = True,
+    opens: Annotated[bool, typer.Option("--open", help="Open a browser on this machine, signed in as you.")] = False,
 ) -> None:
     """Serve the HTTP API and the web app."""
     from orchestrator.service.actors import person
     from orchestrator.ui.cli.scheduling import run_scheduler, until_told_to_stop
     from schemas.errors import BideError
 
-    person()
+    by = person()
     try:
+        from orchestrator.ui.web.invitations import Invitation
         from orchestrator.ui.web.server import serving
     except ImportError as error:
         raise BideError("invalid_config", f"Serving needs {error.name}: install bide[web].") from None
-    async with serving(cli.service, host, port) as address:
+    invitation = Invitation(by, host) if opens else None
+    async with serving(cli.service, host, port, invitation) as address:
         cli.show({"url": address}, f"Serving on {address}")
-        if not await cli.service.tokens.holders():
-            cli.warn("Nobody has a token yet. Make one with: bide token add NAME")
+        if invitation:
+            cli.warn(f"If no browser opens, go to this address. It signs you in once: {invitation.link(address)}")
+            invitation.open_in_a_browser(address)
+        elif not await cli.service.tokens.holders():
+            cli.warn("Nobody has a token yet. Add --open to sign in here, or make one with: bide token add NAME")
         await (run_scheduler(cli, None, until_idle=False) if scheduler else until_told_to_stop())
 
 

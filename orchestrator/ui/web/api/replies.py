@@ -6,11 +6,12 @@ from orchestrator.ui.web.access import require_visible
 from orchestrator.ui.web.api import requests
 from orchestrator.ui.web.api.requests import AttentionId, Key, Limit, link_to_next, marked_if_repeated, one_key
 from orchestrator.ui.web.sessions import OpenService, Person, scope_of
+from orchestrator.ui.web.sight import RouteWithinSight
 from schemas.attentions import Attention
 from schemas.comments import read_comments
 from schemas.tickets import Ticket
 
-router = APIRouter()
+router = APIRouter(route_class=RouteWithinSight)
 
 
 @router.get("/attentions")

@@ -10,10 +10,11 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent, format_sse_event
 from orchestrator.ui.web.access import only_visible
 from orchestrator.ui.web.api.requests import Position, TicketId
 from orchestrator.ui.web.sessions import OpenService, current_holder, scope_of, service_of
+from orchestrator.ui.web.sight import RouteWithinSight, sight_of
 from schemas.errors import BideError
 from schemas.events import Entry, Event, EventFilter
 
-router = APIRouter()
+router = APIRouter(route_class=RouteWithinSight)
 LastEventId = Annotated[Position | None, Header()]
 
 
@@ -63,8 +64,9 @@ async def events(
 
 
 async def _visible(request: Request, entries: list[tuple[int, Event]]) -> list[tuple[int, Event]]:
-    if scope_of(request) is None:
+    if scope_of(request) is None or not entries:
         return entries
     tickets = await service_of(request).tickets.some({event.ticket for _, event in entries})
     visible = {ticket.id for ticket in only_visible(request, tickets)}
-    return [(position, event) for position, event in entries if event.ticket in visible]
+    sight = await sight_of(request)
+    return [(position, sight(event)) for position, event in entries if event.ticket in visible]

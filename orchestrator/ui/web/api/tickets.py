@@ -10,6 +10,7 @@ from orchestrator.ui.web.access import require_edit_within_scope, submit_within_
 from orchestrator.ui.web.api import requests
 from orchestrator.ui.web.api.requests import Key, Limit, TicketId, link_to_next, marked_if_repeated, one_key
 from orchestrator.ui.web.sessions import Anyone, OpenService, Person, Uploads, scope_of
+from orchestrator.ui.web.sight import RouteWithinSight
 from schemas.controls import CONTROLS, Control
 from schemas.digest import Digest
 from schemas.events import Event
@@ -17,7 +18,7 @@ from schemas.tickets import Attempt, Ticket, TicketFilter
 from schemas.values import JsonObject
 from schemas.work import Diff, Preview, QueueEntry
 
-router = APIRouter()
+router = APIRouter(route_class=RouteWithinSight)
 
 
 def _listed(value: Any) -> list[Any]:

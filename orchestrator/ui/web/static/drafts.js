@@ -1,69 +1,142 @@
-// Keeps what a person has typed for as long as their tab is open, until the server says that it was sent.
-// A draft belongs to the nearest element with `data-draft`. No password is ever kept.
+// Keeps all that a person has typed or chosen, but for passwords and files, until it is known to have been sent.
+//
+// A draft belongs to the elements that have its name as `data-draft`, and has the values of each control that was
+// changed. Sending it gives it a key, which the server stores along with what it does. The page that follows has that
+// key in its address. If that page never came, the server is asked about the key.
 "use strict";
 {
   const PREFIX = "draft ";
-  const read = (name) => JSON.parse(sessionStorage.getItem(PREFIX + name) ?? '{"texts": {}}');
-  const write = (name, draft) => sessionStorage.setItem(PREFIX + name, JSON.stringify(draft));
-  const names = () => Object.keys(sessionStorage).filter((key) => key.startsWith(PREFIX)).map((key) => key.slice(PREFIX.length));
-  const forget = (name) => sessionStorage.removeItem(PREFIX + name);
-  const KEPT = "textarea, input[type=text], [data-draft=new] :is(select, input[type=datetime-local])";
-  const isKept = (field) => field.matches(KEPT) && field.name && !field.name.startsWith("secret");
-  const keyOf = (field) => (field.name === "comment" ? field.parentElement.querySelector("input").value : field.name);
+  const read = (name) => kept.read(PREFIX + name) ?? { fields: {} };
+  const forget = (name) => kept.forget(PREFIX + name);
+  const write = (name, draft) => (Object.keys(draft.fields).length ? kept.write(PREFIX + name, draft) : forget(name));
+  const names = () => kept.names().filter((it) => it.startsWith(PREFIX)).map((it) => it.slice(PREFIX.length));
+  const namesIn = (form) => [...new Set([form, ...form.querySelectorAll("[data-draft]")].map((it) => it.dataset.draft))].filter(Boolean);
+  const make = (tag, properties, ...children) => {
+    const element = Object.assign(document.createElement(tag), properties);
+    element.append(...children);
+    return element;
+  };
+
+  // A comment is known by its place, which is JSON.
+  const isComment = (key) => key.startsWith("{");
+  const keyOf = (field) => (field.name === "comment" ? placeOfComment(field) : field.name);
+  const controlsFor = (form, key) => (isComment(key) ? [commentAt(key)] : [...form.elements].filter((it) => it.name === key));
+  const isChoice = (field) => ["radio", "checkbox"].includes(field.type);
+  const isAsDrawn = (field) => {
+    if (isChoice(field)) return field.checked === field.defaultChecked;
+    if (field.options) return field.selectedIndex === Math.max([...field.options].findIndex((it) => it.defaultSelected), 0);
+    return field.value === field.defaultValue;
+  };
+  const valuesOf = (controls) =>
+    controls.flatMap((it) => (it.files ? [...it.files].map((file) => file.name) : isChoice(it) && !it.checked ? [] : it.value));
 
   document.addEventListener("input", ({ target }) => {
     const name = target.closest("[data-draft]")?.dataset.draft;
-    if (!name || !isKept(target)) return;
-    const { texts } = read(name);
-    // A comment is known by its place, which is JSON.
-    if (target.value === target.defaultValue) delete texts[keyOf(target)];
-    else texts[keyOf(target)] = target.value;
+    if (!name || !target.name || target.name.startsWith("secret")) return;
+    const { fields } = read(name);
+    const [key, form] = [keyOf(target), target.form];
+    const controls = isComment(key) ? [target] : controlsFor(form, key);
+    // A page that has come back from a button is drawn with what was typed, so that says nothing about what is new.
+    const isUnchanged = isComment(key) ? !target.value.trim() : controls.every(isAsDrawn) && !isPosted;
+    if (isUnchanged) delete fields[key];
+    else fields[key] = valuesOf(controls);
     // An edit is kept with what it was an edit of, so that the server can tell if that has changed since.
-    const was = target.form.elements[`was-${target.name}`];
-    if (was && target.name in texts) texts[was.name] = was.value;
-    else if (was) delete texts[was.name];
-    write(name, { texts });
+    const was = form.elements[`was-${key}`];
+    if (was && isUnchanged) delete fields[was.name];
+    else if (was) fields[was.name] = [was.value];
+    write(name, { fields });
   });
 
   document.addEventListener("submit", ({ target: form }) => {
-    if (form.id === "sign-out") names().forEach(forget);
-    for (const part of [form, ...form.querySelectorAll("[data-draft]")]) {
-      const name = part.dataset.draft;
-      if (name) write(name, { ...read(name), sentFrom: form.elements.page.value });
-    }
+    if (!form.elements.key) return;
+    const drafts = namesIn(form).map((name) => [name, read(name)]).filter(([, draft]) => Object.keys(draft.fields).length);
+    // A draft that has not changed since it was last sent goes with the same key, so that it is never applied twice.
+    const keys = new Set(drafts.map(([, draft]) => draft.key));
+    const key = (keys.size === 1 && [...keys][0]) || crypto.getRandomValues(new BigUint64Array(2)).join("");
+    form.elements.key.value = key;
+    for (const [name, draft] of drafts) write(name, { ...draft, key });
   });
 
-  const sent = new URLSearchParams(location.search).get("sent");
-  names().filter((name) => sent && read(name).sentFrom === sent).forEach(forget);
-
-  const restore = (part) => {
-    for (const [key, text] of Object.entries(read(part.dataset.draft).texts)) {
-      const field = key.startsWith("{") ? commentAt(key) : part.querySelector(`[name="${key}"]`);
-      if (!field) continue;
-      field.value = text;
-      field.closest("details")?.setAttribute("open", "");
+  // Returns the words for what differs from the page as it was drawn.
+  const restore = (form, name) => {
+    const restored = [];
+    for (const [key, values] of Object.entries(read(name).fields)) {
+      const controls = controlsFor(form, key);
+      const [first] = controls;
+      if (first?.type === "file" && values.length && !isPosted) restored.push(`not the files (choose ${values.join(" and ")} again)`);
+      if (!first || first.type === "file" || `${valuesOf(controls)}` === `${values}`) continue;
+      for (const it of controls) isChoice(it) ? (it.checked = values.includes(it.value)) : (it.value = values[0]);
+      if (first.type === "hidden") continue;
+      const label = first.closest("fieldset") ?? first.closest("label");
+      label.classList.add("restored");
+      if (!isComment(key)) first.closest("details")?.setAttribute("open", "");
+      restored.push(isComment(key) ? "comments" : (label.querySelector("legend") ?? label).firstChild.textContent.trim());
     }
+    return restored;
+  };
+
+  const discardButton = (discarded) =>
+    make("button", { type: "button", className: "quiet", onclick: () => (discarded.forEach(forget), location.reload()) }, "Discard it");
+
+  const show = (form, ...contents) => {
+    const notice = make("div", { className: "notice draft", role: "status" }, ...contents);
+    notice.dataset.own = "";
+    (form.querySelector("#composer") ?? form).prepend(notice);
+    return notice;
   };
 
   // A card that has closed has no controls to put its draft back into.
   const giveBack = (form, name) => {
-    const texts = Object.entries(read(name).texts).filter(([, text]) => text.trim());
-    if (!texts.length) return;
-    const label = Object.assign(document.createElement("label"), { className: "card" });
-    const box = Object.assign(document.createElement("textarea"), { readOnly: true, rows: 3 });
-    const place = (key) => (key.startsWith("{") ? `${JSON.parse(key).path}:${JSON.parse(key).line}: ` : "");
-    box.value = texts.map(([key, text]) => place(key) + text).join("\n\n");
-    label.append(`You wrote this on ${name}, and it was not sent`, box);
-    form.before(label);
+    const typed = Object.entries(read(name).fields).filter(([key, [text]]) => !key.startsWith("choice") && text?.trim());
+    if (!typed.length || form.querySelector(".given-back")) return forget(name);
+    const place = (key) => (isComment(key) ? `${JSON.parse(key).path}:${JSON.parse(key).line}: ` : "");
+    const box = make("textarea", { readOnly: true, rows: 3, value: typed.map(([key, [text]]) => place(key) + text).join("\n\n") });
+    show(form, make("label", {}, `You wrote this on ${name}, and it was not sent`, box), discardButton([name]));
   };
 
-  document.addEventListener("bide:drawn", () => {
-    for (const form of document.querySelectorAll("main form:not([data-posted], [data-restored])")) {
-      form.dataset.restored = "";
-      [form, ...form.querySelectorAll("[data-draft]")].filter((part) => part.dataset.draft).forEach(restore);
-      const open = form.dataset.formVersion?.split(" ") ?? [];
-      const ofClosedCards = names().filter((name) => name.startsWith(`${form.dataset.ticket}.`) && !open.includes(name));
-      ofClosedCards.forEach((name) => giveBack(form, name));
-    }
-  });
+  const wasSent = async (name) => {
+    const { key } = read(name);
+    const response = key && (await fetch(`/sent/${key}`).catch(() => null));
+    return response?.ok && (await response.json()) && read(name).key === key;
+  };
+
+  const forgetIfSent = async (asked) => {
+    const sent = await Promise.all(asked.map(wasSent));
+    if (!sent.includes(true)) return false;
+    asked.filter((_, index) => sent[index]).forEach(forget);
+    sessionStorage.setItem("was sent", location.href);
+    location.reload();
+    return true;
+  };
+
+  const isPosted = Boolean(document.querySelector("[data-posted]"));
+  const handled = new Set();
+  const takeUp = async (form) => {
+    const own = namesIn(form);
+    const open = [...own, ...(form.dataset.open?.split(" ") ?? [])];
+    const fresh = own.filter((name) => !handled.has(name));
+    const closed = names().filter((name) => name.startsWith(`${form.dataset.ticket}.`) && !open.includes(name) && !handled.has(`closed ${name}`));
+    for (const name of [...fresh, ...closed.map((it) => `closed ${it}`)]) handled.add(name);
+    const restored = [...new Set(fresh.flatMap((name) => restore(form, name)))];
+    if (restored.length && !isPosted) show(form, `Your unsent draft is back: ${restored.join(", ")}. `, discardButton(fresh));
+    if (restored.length) document.dispatchEvent(new Event("bide:restored"));
+    if (!(await forgetIfSent([...fresh, ...closed]))) closed.forEach((name) => giveBack(form, name));
+  };
+
+  const address = new URL(location);
+  names().filter((name) => read(name).key && read(name).key === address.searchParams.get("sent")).forEach(forget);
+  // This also makes a page that answered a button into one that a reload only fetches.
+  address.searchParams.delete("sent");
+  history.replaceState(null, "", address);
+
+  const forms = [...document.querySelectorAll("main form:has([data-draft]), main form[data-draft], #acting[data-ticket]")];
+  // Otherwise the browser puts back texts of its own, which may have been sent.
+  for (const form of forms) form.autocomplete = "off";
+  if (forms.length && sessionStorage.getItem("was sent") === location.href) {
+    show(forms[0], "What you last wrote here was sent, although the page after it did not load.").classList.add("good");
+  }
+  sessionStorage.removeItem("was sent");
+  document.addEventListener("bide:drawn", () => forms.forEach(takeUp));
+  // A page that the browser has kept whole still shows what may since have been sent.
+  addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 }

@@ -3,12 +3,17 @@
 document.documentElement.classList.add("has-script");
 document.addEventListener("DOMContentLoaded", () => document.dispatchEvent(new Event("bide:drawn")));
 
-// A second press would only be told that it had been done already.
+// The style sheet keeps the pointer off a button that has just appeared, with an animation. This holds keys to the same.
+// A second press is dropped too, since it could only be told that it had been done already.
 document.addEventListener("submit", (event) => {
-  const form = event.target;
-  if (form.method === "post" && Date.now() - (form.sentAt ?? 0) < 1000) event.preventDefault();
+  const { target: form, submitter } = event;
+  if (form.method !== "post") return;
+  if (submitter?.closest(".decides")?.getAnimations().length || Date.now() - (form.sentAt ?? 0) < 1000) {
+    event.preventDefault();
+    return event.stopImmediatePropagation();
+  }
   form.sentAt = Date.now();
-});
+}, true);
 
 document.addEventListener("change", ({ target }) => {
   if (target.type !== "file") return;

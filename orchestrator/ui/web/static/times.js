@@ -16,7 +16,8 @@
     for (const time of document.querySelectorAll("time")) {
       const at = new Date(time.dateTime);
       time.title = `${day(at)} ${clock(at)} ${zone}`;
-      const text = time.classList.contains("age") ? age(at) : `${day(at)} ${clock(at)}`;
+      const isToday = time.closest(".event") && day(at) === day(new Date());
+      const text = time.classList.contains("age") ? age(at) : isToday ? clock(at) : `${day(at)} ${clock(at)}`;
       if (time.textContent !== text) time.textContent = text;
     }
   };
