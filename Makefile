@@ -86,6 +86,7 @@ bench: .venv/dev
 	$(BIN)/python -m benchmarks.interfaces
 	$(BIN)/python -m benchmarks.search
 	$(BIN)/python -m benchmarks.pages
+	$(BIN)/python -m benchmarks.reviewing
 
 try-install: .venv/dev
 	$(BIN)/python -m build --wheel --outdir dist

@@ -59,6 +59,10 @@ class Admin:
             await anyio.sleep(0.1)
         return len(here)
 
+    async def executors_elsewhere(self) -> set[str]:
+        """Return those of other hosts' schedulers, to which a ticket can be submitted too."""
+        return await self._project.executors_elsewhere()
+
     def executors(self) -> list[str]:
         """Return the names of this host's executors."""
         return list(self._project.config.current().executors)

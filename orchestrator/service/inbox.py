@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from orchestrator.lifecycle.masking import for_people
 from orchestrator.lifecycle.reply_table import effect_of_a_message, replies_that_pass_a_note_on
 from orchestrator.lifecycle.rules.verdicts import cannot_go_on_if_refused
+from orchestrator.lifecycle.state import TicketState
 from orchestrator.lifecycle.view import with_replies
 from orchestrator.project import Project
 from orchestrator.service.attentions import find_attention, how_it_closed, why_not_open
 from orchestrator.service.tickets import matcher, view_in_full, views_of
 from orchestrator.store.store import Store
 from schemas.attentions import Attention, split_id
+from schemas.comments import QuotedComment
 from schemas.forms.forms import secret_names
 from schemas.inputs import Message
 from schemas.tickets import Card, Scope, Ticket, TicketFilter
@@ -84,6 +86,10 @@ class Inbox:
         _, cards = await self.cards(attention.ticket)
         return next((card.hand_edits for card in cards if card.attention.id == attention.id), "")
 
+    async def last_comments(self, ticket: int) -> tuple[QuotedComment, ...]:
+        """Return those with which its last review was sent back. Unlike `cards`, this runs no git."""
+        return _last_comments(await self._store.reads.ticket(ticket))
+
     async def cards(self, ticket: int) -> tuple[Ticket, list[Card]]:
         """Return the ticket, and a card for each of its open Attentions."""
         reads = self._store.reads
@@ -92,8 +98,6 @@ class Inbox:
         inputs, _ = await reads.inputs_and_journal(state, state.counts.inputs_read, state.counts.journal)
         unread = tuple(for_people(item, state.secrets) for item in inputs if isinstance(item, Message) and item.text)
         has_changes = any(attention.work and attention.work.changes for attention in shown.attentions)
-        worktree = state.run.worktree
-        comments = tuple(for_people(it, state.secrets) for it in worktree.comments) if worktree else ()
         diff, edits, obstacle = None, "", ""
         if has_changes:
             from orchestrator.service import reviews  # It needs git, which is slow to import.
@@ -109,7 +113,7 @@ class Inbox:
                 ticket=shown,
                 unread=unread,
                 diff=diff if attention.work else None,
-                comments=comments if attention.work else (),
+                comments=_last_comments(state) if attention.work else (),
                 hand_edits=edits if attention.work else "",
                 obstacle=obstacle if attention.work else "",
                 message_effect=effect_of_a_message(state, attention),
@@ -118,6 +122,11 @@ class Inbox:
             )
             for attention, wait in zip(shown.attentions, state.pending.waits, strict=True)
         ]
+
+
+def _last_comments(ticket: TicketState) -> tuple[QuotedComment, ...]:
+    worktree = ticket.run.worktree
+    return tuple(for_people(it, ticket.secrets) for it in worktree.comments) if worktree else ()
 
 
 class LiveInbox:

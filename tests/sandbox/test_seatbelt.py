@@ -108,7 +108,7 @@ async def test_without_mounts_the_worktrees_git_file_is_swapped_and_put_back(box
     system.can_mount = False
     (project.work / "sandboxes/1/tmp").mkdir(parents=True)
 
-    await OwnRepository(worktree(), system).lend()
+    await OwnRepository(worktree(), system).lend({})
     git(box.workspace, "commit", "-q", "--allow-empty", "-m", "Inside")
     assert await worktree().git.commit_of("HEAD") == head
     assert await OwnRepository(worktree(), system).take_back() is None

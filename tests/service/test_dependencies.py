@@ -89,7 +89,7 @@ async def test_queued_work_falls_back_while_its_executor_is_held(open_app, proje
     assert [(it.executor, it.phase) for it in await app.ls()] == [(executor, phase)] * 2
     assert len(usual.seen) == 1
     if phase == "person/review":
-        assert "No quota" in spare.seen[0][0]["reason"]
+        assert ["No quota" in told["reason"] for inputs in spare.seen for told in inputs] == [True]
 
 
 def test_a_fallback_must_be_able_to_take_the_work(project):

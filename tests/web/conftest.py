@@ -71,7 +71,7 @@ async def visit(site, browser):
 
     async def visit(path, who="reviewer", **options):
         defaults = {"viewport": {"width": 390, "height": 800}, "base_url": site.url}
-        page = await browser.new_page(**defaults | options)
+        page = await (await browser.new_context(**defaults | options)).new_page()
         page.on("console", lambda said: "Content Security" in said.text and faults.append(said.text))
         page.on("pageerror", lambda error: faults.append(error.stack))
         await page.goto(path)

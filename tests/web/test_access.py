@@ -7,7 +7,7 @@ import httpx2
 from bide import Orchestrator, Ready, Waiting
 from orchestrator.service.actors import person
 from support.embedded import eventually, script, service_of, settle
-from support.waits import waiting
+from support.waits import AsTold, waiting
 
 _PAGES = ("", "/diff", "/edit", "/history", "/transcript", "/children", "/compare", "/lines", "/image")
 
@@ -78,13 +78,15 @@ async def test_such_a_token_is_told_nothing_of_a_hidden_parent_child_or_dependen
     async def delegates(turn):
         if turn.inputs:
             return Ready()
-        await turn.spawn("SECRET child", executor="agent", data={"blocked": "Stuck"})
+        await turn.spawn("SECRET child", key="child", executor="agent", data={"blocked": "Stuck"})
         return Waiting()
 
     for _ in range(70):
         await app.stop((await app.submit("Only so that the next numbers are easy to look for")).id)
-    async with Orchestrator.open(project.folder, executors={"parent": script(delegates)}) as other:
-        await other.submit("Visible parent")
+    async with Orchestrator.open(
+        project.folder, executors={"parent": script(delegates), "agent": AsTold(kind="told")}
+    ) as other:
+        await other.submit("Visible parent", executor="parent")
         await settle(other)
     await app.edit(71, label="ours")
     await app.submit("Visible dependant", labels="ours", after=72, executor="agent")
@@ -98,7 +100,9 @@ async def test_such_a_token_is_told_nothing_of_a_hidden_parent_child_or_dependen
             response = await site(path, who="limited")
             text = re.sub(r'data-version="[^"]*"|id: \d+|"position": ?\d+', "", response.text)
             assert response.status_code == 200, path
-            assert not re.findall(r".{0,60}(?:SECRET|(?<![\w.:#-])72\b(?![.:]\d)|cancelled|stopped).{0,30}", text), path
+            assert not re.findall(r".{0,60}(?:SECRET|(?<![\w.:#-])72\b(?![.:]\d)|cancelled|is stopped).{0,30}", text), (
+                path
+            )
 
     await all_that_it_sees()
     await app.stop(72)

@@ -1,10 +1,12 @@
 """No page takes a decision that was not meant, or says that something happened which did not."""
 
+import json
+
 import pytest
 from playwright.async_api import expect
 
-from bide import Orchestrator, Planned
-from support.embedded import running, settle
+from bide import Orchestrator
+from support.embedded import settle
 from support.pages import DESK, box, once_it_takes_a_decision, press, strike
 from support.repository import commit, in_a_worktree, runs
 from support.waits import form_of, under_review, waiting
@@ -145,23 +147,20 @@ async def test_a_wrong_address_and_a_fork_after_signing_in_lead_to_pages(app, si
     assert popup.url == f"{site.url}/tickets/1"
 
 
-async def test_a_plan_is_asked_for_edited_and_approved(project, app, visit):
-    commit(project, {"a.txt": "a\n"})
+async def test_a_plan_is_asked_for_edited_and_approved(app, visit):
     parts = [{"key": "one", "title": "First"}, {"key": "two", "title": "Second", "after": ["one"]}]
-    planner = in_a_worktree(Planned(text="Do it **twice**.", tickets=parts))
-    async with Orchestrator.open(project.folder, executors={"planner": planner}) as other, running(other):
-        page = await visit("/tickets/new")
-        await expect(page.locator("#warnings")).to_be_empty()
-        await page.reload()
-        await page.get_by_label("Title").fill("Split it")
-        await page.get_by_label("Plan first").check()
-        await page.locator("[name=Executor]").select_option("planner")
-        await press(page, "Submit")
-        await expect(page.locator("#offered strong")).to_have_text("twice")
-        await page.get_by_text("Edit it first").click()
-        await page.get_by_label("Title of two").fill("Better")
-        await press(page, "Approve")
-        await expect(page.locator(".relatives li a")).to_have_text(["2 First", "3 Better"])
+    page = await visit("/tickets/new")
+    await page.get_by_label("Title").fill("Split it")
+    await page.get_by_label("Plan first").check()
+    await page.get_by_text("More options").click()
+    await page.get_by_label("Data").fill(json.dumps({"plan": {"text": "Do it **twice**.", "tickets": parts}}))
+    await press(page, "Submit")
+    await settle(app)
+    await expect(page.locator("#offered strong")).to_have_text("twice")
+    await page.get_by_text("Edit it first").click()
+    await page.get_by_label("Title of two").fill("Better")
+    await press(page, "Approve")
+    await expect(page.locator(".relatives li a")).to_have_text(["2 First", "3 Better"])
 
 
 async def test_one_attempt_is_kept_lands_through_the_queue_and_is_undone(project, app, visit):

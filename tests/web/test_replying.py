@@ -54,7 +54,7 @@ async def test_a_form_gives_what_the_person_meant_or_asks(app, visit):
         app, {"ask": "Which?", "form": {"title": "Release", "description": "For Friday.", "properties": fields}}
     )
     page = await visit("/attentions/1.1", timezone_id="Asia/Tokyo")
-    await expect(page.get_by_text("For Friday.", exact=True)).to_be_visible()
+    await expect(page.locator("#offered").get_by_text("For Friday.")).to_be_visible()
     await expect(page.get_by_label("kept")).to_have_value("2030-01-31T18:00")
     await page.get_by_label("大").check()
     for group in ("size", "colour"):

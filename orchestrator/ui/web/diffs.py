@@ -1,6 +1,6 @@
 """Arranges a diff for a page: its tree of files, its lines with their changed words, and the gaps between hunks.
 
-A page has the lines of the first files, and fetches each later file as it comes into view.
+A page comes with the lines of only its first files, so that it shows at once. Its script then fetches the others.
 """
 
 import hashlib
@@ -20,7 +20,7 @@ from orchestrator.ui.display.syntax import Piece, pieces_of
 from schemas.diffs import FileDiff, Hunk, Line
 from schemas.text.escapes import visible
 
-LINES_AT_FIRST, LINES_AT_A_PRESS, MOST_LINES_OF_CONTEXT = 2000, 20, 2000
+LINES_AT_FIRST, LINES_AT_A_PRESS, MOST_LINES_OF_CONTEXT = 300, 20, 2000
 _LONGEST_QUOTATION, _LONGEST_TO_COMPARE, _MOST_TO_COMPARE, _LINES_OF_CONTEXT = 500, 400, 200, 3
 _DEEPEST_FOLDER = 12
 _KINDS = {"+": "added", "-": "removed", " ": "same", "": "remark"}
@@ -29,8 +29,8 @@ _TOO_LONG_FOR_A_PHONE, _AFTER_PUNCTUATION = re.compile(r"\S{28}"), re.compile(r"
 Span = tuple[int, int]
 
 
-def drawn_at_once(review: Review) -> set[FileDiff]:
-    drawn, room = set(), LINES_AT_FIRST
+def drawn_at_once(review: Review, room: int) -> set[FileDiff]:
+    drawn = set()
     for file in review.files:
         size = sum(len(hunk.lines) for hunk in file.hunks)
         if size <= room and not review.starts_folded(file):

@@ -12,6 +12,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from orchestrator.service.service import Service
+from orchestrator.ui.display.syntax import load_common_lexers
 from orchestrator.ui.web.access import guard_the_path
 from orchestrator.ui.web.api import replies, streams, tickets
 from orchestrator.ui.web.api.requests import BEARER, REFUSALS
@@ -71,6 +72,7 @@ async def serving(service: Service, host: str, port: int, invitation: Invitation
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(serve)
         tasks.start_soon(app.state.live.follow)
+        tasks.start_soon(anyio.to_thread.run_sync, load_common_lexers)
         try:
             yield f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         finally:

@@ -75,13 +75,12 @@ async def diff(service: OpenService, request: Request, id: TicketId, file: str |
     """With `file`, this is one file of the diff whose fingerprint is `of`."""
 
     async def read() -> Values:
-        shown, open_cards = await service.inbox.cards(id)
-        found = await service.workspaces.diff(id)
+        shown, found = await service.tickets.show(id), await service.workspaces.diff(id)
         is_the_latest = found.since_review is not None and fingerprint(found.since_review) == of
         if of and not is_the_latest and fingerprint(found.whole) != of:
             raise BideError("out_of_date", "The work has changed since that page was drawn. Open the ticket again.")
-        review = Review(found, [it for card in open_cards for it in card.comments], whole=not is_the_latest)
         changes = next((it.work.changes for it in shown.attentions if it.work), None)
+        review = Review(found, await service.inbox.last_comments(id) if changes else (), whole=not is_the_latest)
         files = [it for it in review.files if it.path == file]
         return {"ticket": shown, "review": review, "files": files, "changes": changes}
 

@@ -25,7 +25,7 @@ router = APIRouter()
 
 async def _choices(request: Request) -> dict[str, Any]:
     service, scope = service_of(request), scope_of(request) or Scope()
-    elsewhere = [name for scheduler in await service.admin.schedulers() for name in scheduler.executors]
+    elsewhere = sorted(await service.admin.executors_elsewhere())
     names = [service.settings.default_executor, *service.admin.executors(), *elsewhere]
     return {
         "executors": list(dict.fromkeys(filter(None, names))),

@@ -111,6 +111,16 @@ function viewAndGoOn() {
     { rootMargin: "100%" },
   );
 
+  // The rest is fetched unasked too, within reason, so that the browser's own search finds it.
+  const MOST_LINES_UNASKED = 10_000;
+  const fetchTheRest = async () => {
+    for (const link of document.querySelectorAll("[open] > .lines .later a")) {
+      if (document.getElementsByClassName("line").length > MOST_LINES_UNASKED) return;
+      if (link.isConnected) await fetchLines(link);
+    }
+  };
+  addEventListener("load", () => setTimeout(fetchTheRest, 200));
+
   document.addEventListener("click", (event) => {
     const { target } = event;
     if (target.matches(".numbers")) commentOn(target.closest(".line"));
