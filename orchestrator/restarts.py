@@ -32,8 +32,11 @@ async def plan_restart(
         if not is_an_agent:
             return replace(restart, starts_over=True)
     else:
-        other = config.executors[name]
-        if setup and setup.workspace_kind != other.workspace:
+        spec = ticket.spec.model_copy(update={"executor": name})
+        config.require_its_mode(spec, f"Ticket {number}")
+        other = config.executor_for(spec, project.folder)
+        has_only_planned = ticket.run.plan is not None and ticket.run.has_done_without_a_folder and not ticket.run.turn
+        if setup and setup.workspace_kind != other.workspace and not has_only_planned:
             raise BideError(
                 "invalid_input",
                 f"Ticket {number} has its files in a {setup.workspace_kind}, and {name} has workspace = "

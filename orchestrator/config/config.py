@@ -68,10 +68,15 @@ class Config:
         if fields.get("model") and executor in self.executors and not self.executors[executor].abilities.is_an_agent:
             raise BideError("invalid_input", f"{where}: model: the executor {executor} uses no model. Leave it out.")
         spec = parse(NewTicket, fields | {"executor": executor, "repo": repo}, where)
-        if spec.mode != "work" and executor in self.executors and not self.executors[executor].abilities.reads_inputs:
-            cause = f"the executor {executor} only runs its command, so it cannot plan or answer"
-            raise BideError("invalid_input", f"{where}: {cause}. Choose an agent.", remedy="name_an_executor")
+        self.require_its_mode(spec, where)
         return spec
+
+    def require_its_mode(self, spec: NewTicket, where: str) -> None:
+        """Refuse a ticket that plans or answers, if its executor cannot."""
+        executor = self.executors.get(spec.executor)
+        if spec.mode != "work" and executor and not executor.abilities.reads_inputs:
+            cause = f"the executor {spec.executor} only runs its command, so it cannot plan or answer"
+            raise BideError("invalid_input", f"{where}: {cause}. Choose an agent.", remedy="name_an_executor")
 
     def executor_for(self, spec: NewTicket, project: Path) -> Executor:
         """A ticket that plans or answers gets a workspace that has the code and can be thrown away, and little else."""

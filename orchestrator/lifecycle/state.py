@@ -162,6 +162,8 @@ class Below(Value):
     sandboxed: bool = False
     has_succeeded: bool = False
     has_landed: bool = False
+    went_to: str | None = None
+    """Once it has succeeded, the branch that got its work. That is empty if none did."""
 
 
 class Proposal(Value):
@@ -432,6 +434,9 @@ class TicketState:
 
     def waits_for_its_pull_request(self) -> bool:
         return self.pending.idle is not None and self.pending.idle.cause == "pull_request"
+
+    def follows_its_parts(self) -> bool:
+        return self.pending.idle is not None and self.pending.idle.cause == "parts"
 
     def waits_in_the_queue(self) -> bool:
         return self.pending.idle is not None and self.pending.idle.cause == "target"

@@ -1,5 +1,7 @@
 """A ticket that plans or answers keeps nothing that it changes, and a plan's tickets land by themselves."""
 
+from pathlib import Path
+
 import pytest
 
 from bide import Ask, Planned, Ready
@@ -8,6 +10,7 @@ from support.repository import accept, git, in_a_worktree, runs, writes
 from support.steps import refused
 
 MESS = "echo mess > a.txt; echo mess > new.txt; git add -A; git commit -qm mess"
+IN_PLACE = {"workspace": "project", "on_accept": "keep"}
 THREE = [
     {"key": "last", "title": "c", "after": ["first", "second"]},
     {"key": "first", "title": "a"},
@@ -161,3 +164,131 @@ async def test_a_plan_that_nobody_asked_for_fails(open_app):
     app = await open_app(agent=in_a_worktree(Planned(text="Plan")))
     await app.submit("job")
     assert "mode is work" in (await settle(app)).attentions[0].prompt
+
+
+ONE = [{"key": "a", "title": "a"}]
+
+
+@pytest.mark.parametrize("executor", ["agent", "other"])
+async def test_its_tickets_land_after_the_one_that_it_is_built_on(open_app, project, executor):
+    tickets = [{"key": "a", "title": "a", "executor": executor}]
+    app = await open_app(agent=planner(Planned(text="Plan", tickets=tickets)), other=planner())
+    await app.submit("below", executor="agent")
+    await app.submit("job", plan=True, on=1, executor="agent")
+    await accept(app, 2)
+    assert ((await app.show(3)).on, (await app.show(3)).after) == (([1], []) if executor == "agent" else ([], [1]))
+    await accept(app, 1)
+    await accept(app, 3)
+    assert "below" in (project / "a").read_text() and not await app.ls()
+
+
+async def test_it_does_not_plan_again_when_it_goes_on_without_the_one_below(open_app):
+    app = await open_app(agent=planner(Planned(text="Plan", tickets=ONE)))
+    await app.submit("below")
+    await app.submit("job", plan=True, on=1)
+    await accept(app, 2)
+    await app.stop(1)
+    await settle(app)
+    for number in (2, 3):
+        await app.resume(number)
+    await accept(app, 3)
+    assert (await app.show(2)).phase == "ended/succeeded"
+
+
+async def test_it_and_its_tickets_have_the_kept_work_of_a_dependency(open_app):
+    plans = runs("test -e below", Planned(text="Plan", tickets=ONE))
+    app = await open_app(agent=in_a_worktree(writes({"below": "x"}), plans, runs("cp below a"), on_accept="keep"))
+    await app.submit("below")
+    await app.submit("job", plan=True, after=1)
+    for number in (1, 2):
+        await accept(app, number)
+    assert (await app.show(3)).attentions[0].work.changes.paths == ("a",)
+
+
+async def test_only_a_persons_message_or_a_new_body_has_it_plan_again(open_app):
+    app = await open_app(agent=planner(Planned(text="Plan", tickets=ONE), Planned(text="Again")))
+    await app.submit("job", plan=True)
+    await accept(app)
+    await app.say(1, "CI is green", bot="ci")
+    await app.edit(1, title="A better title")
+    assert (await settle(app)).phase == "idle"
+    await app.edit(1, body="Do more")
+    assert (await settle(app)).attentions[0].prompt == "Again"
+
+
+async def test_a_plans_password_is_masked_and_comes_back_when_its_ticket_is_retried(open_app, project):
+    form = {"type": "object", "properties": {"word": {"type": "string", "format": "password"}}}
+    tickets = [{"key": "a", "title": "a", "body": "Use hunter22"}]
+    works = planner().steps[0]
+    plan = Planned(text="It is hunter22", tickets=tickets)
+    app = await open_app(agent=in_a_worktree(Ask(prompt="?", form=form), plan, works))
+    await app.submit("job", plan=True)
+    await settle(app)
+    await app.answer("1.1", {"word": "hunter22"})
+    assert "hunter22" not in (await settle(app)).model_dump_json()
+    await app.approve("1.2", edit={"text": "It is still ********[word]"})
+    assert "hunter22" not in (await app.show(2)).model_dump_json()
+    await app.stop(2)
+    await app.retry(2)
+    await app.answer((await settle(app, 2)).attentions[0].id, {"word": "hunter22"})
+    await accept(app, 2)
+    assert (project / "a").read_text().endswith("It is still hunter22")
+
+
+@pytest.mark.parametrize("is_approved", [False, True])
+async def test_another_executor_that_works_in_the_project_can_take_over(open_app, project, is_approved):
+    app = await open_app(agent=planner(Planned(text="One"), **IN_PLACE), other=planner(Planned(text="Two"), **IN_PLACE))
+    await app.submit("job", plan=True, executor="agent")
+    await settle(app)
+    if is_approved:
+        await app.approve("1.1")
+    await app.retry(1, executor="other")
+    await (settle if is_approved else accept)(app)
+    assert (project / "job").read_text().endswith("One" if is_approved else "Two")
+
+
+async def test_a_fixed_command_cannot_take_over_the_planning(open_app, project):
+    project.write("bide.toml", '[executors.fixed]\nkind = "shell"\ncommand = ["true"]\nworkspace = "worktree"')
+    app = await open_app(agent=planner())
+    await app.submit("job", plan=True, executor="agent")
+    with refused("invalid_input", "cannot plan"):
+        await app.retry(1, executor="fixed")
+
+
+@pytest.mark.parametrize("workspace", ["project", "directory", "worktree"])
+async def test_one_that_is_stopped_while_it_plans_is_pruned_retried_and_forked(open_app, project, workspace):
+    steps = writes({"notes": "x"}, Ask(prompt="?")), Planned(text="Plan"), runs("test ! -e notes; touch done")
+    app = await open_app(agent=script(*steps, workspace=workspace))
+    await app.submit("job", plan=True)
+    await settle(app)
+    await app.stop(1)
+    assert [it["removed"] for it in project.json("prune")] == [True]
+    await app.retry(1)
+    await app.fork((await settle(app)).attentions[0].id)
+    for number in (1, 2):
+        assert Path((await accept(app, number)).workspace, "done").exists()
+    assert len(git(project.folder, "worktree", "list").split("\n")) == (3 if workspace == "worktree" else 1)
+
+
+async def test_a_flow_plans_is_sent_back_and_then_works(open_app):
+    async def flow(job):
+        return await job.step(job.ticket.mode, lambda: f"Its {job.ticket.mode}")
+
+    app = await open_app(flow=flow)
+    await app.submit("job", plan=True)
+    assert (await settle(app)).attentions[0].prompt == "Its plan"
+    await app.reject("1.1", note="Again")
+    await accept(app)
+    assert (await accept(app)).result == "Its work"
+
+
+async def test_a_flow_answers_a_second_question_afresh(open_app):
+    async def flow(job):
+        return await job.step("read", next, answers)
+
+    answers = iter(["First", "Second"])
+    app = await open_app(flow=flow)
+    await app.ask("What?")
+    assert (await settle(app)).result == "First"
+    await app.retry(1, say="And why?")
+    assert (await settle(app)).result == "Second"

@@ -1,10 +1,12 @@
 """A ticket can start from work that is not accepted yet, and several attempts at a task leave one."""
 
+import asyncio
+
 import pytest
 
 from bide import Ready
 from support.embedded import script, settle
-from support.repository import accept, commit, git, in_a_worktree, runs
+from support.repository import accept, commit, failures, git, in_a_worktree, runs
 from support.steps import refused
 
 
@@ -142,3 +144,82 @@ async def test_attempts_that_would_share_a_folder_are_refused(open_app):
         await app.attempts("job", times=2)
     with refused("invalid_input", "between 1 and 10"):
         await app.attempts("job", times=11)
+
+
+async def test_kept_work_below_it_that_conflicts_goes_to_its_executor(open_app):
+    app = await open_app(agent=in_a_worktree(as_told, on_accept="keep"))
+    await app.submit("echo 1 > one")
+    await app.submit("echo other > one")
+    await app.submit("cp one three", on=[1, 2])
+    for number in (1, 2):
+        await accept(app, number)
+    ticket = await app.show(3)
+    assert ticket.phase == "person/review" and git(ticket.workspace, "grep", "-h", "", "one") == "resolved"
+
+
+@pytest.mark.parametrize("how", ["base", "executor"])
+async def test_it_does_not_land_if_the_one_below_went_elsewhere(open_app, project, how):
+    app = await open_app(agent=in_a_worktree(as_told), keeps=in_a_worktree(as_told, on_accept="keep"))
+    git(project.folder, "branch", "release")
+    await app.submit("echo 1 > one", executor="agent")
+    await app.submit("cp one two", on=1, executor="agent")
+    await accept(app, 2)
+    await (app.edit(1, base="release") if how == "base" else app.retry(1, executor="keeps"))
+    await accept(app, 1)
+    assert not (project / "two").exists() and "was not merged into main" in (await app.show(2)).attentions[0].prompt
+    await app.resume(2)
+    assert (await settle(app, 2)).phase == "ended/succeeded" and not (project / "one").exists()
+
+
+async def test_a_dependency_that_has_landed_is_no_part_of_its_review(app, project):
+    await app.submit("echo 3 > three")
+    await app.submit("cat one three > four", on=1, after=3)
+    await accept(app, 3)
+    assert paths(await app.show(4)) == ("four",)
+    await app.reject("1.1", note="echo 2 > one")
+    assert paths(await settle(app, 4)) == ("four",)
+    for number in (4, 1):
+        await accept(app, number)
+    assert (project / "four").read_text() == "1\n3\n"
+
+
+async def test_the_kept_work_of_a_dependency_survives_a_rebuild(open_app):
+    app = await open_app(agent=in_a_worktree(as_told, on_accept="keep"))
+    await app.submit("echo 1 > one")
+    await app.submit("echo 2 > two")
+    await app.submit("echo 3 > three", on=1, after=2)
+    await accept(app, 2)
+    await app.reject("1.1", note="echo again > one")
+    assert git((await settle(app, 3)).workspace, "grep", "-h", "", "one", "two").split() == ["again", "2"]
+
+
+async def test_conflict_markers_are_still_found_after_a_second_rebuild(open_app):
+    app = await open_app(agent=in_a_worktree(as_told), fixed=in_a_worktree(runs("echo 3 > one"), Ready()))
+    await app.submit("echo 1 > one", executor="agent")
+    await app.submit("job", on=1, executor="fixed")
+    for note in ("echo 2 > one", "echo x > more"):
+        await app.reject((await settle(app)).attentions[0].id, note=note)
+    assert "conflicts" in failures(await settle(app, 2))
+
+
+async def test_a_chain_of_ten_follows_a_conflict_in_the_queue_with_no_second_review(app, project):
+    for number in range(3, 11):
+        await app.submit(f"echo {number} > file-{number}", on=number - 1)
+    await settle(app)
+    for number in range(2, 11):
+        await app.approve(f"{number}.1")
+    await app.approve("1.1")
+    commit(project, {"one": "the user's\n"})
+    await app.reject((await settle(app)).attentions[0].id, note="echo 1 > one")
+    await accept(app)
+    assert not await app.ls() and len(git(project.folder, "ls-files", "file-*").split()) == 8
+
+
+async def test_of_two_attempts_that_are_approved_at_once_one_lands(database, open_app, project):
+    app, other = await open_app(agent=in_a_worktree(runs("touch $BIDE_TICKET"))), await open_app(agent=script())
+    await app.attempts("job", times=2)
+    await settle(app)
+    replies = await asyncio.gather(app.approve("1.1"), other.approve("2.1"), return_exceptions=True)
+    assert [reply.code for reply in replies if isinstance(reply, Exception)] == ["already_resolved"]
+    await settle(app)
+    assert (project / "1").exists() != (project / "2").exists()

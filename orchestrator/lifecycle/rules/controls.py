@@ -1,7 +1,5 @@
 """Pause, resume, stop, retry and check, which act on a whole ticket and name no Attention."""
 
-from dataclasses import replace
-
 from orchestrator.lifecycle.commands import FallBack, Pause, Recheck, Restart, Resume, Retry, Stop
 from orchestrator.lifecycle.draft import Draft, Stale, signal_of
 from orchestrator.lifecycle.phases import phase
@@ -64,8 +62,6 @@ def stop(draft: Draft, command: Stop) -> None:
 
 def retry(draft: Draft, command: Retry) -> None:
     restart, by = command.restart, command.sender.actor
-    if command.message and draft.ticket.spec.mode == "ask":
-        restart = replace(restart, keeps_its_conversation=True)
     how = "with a fresh conversation" if restart.recap else "from the start" if restart.starts_over else ""
     draft.log("retried", f"on the executor {restart.executor}" if restart.executor else how, by)
     run_again(draft, restart, by)

@@ -137,7 +137,7 @@ def _tell_the_executor(draft: Draft, has_a_new_body: bool, by: Actor) -> None:
         return
     text = f"I have edited the ticket. It now reads:\n\n# {ticket.spec.title}\n\n{ticket.spec.body}".strip()
     is_finished = ticket.run.stage != "work" or any(signal.on in ("ready", "plan") for signal in ticket.signals())
-    is_finished = is_finished or ticket.waits_for_its_pull_request()
+    is_finished = is_finished or ticket.waits_for_its_pull_request() or ticket.follows_its_parts()
     if is_finished and not has_a_new_body:
         return
     draft.give_message(text, by)

@@ -37,7 +37,8 @@ def say(draft: Draft, command: Say) -> None:
         _hear_a_person(draft, command.text, by, attached)
     else:
         draft.give_message(command.text, by, attached)
-        ticket.pending.idle = None
+        if not ticket.follows_its_parts():
+            ticket.pending.idle = None
 
 
 def follow_up(draft: Draft, text: str, by: Actor) -> None:
@@ -100,8 +101,9 @@ def release(draft: Draft, waits: Sequence[Wait], text: str, by: Actor) -> None:
         draft.end("succeeded", by, "without some of the tickets of its plan")
         return
     # After a pause or a failed launch, the executor has no question that an empty message would settle.
-    is_only_rebuilt = draft.ticket.run.stage == "check" and all(it.signal.cause == "dependency" for it in waits)
-    if text or not (is_only_rebuilt or all(wait.attention.on in ("pause", "delivery") for wait in waits)):
+    has_done_its_part = draft.ticket.run.stage == "check" or draft.ticket.follows_its_parts()
+    only_goes_on = has_done_its_part and all(it.signal.cause == "dependency" for it in waits)
+    if text or not (only_goes_on or all(wait.attention.on in ("pause", "delivery") for wait in waits)):
         hand_to_the_executor(draft, text, by)
 
 

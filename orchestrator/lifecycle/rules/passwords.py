@@ -84,15 +84,15 @@ def forget_once_ended(draft: Draft, before: TicketState) -> None:
     ticket.spec, ticket.state = mask_spec(ticket.spec, secrets), mask(ticket.state, secrets)
     ticket.gate = GateState(cut_off=ticket.gate.cut_off)
     ticket.relatives.findings, ticket.run.first_summary = (), None
-    ticket.run.plan = mask(ticket.run.plan, secrets)
+    ticket.run.plan, ticket.run.proposal = mask(ticket.run.plan, secrets), None
     draft.update_worktree(comments=())
     ticket.run.work = for_people(work, secrets)
     if has_succeeded and work and ticket.run.work:
         ticket.run.work = ticket.run.work.model_copy(update={"result": work.result})
     # One that has succeeded starts over if it is retried, so it needs only those that it was submitted with.
-    spec = ticket.spec.model_dump_json()
+    given = ticket.spec.model_dump_json() + (ticket.run.plan or "")
     # The mask is looked for without its closing bracket, so that `[field, encoded]` is found as well as `[field]`.
-    needed = [field for _, field in secrets if not has_succeeded or mask_for(field)[:-1] in spec]
+    needed = [field for _, field in secrets if not has_succeeded or mask_for(field)[:-1] in given]
     ticket.forgotten = tuple(dict.fromkeys([*ticket.forgotten, *needed]))
 
 
@@ -111,4 +111,5 @@ def put_back(draft: Draft, values: JsonObject) -> None:
     ticket, secrets = draft.ticket, tuple(Password(text, field) for field, text in values.items())
     ticket.spec = NewTicket.model_validate_json(restore(ticket.spec.model_dump_json(), secrets))
     ticket.state = json.loads(restore(json.dumps(ticket.state, ensure_ascii=False), secrets))
+    ticket.run.plan = json.loads(restore(json.dumps(ticket.run.plan, ensure_ascii=False), secrets))
     ticket.forgotten, draft.change.restored = (), secrets

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from orchestrator.lifecycle.commands import SplitUp
 from orchestrator.lifecycle.draft import Change, Draft
 from orchestrator.lifecycle.rules import relatives
-from orchestrator.lifecycle.state import Idle, Proposal
+from orchestrator.lifecycle.state import Idle, Proposal, TicketState
 from schemas.actors import BIDE, Actor
 from schemas.inputs import Decision
 from schemas.tickets import NewTicket
+from schemas.values import JsonObject
 
 
 def offer(draft: Draft, proposal: Proposal) -> None:
@@ -42,7 +43,10 @@ def split_up(draft: Draft, command: SplitUp, submit: Callable[..., Change]) -> N
         fields = own.model_dump(include={"labels", "priority", "repo", "base", "start_from"})
         fields |= {"title": it.title, "body": it.body, "executor": it.executor}
         fields["model"] = own.model if it.executor == own.executor else None
-        fields["on" if it.key in proposal.stacked else "after"] = [numbers[key] for key in it.after]
+        if it.after:
+            fields["on" if it.key in proposal.stacked else "after"] = [numbers[key] for key in it.after]
+        else:
+            fields |= _dependencies_to_inherit(parent, it.executor)
         by, leaves_sandbox = Actor("ticket", str(parent.id)), it.key in proposal.leaving_the_sandbox
         child = submit(numbers[it.key], NewTicket(**fields), by, draft.now, leaves_sandbox, parent.secrets)
         child.ticket.run.plan = proposal.plan.text + (
@@ -50,13 +54,21 @@ def split_up(draft: Draft, command: SplitUp, submit: Callable[..., Change]) -> N
         )
         child.ticket.attachments = parent.attachments
         relatives.adopt(draft, child)
+        if parent.relatives.incoming and not it.after:
+            child.ticket.relatives.incoming, child.ticket.run.host = parent.relatives.incoming, parent.run.host
     parent.pending.idle, parent.relatives.failed_parts = Idle(cause="parts"), ()
+
+
+def _dependencies_to_inherit(parent: TicketState, executor: str | None) -> JsonObject:
+    """Return `on` and `after` for a first ticket of the plan. Only the parent's executor is known to fit on top."""
+    below, awaits = tuple(parent.relatives.below), parent.relatives.awaits
+    return {"on": below, "after": awaits} if executor == parent.spec.executor else {"after": (*awaits, *below)}
 
 
 def follow_its_parts(draft: Draft) -> None:
     """After any command, end a ticket whose plan has been carried out. If part of it was not, ask a person."""
     ticket, pending = draft.ticket, draft.ticket.pending
-    if not (pending.idle and pending.idle.cause == "parts") or draft.change.splits_up:
+    if not ticket.follows_its_parts() or draft.change.splits_up:
         return
     if ticket.relatives.open_children or not ticket.relatives.failed_parts:
         pending.signal = None if pending.signal and pending.signal.cause == "parts" else pending.signal

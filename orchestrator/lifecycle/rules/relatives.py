@@ -157,7 +157,8 @@ def _dependency_ended(draft: Draft, other: TicketState) -> None:
     draft.log("heard", f"ticket {other.id}, which it waits for, is {phase(other)}")
     if other.outcome == "succeeded":
         relatives.awaits = tuple(number for number in relatives.awaits if number != other.id)
-        _give_result(draft, other, "dependency", with_its_work=other.spec.repo == draft.ticket.spec.repo)
+        is_to_be_merged = other.spec.repo == draft.ticket.spec.repo and not stacks.build_on_a_dependency(draft, other)
+        _give_result(draft, other, "dependency", with_its_work=is_to_be_merged)
     else:
         relatives.failed_after = {**relatives.failed_after, other.id: phase(other)}
 
@@ -217,7 +218,11 @@ def pass_on(draft: Draft, before: TicketState, family_before: Family | None) -> 
 def _report_failed_dependencies(draft: Draft) -> None:
     ticket, failed = draft.ticket, draft.ticket.relatives.failed_after
     if failed and not (ticket.outcome or ticket.pending.signal or ticket.pending.waits):
-        named = "; ".join(f"ticket {number} is {how}" for number, how in failed.items())
+        elsewhere = f"has ended, but was not merged into {ticket.base()}"
+        named = "; ".join(
+            f"ticket {number} {elsewhere if how == 'ended/succeeded' else f'is {how}'}"
+            for number, how in failed.items()
+        )
         text = f"What it waits for did not succeed: {named}. Retry that, or resume this one to go on without it."
         draft.raise_signal("blocked", text, cause="dependency", args={"tickets": list(failed)})
 

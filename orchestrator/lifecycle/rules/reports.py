@@ -4,7 +4,7 @@ from typing import Any
 
 from orchestrator.lifecycle.commands import CutShort, Reported
 from orchestrator.lifecycle.draft import Draft
-from orchestrator.lifecycle.rules import gate, limits, plans, work
+from orchestrator.lifecycle.rules import gate, limits, plans, stacks, work
 from orchestrator.lifecycle.state import Idle, TicketState
 from schemas.actors import BIDE
 from schemas.inputs import RecoveryNote
@@ -117,7 +117,7 @@ def cut_short(draft: Draft, ending: CutShort) -> None:
         case "no_account":
             cannot_be_used(draft, ending)
         case "no_foundation":
-            pending.idle = Idle(cause="below")
+            stacks.settle_a_conflict_below(draft)
         case "no_base":
             draft.raise_signal("blocked", ending.reason, cause="base")
         case "not_launched" | "broke":

@@ -8,9 +8,10 @@ from orchestrator.lifecycle.rules.limits import limits_of_the_tree
 from orchestrator.lifecycle.rules.relatives import require_room_for_children
 from orchestrator.lifecycle.state import Proposal
 from orchestrator.turn.running import RunningTurn
-from orchestrator.turn.stages.stacking import foundation_of
+from orchestrator.turn.stages.stacking import foundation_of, require_incoming
 from orchestrator.turn.stages.starting import start_of
 from orchestrator.workspace.generated import Preparation
+from orchestrator.workspace.git.merges import merge
 from orchestrator.workspace.pruning import remove_workspace
 from orchestrator.workspace.worktree import Worktree
 from schemas import sizes
@@ -24,11 +25,22 @@ async def open_a_worktree_to_read(turn: RunningTurn) -> None:
     place, ticket = turn.workplace, turn.ticket
     usual_base = turn.project.config.current().base_of(ticket.spec.repo)
     _, commit = await start_of(turn, usual_base)
-    commit = await foundation_of(turn, commit)
+    commit = await _with_its_dependencies(turn, await foundation_of(turn, commit))
     worktree = turn.worktree_to_read = Worktree.for_a_trial(place.location, commit, place.sandbox is not None)
     if not await worktree.exists():
         Preparation(place.location).forget()
         await worktree.create()
+
+
+async def _with_its_dependencies(turn: RunningTurn, commit: str) -> str:
+    """Return a commit that has their work too. A conflict's markers stay, since these files are only read."""
+    scratch = Worktree.for_a_trial(turn.workplace.location, commit, turn.workplace.sandbox is not None)
+    await require_incoming(turn, scratch.repository)
+    for other in turn.ticket.relatives.incoming:
+        if not await scratch.repository.is_ancestor(other, commit):
+            merged = await merge(scratch.repository, commit, other)
+            commit = await scratch.commit(merged.files, [commit, other], f"The work before ticket {turn.ticket.id}")
+    return commit
 
 
 async def throw_away(turn: RunningTurn) -> CutShort | None:

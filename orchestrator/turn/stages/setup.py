@@ -6,12 +6,11 @@ from orchestrator.sandbox.backends.choosing import try_sandbox
 from orchestrator.turn.place.preparing import prepare_once
 from orchestrator.turn.running import RunningTurn
 from orchestrator.turn.stages.reading import open_a_worktree_to_read
-from orchestrator.turn.stages.stacking import foundation_of, rebuild
+from orchestrator.turn.stages.stacking import foundation_of, rebuild, require_incoming
 from orchestrator.turn.stages.starting import start_again_after_a_merge, start_of
 from orchestrator.workspace import ownership, staging
 from orchestrator.workspace.branches import plan_worktree, require_folder, tip_of_target
 from orchestrator.workspace.generated import Preparation
-from orchestrator.workspace.git import remotes
 from orchestrator.workspace.git.repair import clear_up_after_git
 from orchestrator.workspace.worktree import Worktree
 from schemas.errors import BideError
@@ -130,21 +129,14 @@ async def _merge_incoming(turn: RunningTurn) -> None:
         ticket, commits, worktree = turn.ticket, turn.ticket.relatives.incoming, turn.workplace.worktree()
         if worktree is None:
             return
-        if remote := turn.project.config.current().remote_for(ticket.spec.repo):
-            # A dependency's pull request was merged there.
-            for commit in commits:
-                await remotes.fetch(worktree.location.checkout, remote, commit)
-        if missing := [commit for commit in commits if not await worktree.repository.commit_of(commit)]:
-            raise BideError(
-                "workspace_error",
-                f"The work to merge ({missing[0][:12]}) is not in this host's repository. Fetch it from the host that "
-                "did it (git fetch THAT_REPOSITORY 'refs/bide/*:refs/bide/*'), then resume the ticket.",
-            )
+        await require_incoming(turn, worktree.repository)
         state, before = worktree.state, await worktree.snapshot()
         conflicts = await worktree.take_in(before, commits)
         head = await worktree.snapshot()
         # What it starts from is no part of its own diff, unless merging the ticket would bring that to the target too.
-        starts_here = before == state.base and not (ticket.relatives.children or conflicts or ticket.lands())
+        # Nor may a rebuild, which keeps only that diff, lose it.
+        must_be_its_own = ticket.relatives.children or conflicts or ticket.lands() or state.built_on
+        starts_here = before == state.base and not must_be_its_own
         update = {"base": head if starts_here else state.base, "snapshot": head}
         state = state.model_copy(update=update | {"conflicts": (*state.conflicts, *conflicts)})
         await turn.writer.write(SetWorktree(turn.writer.number, state, commits, conflicts))

@@ -6,8 +6,10 @@ from orchestrator.turn.stages.starting import start_of
 from orchestrator.workspace.diffs import base_of
 from orchestrator.workspace.generated import Preparation
 from orchestrator.workspace.git import remotes
+from orchestrator.workspace.git.commands import Git
 from orchestrator.workspace.git.merges import apply_change, merge
 from orchestrator.workspace.worktree import Worktree
+from schemas.errors import BideError
 
 
 class NoFoundation(Exception):
@@ -41,6 +43,21 @@ async def foundation_of(turn: RunningTurn, tip: str) -> str:
     return top
 
 
+async def require_incoming(turn: RunningTurn, git: Git) -> None:
+    """See that this host has each commit that is to be merged into the ticket's worktree."""
+    commits = turn.ticket.relatives.incoming
+    if remote := turn.project.config.current().remote_for(turn.ticket.spec.repo):
+        # A dependency's pull request was merged there.
+        for commit in commits:
+            await remotes.fetch(turn.workplace.location.checkout, remote, commit)
+    if missing := [commit for commit in commits if not await git.commit_of(commit)]:
+        raise BideError(
+            "workspace_error",
+            f"The work to merge ({missing[0][:12]}) is not in this host's repository. Fetch it from the host that "
+            "did it (git fetch THAT_REPOSITORY 'refs/bide/*:refs/bide/*'), then resume the ticket.",
+        )
+
+
 async def rebuild(turn: RunningTurn) -> None:
     """Put the ticket's own change on the work below it as that is now, as changes that are not committed."""
     await _finish_rebuilding(turn)
@@ -54,7 +71,9 @@ async def rebuild(turn: RunningTurn) -> None:
     merged = await apply_change(worktree.repository, await base_of(worktree, before), before, base)
     commit, conflicts = await worktree.commit(merged.files, [base], worktree.title), tuple(merged.conflicts)
     await worktree.repository("update-ref", worktree.ref(commit), commit)
-    update = {"base": base, "snapshot": commit, "rebuilt": commit, "built_on": built_on, "conflicts": conflicts}
+    # Markers that an earlier rebuild left are part of its change by now, and apply without a conflict.
+    marked = tuple(dict.fromkeys([*worktree.state.conflicts, *conflicts]))
+    update = {"base": base, "snapshot": commit, "rebuilt": commit, "built_on": built_on, "conflicts": marked}
     await turn.writer.write(SetWorktree(turn.writer.number, worktree.state.model_copy(update=update), (), conflicts))
     turn.output.progress(f"Rebuilt its work on {base[:12]}, since what it is built on has changed")
     await _finish_rebuilding(turn)
