@@ -337,7 +337,7 @@ class Counts:
     last_message: int = 0
     """The number of the last input that is a person's message."""
     last_urgent: int = 0
-    """The number of the last input that is not a child's outcome."""
+    """The number of the last input that calls for a turn by itself. A child's outcome does not."""
     journal: int = 0
     journal_start: int = 0
     """How many journal entries belong to earlier runs, and are no longer given to the executor."""

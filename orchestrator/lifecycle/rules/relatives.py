@@ -197,8 +197,12 @@ def change_dependencies(draft: Draft, before: Collection[int]) -> None:
 def go_on_without_dependencies(draft: Draft, wait: Wait) -> None:
     """Stop waiting for the failed dependencies that this card named. One that has failed since gets its own card."""
     relatives, named = draft.ticket.relatives, wait.signal.args["tickets"]
+    counts, last_urgent = draft.ticket.counts, draft.ticket.counts.last_urgent
     for number in named:
         draft.give(Result(type="dependency", ticket=number, phase=relatives.failed_after[number]))
+    if draft.ticket.run.stage == "check":
+        # Finished work is only rebuilt, so the executor reads this only if something else gives it a turn.
+        counts.last_urgent = last_urgent
     relatives.awaits = tuple(number for number in relatives.awaits if number not in named)
     relatives.below = {number: it for number, it in relatives.below.items() if number not in named}
     relatives.failed_after = {number: how for number, how in relatives.failed_after.items() if number not in named}

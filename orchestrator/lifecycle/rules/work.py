@@ -228,8 +228,8 @@ def pushed(draft: Draft, ending: Pushed) -> None:
     run.pull_request = PullRequest(commit=ending.commit, url=run.pull_request.url if run.pull_request else None)
     draft.log("pushed", f"{ending.commit[:12]} to {run.worktree.branch if run.worktree else ''}", run.accepted_by)
     # A failure of CI that came during the review has yet to be read.
-    has_more_to_do = ticket.reads_inputs() and ticket.counts.inputs > ticket.counts.inputs_read
-    if not has_more_to_do:
+    has_more_to_do = ticket.counts.last_urgent > ticket.counts.inputs_read or ticket.relatives.incoming
+    if not (has_more_to_do and ticket.reads_inputs()):
         ticket.pending.idle = Idle(cause="pull_request")
 
 
