@@ -111,8 +111,12 @@ async def test_every_page_is_read_and_a_quiet_poll_is_free(hub, open_app):
     app = await open_app(w=script(Ask(prompt="?")))
     await sync(app)
     assert (await app.show(2)).data["comments"].endswith("Comment 103.")
+    before = len(hub.sent)
+
+    def has_had_two_free_polls():
+        """A poll is three requests here. A new connection has nothing cached, and may have bide's own posts to read."""
+        answered = [(sent.status, sent.url.name) for sent in hub.sent[before:] if sent.status]
+        return answered[-8:] == [(304, "issues")] * 8
+
     async with running(app):
-        before = len(hub.sent)
-        await eventually(lambda: len(hub.sent) > before + 16)
-    # A new connection has nothing cached. `emulate` also minds a label's case, so each issue is asked about once.
-    assert {(sent.status, sent.url.name) for sent in hub.sent[before + 8 : before + 16]} == {(304, "issues")}
+        assert await eventually(has_had_two_free_polls)
