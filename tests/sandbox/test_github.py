@@ -1,7 +1,9 @@
 """The real `gh` and git read the project's repository from a sandbox, which never has the token."""
 
+import io
 import json
 import os
+import zipfile
 from contextlib import closing
 
 import httpx2
@@ -105,6 +107,40 @@ def test_git_fetches_what_is_new_and_moves_none_of_the_users_refs(hub, project, 
     )
     assert output.split() == ["Newer", "Proposed"], output
     assert git(project.folder, "for-each-ref", "refs/remotes") == ""
+
+
+def test_a_pull_request_is_checked_out_and_compared(hub, project, tmp_path):
+    remote = tmp_path / "remote.git"
+    proposed = git(remote, "commit-tree", "main^{tree}", "-p", "main", "-m", "Proposed")
+    for ref in ("refs/heads/topic", "refs/pull/1/head"):
+        git(remote, "update-ref", ref, proposed)
+    diff = b"diff --git a/a.txt b/a.txt\n+proposed\n"
+    hub.answers["/repos/owner/app/pulls/1"] = lambda sent: (
+        200,
+        {},
+        diff if "diff" in sent.headers["Accept"] else b"{}",
+    )
+    output = hub.output("gh pr diff 1; gh pr checkout 1; git log -1 --format=%s; gh pr status")
+    assert "+proposed\n" in output and "\nProposed\n" in output and "Current branch\n  #1" in output, output
+    assert "topic" not in git(project.folder, "for-each-ref") and not hub.writes()
+
+
+def test_a_runs_log_is_read(hub):
+    step = {"name": "Test", "number": 1, "status": "completed", "conclusion": "failure"}
+    job = {"id": 8, "name": "tests", "run_id": 7, "status": "completed", "conclusion": "failure", "steps": [step]}
+    runs = "/repos/owner/app/actions/runs"
+    run = job | {"id": 7, "workflow_id": 5, "run_attempt": 1, "jobs_url": f"https://api.github.com{runs}/7/jobs"}
+    with zipfile.ZipFile(archive := io.BytesIO(), "w") as logs:
+        logs.writestr("tests/1_Test.txt", "test_b failed\n")
+    bodies = {
+        f"{runs}/7": json.dumps(run).encode(),
+        f"{runs}/7/jobs": json.dumps({"total_count": 1, "jobs": [job]}).encode(),
+        "/repos/owner/app/actions/workflows/5": b'{"id": 5, "name": "CI"}',
+    }
+    hub.answers = {path: lambda _, body=body: (200, {}, body) for path, body in bodies.items()}
+    hub.answers["/stored"] = lambda _: (200, {"Content-Type": "application/zip"}, archive.getvalue())
+    output = hub.output("exec 2>&1; gh run view 7 --log; gh run view 7 --log-failed")
+    assert output.count("tests\tTest\ttest_b failed") == 2, output
 
 
 @pytest.mark.parametrize(

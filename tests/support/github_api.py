@@ -50,6 +50,8 @@ class GitHubApi:
 
     def __init__(self, emulate):
         self.requests, api = [], self
+        self.answers = {}
+        """For a path that `emulate` lacks, a function that returns the status, the headers and the body."""
 
         class Handler(BaseHTTPRequestHandler):
             def serve(self):
@@ -82,6 +84,8 @@ class GitHubApi:
             options = {"variable_values": sent.get("variables"), "field_resolver": _resolve, "type_resolver": _type_of}
             result = graphql.execute_sync(_schema(), graphql.parse(sent["query"]), **options)
             return 200, {}, json.dumps(result.formatted).encode()
+        if answer := self.answers.get(request.path.partition("?")[0]):
+            return answer(request)
         if request.path.endswith("/logs"):
             return 302, {"Location": f"{self._storage}/stored"}, b""
         if request.path == "/":
