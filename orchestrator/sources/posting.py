@@ -9,8 +9,11 @@ import logging
 import time
 from collections.abc import Awaitable
 from contextlib import suppress
+from datetime import datetime
 from typing import TypeVar
 
+from orchestrator.service.service import Service
+from orchestrator.sources.cards import has_a_password
 from orchestrator.sources.source import Connection, Declined, Post, Unavailable, UnknownRefusal
 from schemas.actors import BIDE, Sender
 from schemas.attentions import Attention
@@ -29,6 +32,15 @@ _T = TypeVar("_T")
 def key_for(ticket: Ticket, what: str) -> str:
     """Another project can have a ticket of the same number, but not one made at the same moment too."""
     return hashlib.sha256(f"{ticket.id} {ticket.created_at.timestamp()} {what}".encode()).hexdigest()[:32]
+
+
+async def asking_for_a_password(service: Service, tickets: list[Ticket], since: datetime) -> Attention | None:
+    """Return such a form if one is open, or has been since then. A message can be heard long after it was sent."""
+    attentions = [attention for ticket in tickets for attention in ticket.attentions]
+    for ticket in tickets:
+        async for batch in service.feed.read(0, EventFilter(ticket=ticket.id, types=CLOSINGS, since=since)):
+            attentions += [await service.inbox.attention(it.attention) for it in batch.events if it.attention]
+    return next(filter(has_a_password, attentions), None)
 
 
 async def post_once(connection: Connection, place: str, post: Post) -> str:

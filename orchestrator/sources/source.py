@@ -43,6 +43,8 @@ class Post:
     text: str = ""
     """With a card, this is how it was decided."""
     card: Card | None = None
+    page: str | None = None
+    """A page of the web app to link to, for a service on which an address in `text` would be no link."""
 
 
 class Connection(ABC):

@@ -9,6 +9,7 @@ from support.relay import refusal
 from support.waits import form_of
 
 ASKS = Ask(prompt="Which one?")
+ASKS_FOR_A_KEY = Ask(prompt="Key?", form=form_of(key={"type": "string", "format": "password"}))
 DONE = Ready(summary="Done.")
 
 
@@ -125,15 +126,53 @@ async def test_an_action_that_is_too_long_to_show_cannot_be_approved(hub, open_a
     assert len(await app.inbox()) == 1
 
 
-async def test_a_password_is_neither_asked_for_nor_taken(hub, open_app):
+@pytest.mark.parametrize("is_private", [True, False])
+async def test_a_password_is_neither_asked_for_nor_taken(hub, project, open_app, is_private):
+    project.write("bide.toml", 'web_url = "https://bide.test"\n' + hub.table())
+    await hub.call("owner", "PATCH", "", private=is_private)
     await hub.issue()
-    app = await open_app(w=script(Ask(prompt="Key?", form=form_of(key={"type": "string", "format": "password"}))))
+    app = await open_app(w=(worker := script(ASKS_FOR_A_KEY, DONE)))
     await sync(app)
-    await hub.comment("/bide answer 1.1 hunter2")
+    for text in ("/bide answer 1.1 hunter2", "hunter2", "/bide reject 1.1 hunter2", "/bide hunter2"):
+        await hub.comment(text)
     await sync(app)
-    card, told = await hub.posts()
-    assert "Key?" not in card and "Do not write your answer" in card and "Delete your comment" in told
-    assert len(await app.inbox()) == 1
+    card, *replies = await hub.posts()
+    assert "Key?" not in card and "Do not write your answer" in card
+    assert len(replies) == 4 and len(await app.inbox()) == 1
+    for reply in replies:
+        assert "1.1 asks for a password" in reply and "Delete your comment" in reply
+        assert reply.endswith("```\n\nhttps://bide.test/attentions/1.1") == is_private
+    await hub.comment("/bide reject 1.1")
+    await sync(app)
+    assert len(worker.seen) == 2 and "hunter2" not in f"{worker.seen}{await app.log(1)}{await hub.posts()}"
+
+
+async def test_a_password_that_is_heard_after_its_form_has_closed_is_in_no_follow_up(hub, open_app):
+    await hub.issue()
+    app = await open_app(w=(worker := script(ASKS_FOR_A_KEY, DONE)))
+    await sync(app)
+    await hub.comment("hunter2")
+    await app.stop(1)
+    await hub.call("writer", "PATCH", "issues/1", state="closed")
+    await sync(app)
+    await hub.call("writer", "PATCH", "issues/1", state="open")
+    await sync(app)
+    assert "reopened" in str(worker.seen[1]) and "hunter2" not in f"{worker.seen}{await app.log(1)}"
+    assert any("Delete your comment" in post for post in await hub.posts())
+
+
+async def test_a_card_of_a_plans_ticket_says_where_a_comment_goes_and_guards_its_password(hub, open_app):
+    await hub.issue(labelled_by=None)
+    await hub.call("writer", "POST", "issues/1/labels", labels=["Bide", "bide:plan"])
+    plan = Planned(text="Plan", tickets=[{"key": "a", "title": "a"}])
+    app = await open_app(w=(worker := script(plan, ASKS, ASKS_FOR_A_KEY)))
+    for comment in ("/bide approve 1.1", "/bide answer 2.1 blue", "hunter2"):
+        await sync(app)
+        card = (await hub.posts())[-1]
+        assert ("is a message to ticket 1, and not to this one" in card) == ("2.1" in comment)
+        await hub.comment(comment)
+    await sync(app)
+    assert "2.2 asks for a password" in (await hub.posts())[-1] and len(worker.seen) == 3
 
 
 async def test_a_form_is_answered_by_its_fields_and_only_on_its_own_issue(hub, open_app):

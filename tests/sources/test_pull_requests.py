@@ -6,7 +6,7 @@ import anyio
 import pytest
 from aiohttp.web import Response, json_response
 
-from bide import Ready
+from bide import Ask, Planned, Ready
 from orchestrator.sources.running import check_sources
 from orchestrator.workspace.git.commands import Git
 from orchestrator.workspace.git.remotes import accepted_tips
@@ -15,6 +15,7 @@ from support.github import Hub
 from support.relay import refusal
 from support.repository import commit, git, in_a_worktree, writes
 from support.services import Gitea
+from support.waits import form_of
 
 
 @pytest.fixture(scope="session")
@@ -53,12 +54,12 @@ async def approve(app, ticket=1):
     return await app.show(ticket)
 
 
-async def merge(forge, number):
+async def merge(forge, number, how="squash"):
     """Gitea works out in the background whether it can."""
     with anyio.fail_after(60):
         while True:
             try:
-                return await forge.call("owner", "POST", f"pulls/{number}/merge", Do="squash")
+                return await forge.call("owner", "POST", f"pulls/{number}/merge", Do=how)
             except AssertionError:
                 await anyio.sleep(0.3)
 
@@ -273,6 +274,59 @@ async def test_one_on_top_of_another_is_opened_after_a_squash_with_only_its_own_
     assert git(project.folder, "rev-parse", f"{upper.pull_request.commit}^") == git(
         project.folder, "rev-parse", "origin/main"
     )
+
+
+async def its_title_and_what_was_said(turn):
+    """It writes a file that is named as its ticket. A plan has three tickets, each on top of the last."""
+    if turn.ticket.mode == "plan":
+        after = {"x": [], "y": ["x"], "z": ["y"]}
+        return Planned(text="Plan", tickets=[{"key": it, "title": it, "after": after[it]} for it in after])
+    return await writes({turn.ticket.title: "".join(it.text for it in turn.inputs if it.type == "message")})(turn)
+
+
+@pytest.mark.parametrize("how", ["merge", "rebase"])
+async def test_a_plans_chain_follows_a_review_a_merge_and_a_closing_with_one_approval_each(
+    forge, project, open_app, how
+):
+    await forge.call("owner", "POST", "labels", name="bide:plan", color="aabbcc")
+    await forge.issue(labelled_by=None)
+    await forge.call("writer", "POST", "issues/1/labels", labels=["Bide", "bide:plan"])
+    app = await open_app(w=in_a_worktree(its_title_and_what_was_said, on_accept="pull-request"))
+    for number in (1, 4, 3, 2):
+        await approve(app, number)
+    await forge.comment("Reworked", on=2)
+    commit = (await approve(app, 2)).pull_request.commit
+
+    async def has_the_last_push():
+        return (await forge.call("owner", "GET", "pulls/2"))["head"]["sha"] == commit
+
+    await eventually(has_the_last_push)
+    await merge(forge, 2, how)
+    await sync(app)
+    assert await files_of(forge, project, 3) == ["y"]
+    assert "part of #1" in (await forge.call("owner", "GET", "pulls/3"))["body"]
+    assert git(project.folder, "show", f"{(await app.show(3)).pull_request.commit}:x") == "Reworked"
+    await forge.call("owner", "PATCH", "pulls/3", state="closed")
+    await sync(app)
+    await forge.comment(f"/bide resume {(await app.show(4)).attentions[0].id}")
+    await sync(app)
+    assert await files_of(forge, project, 4) == ["z"] and not await app.inbox()
+
+
+async def test_a_review_is_refused_while_a_password_is_asked_for_and_so_is_an_outsiders_command(forge, open_app):
+    asks = Ask(prompt="Key?", form=form_of(key={"type": "string", "format": "password"}))
+    app = await open_app(w=(worker := in_a_worktree(writes({"a.txt": "new\n"}), asks, on_accept="pull-request")))
+    await app.submit("Local")
+    await approve(app)
+    await app.say(1, "Deploy it")
+    await sync(app)
+    on_a_line = [{"path": "a.txt", "new_position": 1, "body": "hunter2"}]
+    await forge.call("writer", "POST", "pulls/1/reviews", event="COMMENT", body="Here.", comments=on_a_line)
+    await forge.call("outsider", "POST", "pulls/1/reviews", event="COMMENT", body="/bide reject 1.2")
+    await sync(app)
+    _, first, second = await forge.posts()
+    assert "1.2 asks for a password" in first and "Only somebody with write access" in second
+    assert len(worker.seen) == 2 and "hunter2" not in str(await app.log(1))
 
 
 async def test_a_named_bots_review_is_a_machines_message_and_any_other_leaves_a_line(hub, project, open_app, tmp_path):

@@ -15,12 +15,11 @@ from orchestrator.sources.cards import TOO_LONG, fits, has_a_password, shows_sim
 from orchestrator.sources.chat import controls
 from orchestrator.sources.chat.controls import Entries
 from orchestrator.sources.chat.settings import Chat
-from orchestrator.sources.posting import CLOSINGS, key_for, leave_out, post_once
+from orchestrator.sources.posting import asking_for_a_password, key_for, leave_out, post_once
 from orchestrator.sources.source import Connection, Declined, Post, Unavailable
 from schemas.actors import Actor, Sender
 from schemas.attentions import Attention
 from schemas.errors import BideError
-from schemas.events import EventFilter
 from schemas.text.cutting import beginning
 from schemas.tickets import Card, Ticket, TicketFilter
 
@@ -135,7 +134,8 @@ class ChatConnection(Connection):
             # After a crash, the mention that made a ticket comes again, and is no message to it.
             if shown is None or shown.data.get("message") == message.id:
                 return f"This is ticket {(await self._submit(message, by)).id}.{files}"
-            if asking := await self._asking_for_a_password(shown, message.sent_at):
+            sent_at = datetime.fromtimestamp(message.sent_at, UTC)
+            if asking := await asking_for_a_password(self.service, [shown], sent_at):
                 advice = "If your message has one, delete the message and change the password."
                 return self._no_passwords(asking, advice).message
             receipt = await self.service.replies.say(Sender(by, f"chat {message.id}"), shown.id, message.text)
@@ -145,14 +145,6 @@ class ChatConnection(Connection):
             return error.message + files
         noted = "Its executor cannot read a message, so that is only noted." if receipt.text_is_only_noted else ""
         return (noted + files).strip()
-
-    async def _asking_for_a_password(self, ticket: Ticket, since: float) -> Attention | None:
-        """Return such a form if one is open, or has been since then. A message can be heard long after it was sent."""
-        attentions = list(ticket.attentions)
-        closed_since = EventFilter(ticket=ticket.id, types=CLOSINGS, since=datetime.fromtimestamp(since, UTC))
-        async for batch in self.service.feed.read(0, closed_since):
-            attentions += [await self.service.inbox.attention(it.attention) for it in batch.events if it.attention]
-        return next(filter(has_a_password, attentions), None)
 
     def _no_passwords(self, attention: Attention, advice: str = "") -> BideError:
         where = controls.where_to_reply(attention, self.service.settings.web_url)

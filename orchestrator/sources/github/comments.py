@@ -3,13 +3,15 @@
 import re
 import shlex
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
-from orchestrator.sources.cards import TOO_LONG, fits, has_a_password
+from orchestrator.sources.cards import TOO_LONG, fits, has_a_password, page_of
 from orchestrator.sources.github import wording
 from orchestrator.sources.github.client import Client, is_a_bot
-from orchestrator.sources.posting import key_for, post_once
+from orchestrator.sources.posting import asking_for_a_password, key_for, post_once
 from orchestrator.sources.source import Connection, Declined, Post
 from schemas.actors import Actor, Sender
+from schemas.attentions import Attention
 from schemas.errors import BideError
 from schemas.forms.typed import read_answer
 from schemas.values import JsonObject
@@ -19,6 +21,11 @@ _COMMAND = re.compile(
     r"`*/bide\s+(approve|reject|answer|resume)\s+#?(\d+\.\d+)`*(?:[\s:,]+(.*))?", re.IGNORECASE | re.DOTALL
 )
 _NO_WRITE_ACCESS = "Only somebody with write access to this repository can give bide a command."
+_NO_PASSWORDS = (
+    "{} asks for a password, and none is taken from GitHub, so nothing was passed on.\n"
+    "Delete your comment if it has one, and change the password."
+)
+_MOST_CHILDREN = 1000
 _IN_PUBLIC = {
     "not_found": "No Attention has that id.",
     "already_resolved": "That Attention has been decided or withdrawn already.",
@@ -62,15 +69,42 @@ class Comments:
             user, ticket = comment["user"], record["ticket"]
             if await self.client.is_trusted(user):
                 sender = Sender(Actor("person", user["login"]), f"github comment {comment['id']}")
-                await self.obey(issue, ticket, sender, text_of(comment), is_a_command(comment))
-            elif user and is_a_command(comment) and not is_a_bot(user):
-                # Each is told once, so that nobody can use up what bide may post in an hour.
-                sender = Sender(Actor("person", user["login"]), f"github outsider {user['login']} on {issue}")
-                await self.say_why(issue, ticket, sender, _NO_WRITE_ACCESS)
+                if not await self.is_refused_as_a_password(issue, ticket, sender, comment):
+                    await self.obey(issue, ticket, sender, text_of(comment), is_a_command(comment))
+            elif is_a_command(comment):
+                await self.refuse_an_outsider(issue, ticket, user)
             else:
                 continue
             record["comment"] = comment["id"]
             await self.connection.records.put(name, record)
+
+    async def refuse_an_outsider(self, issue: str, ticket: int, user: JsonObject | None) -> None:
+        """Each is told once, so that nobody can use up what bide may post in an hour."""
+        if user and not is_a_bot(user):
+            sender = Sender(Actor("person", user["login"]), f"github outsider {user['login']} on {issue}")
+            await self.say_why(issue, ticket, sender, _NO_WRITE_ACCESS)
+
+    async def form_with_a_password(self, ticket: int, written: JsonObject) -> Attention | None:
+        """Return one that a comment or a review may be meant for. The cards of a ticket's children are there too."""
+        service = self.connection.service
+        family = [await service.tickets.show(ticket)]
+        for parent in family:  # The list grows during the loop.
+            family += await service.tickets.children(parent.id, _MOST_CHILDREN)
+        time = written.get("submitted_at") or written.get("created_at")
+        return await asking_for_a_password(service, family, datetime.fromisoformat(time) if time else datetime.now(UTC))
+
+    async def is_refused_as_a_password(self, issue: str, ticket: int, sender: Sender, written: JsonObject) -> bool:
+        """Refuse a person's words while a password is asked for, since a message is stored and shown as it is."""
+        command = _COMMAND.fullmatch(text_of(written))
+        has_no_words = command is not None and not command[3]
+        if has_no_words or not (form := await self.form_with_a_password(ticket, written)):
+            return False
+        text, page = _NO_PASSWORDS.format(form.id), None
+        if form.status == "pending":
+            text += "\nAnswer it in the web app, or with: bide inbox"
+            page = page_of(form, self.connection.service.settings.web_url)
+        await self.say_why(issue, ticket, sender, text, page)
+        return True
 
     async def obey(self, issue: str, ticket: int, sender: Sender, text: str, is_a_reply: bool = False) -> None:
         """If it is refused, say why on the issue."""
@@ -96,10 +130,10 @@ class Comments:
             return error.message.partition("Open on ticket")[0]
         return f"That was not applied. {_IN_PUBLIC.get(error.code, error.code)} The rest is in: bide show {ticket}"
 
-    async def say_why(self, issue: str, ticket: int, sender: Sender, text: str) -> None:
+    async def say_why(self, issue: str, ticket: int, sender: Sender, text: str, page: str | None = None) -> None:
         key = key_for(await self.connection.service.tickets.show(ticket), sender.key or "")
         try:
-            await post_once(self.connection, issue, Post(key, f"{sender.actor}: {text}"))
+            await post_once(self.connection, issue, Post(key, f"{sender.actor}: {text}", page=page))
         except Declined:
             return  # The issue may be locked.
 
@@ -123,9 +157,7 @@ class Comments:
                 raise BideError("invalid_answer", TOO_LONG)
             await service.replies.approve(sender, attention.id, rest or None)
         elif has_a_password(attention):
-            raise BideError(
-                "invalid_answer", "That cannot be answered here. Delete your comment, and change any secret in it."
-            )
+            raise BideError("invalid_answer", _NO_PASSWORDS.format(attention.id))
         else:
             await service.replies.answer(
                 sender, attention.id, read_answer(attention.form, _words(attention.form, rest))

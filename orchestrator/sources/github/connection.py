@@ -95,15 +95,18 @@ class GitHubConnection(Connection):
                 return place
         return None
 
-    async def _body(self, post: Post) -> str:
-        return wording.comment(post, not (await self._repository())["private"], self.service.settings.web_url)
+    async def _body(self, place: str, post: Post) -> str:
+        record = await self.records.get(f"issue/{place}") or await self.records.get(f"pull/{place}")
+        is_public = not (await self._repository())["private"]
+        return wording.comment(post, is_public, self.service.settings.web_url, record.get("ticket"))
 
     async def send(self, place: str, post: Post) -> str:
-        return str((await self._client.write("POST", f"issues/{place}/comments", body=await self._body(post)))["id"])
+        body = await self._body(place, post)
+        return str((await self._client.write("POST", f"issues/{place}/comments", body=body))["id"])
 
     async def find(self, place: str, post: Post, since: float) -> str | None:
         comments = await self._client.all(f"issues/{place}/comments")
         return next((str(it["id"]) for it in comments if text_of(it).startswith(wording.mark_of(post))), None)
 
     async def update(self, place: str, id: str, post: Post) -> None:
-        await self._client.write("PATCH", f"issues/comments/{id}", body=await self._body(post))
+        await self._client.write("PATCH", f"issues/comments/{id}", body=await self._body(place, post))

@@ -193,7 +193,8 @@ class Issues:
         if not (by and await self.client.is_trusted(by)):
             await self._say(issue, _NOT_FOLLOWED_UP, count)
             return
-        said = _quoted(await self.comments.trusted(number, record["heard"]))
+        comments = await self.comments.trusted(number, record["heard"])
+        said = _quoted([it for it in comments if not await self.comments.form_with_a_password(record["ticket"], it)])
         text = f"I have {'reopened the issue' if was_reopened else 'labelled the issue again'}, so it needs more work."
         sender = Sender(Actor("person", by["login"]), f"github follow-up {count}")
         try:

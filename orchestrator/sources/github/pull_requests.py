@@ -110,12 +110,18 @@ class PullRequests:
             await self.connection.service.replies.note(
                 Sender(BIDE, key), ticket, f"A review by {login}, {why}, is ignored."
             )
+            if is_a_command(review):
+                await self.comments.refuse_an_outsider(number, ticket, review["user"])
             return
         sender, said = Sender(Actor("bot" if is_a_named_bot else "person", login), key), text_of(review)
-        if is_a_command(review) and not is_a_named_bot:
-            await self.comments.obey(number, ticket, sender, said, is_a_reply=True)
-            said = ""
         on_lines = [_on_a_line(it) for it in await self._comments_of(number, review) if text_of(it)]
+        whole = review | {"body": with_comments(said, on_lines)}
+        if whole["body"] and not is_a_named_bot:
+            if await self.comments.is_refused_as_a_password(number, ticket, sender, whole):
+                return
+            if is_a_command(review):
+                await self.comments.obey(number, ticket, sender, said, is_a_reply=True)
+                said = ""
         text = with_comments(said, on_lines)
         if text and (on_lines or review["state"] not in ("APPROVED", "DISMISSED")):
             await self.comments.obey(number, ticket, sender, f"I reviewed the pull request.\n\n{text}")

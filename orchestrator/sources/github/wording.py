@@ -23,9 +23,11 @@ def mark_of(post: Post) -> str:
     return f"{OWN}{post.key} -->"
 
 
-def comment(post: Post, is_public: bool, web_url: str | None) -> str:
+def comment(post: Post, is_public: bool, web_url: str | None, listener: int | None) -> str:
+    """`listener` is the ticket that gets the comments there. The cards of its children are posted there too."""
     if post.card is None:
-        return f"{mark_of(post)}\n{fenced(beginning(post.text, ROOM))}"
+        link = f"\n\n{post.page}" if post.page and not is_public else ""
+        return f"{mark_of(post)}\n{fenced(beginning(post.text, ROOM))}{link}"
     card, attention = post.card, post.card.attention
     standing = inert(post.text) or f"Ticket {attention.ticket} waits for a person: {attention.kind} {attention.id}."
     paragraphs = [mark_of(post), f"**{standing}**"]
@@ -37,7 +39,7 @@ def comment(post: Post, is_public: bool, web_url: str | None) -> str:
     else:
         paragraphs += [_drawn(part) for part in parts_of(card, ROOM)]
     if not post.text:
-        paragraphs += _how_to_reply(card)
+        paragraphs += _how_to_reply(card, listener)
     if (page := page_of(attention, web_url)) and not is_public:
         paragraphs.append(page)
     return "\n\n".join(paragraphs)
@@ -55,7 +57,7 @@ def _wrapped(prose: str) -> str:
     return "\n".join(wrapper.fill(line) if len(line) > _WIDTH else line for line in prose.split("\n"))
 
 
-def _how_to_reply(card: Card) -> list[str]:
+def _how_to_reply(card: Card, listener: int | None) -> list[str]:
     attention, id = card.attention, card.attention.id
     if has_a_password(attention):
         return [f"Use `bide inbox` or the web app, or leave it to the executor with `/bide reject {id}`."]
@@ -68,7 +70,10 @@ def _how_to_reply(card: Card) -> list[str]:
     }
     offered = ", or ".join(filter(None, (commands.get(reply) for reply in attention.replies)))
     how = f"With write access, comment {offered}. " if offered else ""
-    return [*_fields(attention), how + card.message_effect.replace("A message", "Any other comment", 1)]
+    otherwise = card.message_effect.replace("A message", "Any other comment", 1)
+    if listener not in (None, attention.ticket):
+        otherwise = f"Any other comment here is a message to ticket {listener}, and not to this one."
+    return [*_fields(attention), how + otherwise]
 
 
 def _fields(attention: Attention) -> list[str]:
