@@ -1,7 +1,7 @@
 """What people and programs read: tickets, Attentions, history."""
 
 import json
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Set
 from functools import cache
 from typing import Any, get_args
 
@@ -71,13 +71,14 @@ class Reads:
         return bool(await self._read(select(t.keys.c.ticket).where(t.keys.c.key.contains(part)).limit(1)))
 
     async def some(self, numbers: Collection[int]) -> list[TicketState]:
-        """Return the tickets with those numbers, leaving out any that are missing or unreadable."""
-        wanted = list(numbers)
+        """Return the tickets with those numbers in that order, leaving out any that are missing or unreadable."""
+        wanted = sorted(numbers) if isinstance(numbers, Set) else list(numbers)
         found: list[TicketState] = []
         for start in range(0, len(wanted), _TICKETS_PER_READ):
             rows = await self._read(_TICKETS, {"ids": wanted[start : start + _TICKETS_PER_READ]})
             found += self._decoder.decode_all(rows)
-        return found
+        places = {number: place for place, number in enumerate(wanted)}
+        return sorted(found, key=lambda ticket: places[ticket.id])
 
     async def tickets(
         self, wanted: TicketFilter, limit: int | None = None, after: int = 0, newest_first: bool = False
