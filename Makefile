@@ -34,7 +34,7 @@ agents:
 
 # This needs micromamba. emulate does not run on Node 20.
 services:
-	micromamba create -q -y -p $(CURDIR)/.services -c conda-forge gitea=1.25.5 nodejs=24 gh=2.102.0
+	micromamba create -q -y -p $(CURDIR)/.services -c conda-forge gitea=1.25.5 nodejs=24 gh=2.102.0 geckodriver=0.37.1
 	PATH=$(CURDIR)/.services/bin:$$PATH npm install --prefix .services/npm --ignore-scripts --no-audit --no-fund \
 		--loglevel error emulate@0.12.2 @octokit/openapi@24 @octokit/graphql-schema@16.0.0
 

@@ -20,9 +20,6 @@ from support.project import Project  # noqa: E402
 from support.showcase import fill  # noqa: E402
 from support.waits import AsTold  # noqa: E402
 
-HIDE_THIS_MACHINE = """[...document.querySelectorAll("dt")].filter(name => /Workspace|Host/.test(name.textContent))
-    .forEach(name => { name.hidden = name.nextElementSibling.hidden = true })"""
-
 
 async def draw(folder: Path) -> None:
     async with Orchestrator.open(folder, executors={"agent": AsTold(kind="told")}) as app:
@@ -31,9 +28,8 @@ async def draw(folder: Path) -> None:
         async with running(app), serving(service_of(app), "127.0.0.1", 0) as url, async_playwright() as playwright:
             browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
             page = await browser.new_page(extra_http_headers={"Authorization": f"Bearer {token}"})
-            await page.set_viewport_size({"width": 1280, "height": 1020})
-            await page.goto(f"{url}/tickets/1")
-            await page.evaluate(HIDE_THIS_MACHINE)
+            await page.set_viewport_size({"width": 1440, "height": 820})
+            await page.goto(f"{url}/attentions/1.2")
             await page.screenshot(path=ROOT / "docs/web.png")
 
 

@@ -25,7 +25,7 @@ SUITES = {
     "agents": ["agents/", "[acp"],
     "sandbox": ["sandbox/", "box", "with_bubblewrap"],
     "services": ["sources/", "hosts/", "postgres", "[postgres", "-postgres"],
-    "pages": ["browser"],
+    "pages": ["browser", "firefox"],
     "trials": [
         "promises/test_kills",
         "promises/test_state_machine",

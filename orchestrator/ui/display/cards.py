@@ -201,12 +201,19 @@ def about_its_description(action: Action) -> str:
     return "" if action.during else "In its own words: "
 
 
-def result_of(work: Work) -> str:
-    """Return the result as text, without what the summary already says."""
+def rest_of_the_result(work: Work) -> object:
+    """Return the result without what the summary already says, or None if that leaves nothing."""
     result = work.result
-    if isinstance(result, dict) and result.get("summary") == work.summary:
-        result = {name: value for name, value in result.items() if name != "summary"} or None
-    if result is None or result == work.summary:
+    if isinstance(result, dict) and work.summary:
+        rest = {name: it for name, it in result.items() if not (isinstance(it, str) and it.strip() == work.summary)}
+        # That a command succeeded goes without saying once its work is offered.
+        return None if rest in ({}, {"exit_code": 0}) else rest
+    return None if result in (work.summary, "") else result
+
+
+def result_of(work: Work) -> str:
+    result = rest_of_the_result(work)
+    if result is None:
         return ""
     return result if isinstance(result, str) else json.dumps(result, indent=2, ensure_ascii=False)
 
