@@ -24,12 +24,16 @@ from support.waits import AsTold  # noqa: E402
 async def draw(folder: Path) -> None:
     async with Orchestrator.open(folder, executors={"agent": AsTold(kind="told")}) as app:
         await fill(Project(folder, folder), app)
+        await app.stop(8)  # Its title is only there to test escaping.
         _, token = await service_of(app).tokens.add(person(), "you", False)
         async with running(app), serving(service_of(app), "127.0.0.1", 0) as url, async_playwright() as playwright:
             browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
             page = await browser.new_page(extra_http_headers={"Authorization": f"Bearer {token}"})
             await page.set_viewport_size({"width": 1440, "height": 820})
-            await page.goto(f"{url}/attentions/1.2")
+            await page.goto(f"{url}/attentions/1.2?whole")
+            await page.get_by_role("link", name="Show 2 more lines").click()
+            await page.locator(".line.added .numbers").first.click()
+            await page.keyboard.type("Should this be a setting?")
             await page.screenshot(path=ROOT / "docs/web.png")
 
 

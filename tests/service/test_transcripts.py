@@ -46,6 +46,7 @@ async def test_a_flood_keeps_its_start_and_its_end(open_app):
     texts = [entry.text for entry in await app.transcript(1)]
     assert len(texts[0]) < 8100 and texts[1].startswith("0 ") and texts[-1].startswith("19999 ")
     assert sum(map(len, texts)) < 1_500_000 and sum("entries are left out" in text for text in texts) == 1
+    assert sum("The end of the rest follows when the turn ends" in text for text in texts) == 1
 
 
 async def test_following_it_prints_every_turn_and_ends_with_the_ticket(project, open_app):
