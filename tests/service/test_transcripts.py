@@ -66,3 +66,16 @@ async def test_following_it_prints_every_turn_and_ends_with_the_ticket(project, 
     await app.approve("1.2")
     assert following.wait().status == 0 and "Turn with 1 inputs" in following.out
     assert "\x1b" not in following.out and "[bold]" in following.out
+
+
+async def test_history_says_at_once_that_output_has_reached_its_limit(open_app):
+    async def floods(turn):
+        for number in range(150):
+            await turn.progress(f"{number} " + "x" * 7000)
+        return Ready()
+
+    app = await open_app(agent=script(floods))
+    await app.submit("Flood")
+    await settle(app)
+    said, rest = [event.text for event in await app.log(1) if event.type in ("progressed", "printed")][-2:]
+    assert "The end of the rest follows when the turn ends" in said and "\n149 x" in rest
