@@ -27,6 +27,7 @@ from orchestrator.turn.place.slot import Slot
 from orchestrator.turn.place.visiting import run_for_a_person
 from orchestrator.turn.place.workplace import Workplace, fail
 from orchestrator.workspace.diffs import base_of, diff_text, paths_from_the_top
+from orchestrator.workspace.generated import Preparation
 from orchestrator.workspace.location import Location, tickets_with_workspaces
 from orchestrator.workspace.ownership import owns_folder
 from orchestrator.workspace.pruning import Manner, Pruned
@@ -128,6 +129,15 @@ class Workspaces:
             message = f"Ticket {ticket.id} has no workspace here: {cause}."
             raise BideError("workspace_error", message, remedy="show", ticket=ticket.id)
         return location
+
+    async def has_moved_since_prepare(self, number: int) -> bool:
+        """Say whether what `prepare` installed may still name the path that the workspace used to have."""
+        ticket = await self._store.reads.ticket(number)
+        location, config = self._location_here(ticket), self._project.config.current()
+        if location is None or ticket.spec.executor not in config.executors:
+            return False
+        has_prepare = config.executor_in(ticket.spec.executor, ticket.spec.repo).prepare is not None
+        return has_prepare and Preparation(location).was_done_elsewhere
 
     async def run_in(
         self, by: Actor, number: int, command: Sequence[str], outside: bool, warn: Callable[[str], None]

@@ -13,6 +13,7 @@ from pathlib import Path
 import anyio
 
 from orchestrator.files import replace_text
+from orchestrator.folders import DATA
 from orchestrator.workspace.git.commands import Git
 from orchestrator.workspace.location import Location
 
@@ -57,8 +58,10 @@ class Preparation:
         if not self._file.exists():
             return _Mark()
         stored = json.loads(self._file.read_text())
-        if isinstance(stored, list):  # Format 0001 has only names, and the time of the file itself.
-            return _Mark(done_in=str(self._location.root), periods=((0, self._file.stat().st_mtime_ns + 1),))
+        if isinstance(stored, list):
+            # Format 0001 has only names, and the time of the file itself. Its workspaces were all in the checkout.
+            done_in = self._location.project / DATA / "workspaces" / self._location.name
+            return _Mark(done_in=str(done_in), periods=((0, self._file.stat().st_mtime_ns + 1),))
         return _Mark(**stored)
 
     def _update(self, **changes: object) -> None:

@@ -144,6 +144,10 @@ def _made_in(home: Path, above: str, links: Collection[str]) -> Iterator[str]:
             yield path
 
 
+def has_dependencies(folder: Path) -> bool:
+    return folder.name == "node_modules" or (folder / "pyvenv.cfg").is_file()
+
+
 async def dependency_folders(location: Location, git: Git) -> list[str]:
     """Return the virtual environments and `node_modules` that git ignores, by their paths from the top.
 
@@ -151,9 +155,7 @@ async def dependency_folders(location: Location, git: Git) -> list[str]:
     """
     found: list[str] = []
     for name in await git.names("ls-files", "--others", "--ignored", "--exclude-standard", "--directory"):
-        path = location.root / name
-        has_dependencies = path.name == "node_modules" or (path / "pyvenv.cfg").is_file()
-        if name.endswith("/") and has_dependencies and not name.startswith(tuple(found)):
+        if name.endswith("/") and has_dependencies(location.root / name) and not name.startswith(tuple(found)):
             found.append(name)
     return [name.rstrip("/") for name in found]
 

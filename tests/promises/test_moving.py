@@ -1,9 +1,10 @@
-"""Projects that the last release made move out of the checkout, and their waiting tickets finish."""
+"""Projects that earlier releases made move out of the checkout, and their waiting tickets finish."""
 
 import os
 import subprocess
 import sys
 import tempfile
+import tomllib
 from itertools import count
 from pathlib import Path
 
@@ -14,7 +15,8 @@ from support.agents import require, require_a_sandbox
 from support.project import Project, only, until
 from support.repository import commit, git
 
-LAST_RELEASE = "dc91b47"
+RELEASES = {"0001": "0d5fb02", "0002": "0b2ee38", "0003": "dc91b47"}
+"""The commit that last wrote each format."""
 FLOW = """
 from pathlib import Path
 
@@ -36,19 +38,22 @@ on_accept = "merge"
 
 
 @pytest.fixture(scope="session")
-def last_release(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("last-release")
-    archive = subprocess.run(["git", "archive", LAST_RELEASE], cwd=Path(__file__).parents[2], capture_output=True)
-    require(archive.returncode == 0, "the last release's commit", "use a full clone")
+def release(request, tmp_path_factory):
+    """The source of the last release, or of the one whose format a test gives as this parameter."""
+    folder, name = tmp_path_factory.mktemp("release"), RELEASES[getattr(request, "param", max(RELEASES))]
+    archive = subprocess.run(["git", "archive", name], cwd=Path(__file__).parents[2], capture_output=True)
+    require(archive.returncode == 0, f"The commit {name}", "use a full clone")
     subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
     return folder
 
 
 @pytest.fixture
-def old(project, last_release):
+def old(project, release):
+    script = tomllib.loads((release / "pyproject.toml").read_text())["project"]["scripts"]["bide"]
+
     def old(*words, wait=True):
-        command = [sys.executable, "-P", "-m", "orchestrator.ui.cli.main", *words]
-        env = os.environ | {"PYTHONPATH": str(last_release)}
+        command = [sys.executable, "-P", "-m", script.partition(":")[0], *words]
+        env = os.environ | {"PYTHONPATH": str(release)}
         run = subprocess.run if wait else subprocess.Popen
         return run(command, cwd=project.folder, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
@@ -89,6 +94,24 @@ def test_waiting_tickets_finish_and_the_last_release_refuses(project, old, waiti
     assert refused.returncode == 1 and "written by a newer bide" in refused.stdout
     project.bide("ls")
     finish(project)
+
+
+@pytest.mark.parametrize(
+    ("release", "kind"), [*((format, "worktree") for format in RELEASES), ("0003", "directory")], indirect=["release"]
+)
+def test_a_workspace_is_prepared_again_at_its_new_path_and_a_visitor_is_told_until_then(project, old, kind):
+    settings = SETTINGS.replace("sandbox = true", "").replace('on_accept = "merge"', "")
+    project.write("bide.toml", settings.replace("worktree", kind))
+    project.write("policy.toml", '[defaults.ready]\nstrength = "hard"')
+    commit(project, {".gitignore": "*.log\n.venv/\n"})
+    assert old("submit", "a").returncode == old("run", "--until-idle").returncode == 0
+    (project / ".bide/workspaces/1/go.log").touch()
+    assert "has moved since `prepare` ran" in project.bide("exec", 1, "--", "true").err
+    assert "has moved since `prepare` ran" in project.bide("open", 1, env={"SHELL": "true"}).err
+    project.bide("resume", 1)
+    assert project.settle()["phase"] == "person/review"
+    seen = project.bide("exec", 1, "--", "cat", "seen.log")
+    assert seen.out == f"{project.work}/workspaces/1\n" and "has moved" not in seen.err
 
 
 class Killed(BaseException):

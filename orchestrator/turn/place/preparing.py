@@ -18,7 +18,7 @@ from orchestrator.workspace.branches import starting_point
 from orchestrator.workspace.copying import copy_in
 from orchestrator.workspace.generated import Preparation
 from orchestrator.workspace.git.remotes import accepted_tips
-from orchestrator.workspace.templates import Series, Template, dependency_folders, template_in_use
+from orchestrator.workspace.templates import Series, Template, dependency_folders, has_dependencies, template_in_use
 from orchestrator.workspace.worktree import Worktree
 from schemas.errors import BideError
 from schemas.text.durations import roughly
@@ -47,16 +47,26 @@ async def prepare_once(place: Workplace) -> None:
     series = Series(location, executor)
     template = await _template(place, series) if place.sandbox and executor.prepare else None
     worktree = place.worktree()
-    if worktree and executor.prepare and preparation.was_done_elsewhere:
-        # They name the path that they were installed at, and most installers would not notice.
-        for name in await dependency_folders(location, worktree.git):
-            await anyio.to_thread.run_sync(remove_folder, location.root / name)
+    if executor.prepare and preparation.was_done_elsewhere:
+        await _remove_dependencies(place)
     async with preparation.attempt(worktree.git if worktree else None):
         if template:
             await _copy(place)
             await _prepare_from(template, series, place)
         else:
             await _prepare_alone(place)
+
+
+async def _remove_dependencies(place: Workplace) -> None:
+    """Remove them from a workspace that has moved. They name their old path, and most installers would not notice."""
+    root, worktree = place.location.root, place.worktree()
+    if worktree:
+        folders = [root / name for name in await dependency_folders(place.location, worktree.git)]
+    else:
+        # No git says what is work here, so only the usual place is cleared.
+        folders = [folder for folder in root.iterdir() if has_dependencies(folder)]
+    for folder in folders:
+        await anyio.to_thread.run_sync(remove_folder, folder)
 
 
 async def _template(place: Workplace, series: Series) -> Template | None:

@@ -81,6 +81,7 @@ async def open_(cli: "Session", id: TicketId, outside: Outside = False) -> None:
     if cli.json:
         return cli.show(ticket.model_dump(mode="json") | {"continue": line})
     cli.say(f"Ticket {id} is {ticket.phase}. This shell is in {folder}. Leave it with `exit`.")
+    await _warn_if_it_has_moved(cli, id)
     shell = [os.environ.get("SHELL") or "sh"]
     if was_sandboxed and not outside:
         cli.say(
@@ -99,6 +100,14 @@ async def open_(cli: "Session", id: TicketId, outside: Outside = False) -> None:
         cli.say(f'Hand it back with: bide say {id} "..."')
 
 
+async def _warn_if_it_has_moved(cli: "Session", id: int) -> None:
+    if await cli.service.workspaces.has_moved_since_prepare(id):
+        cli.warn(
+            "This workspace has moved since `prepare` ran, so what that installed may not work. "
+            f"It runs again at the ticket's next turn, or for finished work with: bide check {id}"
+        )
+
+
 @command(commands, needs_terminal=always)
 async def exec_(
     cli: "Session",
@@ -110,6 +119,7 @@ async def exec_(
     from orchestrator.service.actors import person
     from orchestrator.ui.display.programs import output_to_standard_error
 
+    await _warn_if_it_has_moved(cli, id)
     with output_to_standard_error(cli.json):
         status = await cli.service.workspaces.run_in(person(), id, words, outside, cli.warn)
     cli.show({"ticket": id, "status": status})
