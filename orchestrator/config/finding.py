@@ -19,6 +19,8 @@ def find_project(named: Path | None) -> Path:
     for folder in () if chosen else start.parents:
         if folder.name == "workspaces" and (owner := owner_of(folder.parent)):
             start = owner.project
+    if not chosen:
+        _refuse_in_a_sandbox(start)
     upward = [folder for folder in (start, *start.parents) if DATA not in folder.parts]
     for folder in [start] if chosen else upward:
         if (folder / FILE).is_file() or _is_used_by_a_program(folder):
@@ -26,6 +28,13 @@ def find_project(named: Path | None) -> Path:
         if not chosen and os.path.lexists(folder / ".git") and (project := _project_that_lists(start)):
             return project
     raise BideError("not_found", f"There is no {FILE} for {start}.", remedy="start_a_project")
+
+
+def _refuse_in_a_sandbox(start: Path) -> None:
+    """Refuse inside a ticket's sandbox, where the worktree's copy of the file would pass for an empty project."""
+    ticket = os.environ.get("BIDE_TICKET")
+    if any(folder.parts[-2:] == ("workspaces", ticket) for folder in (start, *start.parents)):
+        raise BideError("not_found", f"The project is hidden from the sandbox of ticket {ticket}. Run this outside it.")
 
 
 def _is_used_by_a_program(folder: Path) -> bool:

@@ -1,5 +1,8 @@
 """`bide exec` and `bide open` run what nobody has reviewed, so they are confined too."""
 
+import sys
+from pathlib import Path
+
 import pytest
 
 from support.project import only, until
@@ -27,6 +30,14 @@ def test_open_is_confined_and_its_commits_come_out(box, project, secret):
     assert "private" not in project.bide("open", 1, env={"SHELL": "sh"}, stdin=line).out
     assert git(box.workspace, "log", "-1", "--format=%s") == "By hand"
     assert "private" in project.bide("open", 1, "--outside", env={"SHELL": "sh"}, stdin=f"cat {secret}").out
+
+
+def test_bide_inside_says_that_the_project_is_hidden_and_starts_no_other(box, project, secret):
+    box.configure("true", sandbox=f'{{ read = "{Path(__file__).parents[2]}" }}')
+    (box.workspace / "bide.toml").write_text("")
+    line = ("exec", 1, "--", sys.executable, "-m", "orchestrator.ui.cli.main", "ls")
+    assert "hidden from the sandbox of ticket 1" in project.bide(*line, status=1).err
+    assert project.bide(*line[:2], "--outside", *line[2:], "--json").json[0]["id"] == 1
 
 
 def test_a_turn_waits_for_the_persons_command(box, project, secret):
