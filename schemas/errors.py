@@ -76,6 +76,11 @@ class BideError(Exception):
         return self.message
 
 
+def how_to_install(extra: str) -> str:
+    """Return a sentence that says how to get one of bide's extras."""
+    return f"Install bide again from its clone, as '.[{extra}]', with any other extras that you use."
+
+
 def suggest(word: str, valid: Iterable[str]) -> str:
     """Return a sentence that offers the valid word nearest to a wrong one, or else lists all the valid words."""
     words = list(valid)

@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING
 import anyio
 
 from executors.protocol import Executor, LaunchError, Locate, Turn
+from schemas.errors import how_to_install
 from schemas.reports import Report
 from schemas.signals import Abilities
 from schemas.text.durations import Duration
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
-
-INSTALL = "Install bide with its llm extra, from its clone: pip install '.[llm]'"
 
 
 class Llm(Executor):
@@ -55,4 +54,4 @@ class Llm(Executor):
 
             return make_model(name or self.model, self.base_url, self.api_key_env, self.env)
         except ImportError as error:
-            raise LaunchError(f"{error}. {INSTALL}") from None
+            raise LaunchError(f"{error}. {how_to_install('llm')}") from None

@@ -14,6 +14,7 @@ from pydantic import AfterValidator
 from orchestrator.config.settings import SourceSettings
 from orchestrator.service.service import Service
 from orchestrator.service.sources import Records
+from schemas.errors import how_to_install
 from schemas.tickets import Card, Ticket
 
 
@@ -110,4 +111,4 @@ def needs_the_extra(name: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise Unavailable(f"It needs {error.name}. Install bide[{name}].") from None
+        raise Unavailable(f"It needs {error.name}. {how_to_install(name)}") from None

@@ -27,7 +27,7 @@ from orchestrator.store.writing.listeners import Listeners
 from orchestrator.store.writing.writer import Request, Writer
 from schemas.actors import Actor
 from schemas.attachments import Upload
-from schemas.errors import BideError
+from schemas.errors import BideError, how_to_install
 from schemas.tickets import NewTicket
 from schemas.values import Clock
 
@@ -45,7 +45,7 @@ def choose_database(data: Path, url: str | None, lease: float) -> Database:
     try:
         from orchestrator.store.backends.postgres import Postgres
     except ImportError:
-        raise BideError("invalid_config", "PostgreSQL needs its driver: install bide[postgres].") from None
+        raise BideError("invalid_config", f"PostgreSQL needs its driver. {how_to_install('postgres')}") from None
     return Postgres(url, stall=max(lease / 6, 1))
 
 

@@ -26,7 +26,7 @@ from orchestrator.sources.chat.settings import Feishu
 from orchestrator.sources.feishu import cards
 from orchestrator.sources.source import Declined, Post, Unavailable, UnknownRefusal, secret_in
 from schemas import sizes
-from schemas.errors import BideError
+from schemas.errors import BideError, how_to_install
 from schemas.values import JsonObject
 
 SECONDS_BETWEEN_POSTS, _SECONDS_OF_DRIFT = 0.25, 300
@@ -48,7 +48,7 @@ class FeishuConnection(ChatConnection):
     def __init__(self, service: Service, records: Records, settings: Feishu, session: aiohttp.ClientSession) -> None:
         super().__init__(service, records, settings)
         if find_spec("lark_channel") is None:
-            raise Unavailable("It needs lark_channel. Install bide[feishu].")
+            raise Unavailable(f"It needs lark_channel. {how_to_install('feishu')}")
         self._url, self._channel, self._session = settings.url.rstrip("/"), settings.channel, session
         self._login = {"app_id": settings.app_id, "app_secret": secret_in(settings.token_env)}
         self._token, self._token_ends, self._bot = "", 0.0, ""

@@ -28,14 +28,14 @@ async def serve(
     """Serve the HTTP API and the web app."""
     from orchestrator.service.actors import person
     from orchestrator.ui.cli.scheduling import run_scheduler, until_told_to_stop
-    from schemas.errors import BideError
+    from schemas.errors import BideError, how_to_install
 
     by = person()
     try:
         from orchestrator.ui.web.invitations import Invitation
         from orchestrator.ui.web.server import serving
     except ImportError as error:
-        raise BideError("invalid_config", f"Serving needs {error.name}: install bide[web].") from None
+        raise BideError("invalid_config", f"Serving needs {error.name}. {how_to_install('web')}") from None
     invitation = Invitation(by, host) if opens else None
     async with serving(cli.service, host, port, invitation) as address:
         cli.show({"url": address}, f"Serving on {address}")
