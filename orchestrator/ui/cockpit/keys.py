@@ -60,7 +60,7 @@ KEYS = (
     Key("s", "submit", "submit", "Submit a ticket"),
     Key("/", "filter", "", "Filter by title, body, summary, label, executor, repository or phase"),
     Key("?", "help", "help", "This page"),
-    Key("q", "quit", "quit", "Quit. A scheduler that runs inside ends too"),
+    Key("q", "quit", "quit", "Quit. The scheduler goes on"),
 )
 
 
