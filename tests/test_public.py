@@ -43,6 +43,13 @@ def test_a_module_that_hides_one_of_ours_is_named(tmp_path):
     assert "Your module 'schemas'" in python("import bide", tmp_path).stderr
 
 
+def test_a_missing_extra_is_named_with_how_to_install_it(project):
+    project.write("bide.toml", "")
+    without_fastapi = "import sys; sys.modules['fastapi'] = None; from orchestrator.ui.cli.main import main"
+    served = python(f"{without_fastapi}; sys.argv = ['bide', 'serve', '--port', '0']; main()", project.folder)
+    assert served.returncode == 1 and "from its clone, as '.[web]'" in " ".join(served.stderr.split())
+
+
 def test_the_embedding_example_runs(tmp_path):
     (source,) = [block for block in blocks(ROOT / "docs/python.md", "python") if "Orchestrator.open" in block]
     ran = python(source, tmp_path)
@@ -96,10 +103,16 @@ def test_the_commands_in_the_docs_are_ones_that_bide_takes():
     assert len(lines) > 10
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\(((?!http|#)[^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / (name or page.name)
+        assert target.exists() and (not anchor or anchor in anchors(target)), f"{name}#{anchor}"
 
 
 def test_the_phase_table_is_the_codes():
