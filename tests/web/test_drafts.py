@@ -1,5 +1,7 @@
 """What was typed comes back whole and marked, until it is known to have been sent."""
 
+import asyncio
+
 import pytest
 from playwright.async_api import expect
 
@@ -139,3 +141,54 @@ async def test_what_was_typed_for_a_card_that_closes_is_given_back(app, visit):
         await expect(page.get_by_label("You wrote this on 1.1")).to_have_value("Because")
         await expect(box(page, "Message")).to_have_value("And more")
         await page.reload()
+
+
+async def test_two_tabs_have_one_draft_so_neither_drops_it_nor_sends_it_again(project, app, visit):
+    await under_review(project, app)
+    page = await visit("/attentions/1.1", viewport=DESK)
+    other = await page.context.new_page()
+    await other.goto("/attentions/1.1")
+    await box(other, "Note").fill("From the other tab")
+    for line in ("added", "removed"):
+        await other.locator(f".line.{line} .numbers").click()
+        await other.keyboard.type(f"On the {line} line")
+    await expect(page.locator(".pending")).to_have_text("2 comments are waiting to be sent.")
+    await other.get_by_role("button", name="Cancel").first.click()
+    await other.close()
+    await expect(page.locator("[name=comment]")).to_have_value("On the added line")
+    await expect(page.locator(".draft")).to_have_count(1)
+    await press(page, "Approve")
+    await expect(page.get_by_role("alertdialog")).to_contain_text("would not send your comments")
+    await expect(box(page, "Note")).to_have_value("From the other tab")
+
+    await page.goto("/tickets/new")
+    await page.get_by_label("Title").fill("Only once")
+    await page.get_by_label("Plan first").check()
+    await page.locator("[name=Executor]").select_option("agent")
+    other = await page.context.new_page()
+    await other.goto("/tickets/new")
+    await press(other, "Submit")
+    await expect(page.get_by_label("Title")).to_have_value("")
+    await expect(page.get_by_label("Do the work")).to_be_checked()
+
+
+async def test_an_update_that_overtakes_a_reply_does_not_keep_its_sender_from_the_next_page(app, visit):
+    await waiting(app, {"ask": "Why?", "form": form_of(why={"type": "string"})}, {"run": "make"})
+    page = await visit("/attentions/1.1")
+    asked_if_sent, drawn = [], asyncio.Event()
+    page.on("request", lambda request: "/sent/" in request.url and asked_if_sent.append(request.url))
+    page.on("console", lambda said: said.text == "closed" and drawn.set())
+    await page.evaluate("document.addEventListener('bide:drawn', () => acting.dataset.card || console.log('closed'))")
+
+    async def answers_late(route):
+        response = await route.fetch(max_redirects=0)
+        await drawn.wait()
+        await route.fulfill(response=response)
+
+    await page.route(
+        "**/1.1", lambda route: answers_late(route) if route.request.method == "POST" else route.fallback()
+    )
+    await page.get_by_label("why").fill("Because")
+    await press(page, "Answer")
+    await expect(page.get_by_role("status")).to_have_text("1.1 was answered by reviewer.")
+    assert "/attentions/2.1" in page.url and asked_if_sent == []

@@ -11,7 +11,7 @@ from playwright.async_api import expect
 from bide import Orchestrator, Ready
 from support.agents import require
 from support.embedded import eventually, running, script, settle
-from support.pages import DESK, box, press
+from support.pages import DESK, box, once_it_takes_a_decision, press
 from support.waits import waiting
 
 NGINX = """
@@ -61,7 +61,7 @@ async def test_the_board_and_a_tickets_page_follow_it_and_keep_what_is_typed(dat
         await box(page, "Message").fill("Half a thought")
         await app.resume(1, by="another")
         await expect(page.locator("#standing")).to_contain_text("It waits for your review")
-    await expect(page.locator("#moved")).to_be_visible()
+    await expect(page.get_by_text("moved on while you were writing")).to_be_visible()
     await expect(box(page, "Note")).to_have_value("Half a thought")
     await press(page, "Ask for changes")
     assert (await app.log(1))[-1].text == "Half a thought"
@@ -77,6 +77,9 @@ async def test_a_new_card_is_drawn_around_the_cursor_and_after_a_question(app, v
     await expect(page.get_by_role("heading", name="It wants to use shell")).to_be_visible()
     await page.keyboard.type("Wait a bit")
     await expect(box(page, "Note")).to_have_value("Wait a bit")
+    await once_it_takes_a_decision(page)
+    await page.keyboard.press("Control+Enter")
+    await expect(page.get_by_role("button", name="Reject")).to_be_focused()
     assert len(await app.inbox()) == 1
 
 

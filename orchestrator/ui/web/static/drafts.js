@@ -3,6 +3,8 @@
 // A draft belongs to the elements that have its name as `data-draft`, and has the values of each control that was
 // changed. Sending it gives it a key, which the server stores along with what it does. The page that follows has that
 // key in its address. If that page never came, the server is asked about the key.
+//
+// Every tab shows the same draft. Otherwise a button in one tab could drop, or send again, what was typed in another.
 "use strict";
 {
   const PREFIX = "draft ";
@@ -22,9 +24,10 @@
   const keyOf = (field) => (field.name === "comment" ? placeOfComment(field) : field.name);
   const controlsFor = (form, key) => (isComment(key) ? [commentAt(key)] : [...form.elements].filter((it) => it.name === key));
   const isChoice = (field) => ["radio", "checkbox"].includes(field.type);
+  const drawnIndexOf = (select) => Math.max([...select.options].findIndex((it) => it.defaultSelected), 0);
   const isAsDrawn = (field) => {
     if (isChoice(field)) return field.checked === field.defaultChecked;
-    if (field.options) return field.selectedIndex === Math.max([...field.options].findIndex((it) => it.defaultSelected), 0);
+    if (field.options) return field.selectedIndex === drawnIndexOf(field);
     return field.value === field.defaultValue;
   };
   const valuesOf = (controls) =>
@@ -57,17 +60,32 @@
     for (const [name, draft] of drafts) write(name, { ...draft, key });
   });
 
-  // Returns the words for what differs from the page as it was drawn.
+  const labelOf = (control) => control.closest("fieldset") ?? control.closest("label");
+  const resetToAsDrawn = (form, key) => {
+    if (isComment(key)) return commentAt(key).closest(".pending-comment").remove();
+    for (const it of controlsFor(form, key).filter((it) => !it.files)) {
+      if (isChoice(it)) it.checked = it.defaultChecked;
+      else if (it.options) it.selectedIndex = drawnIndexOf(it);
+      else it.value = it.dataset.drawn ?? it.defaultValue;
+      labelOf(it)?.classList.remove("restored");
+    }
+  };
+
+  // Puts a draft into its controls, and returns the words for what then differs from the page as it was drawn.
   const restore = (form, name) => {
     const restored = [];
     for (const [key, values] of Object.entries(read(name).fields)) {
       const controls = controlsFor(form, key);
       const [first] = controls;
-      if (first?.type === "file" && values.length && !isPosted) restored.push(`not the files (choose ${values.join(" and ")} again)`);
-      if (!first || first.type === "file" || `${valuesOf(controls)}` === `${values}`) continue;
-      for (const it of controls) isChoice(it) ? (it.checked = values.includes(it.value)) : (it.value = values[0]);
-      if (first.type === "hidden") continue;
-      const label = first.closest("fieldset") ?? first.closest("label");
+      if (!first) continue;
+      const isThere = `${valuesOf(controls)}` === `${values}`;
+      if (first.files && !isThere && values.length) restored.push(`not the files (choose ${values.join(" and ")} again)`);
+      if (first.files) continue;
+      // A hidden control has no default apart from its value.
+      if (first.type === "hidden") first.dataset.drawn ??= first.value;
+      for (const it of isThere ? [] : controls) isChoice(it) ? (it.checked = values.includes(it.value)) : (it.value = values[0]);
+      if (first.type === "hidden" || controls.every(isAsDrawn)) continue;
+      const label = labelOf(first);
       label.classList.add("restored");
       if (!isComment(key)) first.closest("details")?.setAttribute("open", "");
       restored.push(isComment(key) ? "comments" : (label.querySelector("legend") ?? label).firstChild.textContent.trim());
@@ -83,6 +101,16 @@
     notice.dataset.own = "";
     (form.querySelector("#composer") ?? form).prepend(notice);
     return notice;
+  };
+
+  const restoreAndSaySo = (form) => {
+    const own = namesIn(form);
+    const restored = [...new Set(own.flatMap((name) => restore(form, name)))];
+    form.querySelector(".draft.is-back")?.remove();
+    if (restored.length && !isPosted) {
+      show(form, `Your unsent draft is back: ${restored.join(", ")}. `, discardButton(own)).classList.add("is-back");
+    }
+    document.dispatchEvent(new Event("bide:restored"));
   };
 
   // A card that has closed has no controls to put its draft back into.
@@ -115,11 +143,12 @@
     const own = namesIn(form);
     const open = [...own, ...(form.dataset.open?.split(" ") ?? [])];
     const fresh = own.filter((name) => !handled.has(name));
-    const closed = names().filter((name) => name.startsWith(`${form.dataset.ticket}.`) && !open.includes(name) && !handled.has(`closed ${name}`));
+    // An update can overtake the answer to a button. The page that follows will see to the drafts that it sent.
+    const isOnItsWay = (name) => read(name).key === form.elements.key.value;
+    const hasClosed = (name) => name.startsWith(`${form.dataset.ticket}.`) && !open.includes(name);
+    const closed = names().filter((name) => hasClosed(name) && !isOnItsWay(name) && !handled.has(`closed ${name}`));
     for (const name of [...fresh, ...closed.map((it) => `closed ${it}`)]) handled.add(name);
-    const restored = [...new Set(fresh.flatMap((name) => restore(form, name)))];
-    if (restored.length && !isPosted) show(form, `Your unsent draft is back: ${restored.join(", ")}. `, discardButton(fresh));
-    if (restored.length) document.dispatchEvent(new Event("bide:restored"));
+    if (fresh.some((name) => names().includes(name))) restoreAndSaySo(form);
     if (!(await forgetIfSent([...fresh, ...closed]))) closed.forEach((name) => giveBack(form, name));
   };
 
@@ -133,10 +162,19 @@
   // Otherwise the browser puts back texts of its own, which may have been sent.
   for (const form of forms) form.autocomplete = "off";
   if (forms.length && sessionStorage.getItem("was sent") === location.href) {
-    show(forms[0], "What you last wrote here was sent, although the page after it did not load.").classList.add("good");
+    show(forms[0], "What you last wrote here was sent.").classList.add("good");
   }
   sessionStorage.removeItem("was sent");
   document.addEventListener("bide:drawn", () => forms.forEach(takeUp));
+  kept.whenAnotherTabChanges((changed, before, now) => {
+    const form = forms.find((it) => namesIn(it).some((name) => PREFIX + name === changed));
+    if (!form || JSON.stringify(before?.fields) === JSON.stringify(now?.fields)) return;
+    const dropped = Object.keys(before?.fields ?? {}).filter((key) => !now?.fields[key]);
+    // Such a page was drawn with the draft in it, so it has nothing else to go back to.
+    if (dropped.length && isPosted) return location.reload();
+    for (const key of dropped) resetToAsDrawn(form, key);
+    restoreAndSaySo(form);
+  });
   // A page that the browser has kept whole still shows what may since have been sent.
   addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 }

@@ -38,7 +38,10 @@
     if (key === "Escape") return target.blur();
     if (!finishes || event.repeat) return;
     event.preventDefault();
-    press(target.form?.querySelector(`button[name=do][value="${target.closest("[data-sends]")?.dataset.sends}"]`));
+    const button = target.form?.querySelector(`button[name=do][value="${target.closest("[data-sends]")?.dataset.sends}"]`);
+    if (!button || document.getElementById("overtaken")?.hidden !== false) return press(button);
+    button.closest("details")?.setAttribute("open", "");
+    button.focus();
   };
 
   document.addEventListener("keydown", (event) => {

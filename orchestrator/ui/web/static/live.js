@@ -6,20 +6,27 @@
   addEventListener("pointerdown", () => (isPressing = true));
   for (const type of ["pointerup", "pointercancel", "contextmenu", "blur"]) addEventListener(type, () => (isPressing = false));
 
+  // Someone who is typing may not look up, so Ctrl+Enter is held back until they have seen what it would now do.
+  const sayThatItMoved = (hadACard) => {
+    const [message, moved] = [document.getElementById("message"), document.getElementById("moved")];
+    if (message?.value.trim() || message?.matches(":focus")) document.getElementById("overtaken").hidden = false;
+    else if (hadACard) {
+      moved.hidden = false;
+      setTimeout(() => (moved.hidden = true), 15_000);
+    }
+  };
+
   const takeOver = (page) => {
-    const [form, moved] = [document.getElementById("acting"), document.getElementById("moved")];
+    const form = document.getElementById("acting");
     const card = form?.dataset.card;
-    const isInUse = [...(form?.querySelectorAll("textarea") ?? [])].some((it) => it.value !== it.defaultValue || it.matches(":focus"));
     document.title = page.title || document.title;
     document.body.dataset.version = page.body.dataset.version;
     for (const fresh of page.querySelectorAll("[data-live]")) {
       const part = document.getElementById(fresh.id);
       if (part) morph(part, fresh);
     }
-    if (form?.dataset.card !== card && (card || isInUse)) {
-      moved.hidden = false;
-      setTimeout(() => (moved.hidden = true), 15_000);
-    }
+    const isByOwnReply = Date.now() - form?.sentAt < 10_000;
+    if (form?.dataset.card !== card && !isByOwnReply) sayThatItMoved(Boolean(card));
     document.dispatchEvent(new Event("bide:drawn"));
   };
 

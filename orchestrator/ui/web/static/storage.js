@@ -4,11 +4,18 @@ const kept = (() => {
   const PREFIX = `${document.documentElement.dataset.store}\n`;
   const DAYS = 30;
   const stored = (name) => JSON.parse(localStorage.getItem(PREFIX + name));
+  const read = (name) => stored(name)?.value;
   const names = () => Object.keys(localStorage).filter((key) => key.startsWith(PREFIX)).map((key) => key.slice(PREFIX.length));
   const forget = (name) => localStorage.removeItem(PREFIX + name);
   const write = (name, value) => localStorage.setItem(PREFIX + name, JSON.stringify({ value, at: Date.now() }));
   names().filter((name) => Date.now() - stored(name).at > DAYS * 86_400_000).forEach(forget);
-  return { read: (name) => stored(name)?.value, write, forget, names };
+  const whenAnotherTabChanges = (hear) =>
+    addEventListener("storage", ({ key, oldValue }) => {
+      if (!key?.startsWith(PREFIX)) return;
+      const name = key.slice(PREFIX.length);
+      hear(name, JSON.parse(oldValue)?.value, read(name));
+    });
+  return { read, write, forget, names, whenAnotherTabChanges };
 })();
 
 // A box with `data-remember` stays as it was left.
