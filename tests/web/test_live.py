@@ -1,6 +1,7 @@
 """Pages that follow the tickets, in real Chromium."""
 
 import asyncio
+import re
 import shutil
 import socket
 import subprocess
@@ -9,8 +10,10 @@ import pytest
 from playwright.async_api import expect
 
 from bide import Orchestrator, Ready
+from orchestrator.ui.web.live import Live
+from orchestrator.ui.web.server import serving
 from support.agents import require
-from support.embedded import eventually, running, script, settle
+from support.embedded import eventually, running, script, service_of, settle
 from support.pages import DESK, box, once_it_takes_a_decision, press
 from support.waits import waiting
 
@@ -213,3 +216,31 @@ async def test_behind_a_real_tls_proxy(database, app, site, visit, proxy, tmp_pa
     first_event = """token => fetch("/api/events", {headers: {Authorization: `Bearer ${token}`}})
         .then(response => response.body.getReader().read()).then(read => new TextDecoder().decode(read.value))"""
     assert "submitted" in await page.evaluate(first_event, site.tokens["ci"])
+
+
+async def test_a_wait_that_moves_to_an_earlier_page_is_not_struck_out(app, visit, monkeypatch):
+    monkeypatch.setattr("orchestrator.ui.web.pages.lists._ROWS", 2)
+    await waiting(app, *[{"ask": f"Question {number}?"} for number in range(1, 6)])
+    page = await visit("/?start=2")
+    for id in ("1.1", "4.1"):
+        await app.answer(id, "Yes")
+    await expect(page.locator("#count")).to_have_text("Inbox 3")
+    await expect(page.locator(".row .id")).to_have_text(["3.1", "4.1", "5.1"])
+    await expect(page.locator(".row.gone .id")).to_have_text(["4.1"])
+
+
+async def test_a_page_catches_up_with_what_happened_while_no_server_ran(app, site, monkeypatch):
+    async def finds_none(self):
+        pass
+
+    # A warning would make any two servers' versions differ.
+    monkeypatch.setattr(Live, "look_for_warnings", finds_none)
+    await app.submit("A ticket")
+
+    async def from_a_new_server(headers):
+        async with serving(service_of(app), "127.0.0.1", 0) as site.url:
+            return await site("/tickets/1", headers=headers)
+
+    version = re.search(r'data-version="([^"]*)"', (await from_a_new_server({})).text)[1]
+    await app.stop(1)
+    assert "It has been stopped." in (await from_a_new_server({"Bide-Version": version, "Bide-Wait": "1"})).text

@@ -29,6 +29,8 @@ class Live:
         self.warnings: list[str] = []
         """What keeps any ticket from running."""
         self._position, self._warnings_changed = 0, 0.0
+        self._first_position = 0
+        """A page can outlive the server that drew it, and any ticket may have changed before this one started."""
         self._last_event_of: dict[int, int] = {}
         self._changed = asyncio.Event()
         self._results: dict[Hashable, asyncio.Task[Any]] = {}
@@ -39,7 +41,8 @@ class Live:
         while True:
             # If the store fails, pages say so when they are asked for.
             with suppress(BideError):
-                self._position = self._position or await feed.position()
+                if not self._position:
+                    self._first_position = self._position = await feed.position()
                 async with aclosing(feed.follow_tickets(self._position)) as changes:
                     async for changed in changes:
                         before = self.version()
@@ -68,7 +71,9 @@ class Live:
 
     def version(self, tickets: Iterable[int] | None = None) -> str:
         """Return something that differs once any of those tickets has changed, or with None, any at all."""
-        last = self._position if tickets is None else max(self._last_event_of.get(it, 0) for it in tickets)
+        last = self._position
+        if tickets is not None:
+            last = max(self._last_event_of.get(it, self._first_position) for it in tickets)
         return f"{last}-{self._warnings_changed}"
 
     async def has_news(self, request: Request, version: Callable[[], Awaitable[str]]) -> bool:

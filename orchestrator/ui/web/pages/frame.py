@@ -44,6 +44,12 @@ def place_of(groups: list[Group], is_it: Callable[[Attention], bool]) -> int | N
     return next((place for place, group in enumerate(groups) if any(map(is_it, group.attentions))), None)
 
 
+def one_page_of(groups: list[Group], first: int, size: int) -> tuple[list[Group], str]:
+    """Return the groups of that page, and the ids of the rows on the others, which a page must not strike out."""
+    others = [*groups[:first], *groups[first + size :]]
+    return groups[first : first + size], " ".join(f"row-{group.attentions[0].id}" for group in others)
+
+
 async def _nothing() -> Values:
     return {}
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, get_args
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
-from orchestrator.ui.web.pages.frame import Values, list_page, waiting
+from orchestrator.ui.web.pages.frame import Values, list_page, one_page_of, waiting
 from orchestrator.ui.web.sessions import OpenService, scope_of, service_of
 from orchestrator.ui.web.sight import sight_of
 from schemas.tickets import Facet, TicketFilter
@@ -47,10 +47,11 @@ async def inbox(service: OpenService, request: Request, search: str = "", start:
         # A page that has emptied gives way to the last one that has not, unless the person is looking at it.
         last_page = max(len(groups) - 1, 0) // _ROWS * _ROWS
         first = start if "Bide-Version" in request.headers else min(start, last_page)
-        shown, total = groups[first : first + _ROWS], sum(len(group.attentions) for group in groups)
+        shown, elsewhere = one_page_of(groups, first, _ROWS)
+        total = sum(len(group.attentions) for group in groups)
         numbers = [group.attentions[0].ticket for group in shown] if service.settings.repositories else []
         repos = {ticket.id: ticket.repo for ticket in await service.tickets.some(numbers)}
-        paging = {"start": first, "step": _ROWS, "has_more": first + _ROWS < len(groups)}
+        paging = {"start": first, "step": _ROWS, "has_more": first + _ROWS < len(groups), "elsewhere": elsewhere}
         return {"groups": shown, "repos": repos, "total": total, "search": search, **paging}
 
     return await list_page(request, "inbox", read)

@@ -9,7 +9,7 @@ from orchestrator.ui.web.access import only_visible, require_visible
 from orchestrator.ui.web.api.requests import TicketId
 from orchestrator.ui.web.live import live_of
 from orchestrator.ui.web.pages.buttons import composer_for
-from orchestrator.ui.web.pages.frame import Values, page, place_of, waiting
+from orchestrator.ui.web.pages.frame import Values, one_page_of, page, place_of, waiting
 from orchestrator.ui.web.pages.notices import decided
 from orchestrator.ui.web.pages.reading import end_of_history, end_of_transcript
 from orchestrator.ui.web.sessions import OpenService, scope_of, service_of
@@ -93,9 +93,10 @@ async def inbox_beside(request: Request, tickets: Sequence[int], only: Attention
     here = place_of(groups, lambda it: it.id == only.id if only else it.ticket in tickets or tickets[0] in it.attempts)
     around = groups if here is None else [*groups[here + 1 :], *groups[:here]]
     first = max((here or 0) - _MOST_WAITS // 2, 0) if (here or 0) >= _MOST_WAITS else 0
+    beside, elsewhere = one_page_of(groups, first, _MOST_WAITS)
     return {
-        "beside": groups[first : first + _MOST_WAITS],
-        "has_more_beside": len(groups) > _MOST_WAITS,
+        "beside": beside,
+        "elsewhere": elsewhere,
         "here": None if here is None else groups[here],
         "next_wait": around[0] if around else None,
         "previous_wait": around[-1] if around else None,

@@ -5,6 +5,7 @@
 //   data-fixed           It never changes. When it should, its id does, and a new element takes its place.
 //   data-own             It was drawn for this person alone, so a fresh copy lacks it and it is not removed.
 //   data-update="stay"   No row moves. One that has gone is struck out, and a new one goes at the end.
+//                        Those that are named in `data-elsewhere` have only moved to another page of the list.
 //   data-update="grow"   Entries are only added.
 "use strict";
 const morph = (() => {
@@ -36,8 +37,9 @@ const morph = (() => {
 
   const stay = (old, fresh) => {
     const rows = new Map([...fresh.children].map((row) => [row.id, row]));
+    const elsewhere = new Set(fresh.dataset.elsewhere?.split(" "));
     for (const row of old.children) {
-      rows.has(row.id) ? update(row, rows.get(row.id)) : row.classList.add("gone");
+      rows.has(row.id) ? update(row, rows.get(row.id)) : row.classList.toggle("gone", !elsewhere.has(row.id));
       rows.delete(row.id);
     }
     old.append(...rows.values());
