@@ -7,7 +7,7 @@ import httpx2
 from bide import Orchestrator, Ready, Waiting
 from orchestrator.service.actors import person
 from support.embedded import eventually, script, service_of, settle
-from support.waits import AsTold, waiting
+from support.waits import AsTold, under_review, waiting
 
 _PAGES = ("", "/diff", "/edit", "/history", "/transcript", "/children", "/compare", "/lines", "/image")
 
@@ -108,6 +108,25 @@ async def test_such_a_token_is_told_nothing_of_a_hidden_parent_child_or_dependen
     await app.stop(72)
     assert (await settle(app, 73)).phase == "person/blocked"
     await all_that_it_sees()
+
+
+async def test_such_a_token_is_told_nothing_of_a_forks_original_or_of_the_ticket_that_undid_one(project, app, site):
+    await under_review(project, app)
+    await app.edit(1, label="ours")
+    await settle(app)
+    await app.approve((await app.inbox())[0].id)
+    await settle(app)
+    await app.undo(1)
+    await app.edit(2, unlabel="ours")
+    await waiting(app, {"ask": "Why?"})
+    await app.fork("3.1")
+    await app.edit(4, label="ours")
+    await add_token(app, site, labels=["ours"])
+    for path in ("/tickets/4", "/api/tickets/4", "/api/tickets/4/events", "/api/events?follow=false"):
+        response = await site(path, who="limited")
+        assert response.status_code == 200 and not re.findall(r"(?<![\d.])3\.1(?!\d)|workspaces/3", response.text), path
+    refused = await site("/api/tickets/1/undo", {}, who="limited")
+    assert refused.json()["error"]["message"].startswith("A ticket that this token may not see undoes ticket 1")
 
 
 async def test_serve_open_signs_its_user_in_once_and_only_on_this_machine(project, tmp_path):

@@ -30,6 +30,7 @@ STATUSES: dict[Code, int] = {
     "store_error": 503,
     "timeout": 503,
 }
+_CAN_NAME_RELATIVES = ("out_of_date", "invalid_input", "ticket_ended", "already_resolved", "workspace_error")
 
 
 class Cause(Value):
@@ -52,8 +53,7 @@ async def respond(request: Request, error: Exception) -> Response:
         status = error.status_code
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else getattr(error, "headers", None)
     message = refusal.message
-    if refusal.code == "out_of_date":
-        # It tells what has happened to the ticket, which can name others.
+    if refusal.code in _CAN_NAME_RELATIVES and getattr(request.state, "holder", None):
         message = (await sight_of(request)).sentence(message)
     if is_for_a_program(request):
         message = message.encode(errors="replace").decode()

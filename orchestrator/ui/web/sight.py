@@ -13,7 +13,8 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel
 
 from orchestrator.ui.web.sessions import scope_of, service_of
-from schemas.tickets import TicketFilter
+from schemas.attentions import split_id
+from schemas.tickets import Origin, TicketFilter
 from schemas.values import JsonObject
 
 Shown = TypeVar("Shown")
@@ -31,6 +32,7 @@ _NUMBERS = {
 }
 _SENTENCES = {"waiting_for", "activity", "reason", "prompt", "text", "summary", "since_approval", "by", "closed_by"}
 """The fields in which bide itself can name another ticket."""
+_HIDDEN = "a ticket that this token may not see"
 _NOT_BIDES = {"action", "values", "edit", "form", "state", "result", "result_for_people", "plan", "diff"}
 _NAMED = re.compile(
     r"^ticket (\d+): .*|\b[Tt]ickets? (\d+(?:, \d+)*)(?:,(?: which[^,]*,)?)?(?: is \w+/\w+)?", re.DOTALL
@@ -49,12 +51,15 @@ class Sight:
     def sentence(self, text: str) -> str:
         def named(found: re.Match[str]) -> str:
             is_visible = all(self._sees(int(number[:10])) for number in (found[1] or found[2]).split(", "))
-            return found[0] if is_visible else "a ticket that this token may not see"
+            return found[0] if is_visible else _HIDDEN.capitalize() if found[0].startswith("T") else _HIDDEN
 
         return _NAMED.sub(named, text)
 
     def _sees(self, number: int) -> bool:
         return self._visible is None or number in self._visible
+
+    def _sees_attention(self, id: str | None) -> bool:
+        return id is None or self._sees(split_id(id)[0])
 
     def _any(self, value: Any) -> Any:
         if isinstance(value, BaseModel):
@@ -67,7 +72,9 @@ class Sight:
         shown = {name: self._field(name, value, fields) for name, value in fields.items()}
         # That a hidden ticket has ended or moved on is not told either.
         if fields.get("type") == "heard" and shown.get("text") != fields.get("text"):
-            shown["text"] = "news of a ticket that this token may not see"
+            shown["text"] = f"news of {_HIDDEN}"
+        if fields.get("type") == "forked" and not self._sees_attention(fields.get("attention")):
+            shown |= {"text": f"from {_HIDDEN}", "attention": None, "data": {}}
         return shown
 
     def _field(self, name: str, value: Any, beside: JsonObject) -> Any:
@@ -75,6 +82,8 @@ class Sight:
         is_being_approved = (name == "prompt" and beside.get("action")) or (name == "args" and beside.get("tool"))
         if name in _NOT_BIDES or is_a_tickets_data or is_being_approved:
             return value
+        if name == "forked" and isinstance(value, Origin | dict):
+            return value if self._sees_attention(dict(value).get("attention")) else None
         if name in _NUMBERS and isinstance(value, int):
             return value if self._sees(value) else None
         if name in _NUMBERS and isinstance(value, list | tuple):
