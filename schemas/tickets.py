@@ -224,6 +224,8 @@ class Ticket(Brief):
     """Whether the call that returned this ticket changed nothing, because its key had been used before."""
     result_for_people: SkipJsonSchema[Any] = Field(default=None, exclude=True, repr=False)
     """The result, with any password in it masked."""
+    reads_messages: SkipJsonSchema[bool] = Field(default=True, exclude=True, repr=False)
+    """Whether a message can reach its executor. A fixed command reads none."""
 
     def __eq__(self, other: object) -> bool:
         """`repeated` describes the call and not the ticket, so it takes no part in comparisons, as in JSON."""

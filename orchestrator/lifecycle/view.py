@@ -61,6 +61,7 @@ def view(ticket: TicketState, holds: Sequence[Hold] = (), repeated: bool = False
         updated_at=ticket.updated_at,
         repeated=repeated,
         result_for_people=copied(mask(run.work.result, secrets)) if run.work else None,
+        reads_messages=ticket.reads_inputs(),
     )
 
 

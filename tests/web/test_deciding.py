@@ -1,12 +1,14 @@
 """No page takes a decision that was not meant, or says that something happened which did not."""
 
+import asyncio
 import json
+import os
 
 import pytest
 from playwright.async_api import expect
 
 from bide import Orchestrator
-from support.embedded import settle
+from support.embedded import running, settle
 from support.pages import DESK, box, once_it_takes_a_decision, press, strike
 from support.repository import commit, in_a_worktree, runs
 from support.waits import form_of, under_review, waiting
@@ -98,6 +100,7 @@ async def test_a_notice_says_what_happened_and_goes_when_that_is_no_longer_so(ap
     await expect(page.get_by_role("status")).to_have_text("It does not run yet, because it waits for ticket 1.")
     await press(page, "Pause")
     await expect(page.get_by_role("status")).to_have_text("It is paused.")
+    await expect(page.locator("#standing .tag")).to_contain_text("Paused")
     await app.resume(2)
     await expect(page.get_by_role("status")).to_have_count(0)
     await press(page, "Stop")
@@ -156,7 +159,8 @@ async def test_a_plan_is_asked_for_edited_and_approved(app, visit):
     await page.get_by_label("Data").fill(json.dumps({"plan": {"text": "Do it **twice**.", "tickets": parts}}))
     await press(page, "Submit")
     await settle(app)
-    await expect(page.locator("#offered strong")).to_have_text("twice")
+    for part in ("#offered", "#events"):
+        await expect(page.locator(f"{part} strong")).to_have_text("twice")
     await page.get_by_text("Edit it first").click()
     await page.get_by_label("Title of two").fill("Better")
     await press(page, "Approve")
@@ -187,3 +191,31 @@ async def test_one_attempt_is_kept_lands_through_the_queue_and_is_undone(project
         await expect(page.locator(".relatives")).to_contain_text("It undoes")
         await settle(other)
     assert (project / "a.txt").read_text() == "a\n"
+
+
+async def test_a_running_command_is_offered_no_message_and_its_result_is_not_raw(project, app, visit):
+    goes_on = project / "goes-on"
+    os.mkfifo(goes_on)
+    project.write("bide.toml", f'[executors.command]\nkind = "shell"\ncommand = ["cat", "{goes_on}"]')
+    await app.submit("Run", executor="command")
+    page = await visit("/tickets/1")
+    async with running(app):
+        await expect(page.get_by_text("This executor cannot read a message.")).to_be_visible()
+        await expect(page.locator("#composer button:visible")).to_have_text(["Only add to history"])
+        await expect(page.get_by_label("Attach files")).to_be_hidden()
+        await asyncio.to_thread(goes_on.write_text, "")
+        await expect(page.locator("#standing")).to_contain_text("It is done.")
+    await expect(page.locator("#effect-retry")).to_contain_text("Your text is only kept in history.")
+    await expect(page.locator("#reading")).not_to_contain_text("exit_code")
+
+
+async def test_a_long_question_is_read_as_markdown_and_answered_with_a_file(app, visit, tmp_path):
+    await waiting(app, {"ask": "Which one?\n\n- **Redis**\n- Postgres"})
+    (sketch := tmp_path / "sketch.txt").write_text("A sketch")
+    page = await visit("/attentions/1.1")
+    await expect(page.locator("#offered li strong")).to_have_text("Redis")
+    await box(page, "Answer").fill("As drawn")
+    await page.get_by_label("Attach files").set_input_files(sketch)
+    await press(page, "Answer")
+    await expect(page.get_by_role("status")).to_have_text("1.1 was answered by reviewer.")
+    assert (await app.show(1)).attachments == ["sketch.txt"]

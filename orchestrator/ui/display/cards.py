@@ -204,7 +204,7 @@ def about_its_description(action: Action) -> str:
 def rest_of_the_result(work: Work) -> object:
     """Return the result without what the summary already says, or None if that leaves nothing."""
     result = work.result
-    if isinstance(result, dict) and work.summary:
+    if isinstance(result, dict) and (work.summary or "exit_code" in result):
         rest = {name: it for name, it in result.items() if not (isinstance(it, str) and it.strip() == work.summary)}
         # That a command succeeded goes without saying once its work is offered.
         return None if rest in ({}, {"exit_code": 0}) else rest

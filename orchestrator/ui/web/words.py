@@ -1,10 +1,14 @@
 """The plain words that pages use for bide's exact terms."""
 
 import re
+from collections.abc import Sequence
 
+from orchestrator.ui.display import cards
+from schemas.attentions import Attention
 from schemas.events import Event
 from schemas.text.escapes import as_text
 from schemas.tickets import Ticket
+from schemas.work import Work
 
 PHASES = {
     "person/review": "In review",
@@ -77,6 +81,7 @@ _REPORTS = {
     "plan": "It has a plan.",
     "blocked": "It is blocked.",
     "failed": "It has failed.",
+    "waiting": "It is waiting.",
 }
 _A_PHASE = re.compile(r"(?<= is )(?:person|ended|working)/\w+")
 
@@ -92,6 +97,21 @@ def standing(ticket: Ticket) -> str:
     if ticket.attentions:
         return f"It waits for {_WANTED[ticket.attentions[0].kind]}."
     return f"It waits for {ticket.waiting_for}." if ticket.waiting_for else f"It is running, in turn {ticket.turns}."
+
+
+def is_paused(attentions: Sequence[Attention]) -> bool:
+    return bool(attentions) and attentions[0].on == "pause"
+
+
+def result_of(ticket: Ticket) -> object:
+    """Return an ended ticket's result without what its summary already says."""
+    return cards.rest_of_the_result(Work(summary=ticket.summary, result=ticket.result_for_people))
+
+
+def is_markdown(event: Event) -> bool:
+    """Say whether an event has an executor's summary or plan."""
+    is_an_offer = event.type == "asked" and event.data.get("kind") in ("review", "plan")
+    return is_an_offer or (event.type == "reported" and event.data.get("report") == "ready")
 
 
 def name_of(event: Event) -> str:

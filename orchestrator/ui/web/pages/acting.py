@@ -133,7 +133,9 @@ class _Press:
         typed = [self.posted["message"], self.posted["comments"], *(text for _, text in self.posted.placed_comments())]
         question = _Question(self.do, typed, dropped=left_behind(self.do, self.posted, self.attention))
         if (control := self._as_a_control()) and control.warning:
-            with_it = ", with your message" if isinstance(control, Retry) and control.say else ""
+            has_a_message = isinstance(control, Retry) and control.say
+            is_read = has_a_message and (await self.service.tickets.show(self.ticket)).reads_messages
+            with_it = ", with your message" if is_read else ""
             question.lines = [f"{control.name.capitalize()} this ticket{with_it}? {control.warning}"]
             if not scope_of(self.request):
                 question.lines += await self.service.replies.side_effects(control, self.ticket)

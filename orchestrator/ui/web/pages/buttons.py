@@ -4,7 +4,7 @@ A ticket's page is one form, so every button brings along all that was typed, wh
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from orchestrator.ui.display import cards
 from orchestrator.ui.web.controls import controls_of, typed_parts
@@ -46,13 +46,24 @@ class Composer:
     first: list[Button]
     more: list[Button]
 
+    @property
+    def takes_files(self) -> bool:
+        """An answer that is written in the box goes as a message does."""
+        buttons = ["message" if it.do == self.sends == "answer" else it.do for it in (*self.first, *self.more)]
+        return any(_FILES in _SENT_BY.get(button, ()) for button in buttons)
 
+
+_READS_NONE = "This executor cannot read a message."
 _REMARK = Button("remark", "Only add to history", "Keeps your text, and tells the executor nothing.")
 _PAUSE = Button("pause", "Pause", "Holds it until you let it go on.")
 _STOP = Button("stop", "Stop", "Ends it, and its children.")
-_RETRY = Button("retry", "Retry", "Runs it again in place, with your text.")
 _UNDO = Button("undo", "Undo", "Takes its work out of the branch, as a new ticket.")
 _CHECK = Button("check", "Check again", "Runs its checks again, with any edits made by hand.")
+
+
+def _retry(ticket: Ticket) -> Button:
+    text = ", with your text." if ticket.reads_messages else ". Your text is only kept in history."
+    return Button("retry", "Retry", f"Runs it again in place{text}")
 
 
 def composer_for(
@@ -62,7 +73,8 @@ def composer_for(
         return _without_a_card(ticket, open_cards)
     attention = card.attention
     replies = [it for it in _replies(card) if it.do in attention.replies and not (is_limited and it.do == "always")]
-    first = replies[:2] or [_RETRY]
+    retry = _retry(ticket)
+    first = replies[:2] or [retry]
     message = Button("message", "Send as a message", card.message_effect)
     if attention.kind == "question":
         label, sends = ("Message", "message") if attention.form else ("Answer", "answer")
@@ -73,19 +85,22 @@ def composer_for(
     if is_a_group:
         return Composer(label, "decline" if sends == "message" else sends, first, replies[2:])
     has_a_message = attention.kind == "approval" or attention.form is not None
-    more = [*replies[2:], *[message] * has_a_message, *[_CHECK] * bool(attention.work), _REMARK, _PAUSE, _STOP, _RETRY]
+    more = [*replies[2:], *[message] * has_a_message, *[_CHECK] * bool(attention.work), _REMARK, _PAUSE, _STOP, retry]
     return Composer(label, sends, first, [button for button in more if button not in first])
 
 
 def _without_a_card(ticket: Ticket, open_cards: Sequence[Card]) -> Composer:
     if ticket.phase.startswith("ended"):
         can_be_undone = ticket.phase == "ended/succeeded" and ticket.branch and not ticket.undone_by
-        return Composer("Message", "retry", [_RETRY, *[_UNDO] * bool(can_be_undone)], [_REMARK])
-    effect = cards.effect_of_a_message(open_cards) or "A message reaches the executor at its next chance."
-    first = [Button("message", "Send", effect)]
+        return Composer("Message", "retry", [_retry(ticket), *[_UNDO] * bool(can_be_undone)], [_REMARK])
+    controls = [_PAUSE, _STOP, _retry(ticket)]
+    if ticket.phase == "working" and not ticket.reads_messages:
+        return Composer("Note", "remark", [replace(_REMARK, effect=_READS_NONE)], controls)
+    effect = "A message reaches the executor at its next chance." if ticket.reads_messages else _READS_NONE
+    first = [Button("message", "Send", cards.effect_of_a_message(open_cards) or effect)]
     if ticket.phase == "working":
         first.append(Button("interrupt", "Interrupt and send", "Ends its turn now, and starts the next with this."))
-    return Composer("Message", "message", first, [_REMARK, _PAUSE, _STOP, _RETRY])
+    return Composer("Message", "message", first, [_REMARK, *controls])
 
 
 def _replies(card: Card) -> list[Button]:
@@ -105,10 +120,11 @@ def _replies(card: Card) -> list[Button]:
         refusal = Button("reject", "Ask for changes", f"Sends it back with your {sent}.")
     else:
         refusal = Button("reject", "Ask for changes", "Runs it again. This executor cannot read your note.")
+    resuming = "Tries again." if attention.kind in ("failed", "delivery") else "Lets it go on."
     return [
         Button("answer", "Answer", "Sends the fields above." if attention.form else "Sends what you have written."),
         Button("approve", "Approve", f"{_what_approving_does(attention)} {fate('approve')}", "a"),
-        Button("resume", "Resume", f"Lets it go on. {fate('resume', 'Your message')}", "a"),
+        Button("resume", "Resume", f"{resuming} {fate('resume', 'Your message')}", "a"),
         refusal,
         Button("similar", "Approve similar", cards.offer(attention), "l"),
         Button("always", "Always approve", "Also adds a rule to the policy, which you see first.", "w"),
