@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import sys
 
 import pytest
 from playwright.async_api import expect
@@ -94,6 +95,8 @@ async def test_a_notice_says_what_happened_and_goes_when_that_is_no_longer_so(ap
     page = await visit("/tickets/1")
     await press(page, "Pause")
     await expect(page.get_by_role("status")).to_contain_text("It was not paused")
+    await press(page, "Stop")
+    await expect(page.locator(".edit-first textarea")).to_be_hidden()
     await page.goto("/tickets/2")
     await press(page, "Retry")
     await press(page, "Yes, retry")
@@ -219,3 +222,21 @@ async def test_a_long_question_is_read_as_markdown_and_answered_with_a_file(app,
     await press(page, "Answer")
     await expect(page.get_by_role("status")).to_have_text("1.1 was answered by reviewer.")
     assert (await app.show(1)).attachments == ["sketch.txt"]
+
+
+async def test_a_preview_is_started_opened_and_stopped_from_the_card_and_keeps_the_note(project, app, visit):
+    await under_review(project, app)
+    server = json.dumps([sys.executable, "-m", "http.server", "$PORT", "--bind", "127.0.0.1"])
+    project.write("bide.toml", f"{(project / 'bide.toml').read_text()}\npreview = {server}")
+    await settle(app)
+    page = await visit("/attentions/1.1", viewport=DESK)
+    await box(page, "Note").fill("Half a thought")
+    await press(page, "Preview")
+    try:
+        async with page.context.expect_page() as opened:
+            await page.get_by_role("link", name="Open the preview").click()
+        await expect((await opened.value).get_by_role("link", name="a.txt")).to_be_visible()
+    finally:
+        await press(page, "Stop it")
+    await expect(page.get_by_role("button", name="Preview")).to_be_visible()
+    await expect(box(page, "Note")).to_have_value("Half a thought")

@@ -16,7 +16,7 @@ from orchestrator.ui.display import cards, terminal, views
 from orchestrator.ui.display.markdown import PARSER, read_markdown
 from orchestrator.ui.display.review import Review
 from orchestrator.ui.web import diffs, times, words
-from orchestrator.ui.web.controls import controls_of, editable_parts
+from orchestrator.ui.web.controls import controls_of, editable_parts, typed_parts
 from orchestrator.ui.web.posted import Posted, place_in_words
 from orchestrator.ui.web.sessions import cookie_name, csrf_of, service_of
 from schemas import attachments, digest_lines, reviews
@@ -74,6 +74,7 @@ _pages.globals |= {
     "MAY_HAVE_RUN": MAY_HAVE_RUN,
     "editable": editable,
     "editable_parts": editable_parts,
+    "typed_parts": typed_parts,
     "reviews": reviews,
     "words": words,
     "digest_lines": digest_lines,
