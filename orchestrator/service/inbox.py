@@ -184,7 +184,7 @@ class LiveInbox:
                 filling[likeness] = []
                 members.append(filling[likeness])
             filling[likeness].append(attention)
-        groups = [Group(tuple(group), backlog.behind(attention.ticket for attention in group)) for group in members]
+        groups = [Group(tuple(group), backlog.behind((it.ticket for it in group), visible)) for group in members]
         if pinned:
             groups.append(pinned)
         return sorted(groups, key=lambda group: (-group.holds_up, group.attentions[0].opened_at))
@@ -213,11 +213,11 @@ class _Backlog:
     async def read(cls, store: Store) -> "_Backlog":
         return cls(await store.overview.held_up())
 
-    def behind(self, tickets: Iterable[int]) -> int:
-        """Count the tickets that cannot go on until one of these has."""
+    def behind(self, tickets: Iterable[int], visible: set[int] | None = None) -> int:
+        """Count the tickets that cannot go on until one of these has. With `visible`, only those are counted."""
         found, to_visit = set[int](), list(tickets)
         while to_visit:
             new = set(self._waiting_for.get(to_visit.pop(), ())) - found
             found |= new
             to_visit += new
-        return len(found)
+        return len(found if visible is None else found & visible)

@@ -93,6 +93,8 @@ def reply_to(attention):
     assert attention.kind != "failed" or "The scheduler died during" in attention.prompt, attention.prompt
     if attention.rule == "guard:cut-off":
         return "reject", attention.id
+    if attention.kind == "failed":
+        return "resume", attention.ticket
     return ("stop", attention.ticket) if attention.kind == "blocked" else ("approve", attention.id)
 
 
@@ -169,10 +171,13 @@ async def test_nothing_is_lost_repeated_left_running_or_stuck(project, open_app)
             await getattr(app, verb)(*words)
     tickets = await app.ls(all=True)
     events = [event for ticket in tickets for event in await app.log(ticket.id)]
-    stored = {(event.type.replace("released", "approved"), event.attention or event.text) for event in events}
+    stored = {(event.type, event.attention or event.text) for event in events}
     stored |= {("stop", event.ticket) for event in events if event.text == "cancelled"}
     past = {"submit": "submitted", "answer": "answered", "approve": "approved", "reject": "rejected", "stop": "stop"}
-    assert acknowledged and [words for words in acknowledged if (past[words[0]], words[1]) not in stored] == []
+    resumed = Counter(words[1] for words in acknowledged if words[0] == "resume")
+    assert resumed <= Counter(event.ticket for event in events if event.type == "released")
+    others = [words for words in acknowledged if words[0] != "resume"]
+    assert others and [words for words in others if (past[words[0]], words[1]) not in stored] == []
     assert [ticket.id for ticket in tickets if not ticket.phase.startswith("ended")] == []
     assert all(ticket.result == f"word {ticket.id}" for ticket in tickets if ticket.executor == "flow")
     assert set(Counter(lines(project / "effects")).values()) == {1}
