@@ -37,7 +37,7 @@ async def test_a_tree_changed_words_more_context_and_a_split_view(other, visit):
     file = page.locator("#file-2")
     for link in ("Show 6 more lines", "↑ 20 more", "All 63", "To the end"):
         await file.get_by_role("link", name=link).first.click()
-    await expect(file.locator(".gap")).to_have_count(0)
+    await expect(file.locator(".gap, .hunk:visible")).to_have_count(0)
     numbers = await file.locator(".numbers").evaluate_all("all => all.map(it => [it.dataset.old, it.dataset.new])")
     assert [int(old) for old, _ in numbers if old] == [*range(1, 201)]
     assert [int(new) for _, new in numbers if new] == [*range(1, 202)]

@@ -102,7 +102,10 @@ function viewAndGoOn() {
       const why = page.querySelector("[role=alert]")?.textContent ?? "The lines could not be fetched. Try again.";
       return gap.append(Object.assign(document.createElement("span"), { className: "danger", textContent: why }));
     }
+    const hunk = gap.nextElementSibling;
     gap.replaceWith(...[...page.querySelectorAll("[data-fetched-from]")].flatMap((it) => [...it.children]));
+    // A hunk's heading would now stand between two lines that follow each other.
+    if (hunk?.matches(".run + .hunk")) hunk.replaceChildren();
     document.dispatchEvent(new Event("bide:drawn"));
   };
 
