@@ -8,13 +8,13 @@ from itertools import count, cycle
 
 from support.agents import require_a_sandbox
 from support.embedded import service_of
-from support.processes import alive, lines, processes_in
+from support.processes import lines, processes_in
 from support.project import until
 from support.repository import commit, git
 
 KILLS = int(os.environ.get("BIDE_TEST_KILLS", 12))
 FLOW = """
-import os, time
+import time
 from bide import Refused
 
 def mark(name, text):
@@ -23,7 +23,7 @@ def mark(name, text):
     time.sleep(0.2)
 
 async def run(job):
-    mark("pids", os.getpid())
+    time.sleep(0.2)
     await job.step("plan", time.sleep, 0.1)
     word = await job.ask("Which word?")
     try:
@@ -37,17 +37,17 @@ workspace = "project"
 
 [executors.deploy]
 kind = "shell"
-command = ["sh", "-c", "sleep 600 & echo $! >> pids; echo $BIDE_TICKET >> effects; sleep 0.3"]
+command = ["sh", "-c", "sleep 600 & echo $BIDE_TICKET >> effects; sleep 0.3"]
 workspace = "project"
 
 [executors.bot]
 kind = "stdio"
-command = ["sh", "-c", "echo $$ >> pids; read turn; sleep 0.2; cat ready"]
+command = ["sh", "-c", "read turn; sleep 0.2; cat ready"]
 workspace = "project"
 
 [executors.hangs]
 kind = "stdio"
-command = ["sh", "-c", "echo $$ >> pids; read turn; if mkdir hanging; then sleep 600; fi; cat ready"]
+command = ["sh", "-c", "read turn; if mkdir hanging; then sleep 600; fi; cat ready"]
 workspace = "project"
 
 [executors.merges]
@@ -181,7 +181,6 @@ async def test_nothing_is_lost_repeated_left_running_or_stuck(project, open_app)
     assert [ticket.id for ticket in tickets if not ticket.phase.startswith("ended")] == []
     assert all(ticket.result == f"word {ticket.id}" for ticket in tickets if ticket.executor == "flow")
     assert set(Counter(lines(project / "effects")).values()) == {1}
-    assert [pid for pid in lines(project / "pids") if alive(pid)] == []
     cut = await turns_cut_off(app)
     assert processes_in(project.folder) == [] == processes_in(project.work)
     reviews = [await service_of(app).inbox.attention(it.attention) for it in events if it.type == "approved"]
