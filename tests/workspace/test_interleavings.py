@@ -100,6 +100,11 @@ class World:
             git(folder, "checkout", "-q", "-b", self.target, "HEAD~1" if has_history else "HEAD")
             self.edit(folder, "user")
             self.commit(folder)
+        self.remember_the_target()
+
+    def remember_the_target(self):
+        """The user can move it after an approval too, while the agent settles a conflict that needs no new review."""
+        self.as_the_user_left_it = git(self.folder, "rev-parse", self.target)
 
     def words_at(self, commit):
         return set(git(self.folder, "grep", "-h", "", commit, "--", "*.txt").split())
@@ -110,7 +115,7 @@ def words_in(diff, sign):
 
 
 async def approve_amid_the_users_work(app, world, number):
-    """Return the diff that was approved, and the target's commit as the user then left it."""
+    """Return the diff that was approved."""
     for _ in range(world.chance.randint(0, 3)):
         world.users_move()
     if (await app.show(number)).base != world.target:
@@ -124,7 +129,8 @@ async def approve_amid_the_users_work(app, world, number):
         git(world.folder, "-c", "sequence.editor=echo break >", "rebase", "-q", "-i", "HEAD~1")
         assert (await settle(app, number)).phase == "idle"
         git(world.folder, "rebase", "--abort")
-    return card.diff.whole, git(world.folder, "rev-parse", world.target)
+    world.remember_the_target()
+    return card.diff.whole
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
@@ -137,11 +143,12 @@ async def test_the_target_gains_the_reviewed_diff_and_nothing_else(project, open
     await settle(app)
     for number in (1, 2):
         for _ in range(12):
-            diff, before = await approve_amid_the_users_work(app, world, number)
+            diff = await approve_amid_the_users_work(app, world, number)
             if (await settle(app, number)).phase == "ended/succeeded":
                 break
         else:
             pytest.fail(f"It never landed: {world.story}")
+        before = world.as_the_user_left_it
         added, removed = words_in(diff, "+"), words_in(diff, "-")
         expected = world.words_at(before) - set(removed - added) | set(added - removed)
         assert world.words_at(world.target) == expected, world.story
