@@ -104,6 +104,7 @@ def _codex(home, url):
 def _opencode(home, url):
     prices = {"input": 2, "output": 12, "cache_read": 0.2}
     described = {"tool_call": True, "limit": {"context": 1_000_000, "output": 4096}, "cost": prices}
+    described["modalities"] = {"input": ["text", "image"], "output": ["text"]}
     provider = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{url}/v1", "apiKey": "dummy"},
