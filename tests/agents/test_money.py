@@ -40,7 +40,9 @@ def test_over_several_waits_the_ticket_has_what_was_billed(project, model, use, 
 
 @for_each(EVERY_AGENT, usually=["claude", "codex", "llm"])
 def test_a_limit_on_cost_stops_a_turn_that_is_running(project, model, use, agent):
-    model.script += [shell(f"seq {number}000 {number}999") for number in range(1, 60)]
+    # Gemini runs these unasked, so it is stopped only when its grace is over. An instant model would fit many in that.
+    pause = "sleep 0.5; " if agent == "gemini" else ""
+    model.script += [shell(f"{pause}seq {number}000 {number}999") for number in range(1, 60)]
     use(agent, "limits = { cost = 0.12 }", llm=SONNET)
     project.write("policy.toml", ALLOW_COMMANDS)
     ticket = project.settle()
