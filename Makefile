@@ -17,7 +17,7 @@ test: .venv/dev
 test-agents test-sandbox test-services test-pages test-trials: test-%: .venv/dev
 	PYTHONDONTWRITEBYTECODE= $(BIN)/python $(PYTEST) --suite $*
 
-# This needs python3.13 on the PATH, or NEWER=path/to/it.
+# This needs python3.13 on the PATH, or NEWER=path/to/it. TESTS=folder runs only some.
 NEWER ?= python3.13
 .venv/newer/installed: .venv/dev
 	$(NEWER) -m venv .venv/newer
@@ -25,7 +25,7 @@ NEWER ?= python3.13
 	@touch $@
 
 test-newer-python: .venv/newer/installed
-	PYTHONDONTWRITEBYTECODE= .venv/newer/bin/python $(PYTEST) --suite quick
+	PYTHONDONTWRITEBYTECODE= .venv/newer/bin/python $(PYTEST) --suite quick $(TESTS)
 
 agents:
 	npm install --prefix .agents --ignore-scripts --no-audit --no-fund --loglevel error opencode-ai@1.19.5 \

@@ -9,6 +9,8 @@ import statistics
 import sys
 import tempfile
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import anyio
@@ -29,6 +31,19 @@ class Stuck(Executor):
         return Blocked(reason="It waits.")
 
 
+@asynccontextmanager
+async def served(folder: Path) -> AsyncIterator[str]:
+    """Run `bide serve` in a process of its own, and yield its address."""
+    command = [str(Path(sys.executable).with_name("bide")), "serve", "--port", "0", "--no-scheduler"]
+    server = await asyncio.create_subprocess_exec(*command, cwd=folder, stdout=asyncio.subprocess.PIPE)
+    assert server.stdout is not None
+    try:
+        yield (await server.stdout.readline()).decode().split()[-1]
+    finally:
+        server.terminate()
+        await server.wait()
+
+
 def version_of(response: httpx2.Response) -> str:
     return re.findall(r'data-version="([^"]+)"', response.text)[0]
 
@@ -44,24 +59,19 @@ async def measure(folder: Path) -> None:
         await service.tickets.submit_many([Submission({"title": f"Ticket {n}"}) for n in range(TICKETS)], ME)
         await service.admin.run(ME, [], slots=64, until_idle=True)
         _, token = await service.tokens.add(ME, "benchmark", False)
-        command = [str(Path(sys.executable).with_name("bide")), "serve", "--port", "0", "--no-scheduler"]
-        server = await asyncio.create_subprocess_exec(*command, cwd=folder, stdout=asyncio.subprocess.PIPE)
-        assert server.stdout is not None
-        url = (await server.stdout.readline()).decode().split()[-1]
         headers, times = {"Authorization": f"Bearer {token}"}, []
-        try:
-            async with httpx2.AsyncClient(base_url=url, headers=headers, timeout=60, trust_env=False) as client:
-                versions = [version_of(await client.get(path)) for path in PAGES]
-                for _ in range(CHANGES):
-                    waiting = asyncio.gather(*map(next_version, [client] * len(PAGES), PAGES, versions))
-                    await asyncio.sleep(1)
-                    began = time.perf_counter()
-                    await service.replies.note(Sender(ME), TICKETS, "Something new.")
-                    versions = await waiting
-                    times.append(time.perf_counter() - began)
-        finally:
-            server.terminate()
-            await server.wait()
+        async with (
+            served(folder) as url,
+            httpx2.AsyncClient(base_url=url, headers=headers, timeout=60, trust_env=False) as client,
+        ):
+            versions = [version_of(await client.get(path)) for path in PAGES]
+            for _ in range(CHANGES):
+                waiting = asyncio.gather(*map(next_version, [client] * len(PAGES), PAGES, versions))
+                await asyncio.sleep(1)
+                began = time.perf_counter()
+                await service.replies.note(Sender(ME), TICKETS, "Something new.")
+                versions = await waiting
+                times.append(time.perf_counter() - began)
     print(
         f"The last of {len(PAGES)} pages has it after {statistics.median(times):.2f} s, and at most {max(times):.2f}."
     )

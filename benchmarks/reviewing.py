@@ -9,7 +9,6 @@ import os
 import shutil
 import statistics
 import subprocess
-import sys
 import sysconfig
 import tempfile
 import time
@@ -19,6 +18,7 @@ from pathlib import Path
 import anyio
 from playwright.async_api import Page, async_playwright
 
+from benchmarks.pages import served
 from bide import Executor, Ready, Turn
 from orchestrator.service.service import Service
 from orchestrator.service.tickets import Submission
@@ -70,22 +70,14 @@ async def measure(folder: Path) -> None:
         await service.tickets.submit_many([Submission({"title": f"Ticket {n}"}) for n in range(TICKETS)], ME)
         await service.admin.run(ME, [], slots=4, until_idle=True)
         _, token = await service.tokens.add(ME, "benchmark", False)
-    command = [str(Path(sys.executable).with_name("bide")), "serve", "--port", "0", "--no-scheduler"]
-    server = await asyncio.create_subprocess_exec(*command, cwd=folder, stdout=asyncio.subprocess.PIPE)
-    assert server.stdout is not None
-    url = (await server.stdout.readline()).decode().split()[-1]
-    try:
-        async with async_playwright() as playwright:
-            browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            page = await browser.new_page(viewport={"width": 1440, "height": 900})
-            await page.set_extra_http_headers({"Authorization": f"Bearer {token}"})
-            await page.goto(f"{url}/attentions/1.1")
-            await time_it(page, "A reload", lambda: page.evaluate("setTimeout(() => location.reload())"))
-            await time_it(page, "Going to the next review", lambda: page.keyboard.press("J"))
-            await time_it(page, "Approving, and showing the next review", lambda: page.keyboard.press("a"))
-    finally:
-        server.terminate()
-        await server.wait()
+    async with served(folder) as url, async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = await browser.new_page(viewport={"width": 1440, "height": 900})
+        await page.set_extra_http_headers({"Authorization": f"Bearer {token}"})
+        await page.goto(f"{url}/attentions/1.1")
+        await time_it(page, "A reload", lambda: page.evaluate("setTimeout(() => location.reload())"))
+        await time_it(page, "Going to the next review", lambda: page.keyboard.press("J"))
+        await time_it(page, "Approving, and showing the next review", lambda: page.keyboard.press("a"))
 
 
 if __name__ == "__main__":
