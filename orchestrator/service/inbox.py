@@ -20,7 +20,7 @@ from schemas.forms.forms import secret_names
 from schemas.inputs import Message
 from schemas.tickets import Card, Scope, Ticket, TicketFilter
 
-_LARGEST_GROUP = 25
+LARGEST_GROUP = 25
 """A group is no larger than this, so that its card can list every ticket."""
 
 
@@ -180,7 +180,7 @@ class LiveInbox:
                 continue
             tasks.add(attention.attempts)
             likeness = id if id in apart else self._likeness[id]
-            if likeness not in filling or len(filling[likeness]) == _LARGEST_GROUP:
+            if likeness not in filling or len(filling[likeness]) == LARGEST_GROUP:
                 filling[likeness] = []
                 members.append(filling[likeness])
             filling[likeness].append(attention)

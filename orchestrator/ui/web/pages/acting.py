@@ -5,6 +5,7 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
+from orchestrator.service.inbox import LARGEST_GROUP
 from orchestrator.service.replies import Receipt
 from orchestrator.ui.display.views import ONLY_NOTED
 from orchestrator.ui.web import words
@@ -15,7 +16,7 @@ from orchestrator.ui.web.errors import STATUSES
 from orchestrator.ui.web.pages.buttons import left_behind
 from orchestrator.ui.web.pages.frame import address_of, place_of, waiting
 from orchestrator.ui.web.pages.notices import CAME_TWICE, Notice, decided, redirect
-from orchestrator.ui.web.pages.ticket import LARGEST_GROUP, ticket_page
+from orchestrator.ui.web.pages.ticket import ticket_page
 from orchestrator.ui.web.posted import Form, Posted
 from orchestrator.ui.web.render import fingerprint, link
 from orchestrator.ui.web.sessions import OpenService, Person, scope_of, service_of

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
+from orchestrator.service.inbox import LARGEST_GROUP
 from orchestrator.ui.web.access import only_visible, require_visible
 from orchestrator.ui.web.api.requests import TicketId
 from orchestrator.ui.web.live import live_of
@@ -18,7 +19,7 @@ from schemas.attentions import Attention, split_id
 from schemas.tickets import Card, Ticket
 
 router = APIRouter()
-LARGEST_GROUP, _MOST_RELATIVES, _MOST_WAITS = 25, 200, 100
+_MOST_RELATIVES, _MOST_WAITS = 200, 100
 
 
 @router.get("/tickets/{id}")
